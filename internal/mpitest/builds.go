@@ -1,0 +1,161 @@
+// Package mpitest builds the programs in testprogs/ and runs them as real MPI
+// jobs, for tests and benchmarks.
+package mpitest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Family is an MPI implementation.
+type Family string
+
+// The implementations.
+const (
+	OpenMPI Family = "openmpi"
+	MPICH   Family = "mpich"
+)
+
+// Build is one installed MPI.
+type Build struct {
+	// Name is "FAMILY-system", or the name of a folder under Cache()/mpi.
+	Name   string
+	Family Family
+	// Prefix is empty for the system's MPI.
+	Prefix string
+}
+
+// Config is a build with one of its engines selected.
+type Config struct {
+	Build
+	// Engine is the key of engineEnv.
+	Engine string
+}
+
+// engineEnv selects each engine.
+var engineEnv = map[Family]map[string][]string{
+	OpenMPI: {
+		"ob1": {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"},
+		"ucx": {"OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any"},
+		"cm":  {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_mtl_ofi_provider_include=tcp"},
+	},
+	MPICH: {
+		"shm": nil,
+		"ucx": {"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1"},
+		"ofi": {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NOLOCAL=1", "FI_PROVIDER=tcp"},
+	},
+}
+
+// mainBuilds are the ones that CI installs.
+var mainBuilds = []string{"openmpi-system", "openmpi-5", "mpich-system", "mpich-5"}
+
+// Cache is the folder that holds the MPI builds from conda-forge and the
+// compiled test programs.
+func Cache() string {
+	if dir := os.Getenv("PDBG_TEST_CACHE"); dir != "" {
+		return dir
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		dir = os.TempDir()
+	}
+	return filepath.Join(dir, "pdbg-test")
+}
+
+// NewBuild describes the build with the given name, installed or not.
+func NewBuild(name string) Build {
+	family, variant, _ := strings.Cut(name, "-")
+	b := Build{Name: name, Family: Family(family)}
+	if variant != "system" {
+		b.Prefix = filepath.Join(Cache(), "mpi", name)
+	}
+	return b
+}
+
+// Tool returns the path of one of the build's programs, such as mpicc.
+func (b Build) Tool(name string) string {
+	if b.Prefix != "" {
+		return filepath.Join(b.Prefix, "bin", name)
+	}
+	return name + "." + string(b.Family) // Debian's names
+}
+
+// Installed reports whether the build can compile and launch.
+func (b Build) Installed() bool {
+	_, noCompiler := exec.LookPath(b.Tool("mpicc"))
+	_, noLauncher := exec.LookPath(b.Tool("mpiexec"))
+	return noCompiler == nil && noLauncher == nil
+}
+
+// Builds returns the family's builds to test on. PDBG_TEST_MPI names them,
+// with commas between, and each must then be there; without it they are the
+// main builds that are installed. Where there is none the test is skipped,
+// except in CI and for Open MPI by default, where it fails.
+func Builds(t testing.TB, family Family) []Build {
+	t.Helper()
+	names, required := mainBuilds, os.Getenv("CI") != ""
+	list := os.Getenv("PDBG_TEST_MPI")
+	if list != "" {
+		names, required = strings.Split(list, ","), true
+	}
+	var builds []Build
+	for _, name := range names {
+		switch b := NewBuild(name); {
+		case b.Family != family:
+		case b.Installed():
+			builds = append(builds, b)
+		case required:
+			t.Fatalf("MPI build %s is not installed (no %s); .ci/run shows how to install it", name, b.Tool("mpicc"))
+		}
+	}
+	if len(builds) == 0 {
+		if os.Getenv("CI") != "" || (family == OpenMPI && list == "") {
+			t.Fatalf("no %s is installed; run `make test`, which installs one", family)
+		}
+		t.Skipf("no %s among the builds to test", family)
+	}
+	return builds
+}
+
+// Configs returns each build of the family with each of the engines.
+func Configs(t testing.TB, family Family, engines ...string) []Config {
+	t.Helper()
+	var configs []Config
+	for _, b := range Builds(t, family) {
+		for _, engine := range engines {
+			configs = append(configs, Config{b, engine})
+		}
+	}
+	return configs
+}
+
+// Each runs test as a subtest on each configuration.
+func Each(t *testing.T, configs []Config, test func(*testing.T, Config)) {
+	t.Helper()
+	for _, c := range configs {
+		t.Run(c.String(), func(t *testing.T) { test(t, c) })
+	}
+}
+
+func (c Config) String() string { return c.Name + "_" + c.Engine }
+
+// Env returns the environment in which to launch a job.
+func (c Config) Env() []string {
+	env := slices.Concat(os.Environ(), engineEnv[c.Family][c.Engine])
+	if c.Family == OpenMPI {
+		env = append(env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
+	}
+	return env
+}
+
+// Launcher returns the words that start a job, up to the number of ranks.
+func (c Config) Launcher() []string {
+	if c.Family == OpenMPI {
+		return []string{c.Tool("mpirun"), "--oversubscribe", "--bind-to", "none"}
+	}
+	return []string{c.Tool("mpiexec")}
+}

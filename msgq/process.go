@@ -1,0 +1,113 @@
+// Package msgq is the interface between pdbg and the plug-ins that read an
+// MPI library's message queues, and the tools that those plug-ins share.
+package msgq
+
+import (
+	"debug/dwarf"
+	"io"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Range is the addresses from Start up to, but not including, End.
+type Range struct{ Start, End uint64 }
+
+// Contains reports whether addr lies in the range.
+func (r Range) Contains(addr uint64) bool { return addr >= r.Start && addr < r.End }
+
+// Module is an executable or library as one process has loaded it.
+type Module interface {
+	// Path is the file's name in the process's own mount namespace.
+	Path() string
+	// ID is the file's build-id, or another key that differs between files.
+	ID() string
+	// Symbol returns the address in this process, and the size, of a symbol
+	// that the module defines, exported or not.
+	Symbol(name string) (addr, size uint64, ok bool)
+	// DWARF returns the module's debug information, or nil if it has none.
+	DWARF() *dwarf.Data
+	// Bias is what the process adds to the file's addresses.
+	Bias() uint64
+	// Span is the addresses that the module takes up; Writable is its data.
+	Span() (start, end uint64)
+	Writable() (start, end uint64)
+	// Section returns the bytes and the address in this process of a section
+	// of the file, or nil. The bytes are shared and must not be changed.
+	Section(name string) (data []byte, addr uint64)
+}
+
+// Process is a rank, live or in a core file.
+type Process struct {
+	// Memory is read at addresses. Whoever makes the Process decides how
+	// long a read is cached: for one call of a Reader.
+	Memory io.ReaderAt
+	// Modules are in load order, the executable first. A variable that the
+	// executable defines as well as a library lives in the executable.
+	Modules []Module
+	// Writable are the process's readable and writable mappings, in order.
+	Writable []Range
+	// Rank and Size are as the launcher gave them; Size is 0 if unknown.
+	Rank, Size int
+	// Getenv reads the environment that the process started with.
+	Getenv func(name string) string
+}
+
+// Thread is a thread that is inside MPI.
+type Thread struct {
+	ID int
+	// Call is the function that the program called, such as MPI_Recv.
+	Call string
+	// Frames run from the innermost frame up to and including the one that
+	// made the call.
+	Frames []Frame
+}
+
+// Frame is a frame of a Thread.
+type Frame struct {
+	// Function is the symbol that covers PC, if any.
+	Function string
+	PC       uint64
+	// Stack is the frame's own part of the stack.
+	Stack Range
+	// Registers are the known values of the general registers in this frame:
+	// all of them in the innermost one, the callee-saved ones above it.
+	Registers []uint64
+}
+
+// State is what a rank's MPI library holds at one moment.
+type State struct {
+	// MPI is the library's name and version.
+	MPI         string
+	Phase       snapshot.Phase
+	ThreadLevel snapshot.ThreadLevel
+	Queues      snapshot.Queues
+	// Comms are the communicators that Queues and Calls name, and the world.
+	// CommCount counts all that the rank holds.
+	Comms     []snapshot.Comm
+	CommCount int
+	// Calls says more about the call of each Thread, by thread id.
+	Calls map[int]CallState
+	// Progress is as in snapshot.Rank.
+	Progress string
+	// Torn is set when the rank was caught in the middle of an update, and
+	// reading again a moment later may do better.
+	Torn bool
+}
+
+// CallState is what the library's data says about a thread's call. The fields
+// are those of snapshot.Call.
+type CallState struct {
+	CommID string
+	Exact  bool
+}
+
+// Reader reads the MPI library of one process. It is not safe for concurrent use.
+type Reader interface {
+	// Read walks the queues. The process is stopped for as long as this
+	// takes, unless another debugger holds it. What cannot be read is
+	// reported in the queues' coverage and note.
+	Read(mem io.ReaderAt, threads []Thread) State
+	// Progress returns the digest that Read would, in few reads, of a process
+	// that may be running. It is empty if unknown.
+	Progress(mem io.ReaderAt) string
+}

@@ -1,0 +1,80 @@
+package snapshot
+
+// Verdict is the conclusion about all the jobs of a snapshot.
+type Verdict string
+
+// The verdicts.
+const (
+	// Deadlock is proven: some ranks can never go on.
+	Deadlock Verdict = "deadlock"
+	// Stalled means that ranks wait and nothing moved, with no proof.
+	Stalled Verdict = "stalled"
+	// Running means that MPI made progress, or no rank waits in it.
+	Running Verdict = "running"
+	// Crashed means that a rank or the launcher died, or a rank aborted.
+	Crashed Verdict = "crashed"
+	// Finished means that the job exited by itself.
+	Finished Verdict = "finished"
+)
+
+// Kind is the kind of a finding or a warning.
+type Kind string
+
+// The kinds of finding. Where several fit one cause, the earliest is given.
+const (
+	Crash              Kind = "crash"
+	Abort              Kind = "abort"
+	Killed             Kind = "killed"
+	LauncherLost       Kind = "launcher-lost"
+	StuckInInit        Kind = "stuck-in-init"
+	TagMismatch        Kind = "tag-mismatch"
+	CommMismatch       Kind = "comm-mismatch"
+	SourceMismatch     Kind = "source-mismatch"
+	MissingParticipant Kind = "missing-participant"
+	CollectiveMismatch Kind = "collective-mismatch"
+	Cycle              Kind = "cycle"
+	Straggler          Kind = "straggler"
+)
+
+// Finding is one cause of trouble.
+type Finding struct {
+	Kind Kind   `json:"kind"`
+	Job  string `json:"job"`
+	// Ranks are at the root of the trouble, in rising order.
+	Ranks []int `json:"ranks"`
+	// Summary says what is wrong, in a sentence.
+	Summary string `json:"summary"`
+	// Evidence backs the summary.
+	Evidence []Evidence `json:"evidence,omitempty"`
+	// Advice is the next step.
+	Advice string `json:"advice,omitempty"`
+	// Cycle lists ranks that each wait on the next, the last on the first.
+	Cycle []int `json:"cycle,omitempty"`
+	// Waiting are the ranks that merely wait on Ranks.
+	Waiting RankSet `json:"waiting,omitzero"`
+	// Proven is set when these ranks can never go on.
+	Proven bool `json:"proven,omitempty"`
+}
+
+// Evidence is what some ranks are doing, as it bears on a finding.
+type Evidence struct {
+	Ranks RankSet `json:"ranks"`
+	// Text is what they do, such as "MPI_Recv(source=3, tag=14, MPI_COMM_WORLD)".
+	Text string `json:"text"`
+	// File, Line and Function are the place in the program, where known.
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	Function string `json:"function,omitempty"`
+	// Details are further facts, one to a line.
+	Details []string `json:"details,omitempty"`
+}
+
+// Wait is a group of edges of the wait-for graph: each of Ranks waits on On.
+type Wait struct {
+	Ranks RankSet `json:"ranks"`
+	On    RankSet `json:"on"`
+	// Any is set when one of On would do; otherwise all of them are needed.
+	Any bool `json:"any,omitempty"`
+	// Call is the MPI function that waits.
+	Call string `json:"call"`
+}

@@ -1,0 +1,146 @@
+package snapshot
+
+// Any is the peer or tag of a wildcard receive.
+const Any = -1
+
+// UnknownPeer is the peer of an operation whose other end could not be told.
+// The queues that hold one never claim complete coverage.
+const UnknownPeer = -2
+
+// Coverage says how much of a rank's queues was read.
+type Coverage string
+
+// The degrees of coverage.
+const (
+	CoverageComplete Coverage = "complete"
+	CoveragePartial  Coverage = "partial"
+	CoverageNone     Coverage = "none"
+)
+
+// Queues are a rank's messages. A nil list was not read, and is saved as
+// null; an empty one was read and holds nothing.
+type Queues struct {
+	// Engine is ob1, cm, ucx, ch4 or trace; empty if none was recognised.
+	Engine   string   `json:"engine"`
+	Coverage Coverage `json:"coverage"`
+	// Note says what is missing and how to get it, unless coverage is complete.
+	Note string `json:"note"`
+	// Layout says where the engine's field offsets came from: dwarf, shape,
+	// table or calibration.
+	Layout string `json:"layout,omitempty"`
+	// Sends are started and unfinished.
+	Sends []Op `json:"sends"`
+	// Receives are posted and unfinished.
+	Receives []Op `json:"receives"`
+	// Unexpected messages have arrived with no receive to match.
+	Unexpected []Op `json:"unexpected"`
+	// Internal is the traffic inside collectives and other library calls.
+	Internal []InternalOp `json:"internal,omitempty"`
+	// Probes are the searches of the MPI_Probe or MPI_Mprobe calls under way.
+	Probes []Op `json:"probes,omitempty"`
+	// Collectives are the nonblocking collectives under way.
+	Collectives []Collective `json:"collectives,omitempty"`
+	// Cut is present when a list was cut at a limit.
+	Cut *Cut `json:"cut,omitempty"`
+}
+
+// Cut gives the true length of each list that was cut.
+type Cut struct {
+	Sends      int `json:"sends,omitempty"`
+	Receives   int `json:"receives,omitempty"`
+	Unexpected int `json:"unexpected,omitempty"`
+	Internal   int `json:"internal,omitempty"`
+	// UnexpectedBy sums up all unexpected messages, listed or not, by
+	// communicator, source and tag, the largest groups first.
+	UnexpectedBy []OpGroup `json:"unexpected_by,omitempty"`
+}
+
+// OpGroup counts messages with the same envelope.
+type OpGroup struct {
+	Comm   string `json:"comm"`
+	CommID string `json:"comm_id"`
+	Peer   int    `json:"peer"`
+	Tag    int    `json:"tag"`
+	Count  int    `json:"count"`
+	// Bytes is their total size.
+	Bytes int64 `json:"bytes"`
+}
+
+// SendMode is the completion rule of a send. Empty is unknown.
+type SendMode string
+
+// The send modes of the MPI standard.
+const (
+	ModeStandard    SendMode = "standard"
+	ModeSynchronous SendMode = "synchronous"
+	ModeBuffered    SendMode = "buffered"
+	ModeReady       SendMode = "ready"
+)
+
+// Op is a send, a receive or an unexpected message.
+type Op struct {
+	// Comm is the communicator's name, for people.
+	Comm string `json:"comm"`
+	// CommID is the communicator's identity.
+	CommID string `json:"comm_id"`
+	// Peer is a rank in MPI_COMM_WORLD, -1 for a wildcard, -2 if unknown.
+	Peer int `json:"peer"`
+	// PeerJob is present when the peer belongs to another job.
+	PeerJob string `json:"peer_job,omitempty"`
+	// Tag is -1 for a wildcard.
+	Tag int `json:"tag"`
+	// Bytes is the size of the whole message, or of the receive buffer.
+	Bytes int64    `json:"bytes"`
+	Mode  SendMode `json:"mode,omitempty"`
+	// Persistent is set for a request made by MPI_Send_init and its kin.
+	Persistent bool `json:"persistent,omitempty"`
+	// Matched is set once the other end is found: a transfer is under way.
+	Matched bool `json:"matched,omitempty"`
+	// AwaitedBy is the id of the thread whose MPI call may wait on this
+	// operation. Call.Exact says how sure that is.
+	AwaitedBy int `json:"awaited_by,omitempty"`
+	// Buffer is the address of the program's buffer, in hexadecimal.
+	Buffer string `json:"buffer,omitempty"`
+	// File and Line are where the operation was posted, with --trace.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+}
+
+// List names one of the three queues.
+type List string
+
+// The three queues.
+const (
+	ListSends      List = "sends"
+	ListReceives   List = "receives"
+	ListUnexpected List = "unexpected"
+)
+
+// InternalOp is an operation that the library made for itself. Its tag is the
+// library's own and is never a wildcard.
+type InternalOp struct {
+	Op
+	List List `json:"list"`
+	// Collective is the function that the tag stands for, where it names one.
+	Collective string `json:"collective,omitempty"`
+	// Nonblocking is set for the traffic of a nonblocking collective.
+	Nonblocking bool `json:"nonblocking,omitempty"`
+}
+
+// Collective is a nonblocking collective that has not finished.
+type Collective struct {
+	// Name is the MPI function, if the library keeps it.
+	Name   string `json:"name,omitempty"`
+	Comm   string `json:"comm"`
+	CommID string `json:"comm_id"`
+	// Tag is that of its internal operations, and the same on every member
+	// that started the same collective.
+	Tag int `json:"tag"`
+	// AwaitedBy is as in Op.
+	AwaitedBy int `json:"awaited_by,omitempty"`
+}
+
+// UnknownQueues returns queues that were not read, with the reason and remedy.
+func UnknownQueues(note string) Queues {
+	return Queues{Coverage: CoverageNone, Note: note}
+}

@@ -1,0 +1,166 @@
+package snapshot
+
+import "time"
+
+// State is what the operating system says of a process or thread.
+type State string
+
+// The states. Unreadable is pdbg's own: the rank's Error says why.
+const (
+	StateRunning    State = "running"
+	StateSleeping   State = "sleeping"
+	StateIO         State = "io"
+	StateStopped    State = "stopped"
+	StateExited     State = "exited"
+	StateUnreadable State = "unreadable"
+)
+
+// Phase is how far a rank is through the life of its MPI library.
+type Phase string
+
+// The phases, in order. The empty phase is unknown.
+const (
+	PhaseBeforeInit   Phase = "before-init"
+	PhaseInitializing Phase = "initializing"
+	PhaseInitialized  Phase = "initialized"
+	PhaseFinalizing   Phase = "finalizing"
+	PhaseFinalized    Phase = "finalized"
+)
+
+// ThreadLevel is the thread support that MPI provides. Empty is unknown.
+type ThreadLevel string
+
+// The levels of the MPI standard.
+const (
+	ThreadSingle     ThreadLevel = "single"
+	ThreadFunneled   ThreadLevel = "funneled"
+	ThreadSerialized ThreadLevel = "serialized"
+	ThreadMultiple   ThreadLevel = "multiple"
+)
+
+// Rank is one process of a job.
+type Rank struct {
+	Rank int    `json:"rank"`
+	Host string `json:"host"`
+	// PID is 0 when no process was found for the rank.
+	PID   int    `json:"pid"`
+	Exe   string `json:"exe,omitempty"`
+	State State  `json:"state,omitempty"`
+	// Error says what could not be read, why, and what to do about it.
+	Error string `json:"error,omitempty"`
+	// Call is that of the first thread inside MPI. It is absent outside MPI.
+	Call   *Call  `json:"call,omitempty"`
+	Queues Queues `json:"queues"`
+	// Threads are all the rank's threads, the main one first.
+	Threads     []Thread    `json:"threads,omitempty"`
+	Phase       Phase       `json:"phase,omitempty"`
+	ThreadLevel ThreadLevel `json:"thread_level,omitempty"`
+	// Comms is the number of communicators that the rank holds.
+	Comms int `json:"comms,omitempty"`
+	// Progress is a digest of the engine's counters: it changes whenever the
+	// rank starts, matches or advances a message. It is empty if unknown.
+	Progress string `json:"progress,omitempty"`
+	// PausedMicros is how long the look kept the rank stopped.
+	PausedMicros int64 `json:"paused_us,omitempty"`
+	// Memory is the rank's memory use, oldest sample first.
+	Memory []MemorySample `json:"memory,omitempty"`
+	// Exit is how the rank ended, if pdbg saw that.
+	Exit *Exit `json:"exit,omitempty"`
+}
+
+// Call is an MPI function that the program called, and where it did so.
+type Call struct {
+	// Name is the C spelling, such as MPI_Recv.
+	Name string `json:"name"`
+	// File is the base name of the program's source file; Path is its whole
+	// name as it was compiled. Both are empty without debug information.
+	File string `json:"file"`
+	Line int    `json:"line"`
+	Path string `json:"path,omitempty"`
+	// Function is the program's function that made the call.
+	Function string `json:"function,omitempty"`
+	// CommID is the communicator that the call works on, where known. For a
+	// window or a file it is the communicator that the library keeps for it.
+	CommID string `json:"comm_id,omitempty"`
+	// Callback is set while MPI is running the program's own code, such as a
+	// reduction operator, on this thread.
+	Callback bool `json:"callback,omitempty"`
+	// Exact is set when the operations whose AwaitedBy is this thread are
+	// just those that the call was given. Otherwise they include those, and
+	// perhaps others.
+	Exact bool `json:"exact,omitempty"`
+}
+
+// Thread is one thread of a rank.
+type Thread struct {
+	ID    int    `json:"id"`
+	Name  string `json:"name,omitempty"`
+	State State  `json:"state"`
+	// Stack is an index into the job's Stacks, or -1 if it was not read.
+	Stack int   `json:"stack"`
+	Call  *Call `json:"call,omitempty"`
+	// Syscall is the system call that a thread is asleep in, if known.
+	Syscall string `json:"syscall,omitempty"`
+	// CPUMicros is the processor time that the thread has had.
+	CPUMicros int64 `json:"cpu_us,omitempty"`
+	// Error says why the stack is missing or cut short.
+	Error string `json:"error,omitempty"`
+}
+
+// Stack is a stack that some threads share.
+type Stack struct {
+	// Ranks have a thread with this stack.
+	Ranks RankSet `json:"ranks"`
+	// Frames are innermost first.
+	Frames []Frame `json:"frames"`
+}
+
+// Origin says whose code a frame runs.
+type Origin string
+
+// The origins. OriginMPI covers the MPI library, its language bindings and
+// the libraries under it; OriginSystem, libc and the language run-times.
+const (
+	OriginProgram Origin = "program"
+	OriginMPI     Origin = "mpi"
+	OriginSystem  Origin = "system"
+)
+
+// Frame is one call on a stack.
+type Frame struct {
+	// Function is demangled. It is empty where no symbol covers the code.
+	Function string `json:"function,omitempty"`
+	// File is the source file's whole name as it was compiled.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Module is the base name of the executable or library; "python" for a
+	// frame of Python code.
+	Module string `json:"module,omitempty"`
+	// Offset is where in Module the function starts, if it has no name.
+	Offset uint64 `json:"offset,omitempty"`
+	Origin Origin `json:"origin"`
+	// Inlined is set when the function was inlined into the next frame.
+	Inlined bool `json:"inlined,omitempty"`
+	// Signal is set on the frame that returns from a signal handler.
+	Signal bool `json:"signal,omitempty"`
+}
+
+// MemorySample is a rank's memory use at one time, in bytes.
+type MemorySample struct {
+	Time time.Time `json:"time"`
+	RSS  uint64    `json:"rss"`
+	Peak uint64    `json:"peak"`
+	Size uint64    `json:"size"`
+	Data uint64    `json:"data"`
+	// Limit is that of the rank's cgroup, 0 if it has none.
+	Limit uint64 `json:"limit,omitempty"`
+	// OOMKills counts the cgroup's processes killed for lack of memory.
+	OOMKills uint64 `json:"oom_kills,omitempty"`
+}
+
+// Exit is how a rank ended.
+type Exit struct {
+	Code   int       `json:"code"`
+	Signal string    `json:"signal,omitempty"`
+	Time   time.Time `json:"time,omitzero"`
+}
