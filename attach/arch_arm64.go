@@ -1,0 +1,75 @@
+package attach
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"io"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	machine = elf.EM_AARCH64
+
+	regFP = 29
+	regLR = 30
+	regSP = 31
+	regPC = 32
+
+	calleeSaved = 1<<30 - 1<<19 // x19 to x29
+
+	// kernelRegisters is the number of words in struct user_pt_regs.
+	kernelRegisters = 34
+)
+
+// archSyscalls are the calls that only this architecture has.
+var archSyscalls = map[int]syscallInfo{}
+
+func decodeRegisters(raw []byte) (regs registers) {
+	for n := range uint64(regPC + 1) {
+		regs.set(n, binary.LittleEndian.Uint64(raw[8*n:]))
+	}
+	return regs
+}
+
+// currentSyscall returns the number of the system call that a stopped thread
+// is in, or a negative number.
+func currentSyscall(tid int) int {
+	const ntARMSystemCall = 0x404
+	number := int32(-1)
+	_ = getRegisterSet(tid, ntARMSystemCall, unsafe.Pointer(&number), 4) // on failure it stays -1
+	return int(number)
+}
+
+// undoInterruption cannot be done here: the result has overwritten the call's
+// first argument, and the kernel does not offer its copy.
+func undoInterruption(int) {}
+
+// codeAddress strips the signature of pointer authentication.
+func codeAddress(addr uint64) uint64 { return addr & (1<<48 - 1) }
+
+// returnAtEntry returns the caller's PC and SP at a function's first instruction.
+func returnAtEntry(f *Frame, _ io.ReaderAt) (ret, sp uint64, ok bool) {
+	ret, ok = f.regs.get(regLR)
+	return codeAddress(ret), f.SP, ok
+}
+
+// signalReturn unwinds the kernel's signal trampoline, which has no tables.
+func signalReturn(f *Frame, mem io.ReaderAt) (caller registers, ok bool) {
+	const (
+		trampoline = 0xd4000001<<32 | 0xd2800008 | unix.SYS_RT_SIGRETURN<<5 // mov x8, #nr; svc 0
+		savedAt    = 128 + 176 + 8                                          // siginfo, ucontext's head, fault address
+	)
+	if f.Module != nil && f.Module.Path() != "[vdso]" {
+		return caller, false
+	}
+	if code, err := readWord(mem, f.PC); err != nil || code != trampoline {
+		return caller, false
+	}
+	raw := make([]byte, 8*kernelRegisters)
+	if _, err := mem.ReadAt(raw, int64(f.SP+savedAt)); err != nil {
+		return caller, false
+	}
+	return decodeRegisters(raw), true
+}

@@ -1,0 +1,166 @@
+package attach
+
+import (
+	"debug/dwarf"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+
+	"github.com/pdbg/pdbg/attach/internal/elfx"
+	"github.com/pdbg/pdbg/internal/procfs"
+)
+
+// Module is an executable or library as one process has loaded it.
+type Module struct {
+	first procfs.Mapping
+	file  *elfx.File
+	bias  uint64
+	end   uint64
+}
+
+// files holds each ELF file of this machine once, by device and inode.
+var files sync.Map // of func() (*elfx.File, error)
+
+// findModules lists the mapped files that hold code. Those that the process
+// had before stay the same objects.
+func (p *Process) findModules() (modules []*Module) {
+	for i, first := range p.maps {
+		if first.Offset != 0 || (!strings.HasPrefix(first.Path, "/") && first.Path != "[vdso]") {
+			continue
+		}
+		if n := len(modules); n > 0 && first.Start < modules[n-1].end && first.File == modules[n-1].first.File {
+			continue // a later segment that shares the file's first page
+		}
+		if !holdsCode(p.maps[i:]) {
+			continue
+		}
+		if m := p.moduleAt(first.Start); m != nil && m.first == first {
+			modules = append(modules, m)
+		} else if file, err := p.openFile(first); err == nil {
+			_, end := file.Extent(0)
+			bias := first.Start - file.Base()
+			modules = append(modules, &Module{first, file, bias, bias + end})
+		}
+	}
+	return modules
+}
+
+// holdsCode reports whether the file of the first mapping is mapped to be
+// run. That leaves out data files and shared memory.
+func holdsCode(maps []procfs.Mapping) bool {
+	return slices.ContainsFunc(maps[:min(len(maps), 8)], func(m procfs.Mapping) bool {
+		return m.Executable && m.File == maps[0].File && m.Path == maps[0].Path
+	})
+}
+
+func (p *Process) openFile(first procfs.Mapping) (*elfx.File, error) {
+	key := first.File + first.Path
+	load, known := files.Load(key)
+	if !known {
+		load, _ = files.LoadOrStore(key, sync.OnceValues(func() (*elfx.File, error) { return p.loadFile(first) }))
+	}
+	file, err := load.(func() (*elfx.File, error))()
+	if err != nil {
+		files.Delete(key) // another process may have better luck
+	}
+	return file, err
+}
+
+// loadFile finds the very file that was mapped, which may be in another mount
+// namespace, or have been replaced since.
+func (p *Process) loadFile(first procfs.Mapping) (*elfx.File, error) {
+	head := make([]byte, pageSize)
+	_, headErr := p.source.ReadAt(head, int64(first.Start))
+	root, paths := "", []string{first.Path}
+	if p.core == nil {
+		if headErr != nil {
+			return nil, headErr
+		}
+		root = procfs.Path(p.PID, "root")
+		// Only a privileged user may open map_files.
+		paths = []string{root + first.Path, procfs.Path(p.PID, fmt.Sprintf("map_files/%x-%x", first.Start, first.End))}
+		if first.Path == p.Exe {
+			paths = append([]string{procfs.Path(p.PID, "exe")}, paths...)
+		}
+	}
+	for _, path := range paths {
+		if file, err := elfx.Open(path, root, first.Path); err == nil && (headErr != nil || file.Matches(head)) {
+			return file, nil
+		}
+	}
+	file, err := elfx.FromMemory(p.source, first.Start, head)
+	if err != nil && p.core != nil {
+		p.core.missing = append(p.core.missing, first.Path)
+	}
+	return file, errors.Join(headErr, err)
+}
+
+// Modules returns the executable and then the libraries.
+func (p *Process) Modules() []*Module {
+	modules := slices.Clone(p.modules)
+	slices.Reverse(modules) // libraries are mapped downwards
+	if i := slices.IndexFunc(modules, func(m *Module) bool { return m.Path() == p.Exe }); i > 0 {
+		exe := modules[i]
+		copy(modules[1:], modules[:i])
+		modules[0] = exe
+	}
+	return modules
+}
+
+func (p *Process) moduleAt(addr uint64) *Module {
+	i := sort.Search(len(p.modules), func(i int) bool { return p.modules[i].first.Start > addr }) - 1
+	if i < 0 || addr >= p.modules[i].end {
+		return nil
+	}
+	return p.modules[i]
+}
+
+// Path is the file's name as the process knows it.
+func (m *Module) Path() string { return m.first.Path }
+
+// Name is the last part of Path.
+func (m *Module) Name() string { return filepath.Base(m.first.Path) }
+
+// ID is the file's build-id or, if it has none, a key for this machine only.
+func (m *Module) ID() string {
+	if m.file.BuildID != "" {
+		return m.file.BuildID
+	}
+	return "file-" + strings.NewReplacer(":", "-", " ", "-", "/", "-").Replace(m.first.File)
+}
+
+// Symbol returns the address and size of a symbol that the module defines.
+func (m *Module) Symbol(name string) (addr, size uint64, ok bool) {
+	s := m.file.Lookup(name)
+	if s.Name == "" {
+		return 0, 0, false
+	}
+	return s.Addr + m.bias, s.Size, true
+}
+
+// DWARF returns the module's debug information, or nil.
+func (m *Module) DWARF() *dwarf.Data { return m.file.DWARF() }
+
+// Bias is what the process adds to the file's addresses.
+func (m *Module) Bias() uint64 { return m.bias }
+
+// Span returns the addresses that the module takes up.
+func (m *Module) Span() (start, end uint64) { return m.first.Start, m.end }
+
+// Writable returns the addresses of the module's data.
+func (m *Module) Writable() (start, end uint64) {
+	start, end = m.file.Extent(elf.PF_W)
+	return start + m.bias, end + m.bias
+}
+
+// Section returns a section of the file and its address in the process, or
+// nil. The bytes are shared and must not be changed.
+func (m *Module) Section(name string) (data []byte, addr uint64) {
+	data, addr = m.file.Section(name)
+	return data, addr + m.bias
+}

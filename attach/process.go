@@ -1,0 +1,161 @@
+// Package attach looks at one process, live or in a core file: it stops it
+// for a moment, reads its memory, unwinds its stacks and names their frames.
+// It knows nothing of MPI, and never writes to a process's memory.
+package attach
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// ErrGone is in the chain of an error about a process that has exited.
+var ErrGone = errors.New("the process has exited")
+
+// Process is a live process or a core file. It is not safe for concurrent use.
+type Process struct {
+	PID int
+	// Exe is the path of the executable.
+	Exe string
+
+	source  io.ReaderAt // uncached memory
+	environ procfs.Environ
+	maps    []procfs.Mapping
+	modules []*Module // by address
+	started uint64
+	core    *core
+	watch   *Watch
+}
+
+// View is a process at one moment.
+type View struct {
+	// Memory remembers what it has read, and is meant for this moment only.
+	Memory io.ReaderAt
+	// Threads has the main thread first.
+	Threads []Thread
+	// Unstopped says why a process was read while it ran, if it was.
+	Unstopped error
+	// Paused is how long the process was kept stopped. Look sets it last.
+	Paused time.Duration
+}
+
+// Thread is a thread and its stack.
+type Thread struct {
+	ID    int
+	Name  string
+	State snapshot.State
+	// Syscall is the system call that the thread sleeps in, if known.
+	Syscall string
+	CPU     time.Duration
+	// Frames are innermost first.
+	Frames []Frame
+	// Script holds the frames of an interpreter on this thread, likewise.
+	Script []snapshot.Frame
+	// Err says why the stack is missing or cut short.
+	Err error
+
+	regs registers
+}
+
+// Open prepares to look at a live process. It does not stop it.
+func Open(pid int) (*Process, error) {
+	stat, err := procfs.ReadStat(procfs.Path(pid, "stat"))
+	if err != nil {
+		return nil, explain(pid, err)
+	}
+	p := &Process{PID: pid, source: liveMemory(pid), started: stat.Started}
+	if _, err := p.Refresh(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Alive reports whether the process that was opened still runs, as opposed to
+// another with the same id.
+func (p *Process) Alive() bool {
+	stat, err := procfs.ReadStat(procfs.Path(p.PID, "stat"))
+	return err == nil && stat.Started == p.started && (stat.State() != snapshot.StateExited || stat.Threads > 1)
+}
+
+// Refresh reads the process's mappings again, and reports whether it has
+// loaded or unloaded anything.
+func (p *Process) Refresh() (changed bool, err error) {
+	if p.core != nil {
+		return false, nil
+	}
+	maps, err := procfs.ReadMaps(p.PID)
+	if err != nil {
+		return false, explain(p.PID, err)
+	}
+	if len(maps) == 0 || !p.Alive() {
+		return false, explain(p.PID, ErrGone)
+	}
+	exe, _ := os.Readlink(procfs.Path(p.PID, "exe"))
+	p.Exe, p.maps = strings.TrimSuffix(exe, " (deleted)"), maps
+	before := p.modules
+	p.modules = p.findModules()
+	if slices.Equal(before, p.modules) {
+		return false, nil
+	}
+	if p.environ, err = procfs.ReadEnviron(p.PID); err != nil {
+		return false, explain(p.PID, err)
+	}
+	return true, nil
+}
+
+// Getenv returns a variable of the environment that the process started with.
+func (p *Process) Getenv(name string) string { return p.environ.Get(name) }
+
+// Environ returns all of that environment.
+func (p *Process) Environ() []string { return p.environ.Entries() }
+
+// Memory returns the process's memory, read at addresses. It remembers the
+// pages that it has read, so take a new one for each moment.
+func (p *Process) Memory() io.ReaderAt { return newPageCache(p.source) }
+
+// Writable calls visit with each of the process's data mappings, in order.
+func (p *Process) Writable(visit func(start, end uint64)) {
+	for _, m := range p.maps {
+		if m.Writable {
+			visit(m.Start, m.End)
+		}
+	}
+}
+
+// Look stops the process, unwinds its threads, calls visit and lets it go.
+// Keep visit short. Whatever happens to the caller, the kernel resumes the
+// process. Threads that a stop could disturb are read as they sleep.
+func (p *Process) Look(visit func(*View)) (*View, error) {
+	view := &View{Memory: p.Memory()}
+	scripts := p.scriptReader()
+	inspect := func() {
+		for i := range view.Threads {
+			p.unwind(&view.Threads[i], view.Memory)
+		}
+		scripts(view)
+		visit(view)
+	}
+	if p.core != nil {
+		view.Threads = slices.Clone(p.core.threads)
+		inspect()
+		return view, nil
+	}
+	var err error
+	if p.watch == nil || !p.watch.do(func(t *tracer) { err = t.look(view, inspect) }) {
+		onTracerThread(func() { err = newTracer(p).look(view, inspect) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(view.Threads) == 0 {
+		return nil, fmt.Errorf("process %d: %w", p.PID, ErrGone)
+	}
+	return view, nil
+}
