@@ -33,7 +33,25 @@ const (
 	MissingParticipant Kind = "missing-participant"
 	CollectiveMismatch Kind = "collective-mismatch"
 	Cycle              Kind = "cycle"
-	Straggler          Kind = "straggler"
+	// StalledTransfer is an operation that has all its participants and
+	// still does not advance.
+	StalledTransfer Kind = "stalled-transfer"
+	Straggler       Kind = "straggler"
+	// UnseenPeer is a wait on a rank that was not read, or on another job.
+	UnseenPeer Kind = "unseen-peer"
+)
+
+// The kinds of warning.
+const (
+	// StoppedFirst says which of several jobs was the first to stop.
+	StoppedFirst Kind = "stopped-first"
+	// UnexpectedFlood is a great many messages that nobody has received.
+	UnexpectedFlood Kind = "unexpected-flood"
+	// CommLeak is a great many communicators that were never freed.
+	CommLeak Kind = "comm-leak"
+	// SetupDiffers is ranks whose library, thread level or settings differ
+	// from those of the rest.
+	SetupDiffers Kind = "setup-differs"
 )
 
 // Finding is one cause of trouble.

@@ -1,0 +1,101 @@
+package diagnose
+
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+const (
+	// mostRows bounds the rows of evidence about one set of ranks.
+	mostRows = 8
+	// mostRequests bounds the requests listed for one call.
+	mostRequests = 4
+)
+
+func (a *analysis) finding(kind snapshot.Kind, ranks snapshot.RankSet) snapshot.Finding {
+	return snapshot.Finding{Kind: kind, Job: a.job.ID, Ranks: ranks.Slice()}
+}
+
+// evidence says what the ranks are doing, with the details that more adds.
+func (a *analysis) evidence(ranks snapshot.RankSet, more func(rank int) []string) []snapshot.Evidence {
+	absent := map[*gathering]string{}
+	return a.fold(ranks, func(rank int) snapshot.Evidence {
+		e := a.describe(rank, absent)
+		if more != nil {
+			e.Details = append(e.Details, more(rank)...)
+		}
+		return e
+	})
+}
+
+// fold describes the ranks in a bounded number of rows.
+func (a *analysis) fold(ranks snapshot.RankSet, describe func(rank int) snapshot.Evidence) []snapshot.Evidence {
+	rows, relative := a.job.Fold(ranks.Slice(), mostRows, describe)
+	if len(rows) > mostRows {
+		var rest []snapshot.RankSet
+		for _, row := range rows[mostRows-1:] {
+			rest = append(rest, row.Ranks)
+		}
+		rows = append(rows[:mostRows-1:mostRows-1], snapshot.Evidence{Ranks: rest[0].Union(rest[1:]...), Text: "in " + phrase.Count(len(rest), "other state")})
+	}
+	if relative {
+		last := &rows[len(rows)-1]
+		last.Details = append(last.Details, "("+phrase.Relative+")")
+	}
+	return rows
+}
+
+// describe says what a rank waits in and for. absent caches what is said of
+// each gathering.
+func (a *analysis) describe(rank int, absent map[*gathering]string) snapshot.Evidence {
+	r := &a.ranks[rank]
+	if len(r.waits) == 0 {
+		e := a.job.Rank(r.Rank)
+		if r.Error != "" && r.role == unseen {
+			e.Details = []string{r.Error}
+		}
+		return e
+	}
+	var e snapshot.Evidence
+	for i := range r.waits {
+		w := &r.waits[i]
+		text, whole := a.job.Call(w.Call, &w.Awaited)
+		if w.class.Polls() {
+			text = "polling with " + text
+		}
+		if i == 0 {
+			e = snapshot.Evidence{Text: text, File: w.Call.File, Line: w.Call.Line, Function: w.Call.Function}
+		} else {
+			e.Details = append(e.Details, "another thread: "+text+"  "+phrase.Line(w.Call.File, w.Call.Line))
+		}
+		if !whole {
+			e.Details = append(e.Details, a.job.Requests(&w.Awaited, mostRequests)...)
+		}
+		if purpose := mpicall.Purpose(w.Call.Name); purpose != "" {
+			e.Details = append(e.Details, "waits "+purpose)
+		}
+		if g := a.gatherings[gatheringKey{w.Call.Name, w.Call.CommID}]; g != nil {
+			if _, done := absent[g]; !done {
+				absent[g] = a.wordAbsent(g)
+			}
+			e.Details = append(e.Details, absent[g])
+		}
+	}
+	e.Details = slices.DeleteFunc(e.Details, func(line string) bool { return line == "" })
+	return e
+}
+
+func (a *analysis) wordAbsent(g *gathering) string {
+	members, _ := a.members(g)
+	absent := members.Minus(snapshot.NewRankSet(g.inside...))
+	switch {
+	case absent.IsZero() || a.job.Comm(g.comm) == nil:
+		return ""
+	case mpicall.ClassOf(g.name) == mpicall.Synchronizing:
+		return "never came: " + phrase.Ranks(absent)
+	}
+	return "not in it: " + phrase.Ranks(absent)
+}

@@ -1,0 +1,148 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// failure explains the first failure of a job.
+func (a *analysis) failure() snapshot.Finding {
+	fail := a.job.Failure
+	if !a.inJob(fail.Rank) {
+		f := a.finding(fail.Kind, snapshot.RankSet{})
+		f.Summary = "The launcher's process " + cmp.Or(fail.Process, "of this job") + " ended before the ranks did" + bySignal(fail) + "."
+		f.Advice = "The ranks are not at fault. Check the launcher's own output, its node, and the scheduler's limits."
+		return f
+	}
+	r := &a.ranks[fail.Rank]
+	ranks := snapshot.NewRankSet(fail.Rank)
+	f := a.finding(fail.Kind, ranks)
+	f.Waiting = a.where(func(other *rankState) bool { return other != r && len(other.waits) > 0 })
+	e := a.failureSite(r, fail)
+	at := ""
+	if e.File != "" {
+		at = " at " + phrase.Line(e.File, e.Line)
+	} else if e.Function != "" {
+		at = " in " + e.Function
+	}
+	switch who := fmt.Sprintf("Rank %d", fail.Rank); {
+	case fail.Kind == snapshot.Crash:
+		f.Summary, f.Advice = who+" crashed"+bySignal(fail)+at+".", crashAdvice(fail)
+	case fail.Kind == snapshot.Killed:
+		f.Summary = who + " was killed" + bySignal(fail)
+		verdict, advice := memoryVerdict(r.Memory)
+		f.Summary, f.Advice = f.Summary+verdict+".", advice
+		e.Details = append(e.Details, memoryHistory(r.Memory)...)
+	case fail.Call != nil && fail.Call.Name == "MPI_Abort":
+		f.Summary = who + " called MPI_Abort" + code(" with code %d", fail.Code) + at + "."
+		f.Advice = "The program gave up on purpose. See the condition that leads to this call, and the rank's output."
+	case fail.Call != nil:
+		f.Summary = who + " met a fatal MPI error" + code(" (class %d)", fail.Code) + " in " + fail.Call.Name + at + "."
+		f.Advice = "Check the arguments of this call. The library's own message is in the job's output."
+	default:
+		f.Summary = who + " exited" + code(" with status %d", fail.Code) + at + " without finalizing MPI."
+		f.Advice = "See the rank's output for its reason."
+	}
+	e.Ranks = ranks
+	f.Evidence = []snapshot.Evidence{e}
+	return f
+}
+
+func code(format string, n *int) string {
+	if n == nil {
+		return ""
+	}
+	return fmt.Sprintf(format, *n)
+}
+
+// bySignal words the signal of a failure, its address and its sender.
+func bySignal(fail *snapshot.Failure) string {
+	if fail.Signal == "" {
+		return ""
+	}
+	text := " with " + fail.Signal
+	if fail.Address != "" {
+		text += " (address " + fail.Address + ")"
+	}
+	if fail.Sender != "" {
+		text += " from " + fail.Sender
+	}
+	return text
+}
+
+// failureSite says where the failing thread was, with the top of its stack.
+func (a *analysis) failureSite(r *rankState, fail *snapshot.Failure) snapshot.Evidence {
+	const mostFrames = 8
+	e := snapshot.Evidence{Text: cmp.Or(fail.Signal, string(fail.Kind))}
+	if len(r.Threads) > 0 {
+		t := &r.Threads[max(0, slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == fail.Thread }))]
+		f := a.job.ProgramFrame(t)
+		e.File, e.Line, e.Function = f.File, f.Line, f.Function
+		frames := a.job.Frames(t)
+		for _, f := range frames[:min(len(frames), mostFrames)] {
+			e.Details = append(e.Details, "at "+phrase.Function(f)+"  "+cmp.Or(phrase.Line(f.File, f.Line), f.Module))
+		}
+	}
+	if c := fail.Call; c != nil && !c.Callback {
+		e.Text, e.File, e.Line, e.Function = c.Name, c.File, c.Line, c.Function
+		if fail.Signal != "" {
+			e.Text = fail.Signal + " inside " + c.Name
+		}
+	}
+	if r.Host != "" {
+		e.Details = append(e.Details, fmt.Sprintf("pid %d on %s", r.PID, r.Host))
+	}
+	return e
+}
+
+func crashAdvice(fail *snapshot.Failure) string {
+	switch {
+	case fail.Call != nil && !fail.Call.Callback && fail.Signal != "SIGABRT":
+		return "The fault is inside MPI: check the buffers, counts and datatypes given to this call and to pending requests."
+	case fail.Signal == "SIGABRT":
+		return "A failed assertion, an uncaught exception or a damaged heap ends this way. See the rank's output."
+	case fail.Signal == "SIGFPE":
+		return "Look on that line for an integer division by zero or a trapped floating-point exception."
+	}
+	return "Check the pointers and array bounds on that line."
+}
+
+// memoryVerdict says whether a killed rank's memory history explains its end.
+func memoryVerdict(history []snapshot.MemorySample) (clause, advice string) {
+	const (
+		needMemory = "Ask for more memory or fewer ranks per node, or look for a leak."
+		outside    = "Something outside the job ended it: check the scheduler's limits and the kernel's log (dmesg) on that node."
+	)
+	if len(history) == 0 {
+		return "", outside
+	}
+	first, last := history[0], history[len(history)-1]
+	switch {
+	case last.OOMKills > first.OOMKills:
+		return " for lack of memory, holding " + phrase.Memory(last.RSS), needMemory
+	case last.Limit > 0 && last.RSS > last.Limit/10*8:
+		return fmt.Sprintf(", probably for lack of memory: it held %s of a limit of %s", phrase.Memory(last.RSS), phrase.Memory(last.Limit)), needMemory
+	case last.RSS > 2*first.RSS && last.RSS-first.RSS > 256<<20:
+		return fmt.Sprintf(" after its memory grew from %s to %s", phrase.Memory(first.RSS), phrase.Memory(last.RSS)), outside
+	}
+	return "", outside
+}
+
+func memoryHistory(history []snapshot.MemorySample) []string {
+	if len(history) == 0 {
+		return nil
+	}
+	first, last := history[0], history[len(history)-1]
+	lines := []string{"resident memory: " + phrase.Memory(last.RSS) + " when last seen"}
+	if len(history) > 1 {
+		lines[0] += ", " + phrase.Memory(first.RSS) + " " + phrase.Duration(last.Time.Sub(first.Time)) + " before"
+	}
+	if last.Limit > 0 {
+		lines = append(lines, fmt.Sprintf("cgroup limit: %s; out-of-memory kills: %d", phrase.Memory(last.Limit), last.OOMKills))
+	}
+	return lines
+}

@@ -1,0 +1,111 @@
+package diagnose
+
+import (
+	"iter"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// envelope is what MPI matches a message by.
+type envelope struct {
+	comm          string
+	to, from, tag int
+	internal      bool
+}
+
+// pairing tells which of a job's operations have found their other end.
+type pairing struct {
+	// posted holds the receives and probes, wildcards as they are, with the
+	// rank whose send matches them, or noSender.
+	posted map[envelope]int
+	// met holds the sends that a receive matches; arrived, the unexpected messages.
+	met, arrived map[envelope]bool
+}
+
+const noSender = -1
+
+// operation is an entry of one of a rank's queues.
+type operation struct {
+	*snapshot.Op
+	rank     int
+	list     snapshot.List
+	internal bool
+}
+
+func (o operation) envelope() envelope {
+	if o.list == snapshot.ListSends {
+		return envelope{o.CommID, o.Peer, o.rank, o.Tag, o.internal}
+	}
+	return envelope{o.CommID, o.rank, o.Peer, o.Tag, o.internal}
+}
+
+// operations yields one list of every rank, the library's own traffic included.
+func (a *analysis) operations(list snapshot.List) iter.Seq[operation] {
+	return func(yield func(operation) bool) {
+		for rank := range a.ranks {
+			q := &a.ranks[rank].Queues
+			ops := q.Unexpected
+			switch list {
+			case snapshot.ListSends:
+				ops = q.Sends
+			case snapshot.ListReceives:
+				ops = q.Receives
+			}
+			for i := range ops {
+				if ops[i].PeerJob == "" && !yield(operation{&ops[i], rank, list, false}) {
+					return
+				}
+			}
+			for i := range q.Internal {
+				if op := &q.Internal[i]; op.List == list && op.PeerJob == "" && !yield(operation{&op.Op, rank, list, true}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (a *analysis) pair() pairing {
+	p := pairing{posted: map[envelope]int{}, met: map[envelope]bool{}, arrived: map[envelope]bool{}}
+	for o := range a.operations(snapshot.ListReceives) {
+		p.posted[o.envelope()] = noSender
+	}
+	for rank := range a.ranks {
+		for _, op := range a.ranks[rank].Queues.Probes {
+			p.posted[operation{Op: &op, rank: rank}.envelope()] = noSender
+		}
+	}
+	offer := func(e envelope) (met bool) {
+		for _, from := range [...]int{e.from, snapshot.Any} {
+			for _, tag := range [...]int{e.tag, snapshot.Any} {
+				key := envelope{e.comm, e.to, from, tag, e.internal}
+				if _, ok := p.posted[key]; ok && (tag == e.tag || !e.internal) {
+					p.posted[key], met = e.from, true
+				}
+			}
+		}
+		return met
+	}
+	for o := range a.operations(snapshot.ListUnexpected) {
+		p.arrived[o.envelope()] = true
+		offer(o.envelope())
+	}
+	for o := range a.operations(snapshot.ListSends) {
+		if offer(o.envelope()) {
+			p.met[o.envelope()] = true
+		}
+	}
+	return p
+}
+
+// partner returns the rank at the other end of an operation, if the two ends
+// have matched or are about to.
+func (p *pairing) partner(o operation) (rank int, ok bool) {
+	if o.list == snapshot.ListSends {
+		return o.Peer, o.Matched || p.met[o.envelope()]
+	}
+	if sender, posted := p.posted[o.envelope()]; posted && sender != noSender {
+		return sender, true
+	}
+	return o.Peer, o.Matched
+}

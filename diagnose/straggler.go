@@ -1,0 +1,117 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// stragglers finds what holds up the waiting ranks that are not stuck for good.
+func (a *analysis) stragglers(suspect, explained []bool) []cause {
+	var start, workers, hidden []node
+	for rank := range a.ranks {
+		r := &a.ranks[rank]
+		stoppedInMPI := r.State == snapshot.StateStopped && r.Call != nil
+		if (len(r.waits) > 0 && !suspect[rank] && !explained[rank]) || stoppedInMPI {
+			start = append(start, node(rank))
+		}
+	}
+	waitgraph.Flood(start, a.Awaited, func(n node) bool {
+		switch a.info[n].meaning {
+		case aWorker:
+			workers = append(workers, n)
+		case anUnseen:
+			hidden = append(hidden, n)
+		}
+		return !suspect[n]
+	})
+	var causes []cause
+	if len(workers) > 0 {
+		causes = append(causes, cause{a.straggler(workers), workers})
+	}
+	if len(hidden) > 0 {
+		causes = append(causes, cause{a.unseenPeer(hidden), hidden})
+	}
+	return causes
+}
+
+func (a *analysis) straggler(workers []node) snapshot.Finding {
+	ranks := a.owners(workers)
+	waiters := a.directWaiters(workers).Minus(ranks)
+	f := a.finding(snapshot.Straggler, ranks)
+	f.Evidence = a.fold(ranks, a.describeWorker)
+	doing := "not waiting in MPI"
+	if first := f.Evidence[0]; !slices.ContainsFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.Text != first.Text }) {
+		doing = first.Text
+		if len(f.Evidence) == 1 && first.File != "" {
+			doing += " at " + phrase.Line(first.File, first.Line)
+		}
+	}
+	f.Summary = phrase.Subject(ranks, "is ", "are ") + doing
+	if !waiters.IsZero() {
+		f.Summary += fmt.Sprintf(", while %s %s for %s in %s", phrase.Ranks(waiters), phrase.Agree(waiters, "waits", "wait"),
+			phrase.Agree(ranks, "it", "them"), a.callNames(waiters))
+	}
+	f.Summary += "."
+	// The straggler may yet send the right message, so a near miss is only a hint.
+	f.Evidence = append(f.Evidence, a.evidence(waiters, func(rank int) []string {
+		if miss, ok := a.nearMiss(rank); ok && miss.kind != snapshot.SourceMismatch {
+			return a.missDetails(miss)
+		}
+		return nil
+	})...)
+	f.Advice = "If that takes longer than it should, look there for an endless loop, a lock or slow I/O. Otherwise the job is only out of balance."
+	if a.ranks[ranks.Min()].State == snapshot.StateStopped {
+		f.Advice = "A signal or a debugger stopped it. Resume it with kill -CONT, or detach the debugger."
+	}
+	return f
+}
+
+// describeWorker says what the thread that holds others up is doing.
+func (a *analysis) describeWorker(rank int) snapshot.Evidence {
+	r := &a.ranks[rank]
+	if r.worker == nil {
+		return a.job.Rank(r.Rank)
+	}
+	f := a.job.ProgramFrame(r.worker)
+	e := snapshot.Evidence{Text: a.job.Activity(r.Rank, r.worker), File: f.File, Line: f.Line, Function: f.Function}
+	if len(r.waits) > 0 {
+		e.Text += " on another thread"
+		e.Details = []string{"while one thread waits in " + r.waits[0].Call.Name}
+	}
+	return e
+}
+
+func (a *analysis) unseenPeer(hidden []node) snapshot.Finding {
+	ranks, waiters := a.owners(hidden), a.directWaiters(hidden)
+	waits := phrase.Subject(waiters, "waits", "wait") + " in " + a.callNames(waiters)
+	if !ranks.IsZero() {
+		f := a.finding(snapshot.UnseenPeer, ranks)
+		f.Summary = fmt.Sprintf("%s for %s, which could not be read.", waits, phrase.Ranks(ranks))
+		f.Evidence = append(a.evidence(ranks, nil), a.evidence(waiters, nil)...)
+		f.Advice = "Run pdbg doctor to see what stands in the way."
+		return f
+	}
+	jobs := map[string]bool{}
+	for rank := range waiters.All() {
+		for _, w := range a.ranks[rank].waits {
+			for _, op := range slices.Concat(w.Sends, w.Receives, w.Probes) {
+				if op.PeerJob != "" {
+					jobs["job "+op.PeerJob] = true
+				}
+			}
+		}
+	}
+	f := a.finding(snapshot.UnseenPeer, waiters)
+	f.Summary = waits + " for a process outside this job."
+	if len(jobs) > 0 {
+		f.Summary = waits + " for " + phrase.List(slices.Sorted(maps.Keys(jobs)), 3) + "."
+	}
+	f.Evidence = a.evidence(waiters, nil)
+	f.Advice = "Look at the other job too: pdbg dump takes several targets."
+	return f
+}

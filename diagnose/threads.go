@@ -1,0 +1,82 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// checkThreads looks, in a rank that waits in MPI, for another thread that
+// could still call MPI. One that is at work becomes the rank's worker; one
+// that sleeps until something wakes it only casts doubt.
+func (a *analysis) checkThreads(r *rankState) {
+	if r.worker == nil && (r.ThreadLevel == snapshot.ThreadFunneled || r.ThreadLevel == snapshot.ThreadSerialized) {
+		return // no other thread may call MPI while this one is inside
+	}
+	for i := range r.Threads {
+		t := &r.Threads[i]
+		if slices.ContainsFunc(r.waits, func(w wait) bool { return w.ID == t.ID }) || idle(t, a.job.Frames(t)) {
+			continue
+		}
+		r.doubt = "another thread could still call MPI"
+		atWork := t.State == snapshot.StateRunning || phrase.InTimedSleep(t) || phrase.InIO(t)
+		if atWork && r.worker == nil && r.ThreadLevel != snapshot.ThreadSingle {
+			r.worker = t
+		}
+	}
+}
+
+var (
+	openMP = []string{"libgomp", "libomp", "libiomp"}
+	// workerPools run only the numerical kernels that another thread gives them.
+	workerPools = []string{"libopenblas", "libscipy_openblas", "libblis", "libmkl", "libcuda", "libhsa-runtime"}
+	// joins return only once other threads of the rank have gone on.
+	joins = []string{
+		"GOMP_barrier", "GOMP_parallel", "GOMP_loop_end", "GOMP_sections_end", "GOMP_single_copy_start",
+		"__kmpc_barrier", "__kmpc_fork_call", "pthread_join", "std::thread::join",
+	}
+)
+
+// idle reports whether a thread will run no program code until another thread
+// of its rank does: a library's own thread, or one that waits for its team.
+func idle(t *snapshot.Thread, frames []snapshot.Frame) bool {
+	if t.State == snapshot.StateExited {
+		return true
+	}
+	inner := slices.IndexFunc(frames, func(f snapshot.Frame) bool {
+		return f.Origin == snapshot.OriginProgram && !phrase.HasModule(f, openMP...) && !phrase.HasModule(f, workerPools...)
+	})
+	if inner < 0 {
+		// A stack that was cut short may hide the program's frames, and an
+		// interpreter's may stand for Python code that could not be read.
+		return len(frames) > 0 && t.Error == "" && t.Call == nil &&
+			!slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return phrase.HasModule(f, "python", "libpython") })
+	}
+	if inner == 0 {
+		return false
+	}
+	callee := frames[inner-1]
+	if callee.Function == "" && phrase.HasModule(callee, openMP...) {
+		// libgomp's barriers end in a jump to a function without a symbol. So
+		// do its locks, but those are not held by a thread that is idle.
+		return true
+	}
+	return slices.ContainsFunc(joins, func(name string) bool { return strings.HasPrefix(callee.Function, name) })
+}
+
+// progressLoops are functions that a library runs only while it waits.
+var progressLoops = []string{
+	"opal_progress", "ompi_request_default_wait", "ompi_sync_wait_mt", "ucp_worker_progress",
+	"MPIDI_progress_test", "MPID_Progress_wait", "MPIR_Wait", "MPIC_Wait", "sched_yield", "pthread_barrier_wait",
+}
+
+// inProgressLoop reports whether a stack shows the library waiting, as
+// opposed to copying or reducing data.
+func inProgressLoop(frames []snapshot.Frame) bool {
+	return slices.ContainsFunc(frames, func(f snapshot.Frame) bool {
+		name := strings.TrimPrefix(f.Function, "__")
+		return slices.ContainsFunc(progressLoops, func(loop string) bool { return strings.HasPrefix(name, loop) })
+	})
+}

@@ -1,0 +1,164 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+const (
+	// floodSize is the number of unexpected messages that slows matching down.
+	floodSize = 1000
+	// leakSize is more communicators than a program has a use for.
+	leakSize = 1000
+)
+
+// warnings returns what is worth knowing whatever the verdict.
+func (a *analysis) warnings() []snapshot.Finding {
+	return slices.Concat(a.flood(), a.commLeak(), a.oddSetups())
+}
+
+func unexpectedCount(r *rankState) int {
+	if cut := r.Queues.Cut; cut != nil {
+		return max(cut.Unexpected, len(r.Queues.Unexpected))
+	}
+	return len(r.Queues.Unexpected)
+}
+
+// worst returns the ranks whose count reaches limit, and the one with the most.
+func (a *analysis) worst(limit int, count func(*rankState) int) (ranks snapshot.RankSet, top int) {
+	ranks = a.where(func(r *rankState) bool { return count(r) >= limit })
+	top = ranks.Min()
+	for rank := range ranks.All() {
+		if count(&a.ranks[rank]) > count(&a.ranks[top]) {
+			top = rank
+		}
+	}
+	return ranks, top
+}
+
+func (a *analysis) flood() []snapshot.Finding {
+	const mostGroups = 5
+	ranks, top := a.worst(floodSize, unexpectedCount)
+	if ranks.IsZero() {
+		return nil
+	}
+	f := a.finding(snapshot.UnexpectedFlood, ranks)
+	most := phrase.Count(unexpectedCount(&a.ranks[top]), "unexpected message")
+	f.Summary = phrase.Subject(ranks, "holds ", "hold up to ") + most + "."
+	f.Advice = "They cost memory and slow down every receive. Receive them sooner, or hold the senders back, as with an occasional MPI_Ssend."
+	e := snapshot.Evidence{Ranks: snapshot.NewRankSet(top), Text: most}
+	groups := unexpectedGroups(&a.ranks[top].Queues)
+	for _, g := range groups[:min(len(groups), mostGroups)] {
+		op := &snapshot.Op{Peer: g.Peer, Tag: g.Tag}
+		e.Details = append(e.Details, fmt.Sprintf("%s from %s, %s, %s: %s in all", phrase.Number(int64(g.Count)),
+			a.job.Peer(op), a.job.Tag(op), a.job.CommName(g.CommID, g.Comm), phrase.Bytes(g.Bytes)))
+	}
+	if len(groups) > mostGroups {
+		e.Details = append(e.Details, "and "+phrase.Count(len(groups)-mostGroups, "smaller group"))
+	}
+	f.Evidence = []snapshot.Evidence{e}
+	return []snapshot.Finding{f}
+}
+
+// unexpectedGroups sums up unexpected messages by envelope, the most first.
+func unexpectedGroups(q *snapshot.Queues) []snapshot.OpGroup {
+	if q.Cut != nil && len(q.Cut.UnexpectedBy) > 0 {
+		return q.Cut.UnexpectedBy
+	}
+	var groups []snapshot.OpGroup
+	index := map[snapshot.OpGroup]int{}
+	for _, op := range q.Unexpected {
+		key := snapshot.OpGroup{Comm: op.Comm, CommID: op.CommID, Peer: op.Peer, Tag: op.Tag}
+		i, seen := index[key]
+		if !seen {
+			i, index[key], groups = len(groups), len(groups), append(groups, key)
+		}
+		groups[i].Count++
+		groups[i].Bytes += op.Bytes
+	}
+	slices.SortStableFunc(groups, func(g, h snapshot.OpGroup) int { return cmp.Compare(h.Count, g.Count) })
+	return groups
+}
+
+func (a *analysis) commLeak() []snapshot.Finding {
+	ranks, top := a.worst(leakSize, func(r *rankState) int { return r.Comms })
+	if ranks.IsZero() {
+		return nil
+	}
+	f := a.finding(snapshot.CommLeak, ranks)
+	f.Summary = phrase.Subject(ranks, "holds ", "hold up to ") + phrase.Count(a.ranks[top].Comms, "communicator") + "."
+	f.Advice = "Libraries run out of them. Look for MPI_Comm_dup or MPI_Comm_split in a loop without MPI_Comm_free."
+	return []snapshot.Finding{f}
+}
+
+// variants maps each value of a setting to the ranks that have it.
+type variants map[string][]snapshot.RankSet
+
+// oddSetups warns of each setting that is not the same on all ranks.
+func (a *analysis) oddSetups() []snapshot.Finding {
+	const mostSettings = 10
+	levels, libraries := variants{}, variants{}
+	for _, level := range []snapshot.ThreadLevel{snapshot.ThreadSingle, snapshot.ThreadFunneled, snapshot.ThreadSerialized, snapshot.ThreadMultiple} {
+		if ranks := a.where(func(r *rankState) bool { return r.ThreadLevel == level && started(r) }); !ranks.IsZero() {
+			levels[string(level)] = []snapshot.RankSet{ranks}
+		}
+	}
+	env := map[string]variants{}
+	paths := map[string]string{} // one build is one library, wherever it lies
+	var sets []snapshot.RankSet
+	for _, s := range a.job.Setups {
+		ranks := s.Ranks.Intersect(a.world())
+		sets = append(sets, ranks)
+		if id := cmp.Or(s.LibraryID, s.Library); id != "" {
+			paths[id] = cmp.Or(paths[id], fmt.Sprintf("%s (build %.12s)", s.Library, cmp.Or(s.LibraryID, "unknown")))
+			libraries[paths[id]] = append(libraries[paths[id]], ranks)
+		}
+		for name, value := range s.Env {
+			if env[name] == nil {
+				env[name] = variants{}
+			}
+			env[name][fmt.Sprintf("%q", value)] = append(env[name][fmt.Sprintf("%q", value)], ranks)
+		}
+	}
+	everyone := snapshot.RankSet{}.Union(sets...)
+	found := slices.Concat(a.odd("MPI library", libraries), a.odd("thread level", levels))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		set := snapshot.RankSet{}.Union(slices.Concat(slices.Collect(maps.Values(env[name]))...)...)
+		if unset := everyone.Minus(set); !unset.IsZero() {
+			env[name]["not set"] = []snapshot.RankSet{unset}
+		}
+		if found = append(found, a.odd(name, env[name])...); len(found) >= mostSettings {
+			break
+		}
+	}
+	return found
+}
+
+// odd warns of the ranks whose value of a setting is not the commonest one.
+func (a *analysis) odd(setting string, values variants) []snapshot.Finding {
+	if len(values) < 2 {
+		return nil
+	}
+	var rows []snapshot.Evidence
+	for _, value := range slices.Sorted(maps.Keys(values)) {
+		rows = append(rows, snapshot.Evidence{Ranks: snapshot.RankSet{}.Union(values[value]...), Text: setting + ": " + value})
+	}
+	slices.SortStableFunc(rows, func(e, f snapshot.Evidence) int {
+		return cmp.Or(cmp.Compare(f.Ranks.Len(), e.Ranks.Len()), cmp.Compare(e.Ranks.Min(), f.Ranks.Min()))
+	})
+	var others []snapshot.RankSet
+	for _, row := range rows[1:] {
+		others = append(others, row.Ranks)
+	}
+	ranks := snapshot.RankSet{}.Union(others...)
+	f := a.finding(snapshot.SetupDiffers, ranks)
+	f.Summary = phrase.Subject(ranks, "differs", "differ") + " from the rest in " + setting + "."
+	f.Evidence = rows[:min(len(rows), mostRows)]
+	f.Advice = "Unless that is meant, make it the same everywhere: ranks that disagree on a library or a protocol can hang."
+	return []snapshot.Finding{f}
+}

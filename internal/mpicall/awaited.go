@@ -1,0 +1,82 @@
+package mpicall
+
+import "github.com/pdbg/pdbg/snapshot"
+
+// Awaited is what a call waits on. The operations point into the rank's queues.
+type Awaited struct {
+	Sends, Receives, Probes []*snapshot.Op
+	Collectives             []*snapshot.Collective
+	// Internal is the traffic of a blocking collective.
+	Internal []*snapshot.InternalOp
+	// All is set when the call is known to need every one of these. Otherwise
+	// any one of them may end it.
+	All bool
+}
+
+// Len returns the number of things awaited.
+func (a *Awaited) Len() int {
+	return len(a.Sends) + len(a.Receives) + len(a.Probes) + len(a.Collectives) + len(a.Internal)
+}
+
+// Callers returns the rank's threads that are inside MPI.
+func Callers(r *snapshot.Rank) []*snapshot.Thread {
+	var threads []*snapshot.Thread
+	for i := range r.Threads {
+		if r.Threads[i].Call != nil {
+			threads = append(threads, &r.Threads[i])
+		}
+	}
+	if threads == nil && r.Call != nil { // a snapshot saved without threads
+		threads = append(threads, &snapshot.Thread{ID: r.PID, State: r.State, Stack: -1, Call: r.Call})
+	}
+	return threads
+}
+
+// AwaitedBy returns what a thread's call waits on among the given queues.
+// Where no operation is marked as the thread's, every one that such a call
+// could wait on is taken.
+func AwaitedBy(q *snapshot.Queues, t *snapshot.Thread) Awaited {
+	class := ClassOf(t.Call.Name)
+	if a := pick(q, class, func(by int) bool { return by == t.ID && by != 0 }); a.Len() > 0 || t.Call.Exact {
+		a.All = t.Call.Exact && class != WaitAny && t.Call.Name != "MPI_Testany" && t.Call.Name != "MPI_Testsome"
+		return a
+	}
+	return pick(q, class, func(int) bool { return true })
+}
+
+func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a Awaited) {
+	ops := func(list []snapshot.Op) (picked []*snapshot.Op) {
+		for i := range list {
+			if chosen(list[i].AwaitedBy) {
+				picked = append(picked, &list[i])
+			}
+		}
+		return picked
+	}
+	switch class {
+	case Send:
+		a.Sends = ops(q.Sends)
+	case Receive:
+		a.Receives = ops(q.Receives)
+	case Exchange:
+		a.Sends, a.Receives = ops(q.Sends), ops(q.Receives)
+	case Probe, TestProbe:
+		a.Probes = ops(q.Probes)
+	case WaitAll, WaitAny, Test:
+		a.Sends, a.Receives = ops(q.Sends), ops(q.Receives)
+		for i := range q.Collectives {
+			if chosen(q.Collectives[i].AwaitedBy) {
+				a.Collectives = append(a.Collectives, &q.Collectives[i])
+			}
+		}
+	case Synchronizing, Collective:
+		for i := range q.Internal {
+			// Traffic that is not marked may be a nonblocking collective's.
+			op := &q.Internal[i]
+			if op.List != snapshot.ListUnexpected && chosen(op.AwaitedBy) && (op.AwaitedBy != 0 || !op.Nonblocking) {
+				a.Internal = append(a.Internal, op)
+			}
+		}
+	}
+	return a
+}
