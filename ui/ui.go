@@ -1,13 +1,15 @@
-// Package ui shows snapshots: as text, HTML, JUnit XML and Graphviz DOT.
+// Package ui shows snapshots: as text, HTML, JUnit XML and Graphviz DOT. It
+// escapes every string that it takes from a snapshot.
 package ui
 
 import (
-	"errors"
-	"fmt"
 	"io"
 
-	"github.com/pdbg/pdbg/internal/safetext"
 	"github.com/pdbg/pdbg/snapshot"
+	"github.com/pdbg/pdbg/ui/internal/dot"
+	"github.com/pdbg/pdbg/ui/internal/junit"
+	"github.com/pdbg/pdbg/ui/internal/page"
+	"github.com/pdbg/pdbg/ui/internal/text"
 )
 
 // Options tune the reports that are meant for a terminal.
@@ -20,20 +22,22 @@ type Options struct {
 	Width int
 }
 
-// Text writes the report for people.
-func Text(w io.Writer, s *snapshot.Snapshot, _ Options) error {
-	_, err := fmt.Fprintln(w, safetext.Line(string(s.Verdict)))
-	return err
+// Text writes the report for people: the diagnosis, every rank's call and
+// queues, and the merged stacks.
+func Text(w io.Writer, s *snapshot.Snapshot, o Options) error {
+	return text.Report(s, text.Options(o)).Print(w, o.Color)
 }
 
-// HTML writes a self-contained page.
-func HTML(io.Writer, *snapshot.Snapshot) error { return errors.ErrUnsupported }
+// Diff writes what moved between two snapshots, a the earlier.
+func Diff(w io.Writer, a, b *snapshot.Snapshot, o Options) error {
+	return text.Diff(a, b, text.Options(o)).Print(w, o.Color)
+}
 
-// JUnit writes a test report for CI systems.
-func JUnit(io.Writer, *snapshot.Snapshot) error { return errors.ErrUnsupported }
+// HTML writes a page that needs no other file and no network.
+func HTML(w io.Writer, s *snapshot.Snapshot) error { return page.Write(w, s) }
+
+// JUnit writes a test report for CI systems, with a suite for each job.
+func JUnit(w io.Writer, s *snapshot.Snapshot) error { return junit.Write(w, s) }
 
 // DOT writes the wait-for graph for Graphviz.
-func DOT(io.Writer, *snapshot.Snapshot) error { return errors.ErrUnsupported }
-
-// Diff writes what moved between two snapshots.
-func Diff(_ io.Writer, _, _ *snapshot.Snapshot, _ Options) error { return errors.ErrUnsupported }
+func DOT(w io.Writer, s *snapshot.Snapshot) error { return dot.Write(w, s) }

@@ -1,0 +1,180 @@
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+	"github.com/pdbg/pdbg/ui/internal/view"
+)
+
+const (
+	// mostRanks bounds the rows of ranks; mostOps, the lines of one queue.
+	mostRanks = 8
+	mostOps   = 4
+)
+
+// Ranks adds the call, line and queues of some ranks, like ones folded.
+func (d *Doc) Ranks(j *view.Job, ranks snapshot.RankSet) {
+	d.job = j.ID
+	few := mostRanks
+	if d.Verbose {
+		few = len(j.Ranks)
+	}
+	rows, relative := j.Fold(ranks.Intersect(j.All()).Slice(), few, func(rank int) snapshot.Evidence { return d.rank(j, rank) })
+	shown := d.limit(len(rows), mostRanks)
+	if shown < len(rows) { // keep the ranks at fault in view
+		blameless := func(e snapshot.Evidence) int { return 1 - min(1, e.Ranks.Intersect(j.Roots).Len()) }
+		slices.SortStableFunc(rows, func(a, b snapshot.Evidence) int { return blameless(a) - blameless(b) })
+	}
+	d.rows(rows[:shown])
+	if shown < len(rows) {
+		left := 0
+		for _, row := range rows[shown:] {
+			left += row.Ranks.Len()
+		}
+		d.more("  ", left, "rank")
+	}
+	if relative {
+		d.Prose(Faint, "  ", "("+phrase.Relative+")")
+	}
+}
+
+func (d *Doc) rank(j *view.Job, rank int) snapshot.Evidence {
+	r := &j.Ranks[rank]
+	e := j.Rank(r)
+	if r.State == snapshot.StateExited {
+		return e
+	}
+	if callers := mpicall.Callers(r); len(callers) > 1 {
+		for _, t := range callers[1:] {
+			other := j.Thread(r, t)
+			e.Details = append(e.Details, "another thread: "+other.Text+"  "+phrase.Place(other.File, other.Line, other.Function))
+		}
+	}
+	e.Details = append(e.Details, d.queues(j, &r.Queues)...)
+	return e
+}
+
+// queues writes the three queues, and what else is under way.
+func (d *Doc) queues(j *view.Job, q *snapshot.Queues) []string {
+	const column = len("unexpected  ")
+	var lines, empty, unread []string
+	none := "none"
+	if q.Coverage != snapshot.CoverageComplete {
+		none = "none found (partial view)"
+	}
+	for _, queue := range view.Queues(q) {
+		switch {
+		case queue.Ops == nil:
+			unread = append(unread, string(queue.List))
+		case queue.Total == 0:
+			empty = append(empty, string(queue.List))
+		}
+		label := Pad(string(queue.List), column)
+		for _, line := range d.ops(j, queue) {
+			lines, label = append(lines, label+line), Spaces(column)
+		}
+	}
+	if len(empty) > 0 {
+		lines = append(lines, Pad(strings.Join(empty, ", "), column-2)+"  "+none)
+	}
+	if len(unread) > 0 {
+		lines = append(lines, Pad(strings.Join(unread, ", "), column-2)+"  "+unknown)
+	}
+	shown := d.limit(len(q.Collectives), mostOps)
+	for i := range q.Collectives[:shown] {
+		lines = append(lines, Pad("under way", column)+j.Collective(&q.Collectives[i]))
+	}
+	if shown < len(q.Collectives) {
+		lines = append(lines, Spaces(column)+"... and "+phrase.Count(len(q.Collectives)-shown, "more collective"))
+	}
+	if d.Verbose {
+		for _, op := range q.Internal {
+			lines = append(lines, fmt.Sprintf("%s%s: peer %d, tag %d, %s, %s %s", Pad("library's", column), op.List, op.Peer, op.Tag,
+				phrase.Bytes(op.Bytes), j.CommName(op.CommID, op.Comm), op.Collective))
+		}
+	}
+	return lines
+}
+
+// ops writes a queue's entries, a run of equal ones on one line.
+func (d *Doc) ops(j *view.Job, queue view.Queue) []string {
+	var lines []string
+	listed := 0
+	for listed < len(queue.Ops) && (d.Verbose || len(lines) < mostOps) {
+		op, run := queue.Ops[listed], 1
+		for _, next := range queue.Ops[listed+1:] {
+			if next.Buffer = op.Buffer; next != op {
+				break
+			}
+			run++
+		}
+		line := j.Op(&op, queue.List)
+		if run > 1 {
+			line += " (" + phrase.Number(int64(run)) + " times)"
+		}
+		lines, listed = append(lines, line), listed+run
+	}
+	if listed < queue.Total {
+		lines = append(lines, "... and "+phrase.Number(int64(queue.Total-listed))+" more")
+	}
+	return lines
+}
+
+// Gaps adds what could not be read, and why.
+func (d *Doc) Gaps(j *view.Job) {
+	notes := slices.Clone(j.Notes)
+	for _, gap := range j.Gaps() {
+		notes = append(notes, d.ranks(gap.Ranks)+": "+gap.Text)
+	}
+	if len(notes) > 0 {
+		d.Gap()
+		d.Add(S(Warn, "Notes"))
+		d.notes(notes)
+	}
+}
+
+// Comms adds the communicators that calls and queues name.
+func (d *Doc) Comms(j *view.Job) {
+	d.job = j.ID
+	for _, c := range j.Comms {
+		members := d.ranks(c.Members)
+		if !c.Remote.IsZero() {
+			members += " facing " + d.ranks(c.Remote)
+		}
+		if c.Foreign {
+			members += ", and others outside the job or not read"
+		}
+		d.About(c.Members, S(Plain, "  "+Pad(cmp.Or(c.Name, "(no name)"), 28)+"  "), S(Faint, Pad(c.ID, 10)+"  "), S(Plain, members))
+	}
+	if len(j.Comms) == 0 {
+		d.Add(S(Plain, "  "), S(Warn, unknown))
+	}
+}
+
+func (d *Doc) processes(j *view.Job) {
+	for i := range j.Ranks {
+		r := &j.Ranks[i]
+		d.Add(S(Plain, fmt.Sprintf("  rank %d  %s", i, Process(r))))
+	}
+	for _, daemon := range j.Daemons {
+		d.Add(S(Plain, fmt.Sprintf("  %s  pid %d on %s, %s", daemon.Name, daemon.PID, daemon.Host, daemon.State)))
+	}
+}
+
+// Process writes what the operating system knows of a rank.
+func Process(r *snapshot.Rank) string {
+	facts := []string{fmt.Sprintf("pid %d on %s", r.PID, r.Host), string(r.State), r.Exe}
+	if len(r.Threads) > 0 {
+		facts = append(facts, phrase.Count(len(r.Threads), "thread"))
+	}
+	if len(r.Memory) > 0 {
+		facts = append(facts, phrase.Memory(r.Memory[len(r.Memory)-1].RSS)+" resident")
+	}
+	return strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", ")
+}

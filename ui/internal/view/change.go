@@ -1,0 +1,52 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Change is how a rank differs between two snapshots.
+type Change uint8
+
+// The changes, from the least.
+const (
+	// Same is no difference that pdbg can see.
+	Same Change = iota
+	// Advanced is the same place, with counters or queues that moved.
+	Advanced
+	// Moved is another call, line or state.
+	Moved
+)
+
+// Compare says how a rank that both jobs have changed from before to j.
+func (j *Job) Compare(before *Job, rank int) Change {
+	was, is := &before.Ranks[rank], &j.Ranks[rank]
+	whatBefore, lineBefore := before.SiteOf(rank)
+	if what, line := j.SiteOf(rank); what != whatBefore || line != lineBefore || was.PID != is.PID {
+		return Moved
+	}
+	if was.Progress != "" && is.Progress != "" && was.Progress != is.Progress {
+		return Advanced
+	}
+	queuesBefore := Queues(&was.Queues)
+	for i, q := range Queues(&is.Queues) {
+		if p := queuesBefore[i]; p.Ops != nil && q.Ops != nil && (p.Total != q.Total || !slices.Equal(p.Ops, q.Ops)) {
+			return Advanced
+		}
+	}
+	return Same
+}
+
+// Changed returns the ranks that both jobs have, by how they changed.
+func (j *Job) Changed(before *Job) (sets [Moved + 1]snapshot.RankSet) {
+	var ranks [Moved + 1][]int
+	for rank := range min(len(j.Ranks), len(before.Ranks)) {
+		c := j.Compare(before, rank)
+		ranks[c] = append(ranks[c], rank)
+	}
+	for c := range sets {
+		sets[c] = snapshot.NewRankSet(ranks[c]...)
+	}
+	return sets
+}

@@ -1,0 +1,252 @@
+// Package view arranges a snapshot for showing, whatever the medium: ranks by
+// state, the merged stack tree, and a wait-for graph small enough to draw. It
+// does not escape the snapshot's strings.
+package view
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Job is one job of a snapshot, with its findings.
+type Job struct {
+	*phrase.Job
+	Findings []snapshot.Finding
+	// Roots are the ranks that the findings blame.
+	Roots snapshot.RankSet
+}
+
+// Jobs arranges each of a snapshot's jobs.
+func Jobs(s *snapshot.Snapshot) []*Job {
+	jobs := make([]*Job, len(s.Jobs))
+	for i := range s.Jobs {
+		j := &Job{Job: phrase.NewJob(&s.Jobs[i])}
+		var roots []int
+		for _, f := range s.Findings {
+			if f.Job == j.ID {
+				j.Findings, roots = append(j.Findings, f), append(roots, f.Ranks...)
+			}
+		}
+		j.Roots, jobs[i] = snapshot.NewRankSet(roots...), j
+	}
+	return jobs
+}
+
+// All returns all the job's ranks.
+func (j *Job) All() snapshot.RankSet { return snapshot.RankRange(0, len(j.Ranks)) }
+
+// Headline writes "4 ranks, Open MPI 5.0.11 on UCX".
+func (j *Job) Headline() string {
+	engines, hosts := map[string]bool{}, map[string]bool{}
+	for i := range j.Ranks {
+		r := &j.Ranks[i]
+		engines[strings.Replace(r.Queues.Engine, "ucx", "UCX", 1)], hosts[r.Host] = true, true
+	}
+	delete(engines, "")
+	delete(hosts, "")
+	text := phrase.Count(len(j.Ranks), "rank")
+	if len(hosts) > 1 {
+		text += " on " + phrase.Count(len(hosts), "host")
+	}
+	if j.MPI != "" {
+		text += ", " + j.MPI
+		if len(engines) > 0 {
+			text += " on " + phrase.List(slices.Sorted(maps.Keys(engines)), 3)
+		}
+	}
+	return text
+}
+
+// Headline says what a snapshot is of.
+func Headline(jobs []*Job) string {
+	if len(jobs) == 1 {
+		return jobs[0].Headline()
+	}
+	ranks := 0
+	for _, j := range jobs {
+		ranks += len(j.Ranks)
+	}
+	return phrase.Count(len(jobs), "job") + ", " + phrase.Count(ranks, "rank")
+}
+
+// Explain says what a verdict without findings means.
+func Explain(s *snapshot.Snapshot) string {
+	switch {
+	case len(s.Findings) > 0:
+		return ""
+	case s.Verdict == snapshot.Running:
+		return "No hang was seen: MPI made progress, or no rank that could be read waits in it."
+	case s.Verdict == snapshot.Finished:
+		return "The job exited by itself."
+	case s.Verdict == snapshot.Stalled:
+		return "Ranks are inside MPI, but nothing was found that holds them up."
+	}
+	return ""
+}
+
+// State is the colour of a rank on a map. Where one cell stands for several
+// ranks, it shows the lowest of their states.
+type State uint8
+
+// The states.
+const (
+	Root State = iota
+	Unread
+	Stopped
+	Outside
+	PointToPoint
+	InCollective
+	Lifecycle
+	Exited
+	States // their number
+)
+
+func (s State) String() string {
+	return [...]string{"root cause", "not read", "stopped", "outside MPI", "point-to-point", "collective", "start-up or shut-down", "exited"}[s]
+}
+
+// State returns a rank's state.
+func (j *Job) State(rank int) State {
+	switch r := &j.Ranks[rank]; {
+	case j.Roots.Contains(rank):
+		return Root
+	case r.State == snapshot.StateExited:
+		return Exited
+	case r.State == snapshot.StateStopped:
+		return Stopped
+	case phrase.Unread(r):
+		return Unread
+	case r.Call == nil:
+		return Outside
+	default:
+		class := mpicall.ClassOf(r.Call.Name)
+		if class == mpicall.Init || class == mpicall.Finalize {
+			return Lifecycle
+		} else if class.IsCollective() {
+			return InCollective
+		}
+		return PointToPoint
+	}
+}
+
+// Site is ranks that are in the same function at the same line.
+type Site struct {
+	Ranks snapshot.RankSet
+	// What is the MPI function, or what the ranks do instead.
+	What string
+	// Line is like "main.c:140", or else the program's function.
+	Line string
+}
+
+// SiteOf returns where one rank is, without Ranks.
+func (j *Job) SiteOf(rank int) (what, line string) {
+	r := &j.Ranks[rank]
+	if c := r.Call; c != nil && !c.Callback && r.State != snapshot.StateStopped {
+		return c.Name, lineOrFunction(c.File, c.Line, c.Function)
+	}
+	e := j.Rank(r)
+	return e.Text, lineOrFunction(e.File, e.Line, e.Function)
+}
+
+func lineOrFunction(file string, line int, function string) string {
+	if file == "" {
+		return function
+	}
+	return phrase.Line(file, line)
+}
+
+// Sites groups ranks by where they are, in the order of their lowest ranks.
+func (j *Job) Sites(ranks snapshot.RankSet) []Site {
+	var sites []Site
+	var members [][]int
+	index := map[[2]string]int{}
+	for rank := range ranks.Intersect(j.All()).All() {
+		what, line := j.SiteOf(rank)
+		i, seen := index[[2]string{what, line}]
+		if !seen {
+			i, index[[2]string{what, line}] = len(sites), len(sites)
+			sites, members = append(sites, Site{What: what, Line: line}), append(members, nil)
+		}
+		members[i] = append(members[i], rank)
+	}
+	for i := range sites {
+		sites[i].Ranks = snapshot.NewRankSet(members[i]...)
+	}
+	return sites
+}
+
+// Queue is one of a rank's three queues.
+type Queue struct {
+	List snapshot.List
+	// Ops is nil if the queue was not read.
+	Ops []snapshot.Op
+	// Total is its true length, more than len(Ops) if it was cut.
+	Total int
+}
+
+// Queues returns a rank's sends, receives and unexpected messages.
+func Queues(q *snapshot.Queues) [3]Queue {
+	var cut snapshot.Cut
+	if q.Cut != nil {
+		cut = *q.Cut
+	}
+	return [3]Queue{
+		{snapshot.ListSends, q.Sends, max(len(q.Sends), cut.Sends)},
+		{snapshot.ListReceives, q.Receives, max(len(q.Receives), cut.Receives)},
+		{snapshot.ListUnexpected, q.Unexpected, max(len(q.Unexpected), cut.Unexpected)},
+	}
+}
+
+// Gap is something that could not be read of some ranks.
+type Gap struct {
+	Ranks snapshot.RankSet
+	Text  string
+}
+
+// Gaps lists the ranks' errors and the notes on their queues.
+func (j *Job) Gaps() []Gap {
+	var gaps []Gap
+	members := map[string][]int{}
+	note := func(rank int, text string) {
+		if members[text] == nil {
+			gaps = append(gaps, Gap{Text: text})
+		}
+		members[text] = append(members[text], rank)
+	}
+	for i := range j.Ranks {
+		switch r := &j.Ranks[i]; {
+		case r.State == snapshot.StateExited:
+		case r.Error != "":
+			note(i, r.Error)
+		case r.Queues.Coverage != snapshot.CoverageComplete && r.Queues.Note != "":
+			note(i, "queues: "+r.Queues.Note)
+		}
+	}
+	for i := range gaps {
+		gaps[i].Ranks = snapshot.NewRankSet(members[gaps[i].Text]...)
+	}
+	return gaps
+}
+
+// Hungriest returns up to n ranks that have a memory history, those that
+// ever held the most first.
+func (j *Job) Hungriest(n int) []int {
+	var ranks []int
+	most := make([]uint64, len(j.Ranks))
+	for i := range j.Ranks {
+		for _, m := range j.Ranks[i].Memory {
+			most[i] = max(most[i], m.RSS)
+		}
+		if len(j.Ranks[i].Memory) > 0 {
+			ranks = append(ranks, i)
+		}
+	}
+	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(most[b], most[a]) })
+	return ranks[:min(n, len(ranks))]
+}
