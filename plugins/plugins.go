@@ -5,15 +5,41 @@ import (
 	"io"
 
 	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/ob1"
+	"github.com/pdbg/pdbg/plugins/internal/openmpi"
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/ucx"
 	"github.com/pdbg/pdbg/snapshot"
 )
+
+var openMPIEngines = openmpi.Engines{
+	"ob1": ob1.Open,
+	"ucx": ucx.Open,
+}
+
+// families are the MPI libraries, each known by a symbol that it defines.
+var families = []struct {
+	marker string
+	bind   func(p *msgq.Process, library msgq.Module) msgq.Reader
+}{
+	{openmpi.Marker, func(p *msgq.Process, m msgq.Module) msgq.Reader { return openmpi.Bind(p, m, openMPIEngines) }},
+}
 
 // Bind does all the preparation that needs no stop, and returns the reader
 // for the process. If the queues cannot be read, the reader says why. It is
 // safe for concurrent use. A process that has since loaded libraries or
 // finished MPI_Init must be bound again.
-func Bind(_ *msgq.Process) msgq.Reader {
-	return unread("no plug-in knows this MPI library")
+func Bind(p *msgq.Process) msgq.Reader {
+	// Trying the likely names first saves reading the others' symbols.
+	for _, scope := range []remote.Scope{remote.Named(p, "libmpi"), p.Modules} {
+		for _, family := range families {
+			if library := scope.Definer(family.marker); library != nil {
+				return family.bind(p, library)
+			}
+		}
+	}
+	return unread("the process has loaded no MPI library that pdbg knows, or it is linked statically and stripped; " + tally.TraceRemedy)
 }
 
 // unread is the reader of a library that no plug-in knows.

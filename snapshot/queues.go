@@ -7,6 +7,10 @@ const Any = -1
 // The queues that hold one never claim complete coverage.
 const UnknownPeer = -2
 
+// UnknownTag is the tag of one of the program's operations whose tag could not
+// be told. The queues that hold one never claim complete coverage.
+const UnknownTag = -2
+
 // Coverage says how much of a rank's queues was read.
 type Coverage string
 
@@ -87,7 +91,7 @@ type Op struct {
 	Peer int `json:"peer"`
 	// PeerJob is present when the peer belongs to another job.
 	PeerJob string `json:"peer_job,omitempty"`
-	// Tag is -1 for a wildcard.
+	// Tag is -1 for a wildcard, -2 if unknown.
 	Tag int `json:"tag"`
 	// Bytes is the size of the whole message, or of the receive buffer.
 	Bytes int64    `json:"bytes"`

@@ -1,0 +1,204 @@
+// Package openmpi reads what Open MPI's engines have in common: the library's
+// phase, its communicators and its requests.
+package openmpi
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/layout"
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Marker is a symbol that only Open MPI's main library defines.
+const Marker = "ompi_mpi_communicators"
+
+// Engine reads one point-to-point layer (PML) in one process. Its methods
+// abandon the walk if they cannot.
+type Engine interface {
+	// Origin says where its layout came from.
+	Origin() layout.Origin
+	// Collect adds the operations to the walk.
+	Collect(w *Walk, calls []*tally.Call)
+	// Progress adds the counters that traffic moves and polling does not.
+	Progress(w *Walk, d *remote.Digest)
+}
+
+// Engines opens each PML, by its name.
+type Engines map[string]func(*Walk) Engine
+
+// reader is the msgq.Reader of one process.
+type reader struct {
+	Process *msgq.Process
+	// Symbols are those of Open MPI's libraries and components.
+	Symbols remote.Scope
+	// L is nil until it has been learnt.
+	L *Layout
+
+	library   msgq.Module
+	addresses map[string]uint64
+	namespace string
+	engines   Engines
+	engine    Engine
+}
+
+// Walk is one pass over a process.
+type Walk struct {
+	*remote.View
+	*reader
+	Tally tally.Tally
+
+	self      uint64
+	table     []uint64
+	comms     map[uint64]*tally.Comm
+	groups    map[uint64]*tally.Group
+	commAddrs map[uint64]bool
+	windows   map[string]bool
+}
+
+// Bind returns the reader for a process in which library defines Marker.
+func Bind(p *msgq.Process, library msgq.Module, engines Engines) msgq.Reader {
+	r := &reader{
+		Process: p, library: library, engines: engines, addresses: map[string]uint64{},
+		Symbols: append(remote.Named(p, "libmpi.", "open-pal", "mca_pml_", "mca_mtl_", "mca_coll_libnbc"), library),
+	}
+	if p.Getenv != nil {
+		r.namespace = p.Getenv("PMIX_NAMESPACE")
+	}
+	// Learn now, while the rank runs. If that fails Read tries again, and says why.
+	r.Progress(p.Memory)
+	return r
+}
+
+func (r *reader) walk(mem io.ReaderAt) *Walk {
+	return &Walk{View: remote.NewView(mem), reader: r, comms: map[uint64]*tally.Comm{}, groups: map[uint64]*tally.Group{}}
+}
+
+// symbol returns a symbol's address, or 0.
+func (r *reader) symbol(name string) uint64 {
+	addr, known := r.addresses[name]
+	if !known {
+		addr = r.Symbols.Optional(name)
+		r.addresses[name] = addr
+	}
+	return addr
+}
+
+// Read implements msgq.Reader.
+func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
+	w := r.walk(mem)
+	s := msgq.State{MPI: "Open MPI"}
+	read := false
+	err := remote.Try(func() {
+		if version := w.PeekString(w.symbol("ompi_version_string"), maxName); version != "" {
+			s.MPI += " " + version
+		}
+		if s.Phase = w.phase(); !hasQueues(s.Phase) {
+			return
+		}
+		s.ThreadLevel, s.Queues.Engine = w.threadLevel(), w.engineName()
+		w.prepare()
+		s.Queues.Layout = string(w.engine.Origin())
+		for _, comm := range w.Comms() {
+			if comm != 0 {
+				s.CommCount++
+			}
+		}
+		calls := tally.ReadCalls(w.View, threads)
+		w.Tally.Mention(w.CommByIndex(0))
+		w.engine.Collect(w, calls)
+		w.addCollectives()
+		w.Tally.Await(w, calls)
+		w.Tally.Doubt(&s, calls)
+		s.Progress = w.progress()
+		w.Tally.Fill(&s)
+		read = true
+	})
+	if !read {
+		tally.Unread(&s, err)
+	}
+	return s
+}
+
+// Progress implements msgq.Reader.
+func (r *reader) Progress(mem io.ReaderAt) (digest string) {
+	w := r.walk(mem)
+	_ = remote.Try(func() { // a failure leaves the digest unknown
+		if hasQueues(w.phase()) {
+			w.prepare()
+			digest = w.progress()
+		}
+	})
+	return digest
+}
+
+func (w *Walk) progress() string {
+	var d remote.Digest
+	w.engine.Progress(w, &d)
+	return d.String()
+}
+
+// hasQueues reports whether the queues may exist. MPI_Finalize waits for the
+// other ranks before it takes them down.
+func hasQueues(phase snapshot.Phase) bool {
+	return phase == snapshot.PhaseInitialized || phase == snapshot.PhaseFinalizing
+}
+
+// prepare learns the layouts and opens the engine, once.
+func (w *Walk) prepare() {
+	if w.engine != nil {
+		return
+	}
+	name := w.engineName()
+	open := w.engines[name]
+	if open == nil {
+		remote.Fail("%w Open MPI's engine %q", tally.ErrUnsupported, name)
+	}
+	w.L = &w.learn().Layout
+	w.engine = open(w)
+}
+
+// phases are the values of ompi_mpi_state.
+var phases = []snapshot.Phase{
+	snapshot.PhaseBeforeInit, snapshot.PhaseInitializing, snapshot.PhaseInitialized,
+	snapshot.PhaseFinalizing, snapshot.PhaseFinalizing, snapshot.PhaseFinalized,
+}
+
+func (w *Walk) phase() snapshot.Phase {
+	if w.symbol("ompi_mpi_state") == 0 {
+		remote.Fail("%w Open MPI before 3.1", tally.ErrUnsupported)
+	}
+	state := w.Int(w.symbol("ompi_mpi_state"))
+	remote.Require(state >= 0 && state < len(phases), "the library is in a known phase")
+	// A session sets the library up without MPI_Init, and can outlive MPI_Finalize.
+	if sessions := w.symbol("ompi_instance_count"); (state == 0 || state == len(phases)-1) && sessions != 0 && w.Int(sessions) > 0 {
+		if w.Word(w.symbol("ompi_mpi_comm_null")) == 0 {
+			return snapshot.PhaseInitializing
+		}
+		return snapshot.PhaseInitialized
+	}
+	return phases[state]
+}
+
+func (w *Walk) threadLevel() snapshot.ThreadLevel {
+	if multiple := w.symbol("ompi_mpi_thread_multiple"); multiple != 0 && w.U8(multiple) != 0 {
+		return snapshot.ThreadMultiple
+	}
+	if provided := w.symbol("ompi_mpi_thread_provided"); provided != 0 {
+		return tally.ThreadLevel(w.Int(provided))
+	}
+	return ""
+}
+
+// engineName returns the name of the selected PML. A component gives its
+// framework's name, three version numbers and its own name.
+func (w *Walk) engineName() string {
+	const frameworkToName = 32 + 3*4
+	component := w.symbol("mca_pml_base_selected_component")
+	at := bytes.Index(w.Bytes(component, 128), []byte("pml\x00"))
+	remote.Require(at >= 0, "an engine has been selected")
+	return w.PeekString(component+uint64(at)+frameworkToName, maxName)
+}

@@ -1,0 +1,131 @@
+package openmpi
+
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// The tags that the library keeps for itself are all below MPI_ANY_TAG.
+const (
+	firstCollectiveTag  = -10
+	firstNonblockingTag = -27
+	lastNonblockingTag  = -1<<30 + 2
+	// Up to 4.1, making an inter-communicator uses three tags from this one down.
+	intercommTag = -31078
+)
+
+// collectives are the functions that the tags from firstCollectiveTag down stand for.
+var collectives = []string{
+	"MPI_Allgather", "MPI_Allgatherv", "MPI_Allreduce", "MPI_Alltoall", "MPI_Alltoallv", "MPI_Alltoallw",
+	"MPI_Barrier", "MPI_Bcast", "MPI_Exscan", "MPI_Gather", "MPI_Gatherv", "MPI_Reduce", "MPI_Reduce_scatter",
+	"MPI_Reduce_scatter_block", "MPI_Scan", "MPI_Scatter", "MPI_Scatterv",
+}
+
+// SendModes are the values of mca_pml_base_send_mode_t.
+var SendModes = map[int]snapshot.SendMode{
+	0: snapshot.ModeSynchronous, 2: snapshot.ModeBuffered, 3: snapshot.ModeReady, 4: snapshot.ModeStandard,
+}
+
+// Add records an operation with the given tag, which tells whose it is.
+func (w *Walk) Add(op tally.Op, tag int) {
+	op.Tag = tag
+	switch i := firstCollectiveTag - tag; {
+	case tag >= snapshot.Any:
+		if op.Comm != nil && w.windowComms()[op.Comm.ID] {
+			op.Owner = tally.Background
+		}
+	case i >= 0 && i < len(collectives):
+		op.Owner, op.Function = tally.Blocking, collectives[i]
+	case tag <= firstNonblockingTag && tag >= lastNonblockingTag && (tag > intercommTag || tag < intercommTag-2):
+		op.Owner = tally.Nonblocking
+	default:
+		op.Owner = tally.Blocking
+	}
+	w.Tally.Add(op)
+}
+
+// Track ties an operation to the ompi_request_t that the program waits on.
+func (w *Walk) Track(op *tally.Op, request uint64) {
+	op.Handles[0] = request
+	op.Persistent = w.U8(request+w.L.RequestPersistent) != 0
+	if waiter := w.Word(request + w.L.RequestComplete); waiter > Completed {
+		op.Anchor = waiter
+	}
+}
+
+// Unfinished implements tally.Library.
+func (w *Walk) Unfinished(value uint64) bool {
+	return w.isRequest(value) && w.Word(value+w.L.RequestComplete) != Completed && w.Int(value+w.L.RequestState) == stateActive
+}
+
+func (w *Walk) isRequest(value uint64) bool {
+	if !w.descends(value, w.Class("ompi_request_t")) {
+		return false
+	}
+	_, whole := w.Peek(value + w.L.RequestComm)
+	return whole
+}
+
+// Requests implements tally.Library. A wait for several requests points each
+// of them at one object on its stack. That finds the ones in the queues; the
+// array that holds them shows whether there are others.
+func (w *Walk) Requests(c *tally.Call, anchored []*tally.Op) []uint64 {
+	if len(anchored) == 0 {
+		return nil
+	}
+	waiter := anchored[0].Anchor
+	var best []uint64
+	if c.Name == "MPI_Waitall" {
+		return nil // whatever else it waits for, it does wait for these
+	}
+	for _, array := range c.Values() {
+		var requests []uint64
+		for at := array; ; at += word {
+			request, ok := w.Peek(at)
+			if !ok || !w.isRequest(request) {
+				break
+			}
+			if w.Word(request+w.L.RequestComplete) == waiter {
+				requests = append(requests, request)
+			}
+		}
+		slices.Sort(requests)
+		if requests = slices.Compact(requests); len(requests) > len(best) {
+			best = requests
+		}
+	}
+	if len(best) < len(anchored) {
+		return nil
+	}
+	return best
+}
+
+// addCollectives records the nonblocking collectives that libnbc is running.
+func (w *Walk) addCollectives() {
+	component, size := w.Symbols.Lookup("mca_coll_libnbc_component")
+	if component == 0 {
+		return
+	}
+	// The list follows the pool of requests.
+	list := component + w.Member("opal_free_list_t", component, size) + w.SizeOf("opal_free_list_t")
+	remote.Require(w.Is(list, w.Class("opal_list_t")), "libnbc has a list of requests")
+	base := w.L.RequestSize
+	if w.optionalClass("ompi_coll_base_nbc_request_t") != 0 { // since 4.0.2
+		base = w.SizeOf("ompi_coll_base_nbc_request_t")
+	}
+	// The communicator and an offset come first. Then, since 4.0 added
+	// persistent collectives, a flag; then the tag.
+	tag := base + 2*word
+	if w.SizeOf("ompi_coll_libnbc_request_t") > base+7*word {
+		tag += 4
+	}
+	for request := range w.List(list) {
+		op := tally.Op{Kind: tally.Collective, Owner: tally.Nonblocking, Comm: w.Comm(w.Word(request + base)), Tag: w.Int(request + tag)}
+		remote.Require(op.Tag < snapshot.Any, "a collective has a tag of the library's")
+		w.Track(&op, request)
+		w.Tally.Add(op)
+	}
+}

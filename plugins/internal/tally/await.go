@@ -1,0 +1,258 @@
+package tally
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Library tells what the values in a call's frames stand for.
+type Library interface {
+	// CommAt returns the communicator that a value stands for, or nil.
+	CommAt(value uint64) *Comm
+	// ObjectComm returns the communicator that the library keeps for the
+	// window or file of a call, or nil.
+	ObjectComm(*Call) *Comm
+	// Requests returns the addresses of the unfinished requests that a call
+	// for several of them was given, of whatever kind. It returns nothing if
+	// they cannot be told. Those in anchored are known to be among them.
+	Requests(c *Call, anchored []*Op) []uint64
+	// Unfinished reports whether a value points to an unfinished request, of
+	// whatever kind.
+	Unfinished(value uint64) bool
+}
+
+// Await works out which operations each call waits on, and on which
+// communicator. It errs towards saying less: an operation left out of a wait
+// for any of several, or one wrongly called exact, could make a healthy job
+// look deadlocked.
+func (t *Tally) Await(lib Library, calls []*Call) {
+	if len(calls) == 0 {
+		return
+	}
+	w := waits{Tally: t, lib: lib, alone: len(calls) == 1, byHandle: make(map[uint64]*Op, len(t.Ops))}
+	for i := range t.Ops {
+		for _, handle := range t.Ops[i].Handles {
+			if handle != 0 {
+				w.byHandle[handle] = &t.Ops[i]
+			}
+		}
+	}
+	t.calls = map[int]msgq.CallState{}
+	for _, c := range calls {
+		ops, comm, exact := w.resolve(c)
+		for _, op := range ops {
+			op.awaitedBy = c.ID
+		}
+		state := msgq.CallState{Exact: exact && len(ops) > 0}
+		if comm != nil {
+			t.Mention(comm)
+			state.CommID = comm.ID
+		}
+		t.calls[c.ID] = state
+	}
+	t.awaitParts()
+}
+
+// waits is the work of Await.
+type waits struct {
+	*Tally
+	lib      Library
+	byHandle map[uint64]*Op
+	// alone is set when just one thread is inside MPI.
+	alone bool
+}
+
+func (w *waits) resolve(c *Call) (ops []*Op, comm *Comm, exact bool) {
+	anchored := w.where(func(op *Op) bool { return op.Anchor != 0 && c.OnStack(op.Anchor) })
+	switch c.role() {
+	case roleLocal:
+		return nil, nil, false
+	case roleLibrary:
+		return w.library(c, anchored)
+	case roleAll, roleAny:
+		ops, exact = w.several(c, anchored)
+		return ops, nil, exact
+	case roleOne:
+		ops, exact = w.single(c, anchored, Send, Receive, Collective)
+		return ops, nil, exact
+	case roleSend:
+		ops, exact = w.single(c, anchored, Send)
+		if exact && ops[0].Mode == "" {
+			ops[0].Mode = sendModes[c.Name]
+		}
+	case roleReceive:
+		ops, exact = w.single(c, anchored, Receive)
+	case roleProbe:
+		ops, exact = w.single(c, anchored, Probe)
+	case roleExchange:
+		ops, exact = w.exchange(c, anchored)
+	}
+	if len(ops) > 0 && !slices.ContainsFunc(ops, func(op *Op) bool { return op.Comm != ops[0].Comm }) {
+		comm = ops[0].Comm
+	}
+	return ops, comm, exact
+}
+
+var sendModes = map[string]snapshot.SendMode{
+	"MPI_Send": snapshot.ModeStandard, "MPI_Ssend": snapshot.ModeSynchronous,
+	"MPI_Rsend": snapshot.ModeReady, "MPI_Bsend": snapshot.ModeBuffered,
+}
+
+func (w *waits) where(keep func(*Op) bool) []*Op {
+	var ops []*Op
+	for i := range w.Ops {
+		if keep(&w.Ops[i]) {
+			ops = append(ops, &w.Ops[i])
+		}
+	}
+	return ops
+}
+
+// held returns the operations of the given kinds that values point to.
+func (w *waits) held(values []uint64, kinds ...Kind) []*Op {
+	var ops []*Op
+	for _, value := range values {
+		if op := w.byHandle[value]; op != nil && slices.Contains(kinds, op.Kind) && !slices.Contains(ops, op) {
+			ops = append(ops, op)
+		}
+	}
+	return ops
+}
+
+// single finds the operation of a call that waits for one.
+func (w *waits) single(c *Call, anchored []*Op, kinds ...Kind) (ops []*Op, exact bool) {
+	if len(anchored) > 0 {
+		return anchored, len(anchored) == 1
+	}
+	unlisted := func(value uint64) bool { return w.byHandle[value] == nil && w.lib.Unfinished(value) }
+	for _, values := range [][]uint64{c.Live(), c.Values()} {
+		// MPI_Wait also takes requests that are in no queue, such as
+		// generalized ones.
+		if c.role() == roleOne && slices.ContainsFunc(values, unlisted) {
+			return nil, false
+		}
+		ops = slices.DeleteFunc(w.held(values, kinds...), func(op *Op) bool { return op.Owner != Program && op.Kind != Collective })
+		if len(ops) > 0 {
+			return ops, len(ops) == 1
+		}
+	}
+	return nil, false
+}
+
+// exchange finds the halves of MPI_Sendrecv, which waits for its send first.
+func (w *waits) exchange(c *Call, anchored []*Op) (ops []*Op, exact bool) {
+	ops, exact = w.single(c, anchored, Send, Receive)
+	if len(ops) == 0 || (exact && ops[0].Kind == Receive) {
+		return ops, exact
+	}
+	// The receive may be done, and a pointer to another left on the stack.
+	for _, op := range w.held(c.Values(), Receive) {
+		if op.Comm == ops[0].Comm && !slices.Contains(ops, op) {
+			ops, exact = append(ops, op), false
+		}
+	}
+	return ops, exact
+}
+
+// several finds the operations of MPI_Waitall, MPI_Waitany and MPI_Waitsome.
+func (w *waits) several(c *Call, anchored []*Op) (ops []*Op, exact bool) {
+	requests := w.lib.Requests(c, anchored)
+	for _, request := range requests {
+		if op := w.byHandle[request]; op != nil {
+			ops = append(ops, op)
+		} else if c.role() == roleAny {
+			return nil, false // something that pdbg cannot see could end the wait
+		}
+	}
+	if len(requests) == 0 && c.role() == roleAll {
+		return anchored, true
+	}
+	return ops, true
+}
+
+// library finds the messages and the communicator of a call such as a
+// collective. Whatever their tags, the messages are not the program's.
+func (w *waits) library(c *Call, anchored []*Op) (ops []*Op, comm *Comm, exact bool) {
+	for _, op := range slices.Concat(anchored, w.held(c.Live(), Send, Receive)) {
+		if op.Owner == Program && c.Name != "MPI_Finalize" {
+			op.Owner = Blocking
+		}
+		if op.Owner != Program && !slices.Contains(ops, op) {
+			ops = append(ops, op)
+		}
+	}
+	if w.alone {
+		ops = w.where(func(op *Op) bool { return op.Owner == Blocking && op.Kind != Unexpected })
+	}
+	var used *Comm
+	if len(ops) > 0 {
+		used = ops[0].Comm
+	}
+	comm = w.commOf(c, used)
+	if comm != nil && makesComm(c.Name) && len(ops) == 0 {
+		// The members agree on a context with nonblocking collectives.
+		return w.where(func(op *Op) bool { return op.Kind == Collective && comm.covers(op.Comm) }), comm, false
+	}
+	return ops, comm, w.alone
+}
+
+func makesComm(name string) bool {
+	return !strings.HasPrefix(name, "MPI_All") && strings.Count(name, "_") > 1 && !strings.HasPrefix(name, "MPI_Reduce")
+}
+
+// commOf returns the communicator that a call was given. Its messages travel
+// on used, if known, which may be a part or a copy that the library made.
+func (w *waits) commOf(c *Call, used *Comm) *Comm {
+	switch {
+	case c.Name == "MPI_Finalize", strings.HasSuffix(c.Name, "_group"), strings.HasSuffix(c.Name, "_groups"):
+		return nil // not collective over any communicator in hand
+	case c.Name == "MPI_File_open", strings.HasPrefix(c.Name, "MPI_Win_create"), strings.HasPrefix(c.Name, "MPI_Win_allocate"):
+	case strings.HasPrefix(c.Name, "MPI_File_"), strings.HasPrefix(c.Name, "MPI_Win_"):
+		return w.lib.ObjectComm(c)
+	}
+	// The outermost frame that holds a communicator has the program's: it is
+	// kept there for the error handler.
+	for i := range slices.Backward(c.Frames) {
+		one := Call{Frames: c.Frames[i : i+1], inherited: c.inherited}
+		for _, values := range [][]uint64{one.Live(), one.Frames[0].Registers} {
+			var comms []*Comm
+			for _, value := range values {
+				if comm := w.lib.CommAt(value); comm != nil && (used == nil || comm.covers(used)) && !slices.Contains(comms, comm) {
+					comms = append(comms, comm)
+				}
+			}
+			if slices.Contains(comms, used) {
+				return used
+			}
+			if len(comms) == 1 && slices.ContainsFunc(c.Live(), func(value uint64) bool { return w.lib.CommAt(value) == comms[0] }) {
+				return comms[0]
+			}
+		}
+	}
+	return used
+}
+
+// awaitParts passes the wait for a nonblocking collective on to its messages.
+func (t *Tally) awaitParts() {
+	type key struct {
+		comm *Comm
+		tag  int
+	}
+	waiters := map[key]int{}
+	for i := range t.Ops {
+		if op := &t.Ops[i]; op.Kind == Collective && op.awaitedBy != 0 {
+			waiters[key{op.Comm, op.Tag}] = op.awaitedBy
+		}
+	}
+	if len(waiters) == 0 {
+		return
+	}
+	for i := range t.Ops {
+		if op := &t.Ops[i]; op.Owner == Nonblocking && (op.Kind == Send || op.Kind == Receive) {
+			op.awaitedBy = waiters[key{op.Comm, op.Tag}]
+		}
+	}
+}

@@ -1,0 +1,231 @@
+// Package tally collects what a plug-in finds in a rank, works out which
+// thread waits on what, and turns it all into a msgq.State.
+package tally
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// The lengths at which lists are cut. Awaited operations are always kept.
+const (
+	maxPosted     = 200_000
+	maxUnexpected = 10_000
+	maxInternal   = 10_000
+	maxGroups     = 100
+)
+
+// Kind says what an Op is.
+type Kind uint8
+
+// The kinds.
+const (
+	Send Kind = iota
+	Receive
+	Unexpected
+	Probe
+	// Collective is a nonblocking collective as a whole.
+	Collective
+)
+
+// Owner says who made an operation.
+type Owner uint8
+
+// The owners.
+const (
+	Program Owner = iota
+	// Blocking is the library, for the call that some thread is in.
+	Blocking
+	// Nonblocking is the library, for the Collective with the same tag.
+	Nonblocking
+	// Background is the library, for no call in particular.
+	Background
+)
+
+// Op is an operation as a plug-in finds it.
+type Op struct {
+	Kind  Kind
+	Owner Owner
+	// Comm is nil if the rank does not hold the communicator.
+	Comm                *Comm
+	Peer                Member
+	Tag                 int
+	Bytes               uint64
+	Buffer              uint64
+	Mode                snapshot.SendMode
+	Persistent, Matched bool
+	// Function is the MPI collective that the tag stands for, if any.
+	Function string
+	// Handles are the addresses by which a waiting call may know the
+	// operation; 0 is none.
+	Handles [2]uint64
+	// Anchor is an address that lies on the stack of the thread that waits,
+	// if any: the request's own, or that of the object that wakes the thread.
+	Anchor uint64
+
+	awaitedBy int
+}
+
+// Tally is the findings in one rank.
+type Tally struct {
+	Ops []Op
+	// NoUnexpected is set when the unexpected queue is out of reach.
+	NoUnexpected bool
+
+	gaps  []string
+	calls map[int]msgq.CallState
+	comms []*Comm
+	named map[string]bool
+}
+
+// Add records an operation.
+func (t *Tally) Add(op Op) { t.Ops = append(t.Ops, op) }
+
+// Lacks makes the coverage partial. The note says what is missing and how to
+// get it.
+func (t *Tally) Lacks(note string) {
+	if !slices.Contains(t.gaps, note) {
+		t.gaps = append(t.gaps, note)
+	}
+}
+
+// Mention adds a communicator to those that the state describes.
+func (t *Tally) Mention(c *Comm) {
+	if c == nil || t.named[c.ID] {
+		return
+	}
+	if t.named == nil {
+		t.named = map[string]bool{}
+	}
+	t.named[c.ID] = true
+	t.comms = append(t.comms, c)
+}
+
+// Fill sets the state's queues, communicators and calls. The queues' engine
+// and layout stay as they are.
+func (t *Tally) Fill(s *msgq.State) {
+	q := &s.Queues
+	q.Sends, q.Receives, q.Unexpected = []snapshot.Op{}, []snapshot.Op{}, []snapshot.Op{}
+	var total snapshot.Cut
+	for i := range t.Ops {
+		switch op := &t.Ops[i]; {
+		case op.Kind == Probe:
+			q.Probes = append(q.Probes, t.export(op))
+		case op.Kind == Collective:
+			t.Mention(op.Comm)
+			q.Collectives = append(q.Collectives, snapshot.Collective{
+				Name: op.Function, Comm: op.Comm.Name, CommID: op.Comm.ID, Tag: op.Tag, AwaitedBy: op.awaitedBy,
+			})
+		case op.Owner != Program:
+			if op.Comm != nil && fits(op, &total.Internal, maxInternal) {
+				q.Internal = append(q.Internal, snapshot.InternalOp{
+					Op: t.export(op), List: lists[op.Kind], Collective: op.Function, Nonblocking: op.Owner == Nonblocking,
+				})
+			}
+		case op.Kind == Send && fits(op, &total.Sends, maxPosted):
+			q.Sends = append(q.Sends, t.export(op))
+		case op.Kind == Receive && fits(op, &total.Receives, maxPosted):
+			q.Receives = append(q.Receives, t.export(op))
+		case op.Kind == Unexpected && fits(op, &total.Unexpected, maxUnexpected):
+			q.Unexpected = append(q.Unexpected, t.export(op))
+		}
+	}
+	q.Cut = t.cut(q, total)
+	if t.NoUnexpected {
+		q.Unexpected = nil
+	}
+	q.Coverage, q.Note = snapshot.CoverageComplete, strings.Join(t.gaps, "; ")
+	if q.Note != "" {
+		q.Coverage = snapshot.CoveragePartial
+	}
+	s.Calls = t.calls
+	for _, c := range t.comms {
+		s.Comms = append(s.Comms, c.summary())
+	}
+}
+
+var lists = [...]snapshot.List{Send: snapshot.ListSends, Receive: snapshot.ListReceives, Unexpected: snapshot.ListUnexpected}
+
+// fits counts an operation, and reports whether its list has room for it.
+func fits(op *Op, count *int, limit int) bool {
+	*count++
+	return *count <= limit || op.awaitedBy != 0
+}
+
+func (t *Tally) export(op *Op) snapshot.Op {
+	out := snapshot.Op{
+		Peer: op.Peer.Rank, PeerJob: op.Peer.Job, Tag: op.Tag, Bytes: int64(op.Bytes), Mode: op.Mode,
+		Persistent: op.Persistent, Matched: op.Matched, AwaitedBy: op.awaitedBy,
+	}
+	if op.Buffer != 0 {
+		out.Buffer = "0x" + strconv.FormatUint(op.Buffer, 16)
+	}
+	if op.Comm != nil {
+		t.Mention(op.Comm)
+		out.Comm, out.CommID = op.Comm.Name, op.Comm.ID
+	}
+	switch {
+	case op.Owner != Program:
+	case op.Matched && (op.Comm == nil || op.Tag == snapshot.UnknownTag || op.Peer == Unknown):
+		t.Lacks("a transfer under way no longer keeps its whole envelope; `pdbg run --trace` records it")
+	case op.Comm == nil:
+		t.Lacks("an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
+	case op.Tag == snapshot.UnknownTag || op.Peer == Unknown:
+		t.Lacks("the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
+	}
+	return out
+}
+
+// cut describes the lists that are shorter than their totals, if any is.
+func (t *Tally) cut(q *snapshot.Queues, total snapshot.Cut) *snapshot.Cut {
+	over := func(total, listed int) int {
+		if total > listed {
+			return total
+		}
+		return 0
+	}
+	c := snapshot.Cut{
+		Sends: over(total.Sends, len(q.Sends)), Receives: over(total.Receives, len(q.Receives)),
+		Unexpected: over(total.Unexpected, len(q.Unexpected)), Internal: over(total.Internal, len(q.Internal)),
+	}
+	if c.Sends+c.Receives+c.Unexpected+c.Internal == 0 {
+		return nil
+	}
+	if c.Unexpected > 0 {
+		c.UnexpectedBy = t.groupUnexpected()
+	}
+	return &c
+}
+
+// groupUnexpected sums up the program's unexpected messages by envelope.
+func (t *Tally) groupUnexpected() []snapshot.OpGroup {
+	type envelope struct {
+		comm *Comm
+		peer Member
+		tag  int
+	}
+	index := map[envelope]int{}
+	var groups []snapshot.OpGroup
+	for i := range t.Ops {
+		op := &t.Ops[i]
+		if op.Kind != Unexpected || op.Owner != Program {
+			continue
+		}
+		key := envelope{op.Comm, op.Peer, op.Tag}
+		at, seen := index[key]
+		if !seen {
+			at, index[key] = len(groups), len(groups)
+			first := t.export(op)
+			groups = append(groups, snapshot.OpGroup{Comm: first.Comm, CommID: first.CommID, Peer: first.Peer, Tag: first.Tag})
+		}
+		groups[at].Count++
+		groups[at].Bytes += int64(op.Bytes)
+	}
+	slices.SortStableFunc(groups, func(a, b snapshot.OpGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return groups[:min(len(groups), maxGroups)]
+}

@@ -1,0 +1,50 @@
+package ucx
+
+import (
+	"github.com/pdbg/pdbg/plugins/internal/openmpi"
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+)
+
+// endpoints maps UCX endpoints to processes. Each ompi_proc_t that has been
+// sent to holds its endpoint, in a slot that depends on how the library was built.
+type endpoints struct {
+	w *openmpi.Walk
+	// holders has the process for each value in the slots of those read so far.
+	holders map[uint64]uint64
+	groups  map[uint64]bool
+}
+
+func newEndpoints(w *openmpi.Walk) *endpoints {
+	return &endpoints{w: w, holders: map[uint64]uint64{}, groups: map[uint64]bool{}}
+}
+
+// owner returns the process that an endpoint leads to, which should be in the
+// communicator with the given index.
+func (e *endpoints) owner(endpoint, index uint64) tally.Member {
+	if e.holders[endpoint] == 0 && e.w.Comms()[index] != 0 {
+		e.read(e.w.Word(e.w.Comms()[index] + e.w.L.CommRemote))
+	}
+	if proc := e.holders[endpoint]; proc != 0 {
+		return e.w.Proc(proc)
+	}
+	return tally.Unknown
+}
+
+func (e *endpoints) read(group uint64) {
+	if e.groups[group] {
+		return
+	}
+	e.groups[group] = true
+	// There are up to four slots; 5.0 puts a flag before them.
+	const slots = 5
+	start := e.w.SizeOf("opal_proc_t")
+	for _, proc := range e.w.Procs(group) {
+		if !remote.IsPointer(proc) {
+			continue
+		}
+		for _, value := range e.w.PeekWords(proc+start, slots) {
+			e.holders[value] = proc
+		}
+	}
+}
