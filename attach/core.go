@@ -258,3 +258,13 @@ func (c *core) ReadAt(buf []byte, addr int64) (int, error) {
 	}
 	return len(buf), nil
 }
+
+// Close closes a core file. A live process needs no closing.
+func (p *Process) Close() {
+	if p.core == nil {
+		return
+	}
+	if file, ok := p.core.file.(io.Closer); ok {
+		_ = file.Close() // it was only read
+	}
+}

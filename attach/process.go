@@ -58,6 +58,8 @@ type Thread struct {
 	Frames []Frame
 	// Script holds the frames of an interpreter on this thread, likewise.
 	Script []snapshot.Frame
+	// Interpreter is the module that runs them.
+	Interpreter *Module
 	// Err says why the stack is missing or cut short.
 	Err error
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,17 +25,6 @@ func onTracerThread(trace func()) {
 		trace()
 	}()
 	<-done
-}
-
-// holding is read-locked while a process is stopped for a look.
-var holding sync.RWMutex
-
-// WhileIdle runs f at a moment when no look holds a process, and starts none
-// until f returns. A program calls it to suspend itself safely.
-func WhileIdle(f func()) {
-	holding.Lock()
-	defer holding.Unlock()
-	f()
 }
 
 func ptrace(request, tid int, data uintptr) error {

@@ -33,8 +33,6 @@ func newTracer(p *Process) *tracer { return &tracer{p: p, stopped: map[int]stop{
 
 // look fills in the view's threads and calls inspect while they are stopped.
 func (t *tracer) look(view *View, inspect func()) error {
-	holding.RLock()
-	defer holding.RUnlock()
 	threads, err := t.seize(view)
 	if err != nil {
 		return err

@@ -124,8 +124,8 @@ type Failure struct {
 	Address string `json:"address,omitempty"`
 	// Sender is the process that sent the signal, if one did.
 	Sender string `json:"sender,omitempty"`
-	// Code is the argument of MPI_Abort, the class of a fatal MPI error, or
-	// the status of a rank that exited in failure without finalizing.
+	// Code is the argument of MPI_Abort or the class of a fatal MPI error, as
+	// far as an exit status holds it: its lowest eight bits.
 	Code *int `json:"code,omitempty"`
 	// Call is MPI_Abort, or the call that met a fatal error or a fault.
 	Call *Call `json:"call,omitempty"`

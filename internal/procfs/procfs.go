@@ -56,6 +56,8 @@ type Stat struct {
 	Code    byte // the kernel's letter for the state
 	Parent  int
 	Threads int
+	// Kernel is set for a kernel thread; Exiting, once it has begun to exit.
+	Kernel, Exiting bool
 	// Started tells a process from a later one with the same id.
 	Started uint64
 	// Ticks is processor time in hundredths of a second.
@@ -73,12 +75,13 @@ func ReadStat(path string) (Stat, error) {
 	if open < 0 || end < open || len(fields) < 20 {
 		return Stat{}, fmt.Errorf("%s is not in the kernel's format", path)
 	}
+	const pfExiting, pfKThread = 0x4, 0x200000
 	number := func(i int) int64 {
 		n, _ := strconv.ParseInt(fields[i], 10, 64)
 		return n
 	}
 	return Stat{Name: string(data[open+1 : end]), Code: fields[0][0], Parent: int(number(1)),
-		Ticks: number(11) + number(12), Threads: int(number(17)), Started: uint64(number(19))}, nil
+		Kernel: number(6)&pfKThread != 0, Exiting: number(6)&pfExiting != 0, Ticks: number(11) + number(12), Threads: int(number(17)), Started: uint64(number(19))}, nil
 }
 
 // State translates the kernel's letter.

@@ -1,0 +1,66 @@
+package capture
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// describe names a thread's frames and places its MPI call in the source.
+// Debug information is read for the program's frames, and for the libraries'
+// if libraryLines is set.
+func describe(t *attach.Thread, s *stack, libraryLines bool) (frames []snapshot.Frame, call *snapshot.Call) {
+	caller, scripted := -1, false
+	for i := range s.frames {
+		f, origin := &s.frames[i], s.origins[i]
+		if s.call != "" && i == s.caller {
+			if !s.entered {
+				frames = append(frames, snapshot.Frame{Function: s.call, Module: frames[len(frames)-1].Module, Origin: snapshot.OriginMPI})
+			}
+			caller = len(frames)
+		}
+		// Python's frames stand in for those of the interpreter.
+		if len(t.Script) > 0 && f.Module == t.Interpreter {
+			if !scripted {
+				scripted = true
+				for _, script := range t.Script {
+					script.Origin = scriptOrigin(script.File)
+					frames = append(frames, script)
+				}
+			}
+			continue
+		}
+		for _, named := range f.Describe(libraryLines || origin == snapshot.OriginProgram) {
+			if named.Origin = origin; strings.HasPrefix(named.Function, "MPI::") {
+				named.Origin = snapshot.OriginMPI // the C++ bindings
+			}
+			frames = append(frames, named)
+		}
+	}
+	if s.call == "" {
+		return frames, nil
+	}
+	call = &snapshot.Call{Name: s.call, Callback: s.callback}
+	if caller >= 0 {
+		place(call, frames[caller:])
+		// Python code that runs inside the call is a callback as well.
+		call.Callback = call.Callback || slices.ContainsFunc(frames[:caller], isProgram)
+	}
+	return frames, call
+}
+
+func isProgram(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram }
+
+// place puts a call at the program's innermost frame.
+func place(call *snapshot.Call, frames []snapshot.Frame) {
+	if i := slices.IndexFunc(frames, isProgram); i >= 0 {
+		f := frames[i]
+		call.Function, call.Path, call.Line = f.Function, f.File, f.Line
+		if f.File != "" {
+			call.File = filepath.Base(f.File)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package capture
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// fatalHandler matches the functions in which an MPI library ends the job.
+var fatalHandler = regexp.MustCompile(`^(ompi_mpi_abort|ompi_mpi_errors_(are_fatal|abort)_\w+|MPIR_Handle_fatal_error|MPID_Abort)$`)
+
+// Aborting returns the abort that some rank of the job is in the middle of, or nil.
+func Aborting(job *snapshot.Job) *snapshot.Failure {
+	fatal := make([]bool, len(job.Stacks))
+	for i, s := range job.Stacks {
+		fatal[i] = slices.ContainsFunc(s.Frames, func(f snapshot.Frame) bool {
+			return f.Origin == snapshot.OriginMPI && fatalHandler.MatchString(f.Function)
+		})
+	}
+	for _, r := range job.Ranks {
+		for _, t := range r.Threads {
+			if t.Call != nil && (t.Call.Name == "MPI_Abort" || fatal[t.Stack]) {
+				return &snapshot.Failure{Kind: snapshot.Abort, Rank: r.Rank, Thread: t.ID, Call: t.Call}
+			}
+		}
+	}
+	return nil
+}
+
+func threadOf(r *snapshot.Rank, id int) *snapshot.Thread {
+	if i := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == id }); i >= 0 {
+		return &r.Threads[i]
+	}
+	return &snapshot.Thread{Stack: -1}
+}
+
+// FailureOf says what kind of failure a rank's death is; nil for a plain exit.
+func FailureOf(r *snapshot.Rank, d attach.Death) *snapshot.Failure {
+	f := &snapshot.Failure{Rank: r.Rank, Thread: d.Thread, Call: threadOf(r, d.Thread).Call, Time: d.Time.UTC()}
+	if d.Signal == 0 {
+		// Only an abort or a fatal error exits from inside an MPI call.
+		if f.Call == nil || f.Call.Callback {
+			return nil
+		}
+		f.Kind, f.Code = snapshot.Abort, &d.Code
+		return f
+	}
+	f.Kind, f.Signal = snapshot.Killed, unix.SignalName(d.Signal)
+	switch {
+	case d.Fault:
+		f.Kind, f.Address = snapshot.Crash, fmt.Sprintf("%#x", d.Address)
+	case d.Sender == r.PID && d.Signal != unix.SIGTERM && d.Signal != unix.SIGINT, d.Sender == 0 && d.Signal == unix.SIGTRAP:
+		f.Kind = snapshot.Crash
+	case d.Sender != 0:
+		f.Sender = fmt.Sprintf("pid %d", d.Sender)
+		if stat, err := procfs.ReadStat(procfs.Path(d.Sender, "stat")); err == nil {
+			f.Sender = fmt.Sprintf("%s (pid %d)", stat.Name, d.Sender)
+		}
+	}
+	return f
+}
+
+// EarlyExit describes a rank that exits without MPI_Finalize.
+func EarlyExit(job *snapshot.Job, r *snapshot.Rank, d attach.Death) string {
+	note := fmt.Sprintf("rank %d exited with status %d", r.Rank, d.Code)
+	if r.Phase != "" {
+		note += " without calling MPI_Finalize"
+	}
+	var at snapshot.Call
+	if place(&at, job.Frames(threadOf(r, d.Thread))); at.File != "" {
+		note += fmt.Sprintf(", at %s:%d in %s", at.File, at.Line, at.Function)
+	}
+	return note
+}

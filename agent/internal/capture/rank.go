@@ -1,0 +1,219 @@
+// Package capture turns a look at one rank's process into its part of a
+// snapshot: the MPI call and line of each thread, the stacks and the queues.
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// maxTries is how often a rank is read that is caught in mid-update.
+const maxTries = 5
+
+// Rank is a rank's process, prepared for looks. It is not safe for concurrent use.
+type Rank struct {
+	Process *attach.Process
+	// LibraryLines asks for source lines in the MPI and system libraries too.
+	LibraryLines bool
+
+	rank, size int
+	host       string
+	live       bool
+	history    history
+
+	library, exe *attach.Module
+	reader       msgq.Reader
+	// settled is set once the reader was bound to an initialised library.
+	settled bool
+	setup   snapshot.Setup
+}
+
+// Open prepares to look at a live rank.
+func Open(pid, rank, size int, host string) (*Rank, error) {
+	p, err := attach.Open(pid)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Readable(); err != nil {
+		return nil, err
+	}
+	return &Rank{Process: p, rank: rank, size: size, host: host, live: true, history: history{pid: pid}}, nil
+}
+
+// FromCore prepares to look at a rank's core file.
+func FromCore(p *attach.Process, rank, size int, host string) *Rank {
+	return &Rank{Process: p, rank: rank, size: size, host: host}
+}
+
+// Absent returns the entry of a rank that could not be looked at.
+func Absent(rank int, host string, pid int, err error) snapshot.Rank {
+	r := snapshot.Rank{Rank: rank, Host: host, PID: pid, State: snapshot.StateUnreadable, Error: err.Error()}
+	if errors.Is(err, attach.ErrGone) {
+		r.State, r.Error = snapshot.StateExited, ""
+		err = errors.New("the rank has exited; `pdbg run` or `pdbg watch` catches a rank as it ends")
+	}
+	r.Queues = snapshot.UnknownQueues(err.Error())
+	return r
+}
+
+// prepare binds the plug-ins, again if the process has changed.
+func (r *Rank) prepare() error {
+	if r.reader != nil || r.library != nil {
+		changed, err := r.Process.Refresh()
+		if err != nil {
+			return err
+		}
+		if r.settled && !changed {
+			return nil
+		}
+	}
+	p := r.Process
+	mp := &msgq.Process{Memory: p.Memory(), Rank: r.rank, Size: r.size, Getenv: p.Getenv}
+	modules := p.Modules()
+	for _, m := range modules {
+		mp.Modules = append(mp.Modules, m)
+	}
+	p.Writable(func(start, end uint64) { mp.Writable = append(mp.Writable, msgq.Range{Start: start, End: end}) })
+	r.setup = snapshot.Setup{Ranks: snapshot.NewRankSet(r.rank), Env: settings(p.Environ())}
+	if r.library = Library(p); r.library != nil {
+		r.exe, r.setup.Library, r.setup.LibraryID = modules[0], r.library.Path(), r.library.ID()
+	}
+	r.reader, r.settled = bind(mp), false
+	return nil
+}
+
+// HasMPI reports whether the process had loaded MPI when it was last read.
+func (r *Rank) HasMPI() bool { return r.library != nil }
+
+// LoadedMPI reports whether the process has loaded MPI by now.
+func (r *Rank) LoadedMPI() bool {
+	if r.library == nil {
+		if _, err := r.Process.Refresh(); err == nil {
+			r.library = Library(r.Process)
+		}
+	}
+	return r.HasMPI()
+}
+
+// Gone returns the entry of the rank after it has exited.
+func (r *Rank) Gone() snapshot.Rank {
+	r.SampleMemory()
+	entry := Absent(r.rank, r.host, r.Process.PID, attach.ErrGone)
+	entry.Exe, entry.Memory = r.Process.Exe, slices.Clone(r.history.samples)
+	return entry
+}
+
+// Progress returns the digest of the rank's counters without stopping it, or
+// "" if it has none yet.
+func (r *Rank) Progress() string {
+	if !r.settled && r.prepare() != nil {
+		return ""
+	}
+	digest := r.reader.Progress(r.Process.Memory())
+	r.settled = digest != ""
+	return digest
+}
+
+// SampleMemory adds to the rank's memory history.
+func (r *Rank) SampleMemory() {
+	if r.live {
+		r.history.sample()
+	}
+}
+
+// Look returns a job that holds just this rank. With an error, the rank's
+// entry says the same.
+func (r *Rank) Look() (snapshot.Job, error) {
+	r.SampleMemory()
+	part, err := r.look()
+	if err != nil {
+		part = snapshot.Job{Ranks: []snapshot.Rank{Absent(r.rank, r.host, r.Process.PID, err)}}
+	}
+	part.Ranks[0].Exe, part.Ranks[0].Memory = r.Process.Exe, slices.Clone(r.history.samples)
+	return part, err
+}
+
+func (r *Rank) look() (snapshot.Job, error) {
+	var paused time.Duration
+	for try := 1; ; try++ {
+		if err := r.prepare(); err != nil {
+			return snapshot.Job{}, err
+		}
+		var stacks []stack
+		var state msgq.State
+		view, err := r.Process.Look(func(v *attach.View) {
+			var inMPI []msgq.Thread
+			for _, t := range v.Threads {
+				s := classify(r.library, r.exe, t.Frames)
+				if stacks = append(stacks, s); s.call != "" {
+					inMPI = append(inMPI, queueThread(t.ID, &s))
+				}
+			}
+			state = r.reader.Read(v.Memory, inMPI)
+		})
+		if err != nil {
+			return snapshot.Job{}, err
+		}
+		paused += view.Paused
+		r.settled = state.Phase == snapshot.PhaseInitialized && state.Queues.Coverage != snapshot.CoverageNone
+		if !state.Torn || !r.live || try == maxTries {
+			view.Paused = paused
+			return r.assemble(view, stacks, state), nil
+		}
+		time.Sleep(time.Duration(try) * time.Millisecond)
+	}
+}
+
+func queueThread(id int, s *stack) msgq.Thread {
+	t := msgq.Thread{ID: id, Call: s.call}
+	for i := range min(s.caller+1, len(s.frames)) {
+		f := &s.frames[i]
+		t.Frames = append(t.Frames, msgq.Frame{Function: f.Symbol(), PC: f.PC,
+			Stack: msgq.Range{Start: f.SP, End: max(f.CFA, f.SP)}, Registers: f.Registers()})
+	}
+	return t
+}
+
+// assemble names the frames, now that the rank runs again.
+func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) snapshot.Job {
+	job := snapshot.Job{MPI: state.MPI, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
+	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
+		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
+		Progress: state.Progress, PausedMicros: view.Paused.Microseconds()}
+	if r.library == nil && rank.Phase == "" {
+		rank.Phase = snapshot.PhaseBeforeInit
+		rank.Queues = snapshot.UnknownQueues("the process has not loaded an MPI library, or holds a static one with no symbols; in that case keep the executable unstripped")
+	}
+	if view.Unstopped != nil {
+		rank.Error = fmt.Sprintf("read without stopping it, so running threads have no stack: %v", view.Unstopped)
+	} else if err := r.Process.Incomplete(); err != nil {
+		rank.Error = err.Error()
+	}
+	for i := range view.Threads {
+		t := &view.Threads[i]
+		thread := snapshot.Thread{ID: t.ID, Name: t.Name, State: t.State, Syscall: t.Syscall, CPUMicros: t.CPU.Microseconds(), Stack: -1}
+		if t.Err != nil {
+			thread.Error = t.Err.Error()
+		}
+		frames, call := describe(t, &stacks[i], r.LibraryLines)
+		if len(frames) > 0 {
+			thread.Stack = len(job.Stacks)
+			job.Stacks = append(job.Stacks, snapshot.Stack{Ranks: r.setup.Ranks, Frames: frames})
+		}
+		if call != nil {
+			call.CommID, call.Exact = state.Calls[t.ID].CommID, state.Calls[t.ID].Exact
+			if thread.Call = call; rank.Call == nil {
+				rank.Call = call
+			}
+		}
+		rank.Threads = append(rank.Threads, thread)
+	}
+	job.Ranks = []snapshot.Rank{rank}
+	return job
+}

@@ -1,0 +1,178 @@
+// Package find finds MPI jobs and their ranks: through a launcher's PMIx
+// server, its MPIR table, or /proc alone.
+package find
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// ErrNoJob is in the chain of an error about a target that names no one job.
+var ErrNoJob = errors.New("no such job")
+
+// noJob is such an error, with a message of its own.
+type noJob struct{ error }
+
+func (noJob) Is(target error) bool { return target == ErrNoJob }
+
+func noJobf(format string, args ...any) error { return noJob{fmt.Errorf(format, args...)} }
+
+// Job is a job and where its ranks are.
+type Job struct {
+	ID     string
+	Source snapshot.Source
+	// Launcher is the process id of mpirun or its like; 0 if it is not here.
+	Launcher int
+	// Command is what the lowest rank on this machine runs.
+	Command string
+	// Daemons are the launcher and its helpers on this machine.
+	Daemons []snapshot.Daemon
+	// Ranks has an entry for every rank.
+	Ranks []Rank
+	// LocalSize is how many of them belong on this machine; 0 if unknown.
+	LocalSize int
+	Notes     []string
+}
+
+// Rank is where one rank is.
+type Rank struct {
+	// Host is empty if unknown.
+	Host string
+	// PID is the process that runs MPI if Local is set, else the launcher's word.
+	PID   int
+	Local bool
+	// Exited is set when the rank is known to be gone.
+	Exited bool
+}
+
+// Jobs returns the jobs that the targets name, or the user's only job if there
+// is no target. A target is the id of a launcher, of a process above it, or of
+// one in a rank. With via empty, each way of finding ranks is tried in turn.
+func Jobs(ctx context.Context, targets []string, via snapshot.Source) ([]Job, error) {
+	m, err := scan()
+	if err != nil {
+		return nil, err
+	}
+	sites := m.sites()
+	if len(targets) == 0 {
+		return m.onlyJob(ctx, ownedBy(sites, os.Geteuid()), via)
+	}
+	var jobs []Job
+	for _, target := range targets {
+		found, err := m.resolve(ctx, sites, target, via)
+		if err != nil {
+			return nil, err
+		}
+		for _, job := range found {
+			if !slices.ContainsFunc(jobs, func(j Job) bool { return j.ID == job.ID && j.Launcher == job.Launcher }) {
+				jobs = append(jobs, job)
+			}
+		}
+	}
+	return jobs, nil
+}
+
+// All returns the user's jobs.
+func All(ctx context.Context) ([]Job, error) {
+	m, err := scan()
+	if err != nil {
+		return nil, err
+	}
+	return m.describeAll(ctx, ownedBy(m.sites(), os.Geteuid())), nil
+}
+
+// Local returns the jobs with ranks on this machine that have one of the ids
+// or, if under is not 0, descend from that process. It asks no launcher.
+func Local(ids []string, under int) ([]Job, error) {
+	m, err := scan()
+	if err != nil {
+		return nil, err
+	}
+	var jobs []Job
+	top := m.byPID[under]
+	for _, g := range m.groups() {
+		if slices.Contains(ids, g.id) || (top != nil && g.any(func(p *process) bool { return p.under(top) })) {
+			jobs = append(jobs, m.fromProc(g))
+		}
+	}
+	return jobs, nil
+}
+
+func (m *machine) describeAll(ctx context.Context, sites []*site) (jobs []Job) {
+	for _, s := range sites {
+		found, _ := m.describe(ctx, s, "") // a launcher with no job to show is left out
+		jobs = append(jobs, found...)
+	}
+	return jobs
+}
+
+func (m *machine) onlyJob(ctx context.Context, sites []*site, via snapshot.Source) ([]Job, error) {
+	if len(sites) > 1 {
+		sites = slices.DeleteFunc(sites, func(s *site) bool { return len(s.groups) == 0 && m.describeAll(ctx, []*site{s}) == nil })
+	}
+	switch len(sites) {
+	case 0:
+		return nil, noJobf("you have no running MPI job on %s. Run pdbg where mpirun or one of the ranks runs, as the job's owner", m.host)
+	case 1:
+		return m.describe(ctx, sites[0], via)
+	}
+	return nil, &Ambiguous{m.describeAll(ctx, sites)}
+}
+
+// Ambiguous is the error for no target when there are several jobs.
+type Ambiguous struct{ Jobs []Job }
+
+func (a *Ambiguous) Error() string {
+	return fmt.Sprintf("you have %d running MPI jobs; name one by its pid", len(a.Jobs))
+}
+
+// Is makes this an ErrNoJob.
+func (*Ambiguous) Is(target error) bool { return target == ErrNoJob }
+
+func (m *machine) resolve(ctx context.Context, sites []*site, target string, via snapshot.Source) ([]Job, error) {
+	pid, err := strconv.Atoi(target)
+	if err != nil || pid <= 0 {
+		return nil, noJobf("%q is not a process id. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", target)
+	}
+	p := m.byPID[pid]
+	if p == nil { // perhaps a thread
+		p = m.byPID[int(procfs.ReadFields(procfs.Path(pid, "status")).Number("Tgid:"))]
+	}
+	if p == nil {
+		return nil, noJobf("there is no process %d on %s; the job may have ended. `pdbg jobs` lists the running ones", pid, m.host)
+	}
+	var jobs []Job
+	for _, s := range sites {
+		if s.involves(p) {
+			found, err := m.describe(ctx, s, via)
+			if err != nil {
+				return nil, err
+			}
+			jobs = append(jobs, found...)
+		}
+	}
+	if len(jobs) > 0 {
+		return jobs, nil
+	}
+	if _, err := attach.Open(p.pid); err != nil && !p.Kernel {
+		return nil, noJob{err}
+	}
+	// It may be a launcher that pdbg does not know by name, or have none.
+	if jobs, err := m.describe(ctx, &site{launcher: p}, via); err == nil {
+		return jobs, nil
+	}
+	if p.runsMPI() {
+		return []Job{{ID: fmt.Sprintf("singleton-%s-%d", m.host, p.pid), Source: snapshot.SourceProc,
+			Command: strings.Join(p.args(), " "), Ranks: []Rank{{Host: m.host, PID: p.pid, Local: true}}}}, nil
+	}
+	return nil, noJobf("process %d (%q) is not part of an MPI job. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", pid, p.Name)
+}

@@ -1,0 +1,125 @@
+package find
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// group is the processes of this machine that belong to one job.
+type group struct {
+	id string
+	// identity is that of any one member.
+	identity identity
+	// members are by rank, parents first.
+	members map[int][]*process
+	// daemons started the members.
+	daemons []*process
+	// launcher is the topmost launcher above the members; nil if it is gone.
+	launcher *process
+}
+
+// groups sorts the processes that have a rank's environment into jobs.
+func (m *machine) groups() (groups []*group) {
+	byKey := map[string]*group{}
+	for _, p := range m.all {
+		if !p.identity.known || (p.parent != nil && p.parent.identity == p.identity) {
+			continue
+		}
+		id := cmp.Or(p.identity.job, m.nameAfterDaemon(p.parent))
+		g := byKey[id+"\x00"+p.identity.nonce]
+		if g == nil {
+			g = &group{id: id, identity: p.identity, members: map[int][]*process{}}
+			byKey[id+"\x00"+p.identity.nonce], groups = g, append(groups, g)
+		}
+		g.add(p)
+	}
+	// Others are leftovers that inherited the environment, or no MPI job.
+	return slices.DeleteFunc(groups, func(g *group) bool {
+		started := g.launcher != nil && g.launcher.isLauncher() && g.launcher.Name != "slurmstepd"
+		return !started && !g.any((*process).runsMPI)
+	})
+}
+
+// nameAfterDaemon names a job whose ranks do not know its name. Hydra's
+// daemons on every node are given the same address to report to.
+func (m *machine) nameAfterDaemon(daemon *process) string {
+	for _, p := range daemon.lineage() {
+		args := p.args()
+		flag := func(name string) string {
+			if i := slices.Index(args, name); i >= 0 && i+1 < len(args) {
+				return args[i+1]
+			}
+			return ""
+		}
+		if port := flag("--control-port"); port != "" {
+			return "hydra-" + port + "@" + flag("--pgid")
+		}
+	}
+	if daemon == nil {
+		return "pmi-" + m.host
+	}
+	return fmt.Sprintf("%s-%s-%d", daemon.Name, m.host, daemon.pid)
+}
+
+// add takes a process that a daemon started, and those that inherit from it.
+func (g *group) add(top *process) {
+	inherits := slices.DeleteFunc(top.subtree(), func(p *process) bool { return p.identity != top.identity })
+	// A container's runtime may stand between the daemon and the rank.
+	line := top.parent.lineage()
+	at := slices.IndexFunc(line, (*process).isLauncher)
+	rank := top.identity.rank
+	if at < 0 {
+		// An orphan: it is the rank only if no other process is.
+		g.members[rank] = append(g.members[rank], inherits...)
+		if g.launcher == nil && top.parent != nil && top.parent.pid != 1 && top.parent.env != "" && top.parent.Name != "systemd" {
+			g.launcher = top.parent
+		}
+		return
+	}
+	g.members[rank] = append(inherits, g.members[rank]...)
+	for i, p := range line[at:] {
+		if !p.isLauncher() || (i > 0 && p.Name == "slurmstepd") {
+			break
+		}
+		if g.launcher = p; !slices.Contains(g.daemons, p) {
+			g.daemons = append(g.daemons, p)
+		}
+	}
+}
+
+func (g *group) any(holds func(*process) bool) bool {
+	for _, members := range g.members {
+		if slices.ContainsFunc(members, holds) {
+			return true
+		}
+	}
+	return false
+}
+
+// env returns a variable from the environment of one of the members.
+func (g *group) env(name string) string {
+	for _, members := range g.members {
+		return members[0].env.Get(name)
+	}
+	return ""
+}
+
+// allLocal reports whether the launcher put every rank on this machine.
+func (g *group) allLocal() bool {
+	return g.identity.size > 0 && (g.identity.localSize == g.identity.size || len(g.members) == g.identity.size)
+}
+
+// hasStranger reports whether a daemon has a child of unknown identity, which
+// may be a rank that hides or has overwritten its environment.
+func (g *group) hasStranger() bool {
+	for _, d := range g.daemons {
+		for _, child := range d.children {
+			if !child.isLauncher() && child.env.Get(AgentVariable) == "" &&
+				!slices.ContainsFunc(child.subtree(), func(p *process) bool { return p.identity.known }) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,99 @@
+package find
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// AgentVariable is set in pdbg's own agents, which launchers start like ranks.
+const AgentVariable = "PDBG_AGENT"
+
+// identity is what a launcher told a rank about itself.
+type identity struct {
+	known bool
+	// job is empty where the environment does not name it.
+	job string
+	// nonce tells apart jobs that got the same name.
+	nonce string
+	rank  int
+	// size and localSize are 0 if unknown.
+	size, localSize int
+}
+
+// convention is one family of launchers' variables.
+type convention struct {
+	rank            string
+	size, localSize []string
+	job             func(procfs.Environ) string
+}
+
+func variable(name string) func(procfs.Environ) string {
+	return func(env procfs.Environ) string { return env.Get(name) }
+}
+
+func slurmStep(env procfs.Environ) string {
+	if step := env.Get("SLURM_STEP_ID"); step != "" {
+		return "slurm:" + env.Get("SLURM_JOB_ID") + "." + step
+	}
+	return ""
+}
+
+// conventions are in order of nesting: mpirun may itself run under srun.
+var conventions = []convention{
+	{"OMPI_COMM_WORLD_RANK", []string{"OMPI_COMM_WORLD_SIZE"}, []string{"OMPI_COMM_WORLD_LOCAL_SIZE"},
+		func(env procfs.Environ) string {
+			return cmp.Or(env.Get("PMIX_NAMESPACE"), env.Get("OMPI_MCA_ess_base_jobid"))
+		}},
+	{"PALS_RANKID", []string{"PMI_SIZE"}, []string{"PALS_LOCAL_SIZE"}, variable("PALS_APID")},
+	{"FLUX_TASK_RANK", []string{"FLUX_JOB_SIZE"}, nil, variable("FLUX_JOB_ID")},
+	{"PMI_RANK", []string{"PMI_SIZE"}, []string{"MPI_LOCALNRANKS"}, func(env procfs.Environ) string {
+		if env.Get("MPI_LOCALNRANKS") != "" {
+			return "" // Hydra, which names the job on its daemon's command line
+		}
+		return slurmStep(env)
+	}},
+	{"PMI_ID", nil, []string{"MPI_LOCALNRANKS"}, variable("PMI_PORT")},
+	{"PMIX_RANK", []string{"SLURM_STEP_NUM_TASKS"}, nil, func(env procfs.Environ) string {
+		return cmp.Or(slurmStep(env), env.Get("PMIX_NAMESPACE"))
+	}},
+	{"SLURM_PROCID", []string{"SLURM_STEP_NUM_TASKS"}, nil, slurmStep},
+}
+
+func identify(env procfs.Environ) identity {
+	number := func(names ...string) int {
+		for _, name := range names {
+			if n, err := strconv.Atoi(env.Get(name)); err == nil && n >= 0 && n < snapshot.MaxRanks {
+				return n
+			}
+		}
+		return -1
+	}
+	for _, c := range conventions {
+		rank := number(c.rank)
+		if rank < 0 {
+			continue
+		}
+		id := identity{known: true, job: c.job(env), rank: rank, nonce: env.Get("OMPI_MCA_orte_precondition_transports"),
+			size: max(number(c.size...), 0), localSize: max(number(c.localSize...), 0)}
+		// A batch script has a SLURM_PROCID, and is no rank.
+		if env.Get(AgentVariable) != "" || (c.rank == "SLURM_PROCID" && id.job == "") {
+			break
+		}
+		return id
+	}
+	return identity{}
+}
+
+// Identify reads the job, rank and size from the environment of a process
+// that no longer runs. The job's name is empty if that does not hold it.
+func Identify(entries []string) (job string, rank, size int, ok bool) {
+	var data []byte
+	for _, entry := range entries {
+		data = append(append(data, entry...), 0)
+	}
+	id := identify(procfs.NewEnviron(data))
+	return id.job, id.rank, id.size, id.known
+}

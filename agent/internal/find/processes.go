@@ -1,0 +1,128 @@
+package find
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// launcherName matches launchers and their daemons. The kernel cuts names at
+// 15 bytes.
+var launcherName = regexp.MustCompile(`^(mpirun|mpiexec|orterun|orted$|prterun|prted$|prte$|prun$|hydra_pmi_proxy|hydra_bstrap|srun$|slurmstepd|aprun$|palsd$|flux-shell)`)
+
+// process is one process of this machine.
+type process struct {
+	procfs.Stat
+	pid      int
+	env      procfs.Environ // empty for another user's
+	identity identity
+	parent   *process
+	children []*process
+}
+
+// machine is the live processes of this machine at one moment.
+type machine struct {
+	host  string
+	all   []*process
+	byPID map[int]*process
+}
+
+func scan() (*machine, error) {
+	pids, err := procfs.IDs("/proc")
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{byPID: map[int]*process{}}
+	m.host, _ = os.Hostname()
+	for _, pid := range pids {
+		stat, err := procfs.ReadStat(procfs.Path(pid, "stat"))
+		if err != nil || (stat.State() == snapshot.StateExited && stat.Threads <= 1) {
+			continue
+		}
+		p := &process{Stat: stat, pid: pid}
+		if !stat.Kernel {
+			p.env, _ = procfs.ReadEnviron(pid)
+			p.identity = identify(p.env)
+		}
+		m.all, m.byPID[pid] = append(m.all, p), p
+	}
+	for _, p := range m.all {
+		// A parent is older than its child, unless its id was reused.
+		if parent := m.byPID[p.Parent]; parent != nil && parent != p && parent.Started <= p.Started {
+			p.parent, parent.children = parent, append(parent.children, p)
+		}
+	}
+	return m, nil
+}
+
+// lineage returns the process and its ancestors.
+func (p *process) lineage() (line []*process) {
+	for ; p != nil && len(line) < 256; p = p.parent {
+		line = append(line, p)
+	}
+	return line
+}
+
+// under reports whether p is ancestor or descends from it.
+func (p *process) under(ancestor *process) bool { return slices.Contains(p.lineage(), ancestor) }
+
+// subtree returns the process and its descendants, parents first.
+func (p *process) subtree() []*process {
+	tree := []*process{p}
+	for i := 0; i < len(tree) && i < 1<<16; i++ {
+		tree = append(tree, tree[i].children...)
+	}
+	return tree
+}
+
+func (p *process) isLauncher() bool { return launcherName.MatchString(p.Name) }
+
+func (p *process) exe() string {
+	exe, _ := os.Readlink(procfs.Path(p.pid, "exe"))
+	return strings.TrimSuffix(exe, " (deleted)")
+}
+
+func (p *process) args() []string {
+	data, _ := procfs.Read(procfs.Path(p.pid, "cmdline"), 1024)
+	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
+}
+
+// loads reports whether the process has mapped a library with that prefix.
+func (p *process) loads(prefix string) bool {
+	maps, _ := procfs.ReadMaps(p.pid)
+	return slices.ContainsFunc(maps, func(m procfs.Mapping) bool { return strings.HasPrefix(filepath.Base(m.Path), prefix) })
+}
+
+func (p *process) runsMPI() bool {
+	opened, err := attach.Open(p.pid)
+	if err != nil {
+		// Its memory may be out of bounds while its list of mappings is not.
+		return p.loads("libmpi")
+	}
+	return capture.Library(opened) != nil || p.loads("libmpi")
+}
+
+// pickRank returns the one that runs MPI among the processes that inherited a
+// rank's environment, parents first: a wrapper script, the program, and what
+// the program forked.
+func pickRank(candidates []*process) *process {
+	if len(candidates) == 1 {
+		return candidates[0]
+	}
+	withMPI := slices.DeleteFunc(slices.Clone(candidates), func(p *process) bool { return !p.runsMPI() })
+	for _, p := range withMPI {
+		// A preloaded library brings MPI into a wrapper too.
+		wraps := p.Threads == 1 && slices.ContainsFunc(withMPI, func(q *process) bool { return q.under(p) && q.exe() != p.exe() })
+		if !wraps {
+			return p
+		}
+	}
+	return candidates[len(candidates)-1] // what the wrapper waits for
+}

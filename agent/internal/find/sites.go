@@ -1,0 +1,58 @@
+package find
+
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/internal/procfs"
+)
+
+// site is a launcher and its jobs' processes on this machine. Either may be
+// missing: the ranks may all be elsewhere, or the launcher may be.
+type site struct {
+	launcher *process
+	groups   []*group
+}
+
+func (m *machine) sites() (sites []*site) {
+	covered := map[*process]bool{}
+	for _, g := range m.groups() {
+		i := slices.IndexFunc(sites, func(s *site) bool { return s.launcher == g.launcher })
+		if i < 0 || g.launcher == nil {
+			i, sites = len(sites), append(sites, &site{launcher: g.launcher})
+		}
+		sites[i].groups = append(sites[i].groups, g)
+		for _, d := range g.daemons {
+			covered[d] = true
+		}
+	}
+	for _, p := range m.all {
+		top := p.isLauncher() && p.env != "" && p.Name != "slurmstepd" && (p.parent == nil || !p.parent.isLauncher() || p.parent.Name == "slurmstepd")
+		if top && !slices.ContainsFunc(p.subtree(), func(q *process) bool { return covered[q] }) {
+			sites = append(sites, &site{launcher: p})
+		}
+	}
+	return sites
+}
+
+// involves reports whether p is part of the site or above it.
+func (s *site) involves(p *process) bool {
+	if p.pid == 1 && !p.isLauncher() && !p.identity.known {
+		return false // it is above everything
+	}
+	return (s.launcher != nil && s.launcher.under(p)) || slices.ContainsFunc(s.groups, func(g *group) bool {
+		return g.any(func(member *process) bool { return member.under(p) })
+	})
+}
+
+func ownedBy(sites []*site, uid int) []*site {
+	owns := func(p *process) bool {
+		owner, _, err := procfs.Owner(p.pid)
+		return err == nil && owner == uid
+	}
+	return slices.DeleteFunc(sites, func(s *site) bool {
+		if len(s.groups) > 0 {
+			return !s.groups[0].any(owns)
+		}
+		return !owns(s.launcher)
+	})
+}

@@ -1,0 +1,237 @@
+package find
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pdbg/pdbg/mpir"
+	"github.com/pdbg/pdbg/pmixtool"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// pmixPatience is how long a launcher may take to answer as a PMIx server.
+const pmixPatience = 3 * time.Second
+
+// errNotOffered says that a launcher has no such interface, which is no fault.
+var errNotOffered = errors.New("the launcher does not offer it")
+
+// table is a launcher's list of a job's ranks.
+type table struct {
+	id    string // empty if the interface does not name the job
+	procs []pmixtool.Proc
+}
+
+// describe returns a site's jobs, from the first source that has them.
+func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([]Job, error) {
+	var notes []string
+	for _, source := range []snapshot.Source{snapshot.SourcePMIx, snapshot.SourceMPIR} {
+		if via != "" && via != source {
+			continue
+		}
+		tables, err := s.tables(ctx, source, via != "")
+		if err == nil {
+			return withNotes(m.fromTables(s, source, tables), notes), nil
+		}
+		if via != "" {
+			return nil, noJobf("cannot find the ranks through %s: %w. Leave out --via to try every way", via, err)
+		}
+		if !errors.Is(err, errNotOffered) {
+			notes = append(notes, fmt.Sprintf("%s: %v", source, err))
+		}
+	}
+	if len(s.groups) == 0 {
+		return nil, noJobf("%q (pid %d) has no ranks on %s and does not say where they are%s. If it is starting, try again; else run pdbg on one of the job's nodes",
+			s.launcher.Name, s.launcher.pid, m.host, inParentheses(notes))
+	}
+	var jobs []Job
+	for _, g := range s.groups {
+		jobs = append(jobs, m.fromProc(g))
+	}
+	return withNotes(jobs, notes), nil
+}
+
+func inParentheses(notes []string) string {
+	if len(notes) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(notes, "; ") + ")"
+}
+
+func withNotes(jobs []Job, notes []string) []Job {
+	for i := range jobs {
+		jobs[i].Notes = append(jobs[i].Notes, notes...)
+	}
+	return jobs
+}
+
+func (s *site) tables(ctx context.Context, source snapshot.Source, insist bool) ([]table, error) {
+	if s.launcher == nil {
+		return nil, fmt.Errorf("%w: it is not on this machine", errNotOffered)
+	}
+	if source == snapshot.SourceMPIR {
+		return s.mpirTable()
+	}
+	// Open MPI 4 turns tools away, and a daemon knows its own node only.
+	if !insist && (!s.launcher.loads("libpmix.so") || s.launcher.loads("libopen-rte.so") || s.launcher.Name == "prted" || s.launcher.Name == "slurmstepd") {
+		return nil, errNotOffered
+	}
+	if s.launcher.State() == snapshot.StateStopped {
+		return nil, errors.New("the launcher is stopped")
+	}
+	return s.pmixTables(ctx)
+}
+
+func (s *site) mpirTable() ([]table, error) {
+	procs, err := mpir.Table(s.launcher.pid)
+	if errors.Is(err, mpir.ErrUnsupported) {
+		return nil, fmt.Errorf("%w: it has no MPIR_proctable", errNotOffered)
+	}
+	var t table
+	for rank, p := range procs {
+		t.procs = append(t.procs, pmixtool.Proc{Rank: rank, Host: p.Host, PID: p.PID, Exe: p.Exe})
+	}
+	return []table{t}, err
+}
+
+func (s *site) pmixTables(ctx context.Context) ([]table, error) {
+	ctx, cancel := context.WithTimeout(ctx, pmixPatience)
+	defer cancel()
+	server := pmixtool.Server{PID: s.launcher.pid}
+	var local []string
+	everythingHere := len(s.groups) > 0
+	for _, g := range s.groups {
+		server.TmpDir, local = g.env("PMIX_SERVER_TMPDIR"), append(local, g.id)
+		everythingHere = everythingHere && g.allLocal()
+	}
+	var ask []string
+	if everythingHere {
+		ask = local // spares a query for each tool that ever connected
+	}
+	jobs, err := server.Tables(ctx, ask...)
+	var tables []table
+	for _, job := range jobs {
+		// A tool is a namespace of one process.
+		if slices.Contains(local, job.Namespace) || (len(job.Procs) > 1 && !strings.HasSuffix(job.Procs[0].Exe, "pdbg")) {
+			tables = append(tables, table{job.Namespace, job.Procs})
+		}
+	}
+	if err == nil && len(tables) == 0 {
+		err = errors.New("the launcher lists no job yet")
+	}
+	return tables, err
+}
+
+// fromProc describes a job from its processes alone.
+func (m *machine) fromProc(g *group) Job {
+	ranks := slices.Sorted(maps.Keys(g.members))
+	job := Job{ID: g.id, Source: snapshot.SourceProc, LocalSize: g.identity.localSize, Ranks: make([]Rank, max(g.identity.size, ranks[len(ranks)-1]+1))}
+	if g.launcher != nil {
+		job.Launcher = g.launcher.pid
+	}
+	for _, d := range slices.Backward(g.daemons) {
+		job.Daemons = append(job.Daemons, m.daemon(d))
+	}
+	if g.allLocal() {
+		gone := Rank{Host: m.host, Exited: !g.hasStranger()}
+		for i := range job.Ranks {
+			job.Ranks[i] = gone
+		}
+	}
+	for _, rank := range ranks {
+		p := pickRank(g.members[rank])
+		job.Ranks[rank] = Rank{Host: m.host, PID: p.pid, Local: true}
+		if job.Command == "" {
+			job.Command = strings.Join(p.args(), " ")
+		}
+	}
+	return job
+}
+
+func (m *machine) daemon(p *process) snapshot.Daemon {
+	return snapshot.Daemon{Name: p.Name, Host: m.host, PID: p.pid, State: p.State()}
+}
+
+// fromTables joins a launcher's tables to the processes of this machine.
+func (m *machine) fromTables(s *site, source snapshot.Source, tables []table) (jobs []Job) {
+	rest := slices.Clone(s.groups)
+	for _, t := range tables {
+		job := Job{ID: t.id, Launcher: s.launcher.pid, Daemons: []snapshot.Daemon{m.daemon(s.launcher)}, Command: t.procs[0].Exe}
+		if t.id == "" {
+			job.ID = m.nameAfterDaemon(s.launcher)
+		}
+		// A table with no name is that of the launcher's first job.
+		if i := slices.IndexFunc(rest, func(g *group) bool { return t.id == "" || g.id == t.id }); i >= 0 {
+			job = m.fromProc(rest[i])
+			rest = slices.Delete(rest, i, i+1)
+		}
+		job.Source = source
+		m.applyTable(&job, t.procs)
+		jobs = append(jobs, job)
+	}
+	for _, g := range rest {
+		jobs = append(jobs, m.fromProc(g))
+	}
+	return jobs
+}
+
+// applyTable takes from a table what the processes bear out. Tables with
+// repeated, zero or dead pids occur, and a wrong pid must never be read as a rank.
+func (m *machine) applyTable(job *Job, procs []pmixtool.Proc) {
+	job.Ranks = append(job.Ranks, make([]Rank, max(len(procs)-len(job.Ranks), 0))...)
+	uses := map[int]int{}
+	for _, e := range procs {
+		if SameHost(e.Host, m.host) {
+			uses[e.PID]++
+		}
+	}
+	var wrong []int
+	for _, e := range procs {
+		if e.Rank < 0 || e.Rank >= len(job.Ranks) {
+			continue
+		}
+		r, p := &job.Ranks[e.Rank], m.byPID[e.PID]
+		switch {
+		case !SameHost(e.Host, m.host) && r.Local:
+			r.Host = e.Host // in a container with a name of its own
+		case !SameHost(e.Host, m.host):
+			*r = Rank{Host: e.Host, PID: e.PID, Exited: e.Ended}
+		case r.Local:
+			if p == nil || uses[e.PID] > 1 || !m.byPID[r.PID].under(p) {
+				wrong = append(wrong, e.Rank)
+			}
+		case p != nil && !e.Ended && uses[e.PID] == 1 && m.couldBe(p, e.Rank, job):
+			*r = Rank{Host: m.host, PID: pickRank(p.subtree()).pid, Local: true}
+		case e.Ended || (p == nil && e.PID > 0 && uses[e.PID] == 1 && r.Exited):
+			*r = Rank{Host: m.host, PID: e.PID, Exited: true}
+		default:
+			r.Host, wrong = m.host, append(wrong, e.Rank)
+		}
+	}
+	if len(wrong) > 0 {
+		job.Notes = append(job.Notes, fmt.Sprintf("the launcher's table gives a repeated, zero, dead or foreign pid for ranks %v; the ranks' own environment was used instead", snapshot.NewRankSet(wrong...)))
+	}
+}
+
+// couldBe reports whether nothing speaks against p being that rank of the job.
+func (m *machine) couldBe(p *process, rank int, job *Job) bool {
+	if p.identity.known {
+		return p.identity.rank == rank
+	}
+	return p.pid != job.Launcher && (p.under(m.byPID[job.Launcher]) || p.runsMPI())
+}
+
+// SameHost reports whether two names, short or qualified, are of one host.
+func SameHost(a, b string) bool {
+	short := func(name string) string {
+		if first, _, _ := strings.Cut(name, "."); strings.Trim(first, "0123456789") != "" {
+			return first
+		}
+		return name // an address
+	}
+	return a == "" || a == "localhost" || strings.EqualFold(short(a), short(b))
+}

@@ -1,0 +1,111 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// handleDeaths looks at the ranks that are held at their exit, and lets them go.
+func (n *Node) handleDeaths() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.monitor == nil {
+		return
+	}
+	deaths := n.monitor.deaths.take()
+	slices.SortStableFunc(deaths, func(a, b death) int { return a.Time.Compare(b.Time) })
+	for _, d := range deaths {
+		part := n.lookAtRank(d.job, d.rank)
+		d.job.mpi = cmp.Or(d.job.mpi, part.MPI)
+		entry := part.Ranks[0]
+		if clean := d.Signal == 0 && entry.Phase == snapshot.PhaseFinalized; d.job.ending == nil && !clean && (d.Signal != 0 || d.Code != 0 || entry.Phase != "") {
+			n.captureEnding(d.job, &d)
+		}
+		d.job.noteAbortCode(d)
+		d.rank.retire(entry, exitOf(d.Death))
+		d.rank.release()
+	}
+	n.monitor.announce()
+}
+
+func exitOf(d attach.Death) *snapshot.Exit {
+	if d.Signal != 0 {
+		return &snapshot.Exit{Code: 128 + int(d.Signal), Signal: unix.SignalName(d.Signal), Time: d.Time.UTC()}
+	}
+	return &snapshot.Exit{Code: d.Code, Time: d.Time.UTC()}
+}
+
+// retire keeps what is still true of a rank once it has exited.
+func (r *rank) retire(entry snapshot.Rank, exit *snapshot.Exit) {
+	last := capture.Absent(r.number, r.Host, r.PID, attach.ErrGone)
+	last.Exe, last.Phase, last.Memory, last.Exit = entry.Exe, entry.Phase, entry.Memory, exit
+	r.last = &last
+}
+
+// captureEnding looks at the whole job while its first dying rank, if there is
+// one, is held: the launcher does not yet know, and the others are as they were.
+func (n *Node) captureEnding(j *job, first *death) {
+	lost := j.lostDaemon()
+	part := n.look(j)
+	j.ending = &part
+	defer n.monitor.announce()
+
+	var entry *snapshot.Rank
+	if first != nil {
+		entry = &part.Ranks[slices.IndexFunc(part.Ranks, func(r snapshot.Rank) bool { return r.Rank == first.rank.number })]
+		entry.Exit = exitOf(first.Death)
+	}
+	var own *snapshot.Failure
+	if first != nil {
+		own = capture.FailureOf(entry, first.Death)
+	}
+	switch {
+	case own != nil && own.Kind != snapshot.Killed && lost == nil:
+		// MPI_Abort may itself end in abort().
+		if part.Failure == nil || part.Failure.Rank != own.Rank {
+			part.Failure = own
+		}
+	case part.Failure != nil: // some rank is in MPI_Abort
+	case lost != nil:
+		part.Failure = &snapshot.Failure{Kind: snapshot.LauncherLost, Rank: -1, Process: fmt.Sprintf("%s (pid %d on %s)", lost.Name, lost.PID, lost.Host)}
+	case own != nil:
+		part.Failure = own
+	case entry != nil:
+		part.Notes = append(part.Notes, capture.EarlyExit(&part, entry, first.Death))
+		first.rank.retire(*entry, entry.Exit)
+		*entry = *first.rank.last
+	}
+	if f := part.Failure; f != nil && f.Time.IsZero() {
+		f.Time = time.Now().UTC()
+	}
+}
+
+// noteAbortCode completes an abort with the status that its rank exits with.
+func (j *job) noteAbortCode(d death) {
+	if j.ending == nil || d.Signal != 0 {
+		return
+	}
+	if f := j.ending.Failure; f != nil && f.Kind == snapshot.Abort && f.Rank == d.rank.number && f.Code == nil {
+		withCode := *f
+		withCode.Code = &d.Code
+		j.ending.Failure = &withCode
+	}
+}
+
+// lostDaemon returns the topmost of the job's daemons that is gone, or nil.
+func (j *job) lostDaemon() *snapshot.Daemon {
+	for _, d := range j.daemons {
+		if now := d.now(); now.State == snapshot.StateExited {
+			return &now
+		}
+	}
+	return nil
+}

@@ -1,0 +1,256 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+const (
+	// startTick is the pause between searches while ranks are starting: they
+	// should be traced before MPI_Init returns.
+	startTick = 5 * time.Millisecond
+	// tick is the pause between readings of the ranks' counters.
+	tick = 250 * time.Millisecond
+	// memoryTick is that between samples of their memory use.
+	memoryTick = 500 * time.Millisecond
+	// searchTick is that between searches for jobs that start later.
+	searchTick = 2 * time.Second
+	// dutyCycle stretches the pauses so that watching takes at most one part
+	// in so many of one processor.
+	dutyCycle = 200
+)
+
+// Pulse is how the watched ranks are doing.
+type Pulse struct {
+	// Seen ranks have been found so far; Alive of them still run.
+	Seen, Alive int
+	// Idle is the longest time for which a live rank's counters have stood still.
+	Idle time.Duration
+	// Failed is set once a failure has been caught.
+	Failed bool
+}
+
+// watched is the monitor's knowledge of a rank.
+type watched struct {
+	watch    *attach.Watch
+	digest   string
+	advanced time.Time
+}
+
+type death struct {
+	attach.Death
+	job  *job
+	rank *rank
+}
+
+// monitor is the state of the goroutine that watches the ranks.
+type monitor struct {
+	began                   time.Time
+	polled, sampled, sought time.Time
+	deaths                  queue[death]
+	news                    chan struct{}
+	stop                    context.CancelFunc
+	done                    chan struct{}
+}
+
+// Watch starts to trace the ranks, to catch the first failure, and to follow
+// their progress and memory. Other runs of pdbg get their looks through it.
+func (n *Node) Watch() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.monitor != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	m := &monitor{began: time.Now(), news: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
+	m.deaths.ready = make(chan struct{}, 1)
+	n.monitor = m
+	go n.serveLooks(ctx)
+	go func() {
+		defer close(m.done)
+		for timer := time.NewTimer(0); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-m.deaths.ready:
+				n.handleDeaths()
+			case <-timer.C:
+				timer.Reset(n.poll())
+			}
+		}
+	}()
+}
+
+// Close stops watching and lets every rank go.
+func (n *Node) Close() {
+	n.mu.Lock()
+	m := n.monitor
+	n.mu.Unlock()
+	if m != nil {
+		m.stop()
+		<-m.done
+	}
+	n.Suspend(func() {})
+}
+
+// Suspend lets the ranks go while f runs.
+func (n *Node) Suspend(f func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, j := range n.jobs {
+		for _, r := range j.ranks {
+			r.release()
+		}
+	}
+	f()
+}
+
+func (r *rank) release() {
+	if r.watch != nil {
+		r.watch.Close()
+		r.watch = nil
+	}
+}
+
+// Pulse waits for a rank to end, or at most for a moment, and then reports.
+func (n *Node) Pulse(ctx context.Context) (Pulse, error) {
+	n.Watch()
+	select {
+	case <-ctx.Done():
+		return Pulse{}, ctx.Err()
+	case <-n.monitor.news:
+	case <-time.After(tick):
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var p Pulse
+	for _, j := range n.jobs {
+		p.Failed = p.Failed || (j.ending != nil && j.ending.Failure != nil)
+		for _, r := range j.ranks {
+			if p.Seen++; r.last == nil && !r.Exited {
+				p.Alive++
+				if !r.advanced.IsZero() {
+					p.Idle = max(p.Idle, n.monitor.polled.Sub(r.advanced))
+				}
+			}
+		}
+	}
+	return p, nil
+}
+
+// Endings returns, like Look, the local part of each job; for a job that went
+// wrong, as it was at that moment.
+func (n *Node) Endings(ctx context.Context) ([]snapshot.Job, error) {
+	n.handleDeaths()
+	parts, err := n.Look(ctx)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for i, j := range n.jobs[:len(parts)] {
+		if j.ending != nil {
+			ended := parts[i].Ended
+			parts[i] = clone(*j.ending)
+			parts[i].Ended = ended
+		}
+	}
+	return parts, err
+}
+
+// poll does one round of watching and returns the pause before the next.
+func (n *Node) poll() time.Duration {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	m, now, before := n.monitor, time.Now(), cpuTime()
+	due := func(last *time.Time, every time.Duration) bool {
+		if now.Sub(*last) < every {
+			return false
+		}
+		*last = now
+		return true
+	}
+	starting := n.starting() || (n.config.Under != 0 && !slices.ContainsFunc(n.jobs, (*job).alive))
+	if starting || (n.config.Under != 0 && due(&m.sought, searchTick)) {
+		n.search()
+	}
+	read, sample := due(&m.polled, tick), due(&m.sampled, memoryTick)
+	for _, j := range n.jobs {
+		for _, r := range j.ranks {
+			if r.last == nil && !r.Exited {
+				n.pollRank(j, r, read, sample)
+			}
+		}
+		if j.ending == nil && j.alive() && j.lostDaemon() != nil {
+			n.captureEnding(j, nil)
+		}
+	}
+	cost := cpuTime() - before
+	if starting {
+		// Start-up is soon over, or else it hangs and there is no hurry.
+		return max(startTick, 4*cost, min(time.Since(m.began)/50, tick))
+	}
+	return min(max(tick, dutyCycle*cost), 8*tick)
+}
+
+func (j *job) alive() bool {
+	for _, r := range j.ranks {
+		if r.last == nil && !r.Exited {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
+	m := n.monitor
+	if r.advanced.IsZero() {
+		r.advanced = time.Now()
+	}
+	if n.open(j, r); r.opened == nil {
+		r.Exited = errors.Is(r.err, attach.ErrGone)
+		return
+	}
+	if r.watch == nil {
+		if !r.opened.Process.Alive() {
+			if r.Exited = true; r.hasMPI() {
+				r.retire(r.opened.Gone(), nil)
+			}
+			return
+		}
+		// A wrapper is left alone: it may start a set-uid program, which
+		// would lose its rights if it were traced.
+		if r.opened.LoadedMPI() {
+			r.watch, _ = r.opened.Process.Watch(func(d attach.Death) { m.deaths.add(death{d, j, r}) }) // tried again next time
+			sample = true
+		}
+	}
+	if sample {
+		r.opened.SampleMemory()
+	}
+	if !read || !r.hasMPI() {
+		return
+	}
+	if digest := r.opened.Progress(); digest != r.digest && digest != "" {
+		r.digest, r.advanced = digest, time.Now()
+		j.lastProgress = r.advanced.UTC()
+	}
+}
+
+func (m *monitor) announce() {
+	select {
+	case m.news <- struct{}{}:
+	default:
+	}
+}
+
+// cpuTime returns the processor time that this process has used.
+func cpuTime() time.Duration {
+	var ts unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &ts) // this clock always exists
+	return time.Duration(ts.Nano())
+}

@@ -1,0 +1,226 @@
+// Package node looks at, and watches, the ranks that run on this machine.
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/agent/internal/find"
+	"github.com/pdbg/pdbg/agent/internal/merge"
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// parallelLooks is how many ranks are looked at together. A rank needs a
+// processor to stop, so on a crowded node most of a look is waiting.
+const parallelLooks = 16
+
+// Config says which ranks a Node is for.
+type Config struct {
+	// Jobs are known already.
+	Jobs []find.Job
+	// Under, if not 0, adds every job that comes to run below that process.
+	Under int
+	// LibraryLines is as in capture.Rank.
+	LibraryLines bool
+}
+
+// Node is this machine's share of some jobs. It is safe for concurrent use.
+type Node struct {
+	config Config
+
+	mu      sync.Mutex
+	jobs    []*job
+	looked  bool
+	monitor *monitor // nil until Watch
+}
+
+// job is the local part of one job.
+type job struct {
+	found find.Job
+	ranks map[int]*rank
+	// mpi is the library, remembered for when the ranks are gone.
+	mpi     string
+	daemons []daemon
+	// ending is the job as it was when its first rank or daemon went wrong.
+	ending       *snapshot.Job
+	lastProgress time.Time
+}
+
+// rank is one local rank.
+type rank struct {
+	find.Rank
+	number int
+	// opened is nil until the first look, and while err says why.
+	opened *capture.Rank
+	err    error
+	// last is the rank's final entry, once it has been seen to exit.
+	last *snapshot.Rank
+	watched
+}
+
+// New returns a node. It has not touched any rank yet.
+func New(config Config) *Node {
+	n := &Node{config: config}
+	n.adopt(config.Jobs)
+	return n
+}
+
+// adopt takes in the results of a search for ranks.
+func (n *Node) adopt(found []find.Job) {
+	for _, f := range found {
+		i := slices.IndexFunc(n.jobs, func(j *job) bool {
+			return j.found.ID == f.ID && (j.found.Launcher == f.Launcher || f.Launcher == 0 || j.found.Launcher == 0)
+		})
+		if i < 0 {
+			i, n.jobs = len(n.jobs), append(n.jobs, &job{found: f, ranks: map[int]*rank{}, daemons: trackDaemons(f.Daemons)})
+		}
+		j := n.jobs[i]
+		j.found.Ranks = append(j.found.Ranks, f.Ranks[min(len(j.found.Ranks), len(f.Ranks)):]...)
+		for number, at := range f.Ranks {
+			// Once a rank is known by its MPI, no other process can be it.
+			if r := j.ranks[number]; r != nil && (r.hasMPI() || r.PID == at.PID) {
+				continue
+			} else if at.Local || (r != nil && at.Exited) {
+				j.ranks[number] = &rank{Rank: at, number: number}
+			}
+		}
+	}
+}
+
+func (r *rank) hasMPI() bool { return r.opened != nil && r.opened.HasMPI() }
+
+// starting reports whether a search may yet find more of the jobs' ranks.
+func (n *Node) starting() bool {
+	return len(n.jobs) == 0 || slices.ContainsFunc(n.jobs, func(j *job) bool {
+		for _, r := range j.ranks {
+			if !r.hasMPI() && !r.Exited {
+				return true
+			}
+		}
+		return j.ending == nil && len(j.ranks) < j.found.LocalSize
+	})
+}
+
+func (n *Node) search() {
+	var ids []string
+	for _, j := range n.jobs {
+		ids = append(ids, j.found.ID)
+	}
+	// If /proc cannot be listed, the ranks that are known stay as they are.
+	if found, err := find.Local(ids, n.config.Under); err == nil {
+		n.adopt(found)
+	}
+}
+
+func (n *Node) open(j *job, r *rank) {
+	if r.opened != nil {
+		return
+	}
+	if r.err = attach.ErrGone; !r.Exited {
+		if r.opened, r.err = capture.Open(r.PID, r.number, len(j.found.Ranks), r.Host); r.err == nil {
+			r.opened.LibraryLines = n.config.LibraryLines
+		}
+	}
+}
+
+// Look returns the local part of each job. The error says why, if not one
+// rank could be read for want of permission.
+func (n *Node) Look(ctx context.Context) ([]snapshot.Job, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if (n.looked || len(n.jobs) == 0) && n.starting() {
+		n.search()
+	}
+	n.looked = true
+	var parts []snapshot.Job
+	for _, j := range n.jobs {
+		if j.ending != nil && j.ending.Failure != nil {
+			parts = append(parts, clone(*j.ending))
+		} else if part, ok := askWatcher(ctx, j); ok {
+			parts = append(parts, part)
+		} else {
+			parts = append(parts, n.look(j))
+		}
+	}
+	return parts, n.refusal()
+}
+
+func (n *Node) refusal() (err error) {
+	for _, j := range n.jobs {
+		for _, r := range j.ranks {
+			if errors.Is(r.err, attach.ErrRefused) {
+				err = r.err
+			} else if !r.Exited {
+				return nil
+			}
+		}
+	}
+	return err
+}
+
+func (n *Node) look(j *job) snapshot.Job {
+	parts := make([]snapshot.Job, 1+len(j.found.Ranks))
+	for number, at := range j.found.Ranks {
+		if at.Exited && j.ranks[number] == nil {
+			parts[1+number].Ranks = []snapshot.Rank{capture.Absent(number, at.Host, at.PID, attach.ErrGone)}
+		}
+	}
+	var looks errgroup.Group
+	looks.SetLimit(parallelLooks)
+	for _, r := range j.ranks {
+		looks.Go(func() error {
+			parts[1+r.number] = n.lookAtRank(j, r)
+			return nil
+		})
+	}
+	_ = looks.Wait() // a rank's trouble is in its entry
+	parts[0] = j.header()
+	part := merge.Jobs(parts...)
+	part.Failure = capture.Aborting(&part)
+	return part
+}
+
+func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
+	if r.last != nil {
+		return snapshot.Job{Ranks: []snapshot.Rank{*r.last}}
+	}
+	if n.open(j, r); r.opened == nil {
+		return snapshot.Job{Ranks: []snapshot.Rank{capture.Absent(r.number, r.Host, r.PID, r.err)}}
+	}
+	part, r.err = r.opened.Look()
+	return part
+}
+
+// header is the job without its ranks.
+func (j *job) header() snapshot.Job {
+	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.mpi, Notes: slices.Clone(j.found.Notes), LastProgress: j.lastProgress}
+	for _, d := range j.daemons {
+		part.Daemons = append(part.Daemons, d.now())
+	}
+	for _, r := range j.ranks {
+		if r.last == nil || r.last.Exit == nil {
+			part.Ended = time.Time{}
+			break
+		}
+		if r.last.Exit.Time.After(part.Ended) {
+			part.Ended = r.last.Exit.Time
+		}
+	}
+	return part
+}
+
+// clone copies as much of a job as merging and diagnosis change.
+func clone(part snapshot.Job) snapshot.Job {
+	part.Ranks = slices.Clone(part.Ranks)
+	for i := range part.Ranks {
+		part.Ranks[i].Threads = slices.Clone(part.Ranks[i].Threads)
+	}
+	return part
+}

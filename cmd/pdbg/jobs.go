@@ -1,0 +1,56 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/safetext"
+)
+
+func init() { commands = append(commands, jobsCommand) }
+
+func jobsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "jobs",
+		Short: "List your running MPI jobs",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			jobs, err := agent.Jobs(cmd.Context())
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				enc := json.NewEncoder(os.Stdout)
+				enc.SetIndent("", "  ")
+				return enc.Encode(jobs)
+			case len(jobs) == 0:
+				say("you have no running MPI job here")
+				return nil
+			}
+			return printJobs(os.Stdout, jobs)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON list")
+	return cmd
+}
+
+func printJobs(w io.Writer, jobs []agent.JobInfo) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "PID\tJOB\tRANKS\tHOSTS\tVIA\tCOMMAND")
+	for _, j := range jobs {
+		hosts := strings.Join(j.Hosts, ",")
+		if len(j.Hosts) > 3 {
+			hosts = fmt.Sprintf("%s and %d more", j.Hosts[0], len(j.Hosts)-1)
+		}
+		fmt.Fprintf(table, "%d\t%s\t%d\t%s\t%s\t%.100s\n", j.PID, safetext.Line(j.ID), j.Size, safetext.Line(hosts), j.Source, safetext.Line(j.Command))
+	}
+	return table.Flush()
+}

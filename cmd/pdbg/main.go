@@ -1,0 +1,120 @@
+// Command pdbg is a parallel debugger for MPI jobs.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/safetext"
+	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// The exit codes that scripts rely on.
+const (
+	exitUsage    = 2
+	exitDeadlock = 120
+	exitStalled  = 121
+	exitCrashed  = 122
+	exitFailed   = 125
+)
+
+// exitError ends the program with a code, and a message unless err is nil.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
+func (e exitError) Unwrap() error { return e.err }
+
+// usage marks an error as the user's to mend: a flag, a target or a file.
+func usage(err error) error { return exitError{exitUsage, err} }
+
+func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }
+
+func verdictCode(v snapshot.Verdict) int {
+	switch v {
+	case snapshot.Deadlock:
+		return exitDeadlock
+	case snapshot.Stalled:
+		return exitStalled
+	case snapshot.Crashed:
+		return exitCrashed
+	}
+	return 0
+}
+
+// commands are added to by each file that defines one.
+var commands []func() *cobra.Command
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "pdbg",
+		Short: "Show why an MPI job hangs or crashes",
+		Long: `pdbg shows which rank of an MPI job waits for which message, on what source line,
+and why it will never come. It needs no rebuild and leaves the job running.
+
+Exit codes: 0 running or finished, 2 bad usage or no such job, 120 deadlock,
+121 stalled, 122 crashed, 125 pdbg itself failed.`,
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
+
+func main() {
+	agent.ServeIfChild()
+	os.Exit(run())
+}
+
+func run() (code int) {
+	defer func() {
+		if r := recover(); r != nil {
+			fmt.Fprintf(os.Stderr, "pdbg: internal error: %v\n%s", r, debug.Stack())
+			code = exitFailed
+		}
+	}()
+	root, started := rootCommand(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(context.Background())
+	var exit exitError
+	switch {
+	case err == nil:
+		return 0
+	case !started:
+		exit = exitError{exitUsage, fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())}
+	case errors.As(err, &exit):
+	case errors.Is(err, agent.ErrNoJob):
+		exit = exitError{exitUsage, err}
+	default:
+		exit = exitError{exitFailed, err}
+	}
+	if exit.err != nil {
+		say("%v", exit.err)
+	}
+	if several := (*agent.AmbiguousError)(nil); errors.As(err, &several) {
+		_ = printJobs(os.Stderr, several.Jobs) // nowhere is left to report a failure
+	}
+	return exit.code
+}
+
+// say prints a message on standard error. It may hold names from the job.
+func say(format string, args ...any) {
+	prefix := "pdbg: "
+	for line := range strings.SplitSeq(strings.TrimSpace(fmt.Sprintf(format, args...)), "\n") {
+		fmt.Fprintln(os.Stderr, prefix+safetext.Line(line))
+		prefix = "      "
+	}
+}

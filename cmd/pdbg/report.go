@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/snapshot"
+	"github.com/pdbg/pdbg/ui"
+)
+
+func init() { commands = append(commands, reportCommand, diffCommand) }
+
+// load reads a saved snapshot; "-" is standard input.
+func load(path string) (s *snapshot.Snapshot, err error) {
+	if path == "-" {
+		s, err = snapshot.Read(os.Stdin)
+	} else if s, err = snapshot.Load(path); errors.Is(err, os.ErrNotExist) {
+		return nil, usagef("%w; save a snapshot with `pdbg dump -o FILE`", err)
+	}
+	if err != nil {
+		return nil, usage(err)
+	}
+	return s, nil
+}
+
+func reportCommand() *cobra.Command {
+	var format string
+	var verbose bool
+	renderers := map[string]func(io.Writer, *snapshot.Snapshot) error{
+		"text": func(w io.Writer, s *snapshot.Snapshot) error {
+			return ui.Text(w, s, terminalOptions(os.Stdout, verbose))
+		},
+		"json":  func(w io.Writer, s *snapshot.Snapshot) error { return s.Write(w) },
+		"html":  ui.HTML,
+		"junit": ui.JUnit,
+		"dot":   ui.DOT,
+	}
+	cmd := &cobra.Command{
+		Use:     "report [flags] FILE",
+		Short:   "Render a saved snapshot",
+		Example: "  pdbg report --format html hang.json > hang.html",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			render := renderers[format]
+			if render == nil {
+				return usagef("--format %q is not known; use text, json, html, junit or dot", format)
+			}
+			s, err := load(args[0])
+			if err != nil {
+				return err
+			}
+			return buffered(os.Stdout, func(w *bufio.Writer) error { return render(w, s) })
+		},
+	}
+	cmd.Flags().StringVar(&format, "format", "text", "text, json, html, junit or dot")
+	addVerboseFlag(cmd, &verbose)
+	return cmd
+}
+
+func diffCommand() *cobra.Command {
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "diff [flags] A B",
+		Short: "Show what moved between two saved snapshots",
+		Args:  cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			a, err := load(args[0])
+			if err != nil {
+				return err
+			}
+			b, err := load(args[1])
+			if err != nil {
+				return err
+			}
+			return buffered(os.Stdout, func(w *bufio.Writer) error { return ui.Diff(w, a, b, terminalOptions(os.Stdout, verbose)) })
+		},
+	}
+	addVerboseFlag(cmd, &verbose)
+	return cmd
+}

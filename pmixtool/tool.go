@@ -1,0 +1,95 @@
+package pmixtool
+
+import (
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+// tool is a connection, in the child process.
+type tool struct {
+	init        func(self *proc, infos *info, n uint64) int32
+	finalize    func() int32
+	queryInfo   func(q *query, n uint64, results **info, count *uint64) int32
+	errorString func(status int32) string
+}
+
+func connect(library string, s Server) (*tool, error) {
+	lib, err := purego.Dlopen(library, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
+	if err != nil {
+		return nil, fmt.Errorf("loading libpmix: %w", err)
+	}
+	t := &tool{}
+	for _, f := range []struct {
+		name string
+		into any
+	}{
+		{"PMIx_tool_init", &t.init}, {"PMIx_tool_finalize", &t.finalize},
+		{"PMIx_Query_info", &t.queryInfo}, {"PMIx_Error_string", &t.errorString},
+	} {
+		addr, err := purego.Dlsym(lib, f.name)
+		if err != nil {
+			return nil, fmt.Errorf("libpmix is too old: it lacks %s", f.name)
+		}
+		purego.RegisterFunc(f.into, addr)
+	}
+	infos := []info{
+		numberInfo("pmix.srvr.pidinfo", typePID, uint64(s.PID)),
+		numberInfo("pmix.tool.mretries", typeUint32, 0),
+	}
+	if s.TmpDir != "" {
+		infos = append(infos, stringInfo("pmix.srvr.tmpdir", s.TmpDir), stringInfo("pmix.sys.tmpdir", s.TmpDir))
+	}
+	var self proc
+	if status := t.init(&self, &infos[0], uint64(len(infos))); status != 0 {
+		return nil, fmt.Errorf("the launcher takes no PMIx tool connection: %s", t.errorString(status))
+	}
+	return t, nil
+}
+
+func (t *tool) query(key string, qualifiers ...info) ([]info, error) {
+	q := query{keys: cStrings(key), qualifiers: unsafe.SliceData(qualifiers), count: uint64(len(qualifiers))}
+	var results *info
+	var count uint64
+	if status := t.queryInfo(&q, 1, &results, &count); status != 0 {
+		return nil, fmt.Errorf("PMIx query %s: %s", key, t.errorString(status))
+	}
+	return unsafe.Slice(results, count), nil
+}
+
+func (t *tool) namespaces() (names []string, err error) {
+	results, err := t.query("pmix.qry.ns")
+	for _, r := range results {
+		if r.value.kind == typeString {
+			list := unix.BytePtrToString((*byte)(r.value.pointer()))
+			names = append(names, strings.FieldsFunc(list, func(r rune) bool { return r == ',' })...)
+		}
+	}
+	return names, err
+}
+
+func (t *tool) tables(namespaces []string) (jobs []Job, err error) {
+	if len(namespaces) == 0 {
+		if namespaces, err = t.namespaces(); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range namespaces {
+		var results []info
+		results, err = t.query("pmix.qry.ptable", stringInfo("pmix.nspace", name))
+		job := Job{Namespace: name}
+		for _, r := range results {
+			job.Procs = append(job.Procs, r.value.procs()...)
+		}
+		if len(job.Procs) > 0 {
+			jobs = append(jobs, job)
+		}
+	}
+	if len(jobs) > 0 {
+		return jobs, nil // a namespace may end between the queries
+	}
+	return nil, err
+}
