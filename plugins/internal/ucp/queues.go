@@ -126,7 +126,8 @@ func (w *Worker) unposted(v *remote.View, request uint64) (m Message, ok bool) {
 	}
 	var sent uint64
 	if flags&flagSecondProto == 0 || w.SendConfig == 0 {
-		m.Bytes, m.Buffer, sent = v.Word(request+w.SendLength), v.Word(request+w.SendBuffer), v.Word(request+w.SendOffset)
+		// These protocols leave the offset unset until a rendezvous is answered.
+		m.Bytes, m.Buffer = v.Word(request+w.SendLength), v.Word(request+w.SendBuffer)
 		m.Synchronous, ok = flags&flagSynchronous != 0, flags&flagTagSend != 0
 	} else {
 		iterator := v.Words(request+w.SendIterator, 3)

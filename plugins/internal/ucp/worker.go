@@ -70,17 +70,23 @@ func Open(v *remote.View, library msgq.Module, addr, userSize uint64) *Worker {
 	return w
 }
 
-// isMatching recognises a ucp_tag_match_t by its two hash tables. Messages hash
-// to the first 1021 buckets only, so the last ones are always empty: an empty
-// queue's tail, and an empty list's links, point to themselves.
+// isMatching recognises a ucp_tag_match_t by its two hash tables, one of queues
+// and one of circular lists.
 func isMatching(v *remote.View, addr uint64) bool {
 	queues, _ := v.Peek(addr + expectedHash)
 	lists, _ := v.Peek(addr + unexpectedHash)
 	if !remote.IsPointer(queues) || !remote.IsPointer(lists) {
 		return false
 	}
-	queue, list := queues+(buckets-1)*queueSize, lists+(buckets-1)*2*word
-	return v.Holds(queue+queueTail, queue) && v.Holds(list, list) && v.Holds(list+word, list)
+	for bucket := uint64(0); bucket < buckets; bucket += buckets - 1 {
+		tail, _ := v.Peek(queues + bucket*queueSize + queueTail)
+		list := lists + bucket*2*word
+		next, _ := v.Peek(list + word)
+		if !remote.IsPointer(tail) || !v.Holds(next, list) {
+			return false
+		}
+	}
+	return true
 }
 
 // pool is a ucs_mpool_t.
