@@ -38,3 +38,11 @@ func (s *Session) Ending(ctx context.Context) (*snapshot.Snapshot, error) {
 	}
 	return snap, nil
 }
+
+// Wake makes a Pulse that is waiting, or else the next, return at once.
+func (s *Session) Wake() { s.local.Wake() }
+
+// End ends the jobs: it sends SIGTERM to their launchers, and to the process
+// above them if top is not 0, and SIGKILL to whatever of them is left when
+// patience runs out. Close the session first.
+func (s *Session) End(top int, patience time.Duration) { s.local.End(top, patience) }

@@ -254,3 +254,9 @@ func cpuTime() time.Duration {
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &ts) // this clock always exists
 	return time.Duration(ts.Nano())
 }
+
+// Wake makes a Pulse that is waiting, or else the next, return at once.
+func (n *Node) Wake() {
+	n.Watch()
+	n.monitor.announce()
+}

@@ -1,0 +1,64 @@
+package node
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// End asks the jobs' launchers, and top unless it is 0, to end. What is left of
+// the jobs after patience is killed.
+func (n *Node) End(top int, patience time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var heads, all []daemon
+	if top != 0 {
+		heads = trackDaemons([]snapshot.Daemon{{PID: top}})
+	}
+	for _, j := range n.jobs {
+		var ranks []daemon
+		for _, r := range j.ranks {
+			if r.opened != nil && r.opened.Process.Alive() {
+				ranks = append(ranks, trackDaemons([]snapshot.Daemon{{PID: r.PID}})...)
+			}
+		}
+		// A scheduler's daemon is not the job's to end.
+		own := slices.DeleteFunc(slices.Clone(j.daemons), func(d daemon) bool { return d.Name == "slurmstepd" || !d.alive() })
+		if len(own) == 0 {
+			heads = append(heads, ranks...)
+		} else if !slices.ContainsFunc(heads, func(d daemon) bool { return d.PID == own[0].PID }) {
+			heads = append(heads, own[0])
+		}
+		all = slices.Concat(all, own, ranks)
+	}
+	all = append(all, heads...)
+	signalAll(heads, unix.SIGTERM)
+	signalAll(heads, unix.SIGCONT)
+	awaitEnd(all, patience)
+	signalAll(all, unix.SIGKILL)
+	awaitEnd(all, time.Second)
+}
+
+// alive tells the process from a later one with the same id.
+func (d daemon) alive() bool {
+	stat, err := procfs.ReadStat(procfs.Path(d.PID, "stat"))
+	return err == nil && stat.Started == d.started && stat.State() != snapshot.StateExited
+}
+
+func signalAll(processes []daemon, sig unix.Signal) {
+	for _, p := range processes {
+		if p.alive() {
+			_ = unix.Kill(p.PID, sig) // it may have ended just now
+		}
+	}
+}
+
+func awaitEnd(processes []daemon, patience time.Duration) {
+	for until := time.Now().Add(patience); time.Now().Before(until) && slices.ContainsFunc(processes, daemon.alive); {
+		time.Sleep(10 * time.Millisecond)
+	}
+}

@@ -1,0 +1,126 @@
+package python
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Bounds on what is read: the memory may be corrupt, or in mid-change.
+const (
+	maxThreads   = 4096
+	maxFrames    = 1024
+	maxString    = 4096
+	maxLineTable = 1 << 20
+)
+
+// Thread is the Python stack of one thread.
+type Thread struct {
+	// Handle is the thread's pthread_t.
+	Handle uint64
+	// Frames are innermost first.
+	Frames []snapshot.Frame
+}
+
+// reader remembers its first error, after which all reads give zero.
+type reader struct {
+	mem io.ReaderAt
+	err error
+}
+
+func (r *reader) bytes(addr, n uint64) []byte {
+	buf := make([]byte, n)
+	if r.err == nil {
+		_, r.err = r.mem.ReadAt(buf, int64(addr))
+	}
+	if r.err != nil {
+		clear(buf)
+	}
+	return buf
+}
+
+func (r *reader) word(addr uint64) uint64 { return binary.LittleEndian.Uint64(r.bytes(addr, 8)) }
+func (r *reader) int(addr uint64) int {
+	return int(int32(binary.LittleEndian.Uint32(r.bytes(addr, 4))))
+}
+
+// Threads returns the threads that run Python code, the newest first. One
+// whose frames cannot all be read is left out.
+func (in *Interpreter) Threads(mem io.ReaderAt) (threads []Thread) {
+	r, budget := &reader{mem: mem}, maxThreads
+	for interp := r.word(in.runtime + in.interpreters); interp != 0 && budget > 0; interp = r.word(interp + in.nextInterpreter) {
+		budget--
+		for t := r.word(interp + in.threads); t != 0 && budget > 0; t = r.word(t + in.nextThread) {
+			budget--
+			if frames := in.frames(&reader{mem: mem}, t); len(frames) > 0 {
+				threads = append(threads, Thread{r.word(t + in.threadID), frames})
+			}
+		}
+	}
+	return threads
+}
+
+func (in *Interpreter) frames(r *reader, thread uint64) (frames []snapshot.Frame) {
+	const tagBits = 3 // 3.14 keeps flags in the low bits of a reference
+	frame := r.word(thread + in.frame)
+	if in.minor == 11 || in.minor == 12 {
+		frame = r.word(frame + in.cframe)
+	}
+	typeAt := in.length - 8 // ob_type comes just before ob_size
+	for n := 0; frame != 0 && n < maxFrames; n, frame = n+1, r.word(frame+in.previous) {
+		// The frames by which C code enters the interpreter have no code of
+		// their own, or code that is called <shim>.
+		code := r.word(frame+in.code) &^ tagBits
+		if code == 0 || r.word(code+typeAt) != in.codeType {
+			continue
+		}
+		file := in.text(r, r.word(code+in.file))
+		if file != "<shim>" && file != "<interpreter trampoline>" {
+			frames = append(frames, snapshot.Frame{Function: in.text(r, r.word(code+in.name)), File: file, Line: in.line(r, frame, code), Module: "python"})
+		}
+	}
+	if r.err != nil {
+		return nil
+	}
+	return frames
+}
+
+// text reads a str object of the compact kind, as all names in code objects are.
+func (in *Interpreter) text(r *reader, object uint64) string {
+	length, state := min(r.word(object+in.length), maxString), r.int(object+in.state)
+	if in.minor >= 14 && in.length > 16 {
+		state = state >> 8 << 2 // without the GIL, "interned" takes a whole byte
+	}
+	width, ascii := uint64(state>>2&7), state&(1<<6) != 0
+	if ascii {
+		return string(r.bytes(object+in.ascii, length))
+	}
+	if width != 1 && width != 2 && width != 4 {
+		r.err = errors.New("not a string")
+		return ""
+	}
+	header := in.ascii + 16
+	if in.minor < 12 {
+		header += 8
+	}
+	data, runes := r.bytes(object+header, length*width), make([]rune, length)
+	for i, b := range data {
+		runes[uint64(i)/width] |= rune(b) << (8 * (uint64(i) % width))
+	}
+	return string(runes)
+}
+
+// line returns the line that a frame is at, or 0.
+func (in *Interpreter) line(r *reader, frame, code uint64) int {
+	object, first := r.word(code+in.lines), r.int(code+in.firstLine)
+	table := r.bytes(object+in.bytes, min(r.word(object+in.length), maxLineTable))
+	switch in.minor {
+	case 9:
+		return lineOf39(table, first, r.int(frame+in.instruction))
+	case 10:
+		return lineOf310(table, first, 2*r.int(frame+in.instruction))
+	}
+	return lineOf311(table, first, int(int64(r.word(frame+in.instruction)-code-in.start))/2)
+}
