@@ -5,6 +5,7 @@ import (
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/phrase"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -49,7 +50,7 @@ func (a *analysis) findGatherings() {
 			g.inside = append(g.inside, rank)
 			i := slices.IndexFunc(r.waits, func(w wait) bool { return w.ID == t.ID })
 			if i < 0 {
-				g.busy, g.unsteady = append(g.busy, rank), true
+				g.busy = append(g.busy, rank)
 				continue
 			}
 			counted := r.waits[i].Len() > 0
@@ -91,16 +92,17 @@ func (a *analysis) findAbsent(g *gathering) {
 	if g.complete {
 		return
 	}
-	// A library may run one collective over communicators of its own, so a
-	// member in the same function elsewhere may be in this very call.
-	elsewhere, uncounted := false, false
+	// While one member is at work inside, others may have left for good. That
+	// one may be a rank that was not read, or was still inside at the earlier
+	// look; or it may be in the same function on another communicator, since
+	// libraries run collectives over communicators of their own.
+	perhapsInside, uncounted := false, false
 	for rank := range absent.All() {
-		for _, w := range a.ranks[rank].waits {
-			elsewhere = elsewhere || w.Call.Name == g.name
-			uncounted = uncounted || (w.class.IsCollective() && w.Len() == 0)
-		}
+		r := &a.ranks[rank]
+		perhapsInside = perhapsInside || mayBeIn(r.Rank, g.name) || (a.before != nil && mayBeIn(&a.before.Ranks[rank], g.name))
+		uncounted = uncounted || slices.ContainsFunc(r.waits, func(w wait) bool { return w.class.IsCollective() && w.Len() == 0 })
 	}
-	sound := certain && !elsewhere && mpicall.ClassOf(g.name) == mpicall.Synchronizing
+	sound := certain && !perhapsInside && len(g.busy) == 0 && mpicall.ClassOf(g.name) == mpicall.Synchronizing
 	if !sound && !g.uncounted {
 		return
 	}
@@ -111,10 +113,17 @@ func (a *analysis) findAbsent(g *gathering) {
 	case g.unsteady:
 		doubt = "not every rank in " + g.name + " stood still"
 	}
-	g.absent = a.share(waitgraph.All, absent.Union(snapshot.NewRankSet(g.busy...)), doubt)
+	if len(g.busy) > 0 {
+		absent = snapshot.NewRankSet(g.busy...)
+	}
+	g.absent = a.share(waitgraph.All, absent, doubt)
 	if c != nil && c.Foreign {
 		a.Wait(g.absent.node, a.outside)
 	}
+}
+
+func mayBeIn(r *snapshot.Rank, function string) bool {
+	return phrase.Unread(r) || slices.ContainsFunc(mpicall.Callers(r), func(t *snapshot.Thread) bool { return t.Call.Name == function })
 }
 
 // collectiveNode returns the node that releases a rank from a blocking collective.

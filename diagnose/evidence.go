@@ -94,7 +94,7 @@ func (a *analysis) wordAbsent(g *gathering) string {
 	switch {
 	case absent.IsZero() || a.job.Comm(g.comm) == nil:
 		return ""
-	case mpicall.ClassOf(g.name) == mpicall.Synchronizing:
+	case mpicall.ClassOf(g.name) == mpicall.Synchronizing && g.absent != nil && len(g.busy) == 0:
 		return "never came: " + phrase.Ranks(absent)
 	}
 	return "not in it: " + phrase.Ranks(absent)

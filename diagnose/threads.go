@@ -35,7 +35,7 @@ var (
 	// joins return only once other threads of the rank have gone on.
 	joins = []string{
 		"GOMP_barrier", "GOMP_parallel", "GOMP_loop_end", "GOMP_sections_end", "GOMP_single_copy_start",
-		"__kmpc_barrier", "__kmpc_fork_call", "pthread_join", "std::thread::join",
+		"gomp_team_barrier_wait", "gomp_barrier_wait", "__kmpc_barrier", "__kmpc_fork_call", "pthread_join", "std::thread::join",
 	}
 )
 

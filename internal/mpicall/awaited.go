@@ -11,6 +11,9 @@ type Awaited struct {
 	// All is set when the call is known to need every one of these. Otherwise
 	// any one of them may end it.
 	All bool
+	// Assumed is set when no operation is marked as the call's, so that these
+	// are merely the ones pending: it may wait on something else altogether.
+	Assumed bool
 }
 
 // Len returns the number of things awaited.
@@ -33,15 +36,17 @@ func Callers(r *snapshot.Rank) []*snapshot.Thread {
 }
 
 // AwaitedBy returns what a thread's call waits on among the given queues.
-// Where no operation is marked as the thread's, every one that such a call
-// could wait on is taken.
+// Where no operation is marked as the thread's, every one of the program's
+// that such a call could wait on is taken.
 func AwaitedBy(q *snapshot.Queues, t *snapshot.Thread) Awaited {
 	class := ClassOf(t.Call.Name)
-	if a := pick(q, class, func(by int) bool { return by == t.ID && by != 0 }); a.Len() > 0 || t.Call.Exact {
+	if a := pick(q, class, func(by int) bool { return by == t.ID && by != 0 }); a.Len() > 0 || t.Call.Exact || class.IsCollective() {
 		a.All = t.Call.Exact && class != WaitAny && t.Call.Name != "MPI_Testany" && t.Call.Name != "MPI_Testsome"
 		return a
 	}
-	return pick(q, class, func(int) bool { return true })
+	a := pick(q, class, func(int) bool { return true })
+	a.Assumed = true
+	return a
 }
 
 func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a Awaited) {
@@ -71,9 +76,7 @@ func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a A
 		}
 	case Synchronizing, Collective:
 		for i := range q.Internal {
-			// Traffic that is not marked may be a nonblocking collective's.
-			op := &q.Internal[i]
-			if op.List != snapshot.ListUnexpected && chosen(op.AwaitedBy) && (op.AwaitedBy != 0 || !op.Nonblocking) {
+			if op := &q.Internal[i]; op.List != snapshot.ListUnexpected && chosen(op.AwaitedBy) {
 				a.Internal = append(a.Internal, op)
 			}
 		}

@@ -84,7 +84,7 @@ func findings(list []snapshot.Finding, jobs []*view.Job) []finding {
 	for _, f := range list {
 		shown := finding{Finding: f, Label: string(f.Kind)}
 		if i := slices.IndexFunc(jobs, func(j *view.Job) bool { return j.ID == f.Job }); i >= 0 {
-			shown.Waiters = jobs[i].Sites(f.Waiting)
+			shown.Waiters = jobs[i].Bystanders(f)
 		}
 		if len(jobs) > 1 {
 			shown.In = f.Job

@@ -121,16 +121,18 @@ func (d *Doc) Finding(f snapshot.Finding, jobs []*view.Job, lead string) {
 		d.Prose(Plain, "  ", f.Advice)
 	}
 	i := slices.IndexFunc(jobs, func(j *view.Job) bool { return j.ID == f.Job })
-	if i < 0 || f.Waiting.IsZero() {
+	if i < 0 {
+		return
+	}
+	sites := jobs[i].Bystanders(f)
+	if len(sites) == 0 {
 		return
 	}
 	d.Gap()
-	label := "Waiting on " + phrase.Agree(snapshot.NewRankSet(f.Ranks...), "it", "them") + ": "
+	label := "Waiting on them: "
 	if slices.Contains([]snapshot.Kind{snapshot.Crash, snapshot.Abort, snapshot.Killed}, f.Kind) {
 		label = "At that moment: "
 	}
-	sites := jobs[i].Sites(f.Waiting)
-	slices.SortStableFunc(sites, func(a, b view.Site) int { return b.Ranks.Len() - a.Ranks.Len() })
 	shown := d.limit(len(sites), mostSites)
 	for _, site := range sites[:shown] {
 		what := site.What

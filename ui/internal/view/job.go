@@ -181,6 +181,18 @@ func (j *Job) Sites(ranks snapshot.RankSet) []Site {
 	return sites
 }
 
+// Bystanders groups the ranks that wait on a finding's and that its evidence
+// does not show, the largest group first.
+func (j *Job) Bystanders(f snapshot.Finding) []Site {
+	ranks := f.Waiting
+	for _, e := range f.Evidence {
+		ranks = ranks.Minus(e.Ranks)
+	}
+	sites := j.Sites(ranks)
+	slices.SortStableFunc(sites, func(a, b Site) int { return b.Ranks.Len() - a.Ranks.Len() })
+	return sites
+}
+
 // Queue is one of a rank's three queues.
 type Queue struct {
 	List snapshot.List

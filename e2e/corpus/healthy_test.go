@@ -1,0 +1,122 @@
+package corpus
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// looks returns the number of dumps for a short run or a full one.
+func looks(short, long int) int {
+	if full {
+		return long
+	}
+	return short
+}
+
+// neverDeadlocked dumps a healthy job n times and counts the verdicts.
+func neverDeadlocked(t *testing.T, job *mpitest.Job, n int) map[snapshot.Verdict]int {
+	t.Helper()
+	verdicts := map[snapshot.Verdict]int{}
+	for range n {
+		s := job.Dump()
+		if verdicts[s.Verdict]++; s.Verdict != snapshot.Running && s.Verdict != snapshot.Stalled {
+			t.Fatalf("a healthy job was accused:\n%s", report(s))
+		}
+	}
+	t.Logf("verdicts: running %d stalled %d", verdicts[snapshot.Running], verdicts[snapshot.Stalled])
+	return verdicts
+}
+
+func TestHealthyTwins(t *testing.T) {
+	eachProgram(t, openMPI(t), 1, func(t *testing.T, p program, c mpitest.Config) {
+		job := p.start(t, c, "healthy", "600")
+		neverDeadlocked(t, job, looks(1, 4))
+		finish(t, job)
+	})
+}
+
+func TestBusyJobIsUnharmedByFiftyDumps(t *testing.T) {
+	configs := openMPI(t)
+	if !full {
+		configs = configs[len(configs)-1:]
+	}
+	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
+		job := load(t, "send_ring.c").start(t, c, "healthy", "600")
+		if verdicts := neverDeadlocked(t, job, 50); verdicts[snapshot.Running] != 50 {
+			t.Errorf("want running every time; got %v", verdicts)
+		}
+		finish(t, job)
+	})
+}
+
+// hpccInput is a problem that keeps four ranks busy for a minute or so.
+const hpccInput = "\n\nHPL.out\n8\n1\n2000\n1\n80\n0\n1\n2\n2\n16.0\n1\n2\n1\n4\n1\n2\n1\n1\n1\n1\n1\n1\n2\n64\n0\n0\n1\n8\n\n0\n1200\n0\n40\n"
+
+// TestBenchmarkSuites looks at programs that were not written for pdbg, as the
+// system's packages build them, starting each again whenever it ends.
+func TestBenchmarkSuites(t *testing.T) {
+	for _, suite := range []struct {
+		program, script string
+		ranks           int
+	}{
+		{"hpcc", `cp "$INPUT" hpccinf.txt && exec "$@"`, 4},
+		{"NPopenmpi", `exec "$@" -a`, 2},
+	} {
+		t.Run(suite.program, func(t *testing.T) {
+			if _, err := exec.LookPath(suite.program); err != nil && os.Getenv("CI") == "" {
+				t.Skipf("%s is not installed (Debian: hpcc, netpipe-openmpi)", suite.program)
+			}
+			input := filepath.Join(t.TempDir(), "input")
+			if err := os.WriteFile(input, []byte(hpccInput), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			for _, engine := range []string{"ob1", "ucx"} {
+				c := mpitest.Config{Build: mpitest.NewBuild("openmpi-system"), Engine: engine}
+				t.Run(engine, func(t *testing.T) {
+					command := append([]string{"sh", "-c", suite.script, "sh"}, c.Command(suite.ranks, suite.program)...)
+					for left := looks(4, 60); left > 0; {
+						job := mpitest.Start(t, append(c.Env(), "INPUT="+input), command...)
+						seen := watchSuite(t, job, left)
+						if left -= seen; seen == 0 {
+							t.Fatalf("the job was never seen at work\nstdout:\n%s\nstderr:\n%s", &job.Stdout, &job.Stderr)
+						}
+						job.Kill()
+					}
+				})
+			}
+		})
+	}
+}
+
+// watchSuite dumps a job up to n times while it runs, and returns how often.
+func watchSuite(t *testing.T, job *mpitest.Job, n int) (seen int) {
+	time.Sleep(time.Second)
+	verdicts := map[snapshot.Verdict]int{}
+	for seen < n && !job.Ended() {
+		result := mpitest.Pdbg(t, "dump", "--json", job.PID())
+		if !strings.HasPrefix(result.Stdout, "{") { // not started yet, or over
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		s := result.Snapshot(t)
+		if s.Verdict == snapshot.Deadlock || s.Verdict == snapshot.Crashed {
+			t.Fatalf("a healthy job was accused:\n%s", report(s))
+		}
+		if s.Verdict != snapshot.Finished {
+			verdicts[s.Verdict]++
+			seen++
+		}
+	}
+	if job.Ended() && job.Wait() != 0 {
+		t.Errorf("the job failed:\n%s", &job.Stderr)
+	}
+	t.Logf("verdicts: running %d stalled %d", verdicts[snapshot.Running], verdicts[snapshot.Stalled])
+	return seen
+}

@@ -1,0 +1,147 @@
+// Package corpus runs pdbg on the faulty programs of testprogs/faults and on
+// their healthy twins. PDBG_TEST_FULL=1 runs every program on every MPI
+// configuration; otherwise the programs take the configurations in turn.
+package corpus
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/snapshot"
+	"github.com/pdbg/pdbg/ui"
+)
+
+func TestMain(m *testing.M) { mpitest.Main(m) }
+
+const ranks = 4
+
+var full = os.Getenv("PDBG_TEST_FULL") != ""
+
+// program is a faulty program with what its own comment says to expect.
+type program struct {
+	file    string
+	flags   []string
+	verdict snapshot.Verdict
+	kind    snapshot.Kind
+	ranks   []int
+}
+
+var (
+	expectLine = regexp.MustCompile(`Expect: (\S+) (\S+) (\S+)`)
+	flagsLine  = regexp.MustCompile(`Flags: (.+)`)
+)
+
+func load(t *testing.T, file string) program {
+	t.Helper()
+	text, err := os.ReadFile(mpitest.Source("faults/" + file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := program{file: file}
+	if m := flagsLine.FindStringSubmatch(string(text)); m != nil {
+		p.flags = strings.Fields(m[1])
+	}
+	if m := expectLine.FindStringSubmatch(string(text)); m != nil {
+		set, err := snapshot.ParseRankSet(m[3])
+		if err != nil {
+			t.Fatalf("%s: %v", file, err)
+		}
+		p.verdict, p.kind, p.ranks = snapshot.Verdict(m[1]), snapshot.Kind(m[2]), set.Slice()
+	}
+	return p
+}
+
+// programs returns all that have an expectation.
+func programs(t *testing.T) []program {
+	t.Helper()
+	files, _ := filepath.Glob(mpitest.Source("faults/*.*"))
+	var all []program
+	for _, file := range files {
+		if p := load(t, filepath.Base(file)); p.kind != "" {
+			all = append(all, p)
+		}
+	}
+	if len(all) < 30 {
+		t.Fatalf("found only %d faulty programs", len(all))
+	}
+	return all
+}
+
+func openMPI(t *testing.T) []mpitest.Config {
+	return mpitest.Configs(t, mpitest.OpenMPI, "ob1", "ucx")
+}
+
+// eachProgram runs test on the programs and their configurations. shift
+// changes which configuration each gets in a short run.
+func eachProgram(t *testing.T, configs []mpitest.Config, shift int, test func(*testing.T, program, mpitest.Config)) {
+	for i, p := range programs(t) {
+		chosen := configs
+		if !full {
+			chosen = []mpitest.Config{configs[(i+shift)%len(configs)]}
+		}
+		t.Run(p.file, func(t *testing.T) {
+			mpitest.Each(t, chosen, func(t *testing.T, c mpitest.Config) { test(t, p, c) })
+		})
+	}
+}
+
+// line returns the line that the first finding must point at.
+func (p program) line(t *testing.T) int { return mpitest.Line(t, "faults/"+p.file, " HERE") }
+
+// start runs the program until every rank is about to take its first step.
+func (p program) start(t *testing.T, c mpitest.Config, args ...string) *mpitest.Job {
+	t.Helper()
+	env := c.Env()
+	var command []string
+	if filepath.Ext(p.file) == ".py" {
+		// The system's mpi4py is built for Open MPI, whose versions share an ABI.
+		command = []string{"/usr/bin/python3", "-B", mpitest.Source("faults/" + p.file)}
+		if c.Prefix != "" {
+			command = slices.Concat([]string{"env", "LD_LIBRARY_PATH=" + filepath.Join(c.Prefix, "lib")}, command)
+		}
+	} else {
+		command = []string{c.Compile(t, "faults/"+p.file, append(slices.Clone(p.flags), sharedCodeFlag(t))...)}
+	}
+	job := mpitest.Start(t, env, c.Command(ranks, append(command, args...)...)...)
+	job.Await("ready", ranks)
+	return job
+}
+
+// sharedCodeFlag returns a flag that changes with the included main programs,
+// so that no stale executable is used.
+func sharedCodeFlag(t *testing.T) string {
+	sum := sha256.New()
+	for _, file := range []string{"faults/corpus.h", "faults/corpus.inc"} {
+		text, err := os.ReadFile(mpitest.Source(file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		sum.Write(text)
+	}
+	return fmt.Sprintf("-DCORPUS=%.4x", sum.Sum(nil))
+}
+
+// finish tells a healthy job to stop, and checks that its results were right.
+func finish(t *testing.T, job *mpitest.Job) {
+	t.Helper()
+	if err := os.WriteFile(filepath.Join(job.Cmd.Dir, "stop"), nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if code := job.Wait(); code != 0 || strings.Count(job.Stdout.String(), "correct") != ranks {
+		t.Errorf("the job exited %d\nstdout:\n%s\nstderr:\n%s", code, &job.Stdout, &job.Stderr)
+	}
+}
+
+// report renders a snapshot for a failure's message.
+func report(s *snapshot.Snapshot) string {
+	var b strings.Builder
+	_ = ui.Text(&b, s, ui.Options{Verbose: os.Getenv("PDBG_TEST_VERBOSE") != ""})
+	return b.String()
+}
