@@ -7,8 +7,8 @@ const LISTS = ["sends", "receives", "unexpected"];
 const MOST_ROWS = 200;
 const ANY = -1;
 
-function element(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+function element(tag, text, className) {
+  return Object.assign(document.createElement(tag), { textContent: text }, className && { className });
 }
 
 // numberFilter returns a test for the set in an input, written like "0-3,7".
