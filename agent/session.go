@@ -18,6 +18,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -97,6 +98,7 @@ func (s *Session) gather(ctx context.Context, look func(context.Context) ([]snap
 			at := found.Ranks[rank]
 			return at, fmt.Errorf("the rank is on %s, where its process was not found; run pdbg there", at.Host)
 		}))
+		plugins.Join(&snap.Jobs[i])
 	}
 	return snap, nil
 }
@@ -145,6 +147,9 @@ func (s *Session) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, 
 			return nil, err
 		}
 		if diagnose.Settled(first, latest) || time.Now().After(deadline) {
+			if err := s.unwrap(ctx, first, latest); err != nil {
+				return nil, err
+			}
 			latest.Looks = looks
 			diagnose.Apply(first, latest)
 			return latest, nil

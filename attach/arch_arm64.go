@@ -21,6 +21,8 @@ const (
 
 	// kernelRegisters is the number of words in struct user_pt_regs.
 	kernelRegisters = 34
+	// siginfoInFrame is where a signal frame holds its siginfo_t.
+	siginfoInFrame = 0
 )
 
 // archSyscalls are the calls that only this architecture has.

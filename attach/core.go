@@ -66,7 +66,22 @@ func (p *Process) Death() Death {
 	if p.core == nil {
 		return Death{}
 	}
-	return p.core.death
+	d := p.core.death
+	if d.Sender != p.PID {
+		return d
+	}
+	// A handler that prints a backtrace raises the signal again. The first
+	// one's details are still in its frame.
+	t := p.core.threads[slices.IndexFunc(p.core.threads, func(t Thread) bool { return t.ID == d.Thread })]
+	p.unwind(&t, p.source)
+	for _, f := range t.Frames {
+		info := make([]byte, 24)
+		if _, err := p.source.ReadAt(info, int64(f.SP+siginfoInFrame)); f.Signal && err == nil && unix.Signal(le.Uint32(info)) == d.Signal {
+			first := signalDeath(d.Signal, int32(le.Uint32(info[8:])), le.Uint64(info[16:]))
+			d.Sender, d.Fault, d.Address = first.Sender, first.Fault, first.Address
+		}
+	}
+	return d
 }
 
 // Incomplete says what a core file lacks, or is nil.

@@ -61,6 +61,7 @@ var syscalls = map[int]syscallInfo{
 	unix.SYS_FDATASYNC:       {"fdatasync", unsure},
 	unix.SYS_FLOCK:           {"flock", unsure},
 	unix.SYS_FCNTL:           {"fcntl", unsure},
+	unix.SYS_EXIT_GROUP:      {"exit_group", unsure},
 	unix.SYS_IOCTL:           {"ioctl", unsure},
 }
 

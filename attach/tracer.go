@@ -166,6 +166,9 @@ func (t *tracer) collect(th *survey) bool {
 	} else if th.State == snapshot.StateStopped {
 		th.State = snapshot.StateRunning // it only waited for this tracer
 	}
+	if why.event == unix.PTRACE_EVENT_EXIT {
+		th.Syscall = syscallByNumber(currentSyscall(th.ID)).name
+	}
 	regs, err := getRegisters(th.ID)
 	if err != nil {
 		th.State = snapshot.StateExited

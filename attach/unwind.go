@@ -172,7 +172,7 @@ func runExpression(code []byte, f *Frame, mem io.ReaderAt) (value uint64, err er
 // stepWithoutTables handles generated code, and a call through a bad pointer.
 func (p *Process) stepWithoutTables(f *Frame, mem io.ReaderAt) (caller registers, err error) {
 	if !f.returned {
-		if ret, sp, ok := returnAtEntry(f, mem); ok && p.isReturnAddress(ret, nil, 0) {
+		if ret, sp, ok := returnAtEntry(f, mem); ok && p.isReturnAddress(ret) {
 			caller = f.regs
 			caller.set(regPC, ret)
 			caller.set(regSP, sp)
@@ -183,7 +183,7 @@ func (p *Process) stepWithoutTables(f *Frame, mem io.ReaderAt) (caller registers
 	if fp, ok := f.regs.get(regFP); ok && fp >= f.SP {
 		next, errNext := readWord(mem, fp)
 		ret, errRet := readWord(mem, fp+8)
-		if ret = codeAddress(ret); errNext == nil && errRet == nil && p.isReturnAddress(ret, nil, 0) {
+		if ret = codeAddress(ret); errNext == nil && errRet == nil && p.isReturnAddress(ret) {
 			f.CFA = fp + 16
 			caller.set(regFP, next)
 			caller.set(regSP, f.CFA)
@@ -203,28 +203,39 @@ func (p *Process) scanForCFA(f *Frame, row *elfx.Row, mem io.ReaderAt) (uint64, 
 			slot = saved.Offset
 		}
 	}
+	// The frame may hold stale return addresses. One after a call that names
+	// this very function beats one after a call through a pointer.
+	var fallback uint64
 	for at := f.SP; at < f.SP+maxScan; at += 8 {
 		word, err := readWord(mem, at)
 		if err != nil {
 			break
 		}
-		if cfa := at - uint64(slot); cfa%16 == 0 && p.isReturnAddress(codeAddress(word), f.Module, row.Start) {
+		cfa := at - uint64(slot)
+		switch callee, isCall := p.callBefore(codeAddress(word)); {
+		case !isCall || cfa%16 != 0:
+		case callee.Name == "" && fallback == 0:
+			fallback = cfa
+		case callee.Name != "" && callee.Name == f.Symbol():
 			return cfa, nil
 		}
 	}
-	return 0, errUnknownRegister
+	if fallback == 0 {
+		return 0, errUnknownRegister
+	}
+	return fallback, nil
 }
 
-// isReturnAddress reports whether a call precedes addr. If in is not nil, the
-// call must not be one to some function other than that at start in it.
-func (p *Process) isReturnAddress(addr uint64, in *Module, start uint64) bool {
+// callBefore reports whether addr could be a return address, and what was called.
+func (p *Process) callBefore(addr uint64) (callee elfx.Symbol, isCall bool) {
 	m := p.moduleAt(addr)
 	if m == nil || m.file.Row(addr-m.bias-1) == nil {
-		return false
+		return elfx.Symbol{}, false
 	}
-	callee, isCall := m.file.CallBefore(addr - m.bias)
-	if in == nil || callee.Name == "" {
-		return isCall
-	}
-	return in.file.Lookup(callee.Name).Addr == start || (m == in && callee.Addr == start)
+	return m.file.CallBefore(addr - m.bias)
+}
+
+func (p *Process) isReturnAddress(addr uint64) bool {
+	_, isCall := p.callBefore(addr)
+	return isCall
 }

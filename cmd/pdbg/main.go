@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/safetext"
 	"github.com/pdbg/pdbg/internal/version"
 	"github.com/pdbg/pdbg/snapshot"
@@ -96,7 +97,7 @@ func run() (code int) {
 	case !started:
 		exit = exitError{exitUsage, fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())}
 	case errors.As(err, &exit):
-	case errors.Is(err, agent.ErrNoJob):
+	case errors.Is(err, agent.ErrNoJob), errors.Is(err, attach.ErrRefused):
 		exit = exitError{exitUsage, err}
 	default:
 		exit = exitError{exitFailed, err}

@@ -180,6 +180,7 @@ func (r *runner) run(ctx context.Context) error {
 				return r.finish(beforeSignal)
 			}
 			r.blameLauncher(snap)
+			r.completeAbort(snap)
 			if noteworthy(snap) {
 				r.announce(snap)
 			} else {
@@ -220,6 +221,19 @@ func (r *runner) blameLauncher(snap *snapshot.Snapshot) {
 		snap.Jobs[0].Failure = &snapshot.Failure{Kind: snapshot.LauncherLost, Rank: -1, Signal: unix.SignalName(sig),
 			Process: fmt.Sprintf("%s (pid %d)", r.job.cmd.Args[0], r.job.cmd.Process.Pid), Time: time.Now().UTC()}
 		diagnose.Apply(nil, snap)
+	}
+}
+
+// completeAbort takes an abort's code from the launcher's status, if the
+// launcher killed the rank before that could exit with it.
+func (r *runner) completeAbort(snap *snapshot.Snapshot) {
+	for _, job := range snap.Jobs {
+		if f := job.Failure; f != nil && f.Kind == snapshot.Abort && f.Code == nil && r.job.endsWithin(endPatience) {
+			if status, sig := r.job.status(); sig == 0 {
+				f.Code = &status
+				diagnose.Apply(nil, snap)
+			}
+		}
 	}
 }
 

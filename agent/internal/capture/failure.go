@@ -33,8 +33,11 @@ func Aborting(job *snapshot.Job) *snapshot.Failure {
 	return nil
 }
 
-func threadOf(r *snapshot.Rank, id int) *snapshot.Thread {
-	if i := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == id }); i >= 0 {
+// threadOf returns the thread that got the signal or called exit.
+func threadOf(r *snapshot.Rank, d attach.Death) *snapshot.Thread {
+	if i := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool {
+		return t.ID == d.Thread || (d.Signal == 0 && t.Syscall == "exit_group")
+	}); i >= 0 {
 		return &r.Threads[i]
 	}
 	return &snapshot.Thread{Stack: -1}
@@ -42,7 +45,8 @@ func threadOf(r *snapshot.Rank, id int) *snapshot.Thread {
 
 // FailureOf says what kind of failure a rank's death is; nil for a plain exit.
 func FailureOf(r *snapshot.Rank, d attach.Death) *snapshot.Failure {
-	f := &snapshot.Failure{Rank: r.Rank, Thread: d.Thread, Call: threadOf(r, d.Thread).Call, Time: d.Time.UTC()}
+	thread := threadOf(r, d)
+	f := &snapshot.Failure{Rank: r.Rank, Thread: thread.ID, Call: thread.Call, Time: d.Time.UTC()}
 	if d.Signal == 0 {
 		// Only an abort or a fatal error exits from inside an MPI call.
 		if f.Call == nil || f.Call.Callback {
@@ -73,7 +77,7 @@ func EarlyExit(job *snapshot.Job, r *snapshot.Rank, d attach.Death) string {
 		note += " without calling MPI_Finalize"
 	}
 	var at snapshot.Call
-	if place(&at, job.Frames(threadOf(r, d.Thread))); at.File != "" {
+	if place(&at, job.Frames(threadOf(r, d))); at.File != "" {
 		note += fmt.Sprintf(", at %s:%d in %s", at.File, at.Line, at.Function)
 	}
 	return note

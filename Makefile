@@ -1,0 +1,38 @@
+# `go build ./cmd/pdbg` alone builds the product; these targets do the rest.
+export CGO_ENABLED = 0
+GO ?= go
+
+.PHONY: build demo test lint generate bench torture dist setup
+
+build:
+	$(GO) build -o bin/pdbg ./cmd/pdbg
+
+setup:
+	@scripts/setup.sh
+
+demo: setup build
+	@scripts/demo.sh bin/pdbg
+
+test: setup
+	$(GO) test -count=1 -timeout 40m ./...
+
+lint:
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	$(GO) build ./...
+	$(GO) vet ./...
+	GOARCH=arm64 $(GO) build -o /dev/null ./cmd/pdbg
+	golangci-lint run
+
+generate:
+	$(GO) test ./snapshot ./cmd/pdbg -run 'IsCurrent' -update
+
+bench: setup
+	@scripts/setup.sh elfutils gdb
+	$(GO) test -count=1 -timeout 60m -run '^$$' -bench . -benchtime 1x ./e2e/bench
+
+torture: setup
+	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v ./e2e/torture
+	scripts/fuzz.sh
+
+dist:
+	scripts/dist.sh

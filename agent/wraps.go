@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// A digest that wraps is the same at two looks by chance once in some dozens
+// of times. These further looks make that less than once in a billion.
+const (
+	wrapLooks    = 5
+	wrapInterval = 30 * time.Millisecond
+)
+
+// unwrap looks again at ranks that seem not to have moved between two looks,
+// where their digests wrap. One that does move gets a digest in latest that
+// differs from the one in first.
+func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) error {
+	for look := range wrapLooks {
+		doubtful := map[*snapshot.Rank]string{}
+		for i := range latest.Jobs {
+			job := &latest.Jobs[i]
+			for j := range job.Ranks {
+				if r := &job.Ranks[j]; r.ProgressWraps && r.Call != nil && r.Progress == progressOf(first, job.ID, r.Rank) {
+					doubtful[r] = job.ID
+				}
+			}
+		}
+		if len(doubtful) == 0 {
+			break
+		}
+		if err := sleep(ctx, wrapInterval+time.Duration(look)*time.Millisecond); err != nil {
+			return err
+		}
+		again, err := s.Look(ctx)
+		if err != nil {
+			return err
+		}
+		for r, job := range doubtful {
+			r.Progress = progressOf(again, job, r.Rank)
+		}
+	}
+	return nil
+}
+
+func progressOf(s *snapshot.Snapshot, job string, rank int) string {
+	if j := s.Job(job); j != nil && rank < len(j.Ranks) {
+		return j.Ranks[rank].Progress
+	}
+	return ""
+}

@@ -1,0 +1,72 @@
+package bench
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/pdbg/pdbg/internal/mpitest"
+)
+
+const stalled, deadlock = 121, 120
+
+// BenchmarkPeers looks at 32 hung ranks. The peers give stacks and lines only.
+func BenchmarkPeers(b *testing.B) {
+	eachConfig(b, func(b *testing.B, c mpitest.Config) {
+		job, s := hang(b, c, 32, c.Compile(b, "looks/ring.c"))
+		if q := s.Jobs[0].Ranks[31].Queues; len(q.Sends) != 1 {
+			b.Fatalf("queues were not read: %+v", q)
+		}
+		once := dump(b, stalled, "--once", job.PID())
+		once.report(b, "")
+		b.ReportMetric(float64(dump(b, deadlock, job.PID()).time.Milliseconds()), "proof-ms")
+		euStack := peer(b, 3, runtime.NumCPU(), s, "eu-stack", "-s", "-p")
+		gdb := peer(b, 1, runtime.NumCPU(), s, "gdb", "-nx", "-batch", "-ex", "thread apply all bt", "-p")
+		b.ReportMetric(float64(euStack)/float64(once.time), "x-eu-stack")
+		b.ReportMetric(float64(gdb)/float64(once.time), "x-gdb")
+	})
+}
+
+// BenchmarkPause is how long a rank with 100 queue entries is kept stopped.
+func BenchmarkPause(b *testing.B) {
+	eachConfig(b, func(b *testing.B, c mpitest.Config) {
+		job, _ := hang(b, c, 32, c.Compile(b, "looks/pending.c"), "100")
+		var pauses []int64
+		for range 7 {
+			for _, r := range job.Dump("--once").Jobs[0].Ranks {
+				pauses = append(pauses, r.PausedMicros)
+			}
+		}
+		slices.Sort(pauses)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(float64(pauses[len(pauses)/2])/1000, "median-ms")
+		b.ReportMetric(float64(pauses[len(pauses)-1])/1000, "worst-ms")
+	})
+}
+
+// BenchmarkRanks shows how the cost grows with the number of live ranks.
+func BenchmarkRanks(b *testing.B) {
+	c := mpitest.Configs(b, mpitest.OpenMPI, "ob1")[0]
+	for _, ranks := range []int{32, 64, 128} {
+		b.Run(strconv.Itoa(ranks), func(b *testing.B) {
+			job, _ := hang(b, c, ranks, c.Compile(b, "looks/ring.c"))
+			dump(b, stalled, "--once", job.PID()).report(b, "")
+		})
+	}
+}
+
+// BenchmarkRequests shows how it grows with one rank's pending requests.
+func BenchmarkRequests(b *testing.B) {
+	eachConfig(b, func(b *testing.B, c mpitest.Config) {
+		for _, count := range []int{10000, 100000} {
+			job, s := hang(b, c, 1, c.Compile(b, "looks/pending.c"), strconv.Itoa(count))
+			if got := len(s.Jobs[0].Ranks[0].Queues.Receives); got != count {
+				b.Fatalf("%d of %d receives were read", got, count)
+			}
+			dump(b, stalled, "--once", job.PID()).report(b, fmt.Sprintf("%dk-", count/1000))
+			job.Kill()
+		}
+	})
+}

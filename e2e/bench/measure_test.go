@@ -1,0 +1,89 @@
+// Package bench measures pdbg beside its peers, on the same hung jobs in one
+// run. Use `make bench`.
+package bench
+
+import (
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+func TestMain(m *testing.M) { mpitest.Main(m) }
+
+func eachConfig(b *testing.B, run func(*testing.B, mpitest.Config)) {
+	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") {
+		b.Run(c.String(), func(b *testing.B) { run(b, c) })
+	}
+}
+
+// hang starts a program and returns once every rank is blocked.
+func hang(b *testing.B, c mpitest.Config, ranks int, program ...string) (job *mpitest.Job, s *snapshot.Snapshot) {
+	job = c.Start(b, ranks, program...)
+	job.Await("ready", ranks)
+	job.Until("the ranks to block", func() bool {
+		s = job.Dump("--once")
+		return !slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.Call == nil })
+	})
+	return job, s
+}
+
+func median[T time.Duration | float64 | int64](runs int, measure func() T) T {
+	values := make([]T, runs)
+	for i := range values {
+		values[i] = measure()
+	}
+	slices.Sort(values)
+	return values[runs/2]
+}
+
+// cost is what runs of pdbg took: the median time and the most memory.
+type cost struct {
+	time time.Duration
+	mib  float64
+}
+
+// dump measures a new pdbg process each time, so nothing of its own is warm.
+func dump(b *testing.B, wantCode int, args ...string) (c cost) {
+	c.time = median(7, func() time.Duration {
+		cmd := exec.Command(mpitest.Binary(b), append([]string{"dump", "--json"}, args...)...)
+		began := time.Now()
+		_ = cmd.Run()
+		took := time.Since(began)
+		if cmd.ProcessState.ExitCode() != wantCode {
+			b.Fatalf("pdbg exited %d, want %d", cmd.ProcessState.ExitCode(), wantCode)
+		}
+		c.mib = max(c.mib, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+		return took
+	})
+	return c
+}
+
+func (c cost) report(b *testing.B, prefix string) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(c.time.Microseconds())/1000, prefix+"ms")
+	b.ReportMetric(c.mib, prefix+"MiB")
+}
+
+// peer times a tool that takes a pid last, over all ranks, on all processors.
+func peer(b *testing.B, runs, processors int, s *snapshot.Snapshot, argv ...string) time.Duration {
+	return median(runs, func() time.Duration {
+		var group errgroup.Group
+		group.SetLimit(processors)
+		began := time.Now()
+		for _, r := range s.Jobs[0].Ranks {
+			group.Go(exec.Command(argv[0], append(slices.Clone(argv[1:]), strconv.Itoa(r.PID))...).Run)
+		}
+		if err := group.Wait(); err != nil {
+			b.Fatalf("%s: %v", argv[0], err)
+		}
+		return time.Since(began)
+	})
+}
