@@ -87,8 +87,9 @@ type State struct {
 	CommCount int
 	// Calls says more about the call of each Thread, by thread id.
 	Calls map[int]CallState
-	// Progress is as in snapshot.Rank.
-	Progress string
+	// Progress and ProgressWraps are as in snapshot.Rank.
+	Progress      string
+	ProgressWraps bool
 	// Torn is set when the rank was caught in the middle of an update, and
 	// reading again a moment later may do better.
 	Torn bool

@@ -12,7 +12,20 @@ func TestMain(m *testing.M) { mpitest.Main(m) }
 
 // matching returns the configurations on which pdbg reads all three queues.
 func matching(t *testing.T) []mpitest.Config {
-	return mpitest.Configs(t, mpitest.OpenMPI, "ob1", "ucx")
+	configs := mpitest.Configs(t, mpitest.OpenMPI, "ob1", "ucx")
+	for _, c := range installed(t, mpitest.MPICH, "shm", "ucx") {
+		// The system's MPICH has just one way to go.
+		if c.Prefix != "" || c.Engine == "ucx" {
+			configs = append(configs, c)
+		}
+	}
+	return configs
+}
+
+// installed is mpitest.Configs for a family that the test can do without.
+func installed(t *testing.T, family mpitest.Family, engines ...string) (configs []mpitest.Config) {
+	t.Run("find_"+string(family), func(t *testing.T) { configs = mpitest.Configs(t, family, engines...) })
+	return configs
 }
 
 // start runs a program of testprogs/queues until each rank is ready.

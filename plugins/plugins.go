@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/ch4"
 	"github.com/pdbg/pdbg/plugins/internal/ob1"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
 	"github.com/pdbg/pdbg/plugins/internal/remote"
@@ -24,6 +25,7 @@ var families = []struct {
 	bind   func(p *msgq.Process, library msgq.Module) msgq.Reader
 }{
 	{openmpi.Marker, func(p *msgq.Process, m msgq.Module) msgq.Reader { return openmpi.Bind(p, m, openMPIEngines) }},
+	{ch4.Marker, ch4.Bind},
 }
 
 // Bind does all the preparation that needs no stop, and returns the reader
@@ -41,6 +43,10 @@ func Bind(p *msgq.Process) msgq.Reader {
 	}
 	return unread("the process has loaded no MPI library that pdbg knows, or it is linked statically and stripped; " + tally.TraceRemedy)
 }
+
+// Join completes a job's queues once all its ranks have been read: some
+// libraries keep a send's envelope only at the receiver.
+func Join(job *snapshot.Job) { tally.Join(job) }
 
 // unread is the reader of a library that no plug-in knows.
 type unread string

@@ -93,7 +93,8 @@ type Op struct {
 	PeerJob string `json:"peer_job,omitempty"`
 	// Tag is -1 for a wildcard, -2 if unknown.
 	Tag int `json:"tag"`
-	// Bytes is the size of the whole message, or of the receive buffer.
+	// Bytes is the size of the whole message, or of the receive buffer; -1 if
+	// unknown.
 	Bytes int64    `json:"bytes"`
 	Mode  SendMode `json:"mode,omitempty"`
 	// Persistent is set for a request made by MPI_Send_init and its kin.
@@ -105,6 +106,10 @@ type Op struct {
 	AwaitedBy int `json:"awaited_by,omitempty"`
 	// Buffer is the address of the program's buffer, in hexadecimal.
 	Buffer string `json:"buffer,omitempty"`
+	// Request is the address, in hexadecimal, of a send's request in the
+	// sender. It ties a send to the unexpected message that it became, where
+	// only that keeps the envelope.
+	Request string `json:"request,omitempty"`
 	// File and Line are where the operation was posted, with --trace.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`

@@ -60,6 +60,9 @@ type Rank struct {
 	// Progress is a digest of the engine's counters: it changes whenever the
 	// rank starts, matches or advances a message. It is empty if unknown.
 	Progress string `json:"progress,omitempty"`
+	// ProgressWraps is set when the digest can come back to an earlier value
+	// after a few dozen messages, so that only several looks show a standstill.
+	ProgressWraps bool `json:"progress_wraps,omitempty"`
 	// PausedMicros is how long the look kept the rank stopped.
 	PausedMicros int64 `json:"paused_us,omitempty"`
 	// Memory is the rank's memory use, oldest sample first.

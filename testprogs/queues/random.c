@@ -177,7 +177,7 @@ static void plan(int operations) {
         }
         struct send *s = &sends[send_count++];
         *s = (struct send){.comm = comm, .from = from, .to = to, .tag = SEND_TAGS + number};
-        s->mode = draw(5) / 2;
+        s->mode = draw(comm == 5 ? 4 : 5) / 2; /* MPICH keeps even small buffered sends to oneself */
         s->persistent = draw(4) == 0;
         s->shape = draw_shape(s->mode);
         if (from == me)

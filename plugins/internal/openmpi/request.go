@@ -72,15 +72,12 @@ func (w *Walk) isRequest(value uint64) bool {
 // Requests implements tally.Library. A wait for several requests points each
 // of them at one object on its stack. That finds the ones in the queues; the
 // array that holds them shows whether there are others.
-func (w *Walk) Requests(c *tally.Call, anchored []*tally.Op) []uint64 {
-	if len(anchored) == 0 {
-		return nil
+func (w *Walk) Requests(c *tally.Call, anchored []*tally.Op) (best []uint64, exact bool) {
+	// Whatever else MPI_Waitall waits for, it does wait for these.
+	if len(anchored) == 0 || c.Name == "MPI_Waitall" {
+		return nil, false
 	}
 	waiter := anchored[0].Anchor
-	var best []uint64
-	if c.Name == "MPI_Waitall" {
-		return nil // whatever else it waits for, it does wait for these
-	}
 	for _, array := range c.Values() {
 		var requests []uint64
 		for at := array; ; at += word {
@@ -98,9 +95,9 @@ func (w *Walk) Requests(c *tally.Call, anchored []*tally.Op) []uint64 {
 		}
 	}
 	if len(best) < len(anchored) {
-		return nil
+		return nil, false
 	}
-	return best
+	return best, true
 }
 
 // addCollectives records the nonblocking collectives that libnbc is running.

@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,8 @@ type Library interface {
 	// Requests returns the addresses of the unfinished requests that a call
 	// for several of them was given, of whatever kind. It returns nothing if
 	// they cannot be told. Those in anchored are known to be among them.
-	Requests(c *Call, anchored []*Op) []uint64
+	// Unless exact is set, there may be others too.
+	Requests(c *Call, anchored []*Op) (requests []uint64, exact bool)
 	// Unfinished reports whether a value points to an unfinished request, of
 	// whatever kind.
 	Unfinished(value uint64) bool
@@ -159,18 +161,18 @@ func (w *waits) exchange(c *Call, anchored []*Op) (ops []*Op, exact bool) {
 
 // several finds the operations of MPI_Waitall, MPI_Waitany and MPI_Waitsome.
 func (w *waits) several(c *Call, anchored []*Op) (ops []*Op, exact bool) {
-	requests := w.lib.Requests(c, anchored)
+	requests, exact := w.lib.Requests(c, anchored)
 	for _, request := range requests {
 		if op := w.byHandle[request]; op != nil {
 			ops = append(ops, op)
-		} else if c.role() == roleAny {
+		} else if c.role() == roleAny || !exact {
 			return nil, false // something that pdbg cannot see could end the wait
 		}
 	}
 	if len(requests) == 0 && c.role() == roleAll {
 		return anchored, true
 	}
-	return ops, true
+	return ops, exact
 }
 
 // library finds the messages and the communicator of a call such as a
@@ -211,7 +213,7 @@ func (w *waits) commOf(c *Call, used *Comm) *Comm {
 		return nil // not collective over any communicator in hand
 	case c.Name == "MPI_File_open", strings.HasPrefix(c.Name, "MPI_Win_create"), strings.HasPrefix(c.Name, "MPI_Win_allocate"):
 	case strings.HasPrefix(c.Name, "MPI_File_"), strings.HasPrefix(c.Name, "MPI_Win_"):
-		return w.lib.ObjectComm(c)
+		return cmp.Or(w.lib.ObjectComm(c), used)
 	}
 	// The outermost frame that holds a communicator has the program's: it is
 	// kept there for the error handler.

@@ -55,6 +55,9 @@ func NewGroup(members []Member, ownJob string) *Group {
 	return g
 }
 
+// Contains reports whether a rank of the own job is a member.
+func (g *Group) Contains(rank int) bool { return g.ranks.Contains(rank) }
+
 // Comm is a communicator.
 type Comm struct {
 	ID, Name string

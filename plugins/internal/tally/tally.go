@@ -20,6 +20,12 @@ const (
 	maxGroups     = 100
 )
 
+// noteSeparator comes between the gaps in a note.
+const noteSeparator = ". Also, "
+
+// UnknownBytes is the size of an operation that could not be told.
+const UnknownBytes = ^uint64(0)
+
 // Kind says what an Op is.
 type Kind uint8
 
@@ -67,6 +73,8 @@ type Op struct {
 	// Anchor is an address that lies on the stack of the thread that waits,
 	// if any: the request's own, or that of the object that wakes the thread.
 	Anchor uint64
+	// Request is as in snapshot.Op.
+	Request uint64
 
 	awaitedBy int
 }
@@ -139,7 +147,7 @@ func (t *Tally) Fill(s *msgq.State) {
 	if t.NoUnexpected {
 		q.Unexpected = nil
 	}
-	q.Coverage, q.Note = snapshot.CoverageComplete, strings.Join(t.gaps, "; ")
+	q.Coverage, q.Note = snapshot.CoverageComplete, strings.Join(t.gaps, noteSeparator)
 	if q.Note != "" {
 		q.Coverage = snapshot.CoveragePartial
 	}
@@ -162,9 +170,7 @@ func (t *Tally) export(op *Op) snapshot.Op {
 		Peer: op.Peer.Rank, PeerJob: op.Peer.Job, Tag: op.Tag, Bytes: int64(op.Bytes), Mode: op.Mode,
 		Persistent: op.Persistent, Matched: op.Matched, AwaitedBy: op.awaitedBy,
 	}
-	if op.Buffer != 0 {
-		out.Buffer = "0x" + strconv.FormatUint(op.Buffer, 16)
-	}
+	out.Buffer, out.Request = address(op.Buffer), address(op.Request)
 	if op.Comm != nil {
 		t.Mention(op.Comm)
 		out.Comm, out.CommID = op.Comm.Name, op.Comm.ID
@@ -173,12 +179,21 @@ func (t *Tally) export(op *Op) snapshot.Op {
 	case op.Owner != Program:
 	case op.Matched && (op.Comm == nil || op.Tag == snapshot.UnknownTag || op.Peer == Unknown):
 		t.Lacks("a transfer under way no longer keeps its whole envelope; `pdbg run --trace` records it")
-	case op.Comm == nil:
+	case op.Kind == Send && op.Request != 0:
+		t.Lacks(sentNote)
+	case op.Comm == nil && op.Tag != snapshot.UnknownTag:
 		t.Lacks("an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
 	case op.Tag == snapshot.UnknownTag || op.Peer == Unknown:
 		t.Lacks("the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
 	}
 	return out
+}
+
+func address(addr uint64) string {
+	if addr == 0 {
+		return ""
+	}
+	return "0x" + strconv.FormatUint(addr, 16)
 }
 
 // cut describes the lists that are shorter than their totals, if any is.

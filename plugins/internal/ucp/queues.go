@@ -103,6 +103,12 @@ func (w *Worker) receive(v *remote.View, request uint64) Message {
 	}
 }
 
+// UserData returns the pointer that the MPI library passed with a request. It
+// is the word before the union of the kinds of request.
+func (w *Worker) UserData(v *remote.View, m Message) uint64 {
+	return v.Word(m.Handle - w.Size + w.SendEndpoint - word)
+}
+
 // unposted reads what may be a send or a matched receive.
 func (w *Worker) unposted(v *remote.View, request uint64) (m Message, ok bool) {
 	flags := v.U32(request + w.Flags)

@@ -1,0 +1,184 @@
+package ch4
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// A context is a prefix, which names a communicator of the program's; three
+// bits for the parts that the library makes of it; and one for collectives.
+const (
+	contextCollective  = 1
+	contextPrefixShift = 4
+	contextLibrary     = 1<<contextPrefixShift - 1
+)
+
+// comm is an MPIR_Comm. In an inter-communicator each side chooses the context
+// that it receives on.
+type comm struct {
+	addr          uint64
+	send, receive uint32
+	read          *tally.Comm
+}
+
+// listComms finds the communicators, the library's own too.
+func (w *walk) listComms() {
+	w.commAt, w.receiving, w.sending = map[uint64]*comm{}, map[uint32]*comm{}, map[uint32][]*comm{}
+	context := func(addr uint64) uint32 {
+		if w.contextWidth == 2 {
+			return uint32(w.U16(addr))
+		}
+		return w.U32(addr)
+	}
+	world := w.data.Start + w.world
+	for _, addr := range slices.AppendSeq([]uint64{world, world + w.commSize}, w.objects(w.comms)) {
+		c := &comm{addr: addr, send: context(addr + w.commContext), receive: context(addr + w.commContext + w.contextWidth)}
+		if w.receiving[c.receive] == nil { // one that is being made has no context yet
+			w.commAt[addr], w.receiving[c.receive], w.sending[c.send] = c, c, append(w.sending[c.send], c)
+		}
+	}
+}
+
+// parent returns the program's communicator that c is, or is a part of.
+func (w *walk) parent(c *comm) *tally.Comm {
+	return w.describe(cmp.Or(w.receiving[c.receive&^contextLibrary], c))
+}
+
+func (w *walk) describe(c *comm) *tally.Comm {
+	if c.read != nil {
+		return c.read
+	}
+	inter := w.Int(c.addr+w.commKind) != 0
+	d := &tally.Comm{Name: w.PeekString(c.addr+w.commName, maxName), Rank: w.Int(c.addr + w.commRank)}
+	switch {
+	case w.commMap == 0 && inter:
+		d.Local, d.Remote = w.group(w.Word(c.addr+w.commLocalGroup)), w.group(w.Word(c.addr+w.commRemoteGroup))
+	case w.commMap == 0:
+		d.Local = w.group(w.Word(c.addr + w.commLocalGroup))
+	case inter:
+		d.Local, d.Remote = w.rankMap(c.addr+w.commMap+mapSize), w.rankMap(c.addr+w.commMap)
+	default:
+		d.Local = w.rankMap(c.addr + w.commMap)
+	}
+	d.Remote = cmp.Or(d.Remote, d.Local)
+	number := uint64(min(c.send, c.receive) >> contextPrefixShift)
+	if d.Identify(number); c.addr == w.data.Start+w.world {
+		d.ID = tally.WorldID
+	}
+	if d.Name == "" {
+		d.Name = "comm " + strconv.FormatUint(number, 10)
+	}
+	c.read = d
+	return d
+}
+
+// maxGroup is more ranks than MPICH has been run on.
+const maxGroup = 1 << 22
+
+// members returns the group of n processes, each given as the number of its
+// job, 0 for the rank's own, and its rank there.
+func members(n int, at func(i int) (job, rank int)) *tally.Group {
+	remote.Require(n >= 0 && n <= maxGroup, "a group has a sane size")
+	list := make([]tally.Member, n)
+	for i := range list {
+		job, rank := at(i)
+		if list[i].Rank = rank; job != 0 {
+			list[i].Job = "connected-" + strconv.Itoa(job)
+		}
+		remote.Require(rank >= 0 && rank < snapshot.MaxRanks, "a process has a sane rank")
+	}
+	return tally.NewGroup(list, "")
+}
+
+// The fields of MPIR_Group: its members are a table, or a first and a stride.
+const (
+	groupSize     = word
+	groupHasTable = 2 * word
+	groupMembers  = 3 * word
+)
+
+func (w *walk) group(addr uint64) *tally.Group {
+	table, first, stride := w.U8(addr+groupHasTable) != 0, w.Word(addr+groupMembers), w.Word(addr+groupMembers+word)
+	return members(w.Int(addr+groupSize), func(i int) (job, rank int) {
+		id := first + uint64(i)*stride
+		if table {
+			id = w.Word(first + uint64(i)*word)
+		}
+		return int(id >> 32), int(uint32(id))
+	})
+}
+
+// The fields of MPIDI_rank_map_t, and its modes halved: each but the last two
+// has a twin for ranks of the own job.
+const (
+	mapJob    = 4
+	mapLength = 8
+	mapFirst  = 12
+	mapStride = 16
+	mapBlock  = 20
+	mapTable  = 32
+	mapSize   = 40
+
+	mapDirect  = 0
+	mapOffset  = 1
+	mapStrided = 2
+	mapBlocks  = 3
+	mapLookup  = 4
+	mapNone    = 11 // not halved
+)
+
+func (w *walk) rankMap(addr uint64) *tally.Group {
+	mode, own := w.Int(addr), w.Int(addr+mapJob)
+	first, stride, block, table := w.Int(addr+mapFirst), w.Int(addr+mapStride), w.Int(addr+mapBlock), w.Word(addr+mapTable)
+	remote.Require(mode >= 0 && mode < mapNone && (mode/2 != mapBlocks || block > 0), "a rank map has a known mode")
+	return members(w.Int(addr+mapLength), func(i int) (job, rank int) {
+		switch mode / 2 {
+		case mapDirect:
+			return own, i
+		case mapOffset:
+			return own, first + i
+		case mapStrided:
+			return own, first + i*stride
+		case mapBlocks:
+			return own, first + i/block*stride + i%block
+		case mapLookup:
+			return own, w.Int(table + uint64(i)*4)
+		default:
+			return w.Int(table + uint64(i)*8), w.Int(table + uint64(i)*8 + 4)
+		}
+	})
+}
+
+// CommAt implements tally.Library.
+func (w *walk) CommAt(value uint64) *tally.Comm {
+	if c := w.commAt[value]; c != nil {
+		return w.parent(c)
+	}
+	return nil
+}
+
+// ObjectComm implements tally.Library. ROMIO's files are not MPICH's objects,
+// so only their messages tell their communicators.
+func (w *walk) ObjectComm(c *tally.Call) *tally.Comm {
+	const search = 256
+	if w.windows == 0 {
+		return nil
+	}
+	live := c.Live()
+	for window := range w.objects(w.windows) {
+		if !slices.Contains(live, window) {
+			continue
+		}
+		for _, value := range w.PeekWords(window, search/word) {
+			if comm := w.CommAt(value); comm != nil {
+				return comm
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,261 @@
+package ch4
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"regexp"
+	"sync"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/layout"
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+)
+
+const word = remote.WordSize
+
+// The predefined communicators' handles and contexts, fixed by MPICH's ABI.
+const (
+	worldHandle = 0x44000000
+	selfHandle  = 0x44000001
+	selfContext = 1 << contextPrefixShift
+	maxName     = 128
+)
+
+// fields is where MPICH keeps its objects, and their layout. Vendors' builds
+// export none of it, so all is found by shape, from MPI_COMM_WORLD outwards.
+type fields struct {
+	// These are offsets from the start of the library's data.
+	world, comms, datatypes, windows uint64
+	requests                         []uint64
+
+	// MPIR_Object_alloc_t
+	allocKind uint64
+
+	// MPIR_Comm. The receive context follows the one for sending.
+	commSize, commName, commContext, contextWidth, commRank, commKind uint64
+	// Up to 4.3 its members are two rank maps; from 5.0, two groups.
+	commMap, commLocalGroup, commRemoteGroup uint64
+
+	// MPIR_Request
+	requestSize, requestComm uint64
+}
+
+var layouts layout.Cache[fields]
+
+// errNoWorld abandons the walk of a rank that has not made MPI_COMM_WORLD.
+var errNoWorld = errors.New("MPI_COMM_WORLD does not exist")
+
+// findWorld returns the address of MPI_COMM_WORLD, the offset of its name and
+// the size of a communicator. MPI_COMM_SELF comes right after it.
+func (w *walk) findWorld() (world, name, size uint64) {
+	const maxComm = 16 << 10
+	start, length := w.region("MPIR_Comm_builtin")
+	data := w.PeekBytes(start, length)
+	for from := 0; ; {
+		at := bytes.Index(data[from:], []byte("MPI_COMM_WORLD\x00"))
+		if at < 0 {
+			remote.Fail("%w", errNoWorld)
+		}
+		at += from
+		from = at + 1
+		size := bytes.Index(data[at:min(at+maxComm, len(data))], []byte("MPI_COMM_SELF\x00"))
+		for head := at &^ (word - 1); size > 0 && head >= max(0, at-size); head -= word {
+			if binary.LittleEndian.Uint32(data[head:]) == worldHandle && binary.LittleEndian.Uint32(data[head+size:]) == selfHandle {
+				return start + uint64(head), uint64(at - head), uint64(size)
+			}
+		}
+	}
+}
+
+// region returns a variable's place if the library has its symbol, and
+// otherwise that of all the library's data.
+func (w *walk) region(symbol string) (addr, size uint64) {
+	if addr, size, ok := w.library.Symbol(symbol); ok && size > 0 {
+		return addr, size
+	}
+	return w.data.Start, w.data.End - w.data.Start
+}
+
+func (w *walk) learn() *layout.Learnt[fields] {
+	var missing error
+	var learnt *layout.Learnt[fields]
+	err := remote.Try(func() {
+		learnt = layouts.Learn(w.library, func(*fields) {}, layout.Source[fields]{Origin: layout.Shape, Learn: func(f *fields) {
+			if missing = remote.Try(func() { f.world, f.commName, f.commSize = w.findWorld() }); missing != nil {
+				remote.Fail("%w", missing)
+			}
+			w.commShape(f)
+			w.poolShape(f)
+			f.world -= w.data.Start
+		}})
+	})
+	if missing != nil {
+		err = missing
+	}
+	if err != nil {
+		remote.Fail("%w", err)
+	}
+	return learnt
+}
+
+// commShape finds a communicator's fields from what MPI_COMM_SELF must hold.
+func (w *walk) commShape(f *fields) {
+	world, self := f.world, f.world+f.commSize
+	for f.commContext = word; ; f.commContext += 4 {
+		remote.Require(f.commContext < f.commName, "MPI_COMM_SELF has its context")
+		if first := w.U32(self + f.commContext); first == selfContext<<16|selfContext {
+			f.contextWidth = 2
+			break
+		} else if first == selfContext && w.U32(self+f.commContext+4) == selfContext {
+			f.contextWidth = 4
+			break
+		}
+	}
+	after := f.commContext + 2*f.contextWidth
+	if w.Int(self+after) == 0 { // 5.0: rank, size, group, kind
+		f.commRank, f.commLocalGroup = after, remote.AlignUp(after+8, word)
+		f.commKind, f.commRemoteGroup = f.commLocalGroup+word, f.commName-2*word
+		size := w.Int(world + after + 4)
+		remote.Require(w.Int(w.Word(self+f.commLocalGroup)+groupSize) == 1 && w.Int(w.Word(world+f.commLocalGroup)+groupSize) == size &&
+			w.Int(world+f.commRemoteGroup-4) == size, "the predefined communicators have their groups")
+	} else { // before: size, rank
+		f.commRank, f.commKind = after+4, f.commName-4
+		rank, size := w.Int(world+f.commRank), w.Int(world+after)
+		f.commMap = w.MustFind("a communicator's rank map", self, f.commSize-2*mapSize+word, func(at, _ uint64) bool {
+			return w.Int(self+at)/2 == mapOffset && w.Int(self+at+mapLength) == 1 && w.Int(self+at+mapFirst) == rank &&
+				w.Int(world+at)/2 == mapDirect && w.Int(world+at+mapLength) == size && w.Int(self+at+mapSize) == mapNone
+		})
+	}
+	remote.Require(w.Int(self+f.commRank) == 0 && w.Int(world+f.commKind) == 0 && w.U16(world+f.commContext) == 0,
+		"the predefined communicators are as MPI defines them")
+}
+
+// poolShape finds the allocators. Each gives its kind of object and their
+// size, and those that matter start with a static array.
+func (w *walk) poolShape(f *fields) {
+	start := w.data.Start
+	data := w.PeekBytes(start, w.data.End-start)
+	u32 := func(at uint64) uint64 { return uint64(binary.LittleEndian.Uint32(data[at:])) }
+	each := func(visit func(at uint64)) {
+		for at := remote.AlignUp(start, word) - start; at+allocSize <= uint64(len(data)); at += word {
+			visit(at)
+		}
+	}
+	var statics []uint64
+	each(func(at uint64) {
+		if w.data.Contains(binary.LittleEndian.Uint64(data[at+allocDirect:])) && u32(at+allocDirectCount)-1 < 1024 {
+			statics = append(statics, at)
+		}
+	})
+	for _, at := range statics {
+		for _, kind := range []uint64{36, 40} { // 4.3 put a field before it
+			if u32(at+kind) == kindComm && u32(at+kind+4) == f.commSize {
+				f.comms, f.allocKind = at, kind
+			}
+		}
+	}
+	remote.Require(f.allocKind != 0, "there is a pool of communicators")
+	for _, at := range statics {
+		switch size := u32(at + f.allocKind + 4); {
+		case size%word != 0 || size < 8*word || size > 1<<16:
+		case u32(at+f.allocKind) == kindDatatype:
+			f.datatypes = at
+		case u32(at+f.allocKind) == kindWindow:
+			f.windows = at
+		case u32(at+f.allocKind) == kindRequest:
+			f.requestSize = size
+		}
+	}
+	remote.Require(f.datatypes != 0 && f.requestSize != 0, "there are pools of datatypes and requests")
+	each(func(at uint64) {
+		if u32(at+f.allocKind) == kindRequest && u32(at+f.allocKind+4) == f.requestSize {
+			f.requests = append(f.requests, at)
+		}
+	})
+	f.requestComm = 4 * word
+	if w.release == "4.0" { // it has one more pointer first
+		f.requestComm += word
+	}
+}
+
+// message is the layout of the part of a request that ch4's own matching uses,
+// for shared memory. Nothing predefined shows its shape, so it is a table, and
+// each request read through it is checked.
+type message struct {
+	// device is the offset of the union of the device's request types. The
+	// three words before it hold is_local, the any-source partner and the type.
+	device uint64
+	// datatype is its offset from the end of the request. The four words
+	// before it hold the extension, a header, the buffer and the count.
+	datatype uint64
+	// context is its offset from the datatype.
+	context uint64
+	// envelope is set if the source and the tag are on either side of the
+	// context. From 4.3 on they are in the request's status.
+	envelope bool
+}
+
+var messages = map[string]message{
+	"4.1": {device: 200, datatype: 16, context: 8, envelope: true},
+	"4.2": {device: 256, datatype: 16, context: 8, envelope: true},
+	"4.3": {device: 256, datatype: 16, context: 4},
+	"5.0": {device: 256, datatype: 32, context: 8},
+}
+
+// The fields of a request's extension, MPIDIG_req_ext_t, and its flags.
+const (
+	extSender   = 24
+	extReceived = 112
+	extFlags    = 232
+
+	flagSynchronous = 1 << 1
+	flagUnexpected  = 1 << 2
+	flagMatched     = 1 << 6
+	flagRendezvous  = 1 << 7
+	flagInProgress  = 1 << 8
+)
+
+// build is what the library says of itself.
+type build struct {
+	// version is like "4.0.2", release like "4.0" and device like "ch4:ucx".
+	version, release, device string
+}
+
+var (
+	versionPattern = regexp.MustCompile(`\x00((\d\.\d+)[\w.]*)\x00`)
+	builds         sync.Map // by the library's ID
+)
+
+// buildOf reads the constants that MPI_Get_library_version prints. They have
+// no symbols in most builds, but the version follows soon after the device.
+func buildOf(library msgq.Module) build {
+	const near = 16 << 10
+	once, _ := builds.LoadOrStore(library.ID(), sync.OnceValue(func() build {
+		rodata, start := library.Section(".rodata")
+		text := func(symbol string) []byte {
+			if addr, _, ok := library.Symbol(symbol); ok && addr-start < uint64(len(rodata)) {
+				return rodata[addr-start:]
+			}
+			return nil
+		}
+		device, version := text("MPII_Version_device"), text("MPII_Version_string")
+		for _, prefix := range []string{"\x00ch4:", "\x00ch3:"} {
+			if device == nil {
+				if at := bytes.Index(rodata, []byte(prefix)); at >= 0 {
+					device = rodata[at+1:]
+				}
+			}
+		}
+		if version == nil {
+			version = device
+		}
+		name, _, _ := bytes.Cut(device, []byte{0})
+		b := build{device: string(name)}
+		if m := versionPattern.FindSubmatch(append([]byte{0}, version[:min(len(version), near)]...)); m != nil {
+			b.version, b.release = string(m[1]), string(m[2])
+		}
+		return b
+	}))
+	return once.(func() build)()
+}

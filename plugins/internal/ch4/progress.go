@@ -1,0 +1,74 @@
+package ch4
+
+import "github.com/pdbg/pdbg/plugins/internal/remote"
+
+// How many objects of each kind the digest looks at.
+const sampledRequests, sampledComms = 256, 16
+
+// progress returns the digest of the rank's counters, or "" if some of its
+// traffic passes none.
+//
+// Shared memory has no counters. What stands in for them is the position of the
+// ring of free cells, which comes round again after as many messages as there
+// are cells: see snapshot.Rank.ProgressWraps.
+func (w *walk) progress() string {
+	if !w.seesAllTraffic() || (w.message.device != 0 && w.sharesMemory() && len(w.cellQueues) == 0) {
+		return ""
+	}
+	var d remote.Digest
+	for _, worker := range w.workers {
+		worker.Progress(w.View, &d)
+	}
+	for _, queue := range w.cellQueues {
+		d.Add(w.Word(queue), w.Word(queue+cacheLine))
+	}
+	n := 0
+	for request := range w.objects(w.requests[0]) {
+		d.Add(request, w.Word(request+requestCounter+word))
+		if w.Int(request+requestKind) == requestReceive && w.isMessage(request) {
+			moved, _ := w.Peek(w.Word(request+w.requestSize-w.message.datatype-4*word) + extReceived)
+			d.Add(moved)
+		}
+		if n++; n == sampledRequests {
+			break
+		}
+	}
+	// Collectives in shared memory count their rounds in the communicator.
+	addComm := func(comm uint64) { d.Add(w.Words(comm+word, w.commSize/word-1)...) }
+	addComm(w.data.Start + w.world)
+	n = 0
+	for comm := range w.objects(w.comms) {
+		addComm(comm)
+		if n++; n == sampledComms {
+			break
+		}
+	}
+	return d.String()
+}
+
+const cacheLine, queueSize = 64, 3 * 64
+
+// findCellQueues finds the queues through which this rank's shared-memory
+// cells pass. The transport holds the number and size of the cells, every
+// rank's queue of arrivals, this rank's, and the pool, which has a queue of
+// free cells for each rank.
+func (w *walk) findCellQueues() (queues []uint64) {
+	const poolWords, maxLocalRanks = 16, 4096
+	start, size := w.region("MPIDI_POSIX_eager_iqueue_global")
+	start = remote.AlignUp(start, word)
+	words := w.PeekWords(start, size/word)
+	for i := 0; i+3 < len(words); i++ {
+		cells, cellSize, all, own := uint32(words[i]), words[i]>>32, words[i+1], words[i+2]
+		if cells == 0 || cellSize == 0 || !remote.IsPointer(all) || (own-all)%queueSize != 0 || own-all > maxLocalRanks*queueSize ||
+			!w.Holds(words[i+3], cellSize) {
+			continue
+		}
+		for _, value := range w.PeekWords(words[i+3], poolWords) {
+			if _, ok := w.Peek(value + own - all + cacheLine); ok && value%cacheLine == 0 {
+				queues = append(queues, value+own-all)
+			}
+		}
+		return queues
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+// Package ch4 reads the communicators and queues of MPICH and the libraries
+// derived from it, when they use the ch4 device.
+package ch4
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/layout"
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/ucp"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Marker is a symbol that MPICH's library exports and Open MPI's does not.
+const Marker = "MPIR_Dup_fn"
+
+// reader is the msgq.Reader of one process.
+type reader struct {
+	process *msgq.Process
+	library msgq.Module
+	data    msgq.Range
+
+	build
+	name string
+	// message is zero where ch4's own matching cannot be read.
+	message message
+
+	// The rest is set once ready is.
+	ready bool
+	fields
+	workers    []*ucp.Worker
+	endpoints  map[uint64]int
+	cellQueues []uint64
+}
+
+// walk is one pass over a process.
+type walk struct {
+	*remote.View
+	*reader
+	tally tally.Tally
+
+	commAt    map[uint64]*comm
+	receiving map[uint32]*comm
+	sending   map[uint32][]*comm
+
+	// order lists the keys of unfinished. starter has the persistent request,
+	// if any, that started a request.
+	order      []uint64
+	unfinished map[uint64]bool
+	starter    map[uint64]uint64
+}
+
+// Bind returns the reader for a process in which library defines Marker.
+func Bind(p *msgq.Process, library msgq.Module) msgq.Reader {
+	r := &reader{process: p, library: library}
+	r.data.Start, r.data.End = library.Writable()
+	r.build = buildOf(library)
+	r.name, r.message = strings.TrimSpace("MPICH "+r.version), messages[r.release]
+	// Learn now, while the rank runs. If that fails Read tries again, and says why.
+	_ = remote.Try(r.walk(p.Memory).prepare)
+	return r
+}
+
+func (r *reader) walk(mem io.ReaderAt) *walk { return &walk{View: remote.NewView(mem), reader: r} }
+
+// prepare learns the layouts and finds the transports. MPI_Init makes the
+// world's communicator after them.
+func (w *walk) prepare() {
+	if !w.ready {
+		if w.release < "4" || !strings.HasPrefix(w.device, "ch4") {
+			remote.Fail("%w %s with the device %q", tally.ErrUnsupported, w.name, w.device)
+		}
+		w.fields = w.learn().Layout
+	}
+	if w.U32(w.data.Start+w.world) != worldHandle {
+		remote.Fail("%w", errNoWorld)
+	}
+	if !w.ready {
+		w.openUCX()
+		if w.message.device != 0 && w.sharesMemory() {
+			w.cellQueues = w.findCellQueues()
+		}
+		w.ready = true
+	}
+}
+
+func (w *walk) getenv(name string) string {
+	if w.process.Getenv == nil {
+		return ""
+	}
+	return w.process.Getenv(name)
+}
+
+// sharesMemory reports whether ranks of one node may talk without the network module.
+func (w *walk) sharesMemory() bool {
+	return !slices.ContainsFunc([]string{"MPIR_CVAR_NOLOCAL", "MPIR_CVAR_NO_LOCAL", "MPICH_NOLOCAL", "MPICH_NO_LOCAL"}, func(name string) bool {
+		return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(w.getenv(name)))
+	})
+}
+
+// seesAllTraffic reports whether no message is matched out of pdbg's sight.
+func (w *walk) seesAllTraffic() bool {
+	if w.message.device == 0 {
+		// Up to 4.0, a build for UCX alone leaves shared memory to UCX.
+		return len(w.workers) > 0 && (!w.sharesMemory() || w.release == "4.0" && w.device == "ch4:ucx")
+	}
+	return len(w.workers) > 0 || (w.sharesMemory() && w.getenv("MPI_LOCALNRANKS") == strconv.Itoa(w.process.Size))
+}
+
+// Read implements msgq.Reader.
+func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
+	w := r.walk(mem)
+	s := msgq.State{MPI: r.name, Queues: snapshot.Queues{Engine: "ch4", Layout: string(layout.Shape)}}
+	read := false
+	err := remote.Try(func() {
+		if s.Phase = phaseOfCalls(threads); s.Phase == snapshot.PhaseInitializing {
+			return
+		}
+		w.prepare()
+		if s.Phase == "" {
+			s.Phase = snapshot.PhaseInitialized
+			if w.Int(w.data.Start+w.world+references) <= 0 {
+				s.Phase = snapshot.PhaseFinalized
+				return
+			}
+		}
+		w.read(&s, tally.ReadCalls(w.View, threads))
+		read = true
+	})
+	switch {
+	case errors.Is(err, tally.ErrUnsupported):
+		s.Queues.Engine = ""
+	case errors.Is(err, errNoWorld) && len(threads) == 0:
+		s.Phase = snapshot.PhaseBeforeInit
+	}
+	if !read {
+		tally.Unread(&s, err)
+	}
+	return s
+}
+
+func (w *walk) read(s *msgq.State, calls []*tally.Call) {
+	if info := (remote.Scope{w.library}).Optional("MPIR_ThreadInfo"); info != 0 {
+		s.ThreadLevel = tally.ThreadLevel(w.Int(info))
+	}
+	w.listComms()
+	for context := range w.receiving {
+		if context&contextLibrary == 0 {
+			s.CommCount++
+		}
+	}
+	remote.Require(w.receiving[0] != nil, "MPI_COMM_WORLD has its context")
+	w.tally.Mention(w.describe(w.receiving[0]))
+	w.collect()
+	if !w.seesAllTraffic() {
+		w.tally.NoUnexpected = true
+		w.tally.Lacks("messages are matched where pdbg cannot read, such as inside libfabric, so the unexpected ones are unknown")
+	}
+	w.tally.Await(w, calls)
+	w.tally.Doubt(s, calls)
+	s.Progress, s.ProgressWraps = w.progress(), len(w.cellQueues) > 0
+	w.tally.Fill(s)
+}
+
+// phaseOfCalls returns the phase that the threads' calls show, if they do.
+func phaseOfCalls(threads []msgq.Thread) snapshot.Phase {
+	for _, t := range threads {
+		switch t.Call {
+		case "MPI_Init", "MPI_Init_thread", "MPI_Session_init":
+			return snapshot.PhaseInitializing
+		case "MPI_Finalize":
+			return snapshot.PhaseFinalizing
+		}
+	}
+	return ""
+}
+
+// Progress implements msgq.Reader.
+func (r *reader) Progress(mem io.ReaderAt) (digest string) {
+	w := r.walk(mem)
+	_ = remote.Try(func() { // a failure leaves the digest unknown
+		w.prepare()
+		digest = w.progress()
+	})
+	return digest
+}

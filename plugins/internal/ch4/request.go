@@ -1,0 +1,283 @@
+package ch4
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// The fields of MPIR_Request. After its communicator come the status and a
+// union, which for a persistent request starts with the one that it started.
+const (
+	requestKind    = word
+	requestCounter = 2 * word
+	statusSource   = 2 * word
+	statusTag      = statusSource + 4
+	requestUnion   = 4 * word
+)
+
+// The values of MPIR_Request_kind_t that are the same in every version.
+const (
+	requestSend              = 1
+	requestReceive           = 2
+	requestPersistentSend    = 3
+	requestPersistentReceive = 4
+)
+
+const anySource = -2
+
+// collectives are the functions that the tags of a collective context stand for.
+var collectives = map[int]string{
+	1: "MPI_Barrier", 2: "MPI_Bcast", 3: "MPI_Gather", 4: "MPI_Gatherv", 5: "MPI_Scatter", 6: "MPI_Scatterv",
+	7: "MPI_Allgather", 8: "MPI_Allgatherv", 9: "MPI_Alltoall", 10: "MPI_Alltoallv", 11: "MPI_Reduce",
+	14: "MPI_Allreduce", 17: "MPI_Reduce_scatter", 20: "MPI_Scan", 24: "MPI_Exscan", 25: "MPI_Alltoallw",
+	28: "MPI_Reduce_scatter_block",
+}
+
+// The tags of nonblocking collectives count up from above the fixed ones.
+const firstNonblockingTag, lastNonblockingTag = 256, 1 << 24
+
+// listRequests finds the unfinished requests.
+func (w *walk) listRequests() {
+	w.unfinished, w.starter = map[uint64]bool{}, map[uint64]uint64{}
+	for _, pool := range w.requests {
+		for request := range w.objects(pool) {
+			if kind := w.Int(request + requestKind); kind == requestPersistentSend || kind == requestPersistentReceive {
+				started := w.Word(request + w.requestComm + requestUnion)
+				if started == 0 {
+					continue
+				}
+				w.starter[started] = request
+			}
+			if counter := w.Word(request + requestCounter); counter != 0 && w.Int(counter) > 0 {
+				w.unfinished[request] = true
+				w.order = append(w.order, request)
+			}
+		}
+	}
+}
+
+// collect adds the operations: those that UCX matches, and then the requests
+// that are left.
+func (w *walk) collect() {
+	w.listRequests()
+	inUCX := w.collectUCX()
+	var others []uint64
+	for _, request := range w.order {
+		kind := w.Int(request + requestKind)
+		switch {
+		case kind != requestSend && kind != requestReceive:
+			others = append(others, request)
+		case inUCX[request] || w.addSelf(request, kind):
+		case w.isMessage(request):
+			w.addMessage(request, kind)
+		case !w.isTwin(request):
+			w.addOpaque(request, kind)
+		}
+	}
+	w.addCollectives(others)
+}
+
+// add records an operation whose peer is a rank in the communicator c, unless
+// op already has one. The context and the tag tell whose it is.
+func (w *walk) add(op tally.Op, request uint64, c *comm, context uint32, peer, tag int) {
+	op.Tag, op.Handles = tag, [2]uint64{request, w.starter[request]}
+	op.Persistent = op.Handles[1] != 0
+	if c != nil {
+		op.Comm = w.parent(c)
+	}
+	switch {
+	case op.Kind == tally.Send && peer == snapshot.UnknownPeer:
+	case c == nil:
+		op.Peer = tally.Unknown
+	case peer == anySource:
+		op.Peer = tally.Member{Rank: snapshot.Any}
+	default:
+		op.Peer = w.describe(c).Peer(peer)
+	}
+	if context&contextLibrary != 0 {
+		op.Owner, op.Function = tally.Blocking, collectives[tag]
+		if tag >= firstNonblockingTag && tag < lastNonblockingTag {
+			op.Owner = tally.Nonblocking
+		}
+	}
+	w.tally.Add(op)
+}
+
+func kindOfOp(kind int) tally.Kind {
+	if kind == requestSend {
+		return tally.Send
+	}
+	return tally.Receive
+}
+
+// addSelf records a request on a communicator of one process. Those have
+// queues of their own, and hold buffer, count, datatype, tag and context.
+func (w *walk) addSelf(request uint64, kind int) bool {
+	c := w.commAt[w.Word(request+w.requestComm)]
+	if c != nil && (len(w.describe(c).Remote.Members) != 1 || w.describe(c).Local != w.describe(c).Remote) {
+		return false
+	}
+	if c == nil && w.release != "4.0" { // only 4.0 leaves it unset
+		return false
+	}
+	at, ok := w.Find(request, w.requestSize-word, func(at, value uint64) bool {
+		if at <= w.requestComm+requestUnion || !isDatatype(uint32(value)) || (w.message.device != 0 && at != w.message.device+2*word) {
+			return false
+		}
+		owner := w.receiving[w.U32(request+at+word)&^contextCollective]
+		return owner != nil && (owner == c || c == nil && len(w.describe(owner).Remote.Members) == 1)
+	})
+	if !ok {
+		return false
+	}
+	field := request + at
+	context, tag := w.U32(field+word), w.Int(field+4)
+	c = w.receiving[context&^contextCollective]
+	op := tally.Op{Kind: kindOfOp(kind), Buffer: w.Word(field - 2*word), Bytes: w.bytes(w.Word(field-word), w.U32(field))}
+	w.add(op, request, c, context, 0, tag)
+	if op.Kind == tally.Send { // the same entry is what a receive will find
+		w.add(tally.Op{Kind: tally.Unexpected, Bytes: op.Bytes}, 0, c, context, 0, tag)
+	}
+	return true
+}
+
+// isMessage reports whether ch4 itself carries a request.
+func (w *walk) isMessage(request uint64) bool {
+	if w.message.device == 0 {
+		return false
+	}
+	kind := w.U32(request + w.message.device - word)
+	remote.Require(kind <= 1, "a request has a known type")
+	return kind == 1
+}
+
+// isTwin reports whether a request is the network's copy of a receive from any
+// source, which is posted to shared memory as well.
+func (w *walk) isTwin(request uint64) bool {
+	if w.message.device == 0 || w.isMessage(request) {
+		return false
+	}
+	partner := w.Word(request + w.message.device - 2*word)
+	return w.unfinished[partner] && w.isMessage(partner) && w.Word(partner+w.message.device-2*word) == request
+}
+
+func (w *walk) addMessage(request uint64, kind int) {
+	field := request + w.requestSize - w.message.datatype
+	if kind == requestSend {
+		// The envelope went with the header. The receiver has it, and knows
+		// this request by its address.
+		op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: tally.UnknownBytes, Request: request}
+		c := w.commAt[w.Word(request+w.requestComm)]
+		remote.Require(c != nil, "a send has a communicator")
+		w.add(op, request, c, c.send, snapshot.UnknownPeer, snapshot.UnknownTag)
+		return
+	}
+	ext := w.Word(field - 4*word)
+	flags, context := w.Word(ext+extFlags), w.U32(field+w.message.context)
+	source, tag := w.Int(request+w.requestComm+statusSource), w.Int(request+w.requestComm+statusTag)
+	if w.message.envelope {
+		context &= 0xffff
+		source, tag = w.Int(field+w.message.context-4), w.Int(field+w.message.context+4)
+	} else if w.contextWidth == 2 {
+		context &= 0xffff
+	}
+	remote.Require(flags < flagInProgress<<1 && source >= anySource && tag >= snapshot.Any, "a receive has a sane envelope")
+	op := tally.Op{Kind: tally.Receive, Bytes: w.bytes(w.Word(field-word), w.U32(field))}
+	c := w.receiving[context&^contextCollective]
+	if owner := w.Word(request + w.requestComm); owner == 0 {
+		remote.Require(flags&flagUnexpected != 0, "a receive without a communicator is an unexpected message")
+		if op.Kind = tally.Unexpected; flags&(flagSynchronous|flagRendezvous) != 0 {
+			op.Request = w.Word(ext + extSender)
+		}
+	} else {
+		op.Buffer, op.Matched = w.Word(field-2*word), flags&(flagMatched|flagInProgress|flagUnexpected) != 0
+		remote.Require(op.Matched || c == w.commAt[owner], "a receive has the context of its communicator")
+	}
+	w.add(op, request, c, context, source, tag)
+}
+
+// addOpaque records a request whose envelope only the network library has.
+func (w *walk) addOpaque(request uint64, kind int) {
+	op := tally.Op{Kind: kindOfOp(kind), Peer: tally.Unknown, Tag: snapshot.UnknownTag, Bytes: tally.UnknownBytes}
+	op.Handles = [2]uint64{request, w.starter[request]}
+	op.Persistent, op.Comm = op.Handles[1] != 0, w.CommAt(w.Word(request+w.requestComm))
+	w.tally.Add(op)
+}
+
+// addCollectives records the nonblocking collectives among the requests of
+// other kinds. A request does not give its tag, but the messages on its
+// communicator do, if it is the only one there.
+func (w *walk) addCollectives(requests []uint64) {
+	requestCollective := 11
+	if w.release == "4.0" { // 4.1 added a kind before it
+		requestCollective = 10
+	}
+	byComm := map[*tally.Comm][]uint64{}
+	for _, request := range requests {
+		if comm := w.CommAt(w.Word(request + w.requestComm)); comm != nil && w.Int(request+requestKind) == requestCollective {
+			byComm[comm] = append(byComm[comm], request)
+		}
+	}
+	for _, op := range slices.Clone(w.tally.Ops) {
+		if op.Owner == tally.Nonblocking && op.Kind != tally.Unexpected && len(byComm[op.Comm]) == 1 {
+			w.tally.Add(tally.Op{Kind: tally.Collective, Owner: op.Owner, Comm: op.Comm, Tag: op.Tag, Handles: [2]uint64{byComm[op.Comm][0]}})
+			delete(byComm, op.Comm)
+		}
+	}
+}
+
+// Unfinished implements tally.Library.
+func (w *walk) Unfinished(value uint64) bool { return w.unfinished[value] }
+
+// Requests implements tally.Library. Such a call turns the program's array of
+// handles into one of addresses. Where the two agree lie its requests, and
+// perhaps some from an earlier call that had more.
+func (w *walk) Requests(c *tally.Call, _ []*tally.Op) (requests []uint64, exact bool) {
+	values := c.Values()
+	var best, length uint64
+	for _, addresses := range values {
+		first, ok := w.Peek(addresses)
+		if !ok || (first != 0 && !w.isRequest(first)) {
+			continue
+		}
+		for _, handles := range values {
+			if n := w.agreement(addresses, handles); n > length {
+				best, length = addresses, n
+			}
+		}
+	}
+	if length == 0 {
+		return nil, false
+	}
+	requests = slices.DeleteFunc(w.Words(best, length), func(request uint64) bool { return !w.unfinished[request] })
+	// The count is still in hand, and shows whether any is left over.
+	return requests, slices.ContainsFunc(values, func(value uint64) bool { return uint64(uint32(value)) == length || value>>32 == length })
+}
+
+func (w *walk) isRequest(addr uint64) bool {
+	head, ok := w.Peek(addr)
+	return ok && classOf(uint32(head)) != 0 && kindOf(uint32(head)) == kindRequest
+}
+
+// agreement returns how many requests an array of addresses and one of handles
+// have in common from the start.
+func (w *walk) agreement(addresses, handles uint64) (n uint64) {
+	const nullRequest = kindRequest << 26
+	if handles%4 != 0 {
+		return 0
+	}
+	for ; ; n++ {
+		at := handles + 4*n
+		pair, readable := w.Peek(at &^ (word - 1))
+		request, ok := w.Peek(addresses + n*word)
+		head, _ := w.Peek(request)
+		handle := uint32(pair >> (at % word * 8))
+		if !readable || !ok || kindOf(handle) != kindRequest || handle != cmp.Or(uint32(head), nullRequest) {
+			return n
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package ch4
+
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/ucp"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// A UCX tag is the context, the sender's rank in the communicator and the MPI
+// tag, in 16, 16 and 32 bits. Since 5.0 the tag's top two bits mark messages
+// that are no sends at all.
+const (
+	contextShift = 48
+	sourceShift  = 32
+	sourceMask   = 0xffff << sourceShift
+	protocolMask = 3 << 30
+)
+
+// openUCX finds the workers, one for each virtual interface, and the endpoints.
+func (w *walk) openUCX() {
+	const maxInterfaces, interfaceSize = 64, 128
+	library := ucp.Library(w.process)
+	if library == nil {
+		return
+	}
+	start, size := w.region("MPIDI_UCX_global")
+	start = remote.AlignUp(start, word)
+	isWorker := func(_, value uint64) bool { return !w.isStatic(value) && ucp.IsWorker(w.View, value) }
+	first, ok := w.Find(start, size, isWorker)
+	if !ok {
+		return
+	}
+	var workers []*ucp.Worker
+	for _, value := range w.PeekWords(start+first, min(size-first, maxInterfaces*interfaceSize)/word) {
+		if isWorker(0, value) && !slices.ContainsFunc(workers, func(k *ucp.Worker) bool { return k.Addr == value }) {
+			workers = append(workers, ucp.Open(w.View, library, value, word))
+		}
+	}
+	w.workers = workers
+}
+
+// isStatic reports whether a value cannot be the address of a heap object.
+func (w *walk) isStatic(value uint64) bool {
+	start, end := w.library.Span()
+	return !remote.IsPointer(value) || (value >= start && value < end)
+}
+
+// findEndpoints maps the first worker's endpoints to world ranks. They are in
+// a table that starts with its length, and has an entry for each rank.
+func (w *walk) findEndpoints() map[uint64]int {
+	const maxEntry = 64 << 10
+	size := len(w.describe(w.receiving[0]).Local.Members)
+	isEndpoint := func(_, value uint64) bool { return w.Holds(value, w.workers[0].Addr) }
+	var ranks map[uint64]int
+	start, length := w.region("MPIDI_global")
+	w.Find(remote.AlignUp(start, word), length, func(_, table uint64) bool {
+		if w.isStatic(table) {
+			return false
+		}
+		// Before 4.1 the table is an object, with a handle first.
+		head := w.PeekWords(table, 3)
+		at := slices.IndexFunc(head, func(value uint64) bool { return int(uint32(value)) == size })
+		if at < 0 || at+1 >= len(head) || !isEndpoint(0, head[at+1]) {
+			return false
+		}
+		entries := table + uint64(at+1)*word
+		stride, _ := w.Find(entries+word, maxEntry, isEndpoint)
+		ranks = map[uint64]int{}
+		for rank := range size {
+			if endpoint, _ := w.Peek(entries + uint64(rank)*(stride+word)); isEndpoint(0, endpoint) {
+				ranks[endpoint] = rank
+			}
+		}
+		if len(ranks) != size {
+			ranks = nil
+		}
+		return ranks != nil
+	})
+	return ranks
+}
+
+// collectUCX adds the workers' operations, and returns their requests.
+func (w *walk) collectUCX() map[uint64]bool {
+	seen := map[uint64]bool{}
+	for _, worker := range w.workers {
+		for m := range worker.Requests(w.View, nil) {
+			// A send's request is in MPICH's part of UCX's; a receive's is its user data.
+			request := w.Word(m.Handle)
+			if m.Kind == tally.Receive {
+				request = worker.UserData(w.View, m)
+			}
+			if !w.unfinished[request] || (!m.TagLost && m.Tag&protocolMask != 0) {
+				continue
+			}
+			if seen[request] = true; m.Kind == tally.Send {
+				w.addUCXSend(m, request)
+			} else if !w.isTwin(request) {
+				w.addUCXIncoming(m, request)
+			}
+		}
+		for m := range worker.Unexpected(w.View) {
+			if m.Tag&protocolMask == 0 {
+				w.addUCXIncoming(m, 0)
+			}
+		}
+	}
+	return seen
+}
+
+func unpack(m ucp.Message) (context uint32, source, tag int) {
+	context, source, tag = uint32(m.Tag>>contextShift), int(m.Tag&sourceMask>>sourceShift), int(uint32(m.Tag))
+	if m.Kind != tally.Send && m.Mask&sourceMask == 0 {
+		source = anySource
+	}
+	if m.Kind != tally.Send && m.Mask&1 == 0 {
+		tag = snapshot.Any
+	}
+	return context, source, tag
+}
+
+func (w *walk) addUCXIncoming(m ucp.Message, request uint64) {
+	context, source, tag := unpack(m)
+	op := tally.Op{Kind: m.Kind, Bytes: m.Bytes, Buffer: m.Buffer, Matched: m.Matched}
+	w.add(op, request, w.receiving[context&^contextCollective], context, source, tag)
+}
+
+func (w *walk) addUCXSend(m ucp.Message, request uint64) {
+	op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: m.Bytes, Buffer: m.Buffer, Matched: m.Matched}
+	if m.Synchronous {
+		op.Mode = snapshot.ModeSynchronous
+	}
+	if w.endpoints == nil {
+		w.endpoints = w.findEndpoints()
+	}
+	if rank, ok := w.endpoints[m.Endpoint]; ok {
+		op.Peer = tally.Member{Rank: rank}
+	}
+	context, source, tag := unpack(m)
+	// The far side of an inter-communicator may have chosen a context that is
+	// in use here too.
+	fits := slices.DeleteFunc(slices.Clone(w.sending[context&^contextCollective]), func(c *comm) bool {
+		d := w.describe(c)
+		return d.Rank != source || (op.Peer != tally.Unknown && !d.Remote.Contains(op.Peer.Rank))
+	})
+	if m.TagLost || len(fits) == 0 {
+		op.Matched = true // the answer to a rendezvous has taken the tag's place
+		w.add(op, request, nil, 0, snapshot.UnknownPeer, snapshot.UnknownTag)
+		return
+	}
+	c := fits[0]
+	if len(fits) > 1 {
+		c = w.commAt[w.Word(request+w.requestComm)]
+	}
+	w.add(op, request, c, context, snapshot.UnknownPeer, tag)
+}
