@@ -16,6 +16,7 @@ import (
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line may choose another
 	_ = flag.Set("rapid.checks", "4000")
+	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()
 }
 
