@@ -22,15 +22,17 @@ type Options struct {
 	Width int
 }
 
+func (o Options) text() text.Options { return text.Options{Verbose: o.Verbose, Width: o.Width} }
+
 // Text writes the report for people: the diagnosis, every rank's call and
 // queues, and the merged stacks.
 func Text(w io.Writer, s *snapshot.Snapshot, o Options) error {
-	return text.Report(s, text.Options(o)).Print(w, o.Color)
+	return text.Report(s, o.text()).Print(w, o.Color)
 }
 
 // Diff writes what moved between two snapshots, a the earlier.
 func Diff(w io.Writer, a, b *snapshot.Snapshot, o Options) error {
-	return text.Diff(a, b, text.Options(o)).Print(w, o.Color)
+	return text.Diff(a, b, o.text()).Print(w, o.Color)
 }
 
 // HTML writes a page that needs no other file and no network.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -109,6 +110,18 @@ func List(words []string, limit int) string {
 		return strings.Join(words, "")
 	}
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}
+
+// Plot draws levels between 0 and 1 as at most width characters that rise with
+// them. Where several levels share a character, it shows the highest.
+func Plot(levels []float64, width int) string {
+	const ramp = "_.-=+*#@"
+	plot := make([]byte, max(0, min(width, len(levels))))
+	for i := range plot {
+		level := slices.Max(levels[i*len(levels)/len(plot) : (i+1)*len(levels)/len(plot)])
+		plot[i] = ramp[max(0, min(len(ramp)-1, int(level*float64(len(ramp)))))]
+	}
+	return string(plot)
 }
 
 // Line writes "halo.c:88"; it is empty if the file is unknown.

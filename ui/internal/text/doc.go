@@ -13,11 +13,12 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Options are those of package ui.
+// Options tune a layout.
 type Options struct {
-	Color   bool
 	Verbose bool
 	Width   int
+	// Scrolls is set for a screen, which has room for any number of lines.
+	Scrolls bool
 }
 
 // Style is the part that a piece of text plays.
@@ -94,6 +95,9 @@ func New(o Options) *Doc {
 	return &Doc{Options: o}
 }
 
+// For says which job the lines from here on are about.
+func (d *Doc) For(job string) { d.job = job }
+
 // Add adds a line.
 func (d *Doc) Add(spans ...Span) { d.Lines = append(d.Lines, Line{Spans: spans, Job: d.job}) }
 
@@ -128,7 +132,7 @@ func (d *Doc) Prose(style Style, first, text string) {
 
 // limit returns how many of n things to show, given room for so many.
 func (d *Doc) limit(n, room int) int {
-	if d.Verbose || n <= room+1 { // the line that says "1 more" could have shown it
+	if d.Verbose || d.Scrolls || n <= room+1 { // the line that says "1 more" could have shown it
 		return n
 	}
 	return room

@@ -44,6 +44,16 @@ func (d *Doc) Ranks(j *view.Job, ranks snapshot.RankSet) {
 	}
 }
 
+// Sites adds where ranks are, without their queues.
+func (d *Doc) Sites(j *view.Job, sites []view.Site) {
+	d.job = j.ID
+	rows := make([]snapshot.Evidence, len(sites))
+	for i, site := range sites {
+		rows[i] = snapshot.Evidence{Ranks: site.Ranks, Text: site.What, File: site.Line}
+	}
+	d.rows(rows)
+}
+
 func (d *Doc) rank(j *view.Job, rank int) snapshot.Evidence {
 	r := &j.Ranks[rank]
 	e := j.Rank(r)

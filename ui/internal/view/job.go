@@ -6,6 +6,7 @@ package view
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -152,6 +153,35 @@ func (j *Job) SiteOf(rank int) (what, line string) {
 	}
 	e := j.Rank(r)
 	return e.Text, lineOrFunction(e.File, e.Line, e.Function)
+}
+
+// Source returns the place in the program where a rank is, with the file's
+// whole name; a zero frame if there is no such rank.
+func (j *Job) Source(rank int) snapshot.Frame {
+	if rank < 0 || rank >= len(j.Ranks) {
+		return snapshot.Frame{}
+	}
+	r := &j.Ranks[rank]
+	e := j.Rank(r)
+	// Evidence knows better, as of the thread that crashed or holds others up.
+	for _, f := range j.Findings {
+		if i := slices.IndexFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.File != "" && e.Ranks.Contains(rank) }); i >= 0 {
+			e = f.Evidence[i]
+			break
+		}
+	}
+	for i := range r.Threads {
+		for _, f := range j.Frames(&r.Threads[i]) {
+			if f.Line == e.Line && f.File != "" && path.Base(f.File) == e.File {
+				return f
+			}
+		}
+	}
+	frame := snapshot.Frame{Function: e.Function, File: e.File, Line: e.Line}
+	if r.Call != nil && r.Call.File == e.File {
+		frame.File = cmp.Or(r.Call.Path, e.File)
+	}
+	return frame
 }
 
 func lineOrFunction(file string, line int, function string) string {

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/snapshot"
+	"github.com/pdbg/pdbg/ui"
+)
+
+func init() { commands = append(commands, viewCommand, attachCommand) }
+
+// screenFlags are the flags of the commands that open the terminal screens.
+type screenFlags struct{ sources []string }
+
+func (f *screenFlags) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.sources, "source", nil, "look for source files in `FOLDER`, or replace the start of their paths with OLD=NEW")
+}
+
+func (f *screenFlags) options() ui.ScreenOptions {
+	return ui.ScreenOptions{Color: os.Getenv("NO_COLOR") == "", SourceMap: f.sources}
+}
+
+func needTerminal(instead string) error {
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		return usagef("this command needs a terminal (with ssh, add -t); `pdbg %s` prints plain text", instead)
+	}
+	return nil
+}
+
+// untilSignalled returns a context that ends when pdbg is told to, or loses its terminal.
+func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
+}
+
+func viewCommand() *cobra.Command {
+	var flags screenFlags
+	cmd := &cobra.Command{
+		Use:     "view [flags] FILE",
+		Short:   "Browse a saved snapshot in the terminal",
+		Example: "  pdbg view --source ~/solver hang.json",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := load(args[0])
+			if err == nil {
+				err = needTerminal("report")
+			}
+			if err != nil {
+				return err
+			}
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			return ui.View(ctx, s, flags.options())
+		},
+	}
+	flags.addFlags(cmd)
+	return cmd
+}
+
+func attachCommand() *cobra.Command {
+	var (
+		target targeting
+		flags  screenFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "attach [flags] [TARGET…]",
+		Short: "Browse a running job in the terminal",
+		Long: `Attach opens on the diagnosis and keeps it up to date. The job goes on running,
+and is left running. Press ? for the keys.
+` + targetHelp,
+		RunE: func(cmd *cobra.Command, targets []string) error {
+			if err := needTerminal("dump"); err != nil {
+				return err
+			}
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			session, err := target.open(ctx, targets)
+			if err != nil {
+				return err
+			}
+			job := &liveJob{session: session}
+			defer job.close()
+			return ui.Attach(ctx, job, flags.options())
+		},
+	}
+	target.addFlags(cmd)
+	flags.addFlags(cmd)
+	return cmd
+}
+
+// liveJob is a session as the screens need it.
+type liveJob struct {
+	mu      sync.Mutex
+	session *agent.Session
+}
+
+func (j *liveJob) Diagnose(ctx context.Context) (*snapshot.Snapshot, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return j.session.Diagnose(ctx, false)
+}
+
+func (j *liveJob) Peek(_ context.Context, rank *snapshot.Rank, address uint64, into []byte) (int, error) {
+	if !isLocal(rank) {
+		return 0, errors.New("the rank is on another node")
+	}
+	p, err := attach.Open(rank.PID)
+	if err != nil {
+		return 0, err
+	}
+	return p.Memory().ReadAt(into, int64(address))
+}
+
+func isLocal(rank *snapshot.Rank) bool {
+	host, _ := os.Hostname()
+	short := func(name string) string { before, _, _ := strings.Cut(name, "."); return before }
+	return rank.PID > 0 && short(rank.Host) == short(host)
+}
+
+func (j *liveJob) close() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.session.Close()
+}

@@ -1,0 +1,139 @@
+package tui
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/pdbg/pdbg/snapshot"
+	"github.com/pdbg/pdbg/ui/internal/view"
+)
+
+// The queues, as indexes.
+const (
+	sends = iota
+	receives
+	unexpected
+)
+
+var listNames = [3]snapshot.List{snapshot.ListSends, snapshot.ListReceives, snapshot.ListUnexpected}
+
+// entry is an operation in one of a rank's queues or, if op is nil, a sign
+// that the queue was not read in full.
+type entry struct {
+	rank, list int
+	op         *snapshot.Op
+}
+
+// entries lists each queue of all ranks.
+func entries(j *view.Job) (lists [3][]entry) {
+	for rank := range j.Ranks {
+		r := &j.Ranks[rank]
+		for list, q := range view.Queues(&r.Queues) {
+			for i := range q.Ops {
+				lists[list] = append(lists[list], entry{rank, list, &q.Ops[i]})
+			}
+			if (q.Ops == nil || q.Total > len(q.Ops)) && r.State != snapshot.StateExited {
+				lists[list] = append(lists[list], entry{rank, list, nil})
+			}
+		}
+	}
+	return lists
+}
+
+func field(n int) string {
+	switch {
+	case n == snapshot.Any:
+		return "any"
+	case n < 0:
+		return "?"
+	}
+	return strconv.Itoa(n)
+}
+
+// brief writes an entry for a narrow column: "0>1 tag 7 39K".
+func (e entry) brief() string {
+	if e.op == nil {
+		return strconv.Itoa(e.rank) + ": UNKNOWN"
+	}
+	arrow, size, units := " < ", e.op.Bytes, "BKMGTPE"
+	if e.list == sends {
+		arrow = " > "
+	}
+	for size >= 10000 {
+		size, units = size>>10, units[1:]
+	}
+	return strconv.Itoa(e.rank) + arrow + field(e.op.Peer) + " tag " + field(e.op.Tag) + "  " + strconv.FormatInt(size, 10) + units[:1]
+}
+
+// ends returns the sender and the receiver; the sender may be a wildcard.
+func (e entry) ends() (from, to int) {
+	if e.list == sends {
+		return e.rank, e.op.Peer
+	}
+	return e.op.Peer, e.rank
+}
+
+// otherEnd returns the entry in another queue that belongs to the same message.
+func (e entry) otherEnd(lists [3][]entry) (entry, bool) {
+	agree := func(a, b int) bool { return a == b || a == snapshot.Any || b == snapshot.Any }
+	from, to := e.ends()
+	for _, list := range [3][2]int{sends: {unexpected, receives}, receives: {sends, unexpected}, unexpected: {sends, receives}}[e.list] {
+		for _, other := range lists[list] {
+			if other.op == nil || other.op.PeerJob != "" || e.op.PeerJob != "" {
+				continue
+			}
+			if otherFrom, otherTo := other.ends(); to == otherTo && agree(from, otherFrom) && agree(e.op.Tag, other.op.Tag) && e.op.CommID == other.op.CommID {
+				return other, true
+			}
+		}
+	}
+	return entry{}, false
+}
+
+// filter chooses entries. An empty field lets everything through, and a
+// wildcard passes every peer or tag.
+type filter struct {
+	text         string
+	ranks, peers snapshot.RankSet
+	tag          *int
+	comm         string
+}
+
+func parseFilter(text string) (f filter, err error) {
+	f.text = text
+	for word := range strings.FieldsSeq(text) {
+		name, value, named := strings.Cut(word, "=")
+		switch {
+		case !named:
+			f.ranks, err = snapshot.ParseRankSet(word)
+		case name == "rank" || name == "ranks":
+			f.ranks, err = snapshot.ParseRankSet(value)
+		case name == "peer":
+			f.peers, err = snapshot.ParseRankSet(value)
+		case name == "comm":
+			f.comm = strings.ToLower(value)
+		case name == "tag":
+			f.tag = new(int)
+			if *f.tag, err = strconv.Atoi(value); err != nil {
+				err = fmt.Errorf("%q is not a tag", value)
+			}
+		default:
+			err = fmt.Errorf("%q is not one of ranks, peer, tag and comm", name)
+		}
+		if err != nil {
+			return filter{}, err
+		}
+	}
+	return f, nil
+}
+
+func (f *filter) passes(e entry) bool {
+	if !f.ranks.IsZero() && !f.ranks.Contains(e.rank) {
+		return false
+	}
+	op := e.op
+	return op == nil || ((f.peers.IsZero() || op.Peer < 0 || f.peers.Contains(op.Peer)) &&
+		(f.tag == nil || op.Tag < 0 || op.Tag == *f.tag) &&
+		(f.comm == "" || op.CommID == f.comm || strings.Contains(strings.ToLower(op.Comm), f.comm)))
+}
