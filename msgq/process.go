@@ -90,9 +90,18 @@ type State struct {
 	// Progress and ProgressWraps are as in snapshot.Rank.
 	Progress      string
 	ProgressWraps bool
+	// Sites say where operations in Queues were posted, with --trace. The
+	// caller turns them into lines once the rank runs again.
+	Sites []Site
 	// Torn is set when the rank was caught in the middle of an update, and
 	// reading again a moment later may do better.
 	Torn bool
+}
+
+// Site is an operation, and the return address of the call that posted it.
+type Site struct {
+	Op     *snapshot.Op
+	Return uint64
 }
 
 // CallState is what the library's data says about a thread's call. The fields

@@ -19,6 +19,7 @@ func matching(t *testing.T) []mpitest.Config {
 			configs = append(configs, c)
 		}
 	}
+	mpitest.Exclusive(t) // once, not for each job
 	return configs
 }
 

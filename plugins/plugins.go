@@ -41,7 +41,7 @@ func Bind(p *msgq.Process) msgq.Reader {
 			}
 		}
 	}
-	return unread("the process has loaded no MPI library that pdbg knows, or it is linked statically and stripped; " + tally.TraceRemedy)
+	return unread("the process has loaded no MPI library that pdbg knows, or it is linked statically and stripped; use Open MPI or an MPICH, and keep a static executable's symbols")
 }
 
 // Join completes a job's queues once all its ranks have been read: some

@@ -81,7 +81,7 @@ func compare(rank *snapshot.Rank, record []posted, lists ...snapshot.List) (faul
 			// Not every engine keeps the mode, and a buffered send outlives
 			// the request that started it.
 			op := got[at]
-			if op.Matched || (op.Mode != "" && op.Mode != want.mode) ||
+			if op.Matched || (op.Line != 0 && op.File != "random.c") || (op.Mode != "" && op.Mode != want.mode) ||
 				(op.Persistent != (want.persistent == 1) && want.mode != snapshot.ModeBuffered) {
 				fault("%+v is not %+v", op, want)
 			}

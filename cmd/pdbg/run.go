@@ -23,6 +23,7 @@ func init() { commands = append(commands, runCommand) }
 type runFlags struct {
 	supervision
 	target targeting
+	trace  tracing
 	keep   bool
 }
 
@@ -45,11 +46,16 @@ With --json the job's output goes to standard error.`,
 			if err := errors.Join(flags.check(), flags.target.resolve()); err != nil {
 				return usage(err)
 			}
-			return runJob(cmd.Context(), flags, argv, os.Environ())
+			argv, env, err := flags.trace.command(cmd.Context(), argv)
+			if err != nil {
+				return usage(err)
+			}
+			return runJob(cmd.Context(), flags, argv, env)
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
 	flags.addFlags(cmd)
+	flags.trace.addFlags(cmd)
 	addLibraryLinesFlag(cmd, &flags.target.options)
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave a deadlocked or timed-out job running")
 	return cmd

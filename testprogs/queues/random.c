@@ -4,7 +4,8 @@
  *     LIST COMM PEER TAG BYTES MODE PERSISTENT LINE
  *
  * Usage: random SEED OPERATIONS, on an even number of ranks. All ranks draw the
- * same plan, so each knows what the others send it. */
+ * same plan, so each knows what the others send it. With RANDOM_MODEST set
+ * there are no buffered sends and none of gigabytes. */
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -15,7 +16,7 @@ enum { COMMS = 6, MAX_OPS = 4000, SEND_TAGS = 10000, RECV_TAGS = 20000, LARGE = 
 enum { STANDARD, SYNCHRONOUS, BUFFERED, MODES };
 static const char *const mode_names[] = {"standard", "synchronous", "buffered"};
 
-static int me, size;
+static int me, size, modest;
 static uint64_t state;
 static FILE *record;
 static char *arena; /* never touched, so even huge messages cost no memory */
@@ -85,7 +86,7 @@ static struct shape draw_shape(int mode) {
     case 4: return (struct shape){strided, small, 12LL * small};
     case 5: return (struct shape){strided, medium, 12LL * medium};
     default:
-        if (getenv("RANDOM_NO_HUGE"))
+        if (modest)
             return (struct shape){MPI_DOUBLE, large, 8LL * large};
         return (struct shape){MPI_DOUBLE, 600000000 + small, 8LL * (600000000 + small)};
     }
@@ -148,7 +149,8 @@ static void post_send(struct send *s) {
 }
 
 static void plan_receive(int comm, int from, int to, int number) {
-    int any_source = draw(4) == 0, persistent = draw(4) == 0, line;
+    /* MPICH keeps no source on a communicator of one. */
+    int any_source = draw(4) == 0 && comm != 5, persistent = draw(4) == 0, line;
     int any_tag = draw(2) && quiet(comm, from, to) && (!any_source || comm == 1);
     struct shape shape = draw_shape(STANDARD);
     if (to != me)
@@ -177,7 +179,7 @@ static void plan(int operations) {
         }
         struct send *s = &sends[send_count++];
         *s = (struct send){.comm = comm, .from = from, .to = to, .tag = SEND_TAGS + number};
-        s->mode = draw(comm == 5 ? 4 : 5) / 2; /* MPICH keeps even small buffered sends to oneself */
+        s->mode = draw(comm == 5 || modest ? 4 : 5) / 2; /* MPICH keeps even small buffered sends to oneself */
         s->persistent = draw(4) == 0;
         s->shape = draw_shape(s->mode);
         if (from == me)
@@ -250,6 +252,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "usage: random SEED OPERATIONS, on an even number of ranks, in a writable folder\n");
         MPI_Abort(MPI_COMM_WORLD, 2);
     }
+    modest = getenv("RANDOM_MODEST") != NULL;
     state = strtoull(argv[1], NULL, 10);
     MPI_Buffer_attach(arena + (5ULL << 30), pool);
     make_comms();

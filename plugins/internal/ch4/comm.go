@@ -29,6 +29,7 @@ type comm struct {
 // listComms finds the communicators, the library's own too.
 func (w *walk) listComms() {
 	w.commAt, w.receiving, w.sending = map[uint64]*comm{}, map[uint32]*comm{}, map[uint32][]*comm{}
+	w.commByHandle = map[uint32]*comm{}
 	context := func(addr uint64) uint32 {
 		if w.contextWidth == 2 {
 			return uint32(w.U16(addr))
@@ -40,6 +41,7 @@ func (w *walk) listComms() {
 		c := &comm{addr: addr, send: context(addr + w.commContext), receive: context(addr + w.commContext + w.contextWidth)}
 		if w.receiving[c.receive] == nil { // one that is being made has no context yet
 			w.commAt[addr], w.receiving[c.receive], w.sending[c.send] = c, c, append(w.sending[c.send], c)
+			w.commByHandle[w.U32(addr)] = c
 		}
 	}
 }
@@ -158,6 +160,14 @@ func (w *walk) rankMap(addr uint64) *tally.Group {
 func (w *walk) CommAt(value uint64) *tally.Comm {
 	if c := w.commAt[value]; c != nil {
 		return w.parent(c)
+	}
+	return nil
+}
+
+// CommOf implements trace.Handles.
+func (w *walk) CommOf(handle uint64) *tally.Comm {
+	if c := w.commByHandle[uint32(handle)]; c != nil {
+		return w.describe(c)
 	}
 	return nil
 }

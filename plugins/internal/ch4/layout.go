@@ -132,7 +132,7 @@ func (w *walk) commShape(f *fields) {
 }
 
 // poolShape finds the allocators. Each gives its kind of object and their
-// size, and those that matter start with a static array.
+// size, and most start with a static array.
 func (w *walk) poolShape(f *fields) {
 	start := w.data.Start
 	data := w.PeekBytes(start, w.data.End-start)
@@ -159,20 +159,23 @@ func (w *walk) poolShape(f *fields) {
 	for _, at := range statics {
 		switch size := u32(at + f.allocKind + 4); {
 		case size%word != 0 || size < 8*word || size > 1<<16:
-		case u32(at+f.allocKind) == kindDatatype:
-			f.datatypes = at
 		case u32(at+f.allocKind) == kindWindow:
 			f.windows = at
 		case u32(at+f.allocKind) == kindRequest:
 			f.requestSize = size
 		}
 	}
-	remote.Require(f.datatypes != 0 && f.requestSize != 0, "there are pools of datatypes and requests")
 	each(func(at uint64) {
-		if u32(at+f.allocKind) == kindRequest && u32(at+f.allocKind+4) == f.requestSize {
+		kind, size, direct := u32(at+f.allocKind), u32(at+f.allocKind+4), binary.LittleEndian.Uint64(data[at+allocDirect:])
+		switch {
+		case direct != 0 && !w.data.Contains(direct), u32(at+allocStarted) > 1, size == 0:
+		case kind == kindRequest && size == f.requestSize:
 			f.requests = append(f.requests, at)
+		case kind == kindDatatype && f.datatypes == 0 && size%word == 0 && size > maxName && size < 1024:
+			f.datatypes = at
 		}
 	})
+	remote.Require(f.datatypes != 0 && len(f.requests) > 0, "there are pools of datatypes and requests")
 	f.requestComm = 4 * word
 	if w.release == "4.0" { // it has one more pointer first
 		f.requestComm += word

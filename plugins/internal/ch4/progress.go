@@ -16,6 +16,7 @@ func (w *walk) progress() string {
 		return ""
 	}
 	var d remote.Digest
+	w.trace.Progress(w.View, &d)
 	for _, worker := range w.workers {
 		worker.Progress(w.View, &d)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/remote"
 	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/trace"
 	"github.com/pdbg/pdbg/plugins/internal/ucp"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -25,6 +26,7 @@ type reader struct {
 	process *msgq.Process
 	library msgq.Module
 	data    msgq.Range
+	trace   trace.Record
 
 	build
 	name string
@@ -35,6 +37,7 @@ type reader struct {
 	ready bool
 	fields
 	workers    []*ucp.Worker
+	noUCX      error // why a worker that is there cannot be read
 	endpoints  map[uint64]int
 	cellQueues []uint64
 }
@@ -45,20 +48,23 @@ type walk struct {
 	*reader
 	tally tally.Tally
 
-	commAt    map[uint64]*comm
-	receiving map[uint32]*comm
-	sending   map[uint32][]*comm
+	commAt       map[uint64]*comm
+	receiving    map[uint32]*comm
+	sending      map[uint32][]*comm
+	commByHandle map[uint32]*comm
 
 	// order lists the keys of unfinished. starter has the persistent request,
 	// if any, that started a request.
 	order      []uint64
 	unfinished map[uint64]bool
 	starter    map[uint64]uint64
+	// byHandle has the unfinished requests, once a handle has been looked up.
+	byHandle map[uint32]uint64
 }
 
 // Bind returns the reader for a process in which library defines Marker.
 func Bind(p *msgq.Process, library msgq.Module) msgq.Reader {
-	r := &reader{process: p, library: library}
+	r := &reader{process: p, library: library, trace: trace.Find(p)}
 	r.data.Start, r.data.End = library.Writable()
 	r.build = buildOf(library)
 	r.name, r.message = strings.TrimSpace("MPICH "+r.version), messages[r.release]
@@ -74,7 +80,7 @@ func (r *reader) walk(mem io.ReaderAt) *walk { return &walk{View: remote.NewView
 func (w *walk) prepare() {
 	if !w.ready {
 		if w.release < "4" || !strings.HasPrefix(w.device, "ch4") {
-			remote.Fail("%w %s with the device %q", tally.ErrUnsupported, w.name, w.device)
+			remote.Fail("%w %s with the device %q; it reads ch4, from 4.0 on", tally.ErrUnsupported, w.name, w.device)
 		}
 		w.fields = w.learn().Layout
 	}
@@ -82,7 +88,7 @@ func (w *walk) prepare() {
 		remote.Fail("%w", errNoWorld)
 	}
 	if !w.ready {
-		w.openUCX()
+		w.noUCX = remote.Try(w.openUCX)
 		if w.message.device != 0 && w.sharesMemory() {
 			w.cellQueues = w.findCellQueues()
 		}
@@ -162,9 +168,12 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 		w.tally.NoUnexpected = true
 		w.tally.Lacks("messages are matched where pdbg cannot read, such as inside libfabric, so the unexpected ones are unknown")
 	}
-	w.tally.Await(w, calls)
+	if w.noUCX != nil {
+		w.tally.Lacks(w.noUCX.Error() + "; install UCX's debug information, or " + tally.TraceRemedy)
+	}
+	w.trace.Merge(w.View, &w.tally, w, calls, false)
 	w.tally.Doubt(s, calls)
-	s.Progress, s.ProgressWraps = w.progress(), len(w.cellQueues) > 0
+	s.Progress, s.ProgressWraps = w.progress(), len(w.cellQueues) > 0 && w.trace == 0
 	w.tally.Fill(s)
 }
 

@@ -233,6 +233,18 @@ func (w *walk) addCollectives(requests []uint64) {
 // Unfinished implements tally.Library.
 func (w *walk) Unfinished(value uint64) bool { return w.unfinished[value] }
 
+// Pending implements trace.Handles.
+func (w *walk) Pending(op *tally.Op, handle uint64) bool {
+	if w.byHandle == nil {
+		w.byHandle = map[uint32]uint64{}
+		for _, request := range w.order {
+			w.byHandle[w.U32(request)] = request
+		}
+	}
+	op.Handles[0] = w.byHandle[uint32(handle)]
+	return op.Handles[0] != 0
+}
+
 // Requests implements tally.Library. Such a call turns the program's array of
 // handles into one of addresses. Where the two agree lie its requests, and
 // perhaps some from an earlier call that had more.

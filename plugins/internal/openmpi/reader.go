@@ -4,12 +4,14 @@ package openmpi
 
 import (
 	"bytes"
+	"errors"
 	"io"
 
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/remote"
 	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/trace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -43,6 +45,7 @@ type reader struct {
 	namespace string
 	engines   Engines
 	engine    Engine
+	trace     trace.Record
 }
 
 // Walk is one pass over a process.
@@ -62,7 +65,7 @@ type Walk struct {
 // Bind returns the reader for a process in which library defines Marker.
 func Bind(p *msgq.Process, library msgq.Module, engines Engines) msgq.Reader {
 	r := &reader{
-		Process: p, library: library, engines: engines, addresses: map[string]uint64{},
+		Process: p, library: library, engines: engines, addresses: map[string]uint64{}, trace: trace.Find(p),
 		Symbols: append(remote.Named(p, "libmpi.", "open-pal", "mca_pml_", "mca_mtl_", "mca_coll_libnbc"), library),
 	}
 	if p.Getenv != nil {
@@ -111,7 +114,11 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 		w.Tally.Mention(w.CommByIndex(0))
 		w.engine.Collect(w, calls)
 		w.addCollectives()
-		w.Tally.Await(w, calls)
+		_, unseen := w.engine.(unseen)
+		if unseen {
+			s.Queues.Engine = trace.Engine
+		}
+		w.trace.Merge(w.View, &w.Tally, w, calls, unseen)
 		w.Tally.Doubt(&s, calls)
 		s.Progress = w.progress()
 		w.Tally.Fill(&s)
@@ -138,6 +145,7 @@ func (r *reader) Progress(mem io.ReaderAt) (digest string) {
 func (w *Walk) progress() string {
 	var d remote.Digest
 	w.engine.Progress(w, &d)
+	w.trace.Progress(w.View, &d)
 	return d.String()
 }
 
@@ -152,13 +160,36 @@ func (w *Walk) prepare() {
 	if w.engine != nil {
 		return
 	}
-	name := w.engineName()
-	open := w.engines[name]
-	if open == nil {
-		remote.Fail("%w Open MPI's engine %q", tally.ErrUnsupported, name)
-	}
 	w.L = &w.learn().Layout
-	w.engine = open(w)
+	err := remote.Try(func() {
+		name := w.engineName()
+		open := w.engines[name]
+		if open == nil {
+			remote.Fail("%w Open MPI's engine %q", tally.ErrUnsupported, name)
+		}
+		w.engine = open(w)
+	})
+	switch {
+	case err == nil:
+	case !errors.Is(err, tally.ErrUnsupported) && !errors.Is(err, layout.ErrUnknown):
+		remote.Fail("%w", err)
+	case w.trace == 0:
+		remote.Fail("%w; %s", err, tally.TraceRemedy)
+	default:
+		w.engine = unseen{}
+	}
+}
+
+// unseen stands in for an engine that cannot be read, in a traced rank.
+type unseen struct{}
+
+func (unseen) Origin() layout.Origin          { return layout.Shape }
+func (unseen) Progress(*Walk, *remote.Digest) {}
+
+func (unseen) Collect(w *Walk, _ []*tally.Call) {
+	w.Tally.NoUnexpected = true
+	w.Tally.Lacks("the engine " + w.engineName() + " matches messages where pdbg cannot read, so the unexpected ones, " +
+		"buffered sends and the traffic of collectives are unknown; the engines ob1 and ucx show them")
 }
 
 // phases are the values of ompi_mpi_state.

@@ -61,6 +61,18 @@ func (w *Walk) Unfinished(value uint64) bool {
 	return w.isRequest(value) && w.Word(value+w.L.RequestComplete) != Completed && w.Int(value+w.L.RequestState) == stateActive
 }
 
+// CommOf implements trace.Handles.
+func (w *Walk) CommOf(handle uint64) *tally.Comm { return w.CommAt(handle) }
+
+// Pending implements trace.Handles.
+func (w *Walk) Pending(op *tally.Op, handle uint64) bool {
+	if !w.Unfinished(handle) {
+		return false
+	}
+	w.Track(op, handle)
+	return true
+}
+
 func (w *Walk) isRequest(value uint64) bool {
 	if !w.descends(value, w.Class("ompi_request_t")) {
 		return false

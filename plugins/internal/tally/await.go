@@ -58,6 +58,21 @@ func (t *Tally) Await(lib Library, calls []*Call) {
 	t.awaitParts()
 }
 
+// Awaited returns the operations of a kind that Await has tied to a call.
+func (t *Tally) Awaited(c *Call, kind Kind) []*Op {
+	return t.where(func(op *Op) bool { return op.awaitedBy == c.ID && op.Kind == kind })
+}
+
+// AddAwaited records, after Await, an operation that a blocking call was given.
+// Half of an exchange may be done already.
+func (t *Tally) AddAwaited(c *Call, op Op) {
+	op.awaitedBy = c.ID
+	t.Add(op)
+	if op.Comm != nil {
+		t.calls[c.ID] = msgq.CallState{CommID: op.Comm.ID, Exact: c.role() != roleExchange}
+	}
+}
+
 // waits is the work of Await.
 type waits struct {
 	*Tally
@@ -103,11 +118,11 @@ var sendModes = map[string]snapshot.SendMode{
 	"MPI_Rsend": snapshot.ModeReady, "MPI_Bsend": snapshot.ModeBuffered,
 }
 
-func (w *waits) where(keep func(*Op) bool) []*Op {
+func (t *Tally) where(keep func(*Op) bool) []*Op {
 	var ops []*Op
-	for i := range w.Ops {
-		if keep(&w.Ops[i]) {
-			ops = append(ops, &w.Ops[i])
+	for i := range t.Ops {
+		if keep(&t.Ops[i]) {
+			ops = append(ops, &t.Ops[i])
 		}
 	}
 	return ops
@@ -193,16 +208,26 @@ func (w *waits) library(c *Call, anchored []*Op) (ops []*Op, comm *Comm, exact b
 	if len(ops) > 0 {
 		used = ops[0].Comm
 	}
-	comm = w.commOf(c, used)
-	if comm != nil && makesComm(c.Name) && len(ops) == 0 {
-		// The members agree on a context with nonblocking collectives.
-		return w.where(func(op *Op) bool { return op.Kind == Collective && comm.covers(op.Comm) }), comm, false
+	if len(ops) > 0 || !makesComm(c.Name) {
+		return ops, w.commOf(c, used), w.alone
 	}
-	return ops, comm, w.alone
+	// The members agree on a context with nonblocking collectives.
+	ops = w.where(func(op *Op) bool { return op.Kind == Collective })
+	if len(ops) == 1 && w.alone {
+		used = ops[0].Comm
+	}
+	if comm = w.commOf(c, used); comm == nil {
+		return nil, nil, false
+	}
+	ops = slices.DeleteFunc(ops, func(op *Op) bool { return !comm.covers(op.Comm) })
+	return ops, comm, len(ops) == 1 && w.alone
 }
 
+// makesComm reports whether a call makes a communicator, for the program or
+// for a window or a file.
 func makesComm(name string) bool {
-	return !strings.HasPrefix(name, "MPI_All") && strings.Count(name, "_") > 1 && !strings.HasPrefix(name, "MPI_Reduce")
+	return slices.ContainsFunc([]string{"MPI_Comm_", "MPI_Intercomm_", "MPI_Cart_", "MPI_Graph_", "MPI_Dist_graph_", "MPI_File_open", "MPI_Win_create", "MPI_Win_allocate"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // commOf returns the communicator that a call was given. Its messages travel

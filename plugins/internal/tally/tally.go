@@ -75,6 +75,8 @@ type Op struct {
 	Anchor uint64
 	// Request is as in snapshot.Op.
 	Request uint64
+	// Site is the return address of the call that posted it, or 0.
+	Site uint64
 
 	awaitedBy int
 }
@@ -120,6 +122,7 @@ func (t *Tally) Fill(s *msgq.State) {
 	q := &s.Queues
 	q.Sends, q.Receives, q.Unexpected = []snapshot.Op{}, []snapshot.Op{}, []snapshot.Op{}
 	var total snapshot.Cut
+	var sendSites, receiveSites []uint64
 	for i := range t.Ops {
 		switch op := &t.Ops[i]; {
 		case op.Kind == Probe:
@@ -136,13 +139,14 @@ func (t *Tally) Fill(s *msgq.State) {
 				})
 			}
 		case op.Kind == Send && fits(op, &total.Sends, maxPosted):
-			q.Sends = append(q.Sends, t.export(op))
+			q.Sends, sendSites = append(q.Sends, t.export(op)), append(sendSites, op.Site)
 		case op.Kind == Receive && fits(op, &total.Receives, maxPosted):
-			q.Receives = append(q.Receives, t.export(op))
+			q.Receives, receiveSites = append(q.Receives, t.export(op)), append(receiveSites, op.Site)
 		case op.Kind == Unexpected && fits(op, &total.Unexpected, maxUnexpected):
 			q.Unexpected = append(q.Unexpected, t.export(op))
 		}
 	}
+	s.Sites = slices.Concat(sites(q.Sends, sendSites), sites(q.Receives, receiveSites))
 	q.Cut = t.cut(q, total)
 	if t.NoUnexpected {
 		q.Unexpected = nil
@@ -155,6 +159,15 @@ func (t *Tally) Fill(s *msgq.State) {
 	for _, c := range t.comms {
 		s.Comms = append(s.Comms, c.summary())
 	}
+}
+
+func sites(ops []snapshot.Op, returns []uint64) (known []msgq.Site) {
+	for i, address := range returns {
+		if address != 0 {
+			known = append(known, msgq.Site{Op: &ops[i], Return: address})
+		}
+	}
+	return known
 }
 
 var lists = [...]snapshot.List{Send: snapshot.ListSends, Receive: snapshot.ListReceives, Unexpected: snapshot.ListUnexpected}

@@ -25,14 +25,14 @@ func Unread(s *msgq.State, err error) {
 	case s.Phase == snapshot.PhaseInitializing:
 		note = "the rank is in MPI_Init and has no queues yet; look again later"
 	case s.Phase == snapshot.PhaseFinalizing, s.Phase == snapshot.PhaseFinalized:
-		note = "MPI_Finalize has taken the rank's queues down; `pdbg run --trace` lists messages that were never received"
+		note = "MPI_Finalize has taken the rank's queues down; look before it gets that far"
 	case errors.Is(err, ErrUnsupported):
-		note = fmt.Sprintf("%v; %s", err, TraceRemedy)
+		note = err.Error()
 	case errors.Is(err, layout.ErrUnknown):
-		note = fmt.Sprintf("%v; install the library's debug information, run `pdbg doctor --calibrate -- LAUNCHER`, or %s", err, TraceRemedy)
+		note = fmt.Sprintf("%v; installing the library's debug information may help", err)
 	default:
 		s.Torn = true
-		note = fmt.Sprintf("the queues are being changed or are corrupt (%v); look again, or %s", err, TraceRemedy)
+		note = fmt.Sprintf("the queues are being changed or are corrupt (%v); look again", err)
 	}
 	engine := s.Queues.Engine
 	s.Queues = snapshot.UnknownQueues(note)

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/plugins"
+)
+
+func init() { commands = append(commands, traceLibraryCommand) }
+
+// tracing is the flags of run that preload the tracing library.
+type tracing struct {
+	plugins.Tracing
+	on bool
+}
+
+func (t *tracing) addFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&t.on, "trace", false, "record each send and receive, with the line that posted it")
+	cmd.Flags().BoolVar(&t.StrictSends, "strict-sends", false, "make standard sends synchronous, to find deadlocks that buffering hides; implies --trace")
+	addCompilerFlag(cmd, &t.MPICC)
+}
+
+func addCompilerFlag(cmd *cobra.Command, mpicc *string) {
+	cmd.Flags().StringVar(mpicc, "mpicc", "", "the C compiler of the program's MPI (default: the one beside the launcher)")
+}
+
+// command returns the command and the environment with which to start a job.
+func (t *tracing) command(ctx context.Context, argv []string) (traced, env []string, err error) {
+	if !t.on && !t.StrictSends {
+		return argv, os.Environ(), nil
+	}
+	return t.Command(ctx, argv, os.Environ())
+}
+
+func traceLibraryCommand() *cobra.Command {
+	var t plugins.Tracing
+	cmd := &cobra.Command{
+		Use:   "trace-library [flags] [-- mpirun …]",
+		Short: "Print the path of the tracing library, to preload it yourself",
+		Long: `Trace-library builds the library that run --trace preloads, if need be, and prints
+its path. Given the command that starts the job, it picks the compiler and checks
+that it fits the program.`,
+		Example: "  mpirun -x LD_PRELOAD=$(pdbg trace-library) -n 8 ./solver",
+		RunE: func(cmd *cobra.Command, argv []string) error {
+			path, err := t.Library(cmd.Context(), argv)
+			if err != nil {
+				return usage(err)
+			}
+			_, err = fmt.Println(path)
+			return err
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	addCompilerFlag(cmd, &t.MPICC)
+	return cmd
+}

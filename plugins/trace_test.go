@@ -1,0 +1,183 @@
+package plugins_test
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/plugins"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// useCompilers makes the wrappers of conda-forge's builds work, and keeps the
+// tracing libraries with the compiled test programs.
+func useCompilers(t testing.TB) {
+	mpitest.Binary(t) // before the cache moves
+	t.Setenv("PDBG_TEST_CACHE", mpitest.Cache())
+	t.Setenv("XDG_CACHE_HOME", mpitest.Cache())
+	t.Setenv("OMPI_CC", "gcc")
+	t.Setenv("MPICH_CC", "gcc")
+}
+
+// startTraced starts a command of two ranks or more under the tracing library.
+func startTraced(t testing.TB, env, argv []string) *mpitest.Job {
+	t.Helper()
+	argv, env, err := plugins.Tracing{}.Command(t.Context(), argv, env)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return mpitest.Start(t, env, argv...)
+}
+
+// hidden returns the configurations in which libfabric matches the messages.
+func hidden(t *testing.T) []mpitest.Config {
+	return slices.Concat(mpitest.Configs(t, mpitest.OpenMPI, "cm"),
+		slices.DeleteFunc(installed(t, mpitest.MPICH, "ofi"), func(c mpitest.Config) bool { return c.Prefix == "" }))
+}
+
+// randomEnv is the environment for random.c. On libfabric buffered sends
+// cannot be seen, and a provider may refuse messages of gigabytes.
+func randomEnv(c mpitest.Config) []string {
+	if c.Engine == "cm" || c.Engine == "ofi" {
+		return append(c.Env(), "RANDOM_MODEST=1")
+	}
+	return c.Env()
+}
+
+// tracedFaults checks a rank's sends and receives, and their lines.
+func tracedFaults(rank *snapshot.Rank, record []posted) []string {
+	faults := compare(rank, record, snapshot.ListSends, snapshot.ListReceives)
+	for _, op := range slices.Concat(rank.Queues.Sends, rank.Queues.Receives) {
+		// A buffered send outlives its request, and so its record.
+		if op.Line == 0 && !slices.ContainsFunc(record, func(p posted) bool { return p.envelope.tag == op.Tag && p.mode == snapshot.ModeBuffered }) {
+			faults = append(faults, fmt.Sprintf("rank %d: no line for %+v", rank.Rank, op))
+		}
+	}
+	return faults
+}
+
+func TestTraceGivesEachOperationItsLine(t *testing.T) {
+	useCompilers(t)
+	mpitest.Each(t, slices.Concat(matching(t), hidden(t)), func(t *testing.T, c mpitest.Config) {
+		job := startTraced(t, randomEnv(c), c.Command(randomRanks, c.Compile(t, "queues/random.c"), "5", randomOperations))
+		job.Await("ready", randomRanks)
+		settled(t, job, func(seen *snapshot.Job) (faults []string) {
+			for i := range seen.Ranks {
+				faults = append(faults, tracedFaults(&seen.Ranks[i], readRecord(t, job, i))...)
+			}
+			return faults
+		})
+	})
+}
+
+func TestHiddenQueuesAreUnknownAndNotEmpty(t *testing.T) {
+	mpitest.Each(t, hidden(t), func(t *testing.T, c mpitest.Config) {
+		settled(t, start(t, c, 2, "waits.c", "recv", "ssend"), func(job *snapshot.Job) (faults []string) {
+			for _, rank := range job.Ranks {
+				if q := rank.Queues; q.Unexpected != nil || q.Coverage == snapshot.CoverageComplete || !strings.Contains(q.Note, "--trace") {
+					faults = append(faults, fmt.Sprintf("rank %d: %+v", rank.Rank, q))
+				}
+			}
+			return faults
+		})
+	})
+}
+
+func TestTraceCoversFortran(t *testing.T) {
+	useCompilers(t)
+	const program = "queues/posted.f90"
+	// The modules of other builds are for other versions of gfortran.
+	mpitest.Each(t, slices.DeleteFunc(matching(t), func(c mpitest.Config) bool { return c.Prefix != "" || c.Engine != "ucx" }), func(t *testing.T, c mpitest.Config) {
+		job := startTraced(t, c.Env(), c.Command(2, c.Compile(t, program)))
+		job.Await("ready", 2)
+		settled(t, job, func(seen *snapshot.Job) (faults []string) {
+			rank := seen.Ranks[0]
+			ops := slices.Concat(rank.Queues.Sends, rank.Queues.Receives)
+			if len(ops) != 3 || rank.Call == nil || rank.Call.Name != "MPI_Ssend" {
+				return []string{fmt.Sprintf("%+v in %+v", rank.Queues, rank.Call)}
+			}
+			for _, op := range ops {
+				if want := mpitest.Line(t, program, "! tag "+strconv.Itoa(op.Tag)); op.Line != want {
+					faults = append(faults, fmt.Sprintf("%+v is not at line %d", op, want))
+				}
+			}
+			return faults
+		})
+	})
+}
+
+// runTraced runs buffered.c under `pdbg run`.
+func runTraced(t *testing.T, c mpitest.Config, flags ...string) *mpitest.Job {
+	t.Helper()
+	return mpitest.Start(t, c.Env(), slices.Concat([]string{mpitest.Binary(t), "run", "--hang-after", "200ms"}, flags, []string{"--"},
+		c.Command(2, c.Compile(t, "queues/buffered.c")))...)
+}
+
+func TestStrictSendsFindWhatBufferingHides(t *testing.T) {
+	useCompilers(t)
+	c := matching(t)[0]
+	if job := runTraced(t, c, "--trace"); job.Wait() != 0 {
+		t.Errorf("with --trace: %s", &job.Stderr)
+	}
+	if job := runTraced(t, c, "--strict-sends"); job.Wait() != 120 || !strings.Contains(job.Stderr.String(), "MPI_Send") {
+		t.Errorf("with --strict-sends the status is %d: %s", job.Wait(), &job.Stderr)
+	}
+}
+
+func TestTraceRefusesAnotherMPIsCompiler(t *testing.T) {
+	useCompilers(t)
+	c, other := mpitest.Configs(t, mpitest.OpenMPI, "ob1")[0], mpitest.Builds(t, mpitest.MPICH)[0]
+	r := mpitest.Run(t, exec.Command(mpitest.Binary(t), slices.Concat([]string{"run", "--trace", "--mpicc", other.Tool("mpicc"), "--"},
+		c.Command(2, c.Compile(t, "queues/buffered.c")))...))
+	if r.Code != 2 || !strings.Contains(r.Stderr, "--mpicc") {
+		t.Errorf("status %d: %s", r.Code, r.Stderr)
+	}
+}
+
+func TestTraceLibraryCompilesCleanly(t *testing.T) {
+	useCompilers(t)
+	for _, c := range matching(t) {
+		cmd := exec.Command(c.Tool("mpicc"), "-Wall", "-Wextra", "-Werror", "-fsyntax-only", `-DLIBMPI=""`, filepath.Join("internal", "trace", "c", "trace.c"))
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%s", c.Name, err, out)
+		}
+	}
+}
+
+// BenchmarkTraceOverhead runs a ping-pong with and without the tracing library,
+// by turns, and compares the medians.
+func BenchmarkTraceOverhead(b *testing.B) {
+	useCompilers(b)
+	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") {
+		for _, bytes := range []string{"8", "65536"} {
+			b.Run(c.String()+"/"+bytes, func(b *testing.B) {
+				argv := []string{c.Tool("mpirun"), "--bind-to", "hwthread", "--oversubscribe", "-n", "2", c.Compile(b, "queues/latency.c"), bytes}
+				latency := func(job *mpitest.Job) float64 {
+					job.Wait()
+					ns, err := strconv.ParseFloat(strings.TrimSpace(job.Stdout.String()), 64)
+					if err != nil {
+						b.Fatalf("%v\n%s", err, &job.Stderr)
+					}
+					return ns
+				}
+				var plain, traced []float64
+				for b.Loop() {
+					plain = append(plain, latency(mpitest.Start(b, c.Env(), argv...)))
+					traced = append(traced, latency(startTraced(b, c.Env(), argv)))
+				}
+				slices.Sort(plain)
+				slices.Sort(traced)
+				without, with := plain[len(plain)/2], traced[len(traced)/2]
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(without, "plain-ns")
+				b.ReportMetric(with, "traced-ns")
+				b.ReportMetric(100*(with/without-1), "%")
+			})
+		}
+	}
+}
