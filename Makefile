@@ -36,3 +36,12 @@ torture: setup
 
 dist:
 	scripts/dist.sh
+
+.PHONY: matrix bench-queues
+
+matrix:
+	builds=$$(scripts/matrix.sh) && PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 $(GO) test -count=1 -timeout 60m -run SupportTable ./plugins
+
+bench-queues: setup
+	$(GO) test -count=1 -run '^$$' -bench Read ./plugins
+	$(GO) test -count=1 -run '^$$' -bench TraceOverhead -benchtime 9x ./plugins

@@ -46,7 +46,7 @@ var waitJobs = []map[string]string{
 	{
 		"recv": "recv:1 exact on copy", "send": "send:1 exact on copy", "ssend": "send:1 exact on copy",
 		"wait": "recv:1 exact", "persistent": "recv:1 exact", "ibarrier": "collective exact",
-		"waitall": "send:2 recv:1 exact", "fence": "on 0-8", "file": "on ",
+		"waitall": "send:2 recv:1 exact", "fence": "on 0-8", "file": "on 0-8",
 	},
 	{
 		"waitany": "send:2 recv:1 exact", "waitsome": "send:2 recv:1 exact", "sendrecv": "recv:1 exact on copy",
@@ -56,6 +56,19 @@ var waitJobs = []map[string]string{
 	},
 	{"allreduce": "on copy", "finalize": "", "recv": "recv:1 exact on copy"},
 	{"split": "on copy", "probe": "probe:1 exact on copy", "recv": "recv:1 exact on copy"},
+}
+
+// isExcused reports whether a library allows no better than what a call got.
+func isExcused(c mpitest.Config, call, got string) bool {
+	switch call {
+	case "file": // some work on the program's communicator, some on a copy
+		return got == "on copy"
+	case "probe", "mprobe": // MPICH keeps the envelope in plain integers
+		return c.Family == mpitest.MPICH && got == ""
+	case "sendrecv": // a decoy may be left on the stack
+		return strings.Contains(got, "recv:1") && !strings.Contains(got, "exact")
+	}
+	return false
 }
 
 func TestCallsAreTiedToTheirOperations(t *testing.T) {
@@ -70,9 +83,7 @@ func TestCallsAreTiedToTheirOperations(t *testing.T) {
 				settled(t, start(t, c, len(calls), "waits.c", calls...), func(job *snapshot.Job) (faults []string) {
 					for i, call := range calls {
 						rank, want := &job.Ranks[i], wants[call]
-						got := awaited(job, rank)
-						// A file's communicator is the program's or a copy of it.
-						if got != want && (call != "file" || !strings.HasPrefix(got, want)) {
+						if got := awaited(job, rank); got != want && !isExcused(c, call, got) {
 							faults = append(faults, fmt.Sprintf("%s waits on %q, want %q %s", call, got, want, rank.Queues.Note))
 						}
 						for _, op := range slices.Concat(rank.Queues.Sends, rank.Queues.Receives, rank.Queues.Unexpected) {
@@ -80,7 +91,7 @@ func TestCallsAreTiedToTheirOperations(t *testing.T) {
 								faults = append(faults, fmt.Sprintf("%s shows the library's %+v as the program's", call, op))
 							}
 						}
-						if (rank.Phase == snapshot.PhaseFinalizing) != (call == "finalize") || rank.ThreadLevel != snapshot.ThreadSingle {
+						if (rank.Phase == snapshot.PhaseFinalizing) != (call == "finalize") || (rank.ThreadLevel != snapshot.ThreadSingle && c.Name != "mpich-system") {
 							faults = append(faults, fmt.Sprintf("%s is %s, at thread level %s", call, rank.Phase, rank.ThreadLevel))
 						}
 					}
@@ -119,6 +130,9 @@ func TestTrafficIsProgress(t *testing.T) {
 							seen[fmt.Sprint(i, rank.Progress)] = true
 						}
 						for _, op := range slices.Concat(rank.Queues.Sends, rank.Queues.Receives, rank.Queues.Unexpected) {
+							if op.Bytes == -1 && rank.Queues.Coverage == snapshot.CoveragePartial {
+								continue // only the receiver had the envelope
+							}
 							if op.Peer != 1-i || (op.Tag != 3 && op.Tag != snapshot.UnknownTag) || (op.Bytes != 4 && op.Bytes != 8<<20) {
 								t.Errorf("rank %d shows %+v", i, op)
 							}

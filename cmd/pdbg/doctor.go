@@ -22,20 +22,34 @@ import (
 func init() { commands = append(commands, doctorCommand) }
 
 func doctorCommand() *cobra.Command {
-	var target targeting
+	var (
+		target    targeting
+		calibrate bool
+		mpicc     string
+	)
 	cmd := &cobra.Command{
 		Use:   "doctor [flags] [TARGET]",
 		Short: "Say what pdbg can and cannot see here, and how to fix that",
 		Long: `Doctor checks this machine and then a job: TARGET, or else your only running one.
-It exits 0 once it has said what it found.`,
-		Args: cobra.MaximumNArgs(1),
+It exits 0 once it has said what it found.
+
+With --calibrate the arguments are a launcher's command, such as mpirun -n 2.
+Doctor runs two small jobs with it, to learn the layout of a library it does not know.`,
 		RunE: func(cmd *cobra.Command, targets []string) error {
 			c := checklist{os.Stdout}
+			if calibrate {
+				return c.calibrate(cmd.Context(), &target, mpicc, targets)
+			}
+			if err := cobra.MaximumNArgs(1)(cmd, targets); err != nil {
+				return usage(err)
+			}
 			c.machine()
 			return c.jobs(cmd.Context(), &target, targets)
 		},
 	}
 	target.addFlags(cmd)
+	cmd.Flags().BoolVar(&calibrate, "calibrate", false, "learn the layout of the launcher's MPI library")
+	addCompilerFlag(cmd, &mpicc)
 	return cmd
 }
 

@@ -232,6 +232,8 @@ static void block(int turn) {
         if (to == me && call < 2)
             note("unexpected", 0, from, TAG, call ? LARGE : 4, -1, 0, 0);
     }
+    if (modest && (me + turn) % 4 == 1) /* libfabric may buffer even a large send */
+        BLOCK("sends", target, TAG, LARGE, SYNCHRONOUS, MPI_Ssend(arena, LARGE, MPI_CHAR, target, TAG, MPI_COMM_WORLD));
     switch ((me + turn) % 4) {
     case 0: BLOCK("sends", target, TAG, 4, SYNCHRONOUS, MPI_Ssend(arena, 1, MPI_INT, target, TAG, MPI_COMM_WORLD)); break;
     case 1: BLOCK("sends", target, TAG, LARGE, STANDARD, MPI_Send(arena, LARGE, MPI_CHAR, target, TAG, MPI_COMM_WORLD)); break;

@@ -172,20 +172,22 @@ func (w *walk) CommOf(handle uint64) *tally.Comm {
 	return nil
 }
 
-// ObjectComm implements tally.Library. ROMIO's files are not MPICH's objects,
-// so only their messages tell their communicators.
+// ObjectComm implements tally.Library. A window points to its communicator. A
+// file is ROMIO's: it starts with a magic number, and holds a handle.
 func (w *walk) ObjectComm(c *tally.Call) *tally.Comm {
-	const search = 256
-	if w.windows == 0 {
-		return nil
-	}
-	live := c.Live()
-	for window := range w.objects(w.windows) {
-		if !slices.Contains(live, window) {
+	const search, fileMagic = 256, 2487376
+	for _, object := range c.Live() {
+		head, _ := w.Peek(object)
+		isFile, isWindow := uint32(head) == fileMagic, classOf(uint32(head)) > classBuiltin && kindOf(uint32(head)) == kindWindow
+		if !isFile && !isWindow {
 			continue
 		}
-		for _, value := range w.PeekWords(window, search/word) {
-			if comm := w.CommAt(value); comm != nil {
+		for _, value := range w.PeekWords(object, search/word) {
+			comm := w.CommAt(value)
+			if isFile {
+				comm = cmp.Or(w.CommOf(value), w.CommOf(value>>32))
+			}
+			if comm != nil {
 				return comm
 			}
 		}

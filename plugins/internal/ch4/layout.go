@@ -26,8 +26,8 @@ const (
 // export none of it, so all is found by shape, from MPI_COMM_WORLD outwards.
 type fields struct {
 	// These are offsets from the start of the library's data.
-	world, comms, datatypes, windows uint64
-	requests                         []uint64
+	world, comms, datatypes uint64
+	requests                []uint64
 
 	// MPIR_Object_alloc_t
 	allocKind uint64
@@ -157,11 +157,7 @@ func (w *walk) poolShape(f *fields) {
 	}
 	remote.Require(f.allocKind != 0, "there is a pool of communicators")
 	for _, at := range statics {
-		switch size := u32(at + f.allocKind + 4); {
-		case size%word != 0 || size < 8*word || size > 1<<16:
-		case u32(at+f.allocKind) == kindWindow:
-			f.windows = at
-		case u32(at+f.allocKind) == kindRequest:
+		if size := u32(at + f.allocKind + 4); u32(at+f.allocKind) == kindRequest && size%word == 0 && size >= 16*word && size < 1<<16 {
 			f.requestSize = size
 		}
 	}
@@ -182,43 +178,6 @@ func (w *walk) poolShape(f *fields) {
 	}
 }
 
-// message is the layout of the part of a request that ch4's own matching uses,
-// for shared memory. Nothing predefined shows its shape, so it is a table, and
-// each request read through it is checked.
-type message struct {
-	// device is the offset of the union of the device's request types. The
-	// three words before it hold is_local, the any-source partner and the type.
-	device uint64
-	// datatype is its offset from the end of the request. The four words
-	// before it hold the extension, a header, the buffer and the count.
-	datatype uint64
-	// context is its offset from the datatype.
-	context uint64
-	// envelope is set if the source and the tag are on either side of the
-	// context. From 4.3 on they are in the request's status.
-	envelope bool
-}
-
-var messages = map[string]message{
-	"4.1": {device: 200, datatype: 16, context: 8, envelope: true},
-	"4.2": {device: 256, datatype: 16, context: 8, envelope: true},
-	"4.3": {device: 256, datatype: 16, context: 4},
-	"5.0": {device: 256, datatype: 32, context: 8},
-}
-
-// The fields of a request's extension, MPIDIG_req_ext_t, and its flags.
-const (
-	extSender   = 24
-	extReceived = 112
-	extFlags    = 232
-
-	flagSynchronous = 1 << 1
-	flagUnexpected  = 1 << 2
-	flagMatched     = 1 << 6
-	flagRendezvous  = 1 << 7
-	flagInProgress  = 1 << 8
-)
-
 // build is what the library says of itself.
 type build struct {
 	// version is like "4.0.2", release like "4.0" and device like "ch4:ucx".
@@ -232,30 +191,23 @@ var (
 
 // buildOf reads the constants that MPI_Get_library_version prints. They have
 // no symbols in most builds, but the version follows soon after the device.
-func buildOf(library msgq.Module) build {
+func buildOf(v *remote.View, library msgq.Module) build {
 	const near = 16 << 10
 	once, _ := builds.LoadOrStore(library.ID(), sync.OnceValue(func() build {
-		rodata, start := library.Section(".rodata")
-		text := func(symbol string) []byte {
-			if addr, _, ok := library.Symbol(symbol); ok && addr-start < uint64(len(rodata)) {
-				return rodata[addr-start:]
-			}
-			return nil
-		}
-		device, version := text("MPII_Version_device"), text("MPII_Version_string")
-		for _, prefix := range []string{"\x00ch4:", "\x00ch3:"} {
-			if device == nil {
+		scope := remote.Scope{library}
+		device, version := v.PeekBytes(scope.Optional("MPII_Version_device"), maxName), v.PeekBytes(scope.Optional("MPII_Version_string"), maxName)
+		if len(device) == 0 || len(version) == 0 {
+			rodata, _ := library.Section(".rodata")
+			for _, prefix := range []string{"\x00ch4:", "\x00ch3:"} {
 				if at := bytes.Index(rodata, []byte(prefix)); at >= 0 {
-					device = rodata[at+1:]
+					device, version = rodata[at+1:], rodata[at:min(at+near, len(rodata))]
+					break
 				}
 			}
 		}
-		if version == nil {
-			version = device
-		}
 		name, _, _ := bytes.Cut(device, []byte{0})
 		b := build{device: string(name)}
-		if m := versionPattern.FindSubmatch(append([]byte{0}, version[:min(len(version), near)]...)); m != nil {
+		if m := versionPattern.FindSubmatch(append([]byte{0}, version...)); m != nil {
 			b.version, b.release = string(m[1]), string(m[2])
 		}
 		return b

@@ -12,7 +12,7 @@ const sampledRequests, sampledComms = 256, 16
 // ring of free cells, which comes round again after as many messages as there
 // are cells: see snapshot.Rank.ProgressWraps.
 func (w *walk) progress() string {
-	if !w.seesAllTraffic() || (w.message.device != 0 && w.sharesMemory() && len(w.cellQueues) == 0) {
+	if !w.seesAllTraffic() || (w.message.Device != 0 && w.sharesMemory() && len(w.cellQueues) == 0) {
 		return ""
 	}
 	var d remote.Digest
@@ -27,7 +27,7 @@ func (w *walk) progress() string {
 	for request := range w.objects(w.requests[0]) {
 		d.Add(request, w.Word(request+requestCounter+word))
 		if w.Int(request+requestKind) == requestReceive && w.isMessage(request) {
-			moved, _ := w.Peek(w.Word(request+w.requestSize-w.message.datatype-4*word) + extReceived)
+			moved, _ := w.Peek(w.Word(request+w.requestSize-w.message.Datatype-4*word) + extReceived)
 			d.Add(moved)
 		}
 		if n++; n == sampledRequests {

@@ -30,8 +30,11 @@ type reader struct {
 
 	build
 	name string
-	// message is zero where ch4's own matching cannot be read.
-	message message
+	// origin is that of the layout that the operations are read through.
+	origin layout.Origin
+	// message is zero where ch4's own matching cannot be read; noMessage says why.
+	message   message
+	noMessage error
 
 	// The rest is set once ready is.
 	ready bool
@@ -66,8 +69,8 @@ type walk struct {
 func Bind(p *msgq.Process, library msgq.Module) msgq.Reader {
 	r := &reader{process: p, library: library, trace: trace.Find(p)}
 	r.data.Start, r.data.End = library.Writable()
-	r.build = buildOf(library)
-	r.name, r.message = strings.TrimSpace("MPICH "+r.version), messages[r.release]
+	r.build = buildOf(remote.NewView(p.Memory), library)
+	r.name, r.origin = strings.TrimSpace("MPICH "+r.version), layout.Shape
 	// Learn now, while the rank runs. If that fails Read tries again, and says why.
 	_ = remote.Try(r.walk(p.Memory).prepare)
 	return r
@@ -88,8 +91,11 @@ func (w *walk) prepare() {
 		remote.Fail("%w", errNoWorld)
 	}
 	if !w.ready {
-		w.noUCX = remote.Try(w.openUCX)
-		if w.message.device != 0 && w.sharesMemory() {
+		w.noMessage, w.noUCX = remote.Try(w.learnMessage), remote.Try(w.openUCX)
+		if len(w.workers) > 0 && (w.noMessage != nil || !w.sharesMemory()) {
+			w.origin = w.workers[0].Origin
+		}
+		if w.message.Device != 0 && w.sharesMemory() {
 			w.cellQueues = w.findCellQueues()
 		}
 		w.ready = true
@@ -112,7 +118,7 @@ func (w *walk) sharesMemory() bool {
 
 // seesAllTraffic reports whether no message is matched out of pdbg's sight.
 func (w *walk) seesAllTraffic() bool {
-	if w.message.device == 0 {
+	if w.message.Device == 0 {
 		// Up to 4.0, a build for UCX alone leaves shared memory to UCX.
 		return len(w.workers) > 0 && (!w.sharesMemory() || w.release == "4.0" && w.device == "ch4:ucx")
 	}
@@ -122,7 +128,7 @@ func (w *walk) seesAllTraffic() bool {
 // Read implements msgq.Reader.
 func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	w := r.walk(mem)
-	s := msgq.State{MPI: r.name, Queues: snapshot.Queues{Engine: "ch4", Layout: string(layout.Shape)}}
+	s := msgq.State{MPI: r.name, Queues: snapshot.Queues{Engine: "ch4"}}
 	read := false
 	err := remote.Try(func() {
 		if s.Phase = phaseOfCalls(threads); s.Phase == snapshot.PhaseInitializing {
@@ -155,6 +161,7 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 	if info := (remote.Scope{w.library}).Optional("MPIR_ThreadInfo"); info != 0 {
 		s.ThreadLevel = tally.ThreadLevel(w.Int(info))
 	}
+	s.Queues.Layout = string(w.origin)
 	w.listComms()
 	for context := range w.receiving {
 		if context&contextLibrary == 0 {
@@ -166,7 +173,11 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 	w.collect()
 	if !w.seesAllTraffic() {
 		w.tally.NoUnexpected = true
-		w.tally.Lacks("messages are matched where pdbg cannot read, such as inside libfabric, so the unexpected ones are unknown")
+		w.tally.Lacks("messages are matched where pdbg cannot read, such as inside libfabric, so the unexpected ones are unknown; " +
+			"`pdbg run --trace` gives the envelopes of sends and receives")
+		if w.noMessage != nil && w.sharesMemory() {
+			w.tally.Lacks(w.noMessage.Error())
+		}
 	}
 	if w.noUCX != nil {
 		w.tally.Lacks(w.noUCX.Error() + "; install UCX's debug information, or " + tally.TraceRemedy)

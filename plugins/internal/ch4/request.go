@@ -125,7 +125,7 @@ func (w *walk) addSelf(request uint64, kind int) bool {
 		return false
 	}
 	at, ok := w.Find(request, w.requestSize-word, func(at, value uint64) bool {
-		if at <= w.requestComm+requestUnion || !isDatatype(uint32(value)) || (w.message.device != 0 && at != w.message.device+2*word) {
+		if at <= w.requestComm+requestUnion || !isDatatype(uint32(value)) || (w.message.Device != 0 && at != w.message.Device+2*word) {
 			return false
 		}
 		owner := w.receiving[w.U32(request+at+word)&^contextCollective]
@@ -147,10 +147,10 @@ func (w *walk) addSelf(request uint64, kind int) bool {
 
 // isMessage reports whether ch4 itself carries a request.
 func (w *walk) isMessage(request uint64) bool {
-	if w.message.device == 0 {
+	if w.message.Device == 0 {
 		return false
 	}
-	kind := w.U32(request + w.message.device - word)
+	kind := w.U32(request + w.message.Device - word)
 	remote.Require(kind <= 1, "a request has a known type")
 	return kind == 1
 }
@@ -158,15 +158,15 @@ func (w *walk) isMessage(request uint64) bool {
 // isTwin reports whether a request is the network's copy of a receive from any
 // source, which is posted to shared memory as well.
 func (w *walk) isTwin(request uint64) bool {
-	if w.message.device == 0 || w.isMessage(request) {
+	if w.message.Device == 0 || w.isMessage(request) {
 		return false
 	}
-	partner := w.Word(request + w.message.device - 2*word)
-	return w.unfinished[partner] && w.isMessage(partner) && w.Word(partner+w.message.device-2*word) == request
+	partner := w.Word(request + w.message.Device - 2*word)
+	return w.unfinished[partner] && w.isMessage(partner) && w.Word(partner+w.message.Device-2*word) == request
 }
 
 func (w *walk) addMessage(request uint64, kind int) {
-	field := request + w.requestSize - w.message.datatype
+	field := request + w.requestSize - w.message.Datatype
 	if kind == requestSend {
 		// The envelope went with the header. The receiver has it, and knows
 		// this request by its address.
@@ -177,11 +177,11 @@ func (w *walk) addMessage(request uint64, kind int) {
 		return
 	}
 	ext := w.Word(field - 4*word)
-	flags, context := w.Word(ext+extFlags), w.U32(field+w.message.context)
+	flags, context := w.Word(ext+extFlags), w.U32(field+w.message.Context)
 	source, tag := w.Int(request+w.requestComm+statusSource), w.Int(request+w.requestComm+statusTag)
-	if w.message.envelope {
+	if w.message.Envelope {
 		context &= 0xffff
-		source, tag = w.Int(field+w.message.context-4), w.Int(field+w.message.context+4)
+		source, tag = w.Int(field+w.message.Context-4), w.Int(field+w.message.Context+4)
 	} else if w.contextWidth == 2 {
 		context &= 0xffff
 	}

@@ -36,7 +36,7 @@ func (w *walk) openUCX() {
 	var workers []*ucp.Worker
 	for _, value := range w.PeekWords(start+first, min(size-first, maxInterfaces*interfaceSize)/word) {
 		if isWorker(0, value) && !slices.ContainsFunc(workers, func(k *ucp.Worker) bool { return k.Addr == value }) {
-			workers = append(workers, ucp.Open(w.View, library, value, word))
+			workers = append(workers, ucp.Open(w.View, w.process, library, value, word))
 		}
 	}
 	w.workers = workers

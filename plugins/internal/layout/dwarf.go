@@ -19,7 +19,7 @@ import (
 //
 // Then finish, unless nil, sets the rest.
 func FromDWARF[L any](m msgq.Module, finish func(*L)) Source[L] {
-	return Source[L]{DWARF, func(l *L) {
+	return Source[L]{Origin: DWARF, Learn: func(l *L) {
 		data := m.DWARF()
 		if data == nil {
 			remote.Fail("the file has no debug information")

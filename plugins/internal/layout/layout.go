@@ -38,6 +38,8 @@ type Source[L any] struct {
 	Origin Origin
 	// Learn fills in the layout or calls remote.Fail.
 	Learn func(*L)
+	// Urgent moves the source to the front.
+	Urgent bool
 }
 
 // Learnt is a layout that has passed its invariants. It is shared: do not
@@ -65,7 +67,7 @@ func (c *Cache[L]) Learn(m msgq.Module, check func(*L), sources ...Source[L]) *L
 		return known
 	}
 	preferred := Origin(os.Getenv(PreferVariable))
-	if i := slices.IndexFunc(sources, func(s Source[L]) bool { return s.Origin == preferred }); i > 0 {
+	if i := slices.IndexFunc(sources, func(s Source[L]) bool { return s.Urgent || s.Origin == preferred }); i > 0 {
 		sources = slices.Concat(sources[i:i+1], sources[:i], sources[i+1:])
 	}
 	var reasons []string

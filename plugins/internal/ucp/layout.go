@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/calibration"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/remote"
 )
@@ -93,7 +94,7 @@ var layouts layout.Cache[Layout]
 // learn returns the layout of a library whose requests have the given size.
 // The table comes first: it costs nothing, and debug information takes longer
 // to load than the rest of a dump.
-func learn(library msgq.Module, size uint64) *layout.Learnt[Layout] {
+func (w *Worker) learn(v *remote.View, p *msgq.Process, library msgq.Module, size uint64) *layout.Learnt[Layout] {
 	return layouts.Learn(library,
 		func(l *Layout) { remote.Require(l.Size == size, "a request has the size of those in the pool") },
 		layout.Source[Layout]{Origin: layout.Table, Learn: func(l *Layout) {
@@ -103,5 +104,6 @@ func learn(library msgq.Module, size uint64) *layout.Learnt[Layout] {
 				remote.Fail("there is none for UCX %q", release)
 			}
 		}},
-		layout.FromDWARF[Layout](library, nil))
+		layout.FromDWARF[Layout](library, nil),
+		calibration.Source(p, library, func(l *Layout, buffer uint64) { w.calibrate(v, l, size, buffer) }))
 }

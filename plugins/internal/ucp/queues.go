@@ -37,12 +37,16 @@ const (
 	flagTagReceive  = 1 << 17
 )
 
+// The kind of operation that a protocol is for. A tagged send is 0.
+const operationMask, operationSyncSend = 0xf, 1
+
 // Requests yields the worker's unfinished sends and receives. Those of blocking
 // calls may lie on the stack and in no pool, so it looks among the calls' values.
 func (w *Worker) Requests(v *remote.View, calls []*tally.Call) iter.Seq[Message] {
 	return func(yield func(Message) bool) {
 		seen := map[uint64]bool{}
-		for request := range w.posted(v) {
+		for link := range w.links(v) {
+			request := link - w.RecvLink
 			remote.Require(!seen[request] && v.Word(request+w.RecvWorker) == w.Addr, "a posted receive belongs to its worker")
 			seen[request] = true
 			if !yield(w.receive(v, request)) {
@@ -72,14 +76,14 @@ func (w *Worker) Requests(v *remote.View, calls []*tally.Call) iter.Seq[Message]
 	}
 }
 
-// posted yields the receives that wait for a match.
-func (w *Worker) posted(v *remote.View) iter.Seq[uint64] {
+// links yields the queue links of the receives that wait for a match.
+func (w *Worker) links(v *remote.View) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		// A queue ends at the element that its tail points to.
 		walk := func(queue, tail uint64) bool {
 			for link := queue; link != tail; {
 				link = v.Word(link)
-				if !yield(link - w.RecvLink) {
+				if !yield(link) {
 					return false
 				}
 			}
@@ -112,14 +116,11 @@ func (w *Worker) UserData(v *remote.View, m Message) uint64 {
 // unposted reads what may be a send or a matched receive.
 func (w *Worker) unposted(v *remote.View, request uint64) (m Message, ok bool) {
 	flags := v.U32(request + w.Flags)
-	isReceive := uint32(flagTagReceive)
-	if w.SendConfig == 0 {
-		isReceive = flagOldReceive
-	}
+	isReceive := flags&flagTagReceive != 0 || (w.SendConfig == 0 && flags&(flagOldReceive|flagTagSend) == flagOldReceive)
 	switch {
 	case flags&(flagCompleted|flagFragment) != 0:
 		return m, false
-	case flags&isReceive != 0 && v.Word(request+w.RecvWorker) == w.Addr:
+	case isReceive && v.Word(request+w.RecvWorker) == w.Addr:
 		m = w.receive(v, request)
 		m.Matched = true
 		return m, true
@@ -147,8 +148,6 @@ func (w *Worker) unposted(v *remote.View, request uint64) (m Message, ok bool) {
 // classify tells from its protocol whether a request is a tagged send.
 func (w *Worker) classify(v *remote.View, config uint64, m *Message) bool {
 	const (
-		operationMask      = 0xf
-		operationSyncSend  = 1
 		longestProtocol    = 32
 		receiverIsReadyFor = "rndv/put rndv/am rndv/send rndv/rkey_ptr/mtype"
 	)

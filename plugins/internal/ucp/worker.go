@@ -56,7 +56,7 @@ func IsWorker(v *remote.View, addr uint64) bool {
 
 // Open finds the parts of the worker at addr. Each request is followed by
 // userSize bytes of the MPI library's.
-func Open(v *remote.View, library msgq.Module, addr, userSize uint64) *Worker {
+func Open(v *remote.View, p *msgq.Process, library msgq.Module, addr, userSize uint64) *Worker {
 	w := &Worker{Addr: addr}
 	var ok bool
 	w.pool, ok = findPool(v, addr)
@@ -64,7 +64,7 @@ func Open(v *remote.View, library msgq.Module, addr, userSize uint64) *Worker {
 	w.matching = addr + v.MustFind("UCX's tag matching", addr, matchingSearch, func(offset, _ uint64) bool {
 		return isMatching(v, addr+offset)
 	})
-	learnt := learn(library, w.pool.elementSize-word-userSize)
+	learnt := w.learn(v, p, library, w.pool.elementSize-word-userSize)
 	w.Layout, w.Origin = learnt.Layout, learnt.Origin
 	w.arrivals = findArrivals(v, addr, w.matching-addr)
 	return w

@@ -55,7 +55,7 @@ func Open(w *openmpi.Walk) openmpi.Engine {
 	at := w.MustFind("the UCX worker", module, workerSearch, func(_, value uint64) bool {
 		return !isCode(w, value) && ucp.IsWorker(w.View, value)
 	})
-	return engine{ucp.Open(w.View, library, w.Word(module+at), w.L.RequestSize)}
+	return engine{ucp.Open(w.View, w.Process, library, w.Word(module+at), w.L.RequestSize)}
 }
 
 // isCode reports whether value points into Open MPI's own files, as the

@@ -1,0 +1,137 @@
+package plugins_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+const supportIntroduction = `# Supported MPI builds
+
+` + "`make matrix`" + ` generates this page. It runs a job that posts 300 random operations on
+four ranks, on builds from conda-forge for x86-64, and compares what pdbg shows
+with the job's own record. It fails if pdbg shows anything wrong.
+
+| cell | meaning |
+|---|---|
+| exact | All three queues equal the record. |
+| no unexpected | Sends and receives equal the record; unexpected messages are reported as unknown. |
+| no envelopes | Sends and receives are counted, but their peers, tags and sizes are reported as unknown. |
+| not read | The queues are reported as unknown, with the reason. |
+
+| build | engine | as shipped | stripped | stripped, with --trace |
+|---|---|---|---|---|
+`
+
+// TestSupportTable writes docs/support.md. See the Makefile's matrix target.
+func TestSupportTable(t *testing.T) {
+	if os.Getenv("PDBG_TEST_MATRIX") == "" {
+		t.Skip("run `make matrix`")
+	}
+	useCompilers(t)
+	page := supportIntroduction
+	for _, b := range slices.Concat(mpitest.Builds(t, mpitest.OpenMPI), mpitest.Builds(t, mpitest.MPICH)) {
+		if strings.HasSuffix(b.Name, "-stripped") {
+			continue
+		}
+		for _, engine := range enginesOf(b) {
+			shipped, stripped := mpitest.Config{Build: b, Engine: engine}, mpitest.Config{Build: mpitest.NewBuild(b.Name + "-stripped"), Engine: engine}
+			name, label := strings.Replace(string(b.Family), "openmpi", "Open MPI", 1)+" "+packageVersion(b, string(b.Family)), engine
+			if engine == "ucx" {
+				label += " " + packageVersion(b, "ucx")
+			}
+			t.Run(shipped.String(), func(t *testing.T) {
+				mpitest.Exclusive(t)
+				page += fmt.Sprintf("| %s | %s | %s | %s | %s |\n", strings.Replace(name, "mpich", "MPICH", 1), label,
+					cell(t, shipped, false), cell(t, stripped, false), cell(t, stripped, true))
+			})
+		}
+	}
+	if t.Failed() {
+		t.Fatal(page)
+	}
+	if err := os.WriteFile(filepath.Join(mpitest.Root(), "docs", "support.md"), []byte(page), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// packageVersion returns the version of one of a build's packages, or "".
+func packageVersion(b mpitest.Build, name string) string {
+	files, _ := filepath.Glob(filepath.Join(b.Prefix, "conda-meta", name+"-[0-9]*.json"))
+	if len(files) == 0 {
+		return ""
+	}
+	return strings.Split(filepath.Base(files[0]), "-")[1]
+}
+
+func enginesOf(b mpitest.Build) []string {
+	local, fabric := "ob1", "cm"
+	if b.Family == mpitest.MPICH {
+		local, fabric = "shm", "ofi"
+	}
+	engines := []string{local}
+	if packageVersion(b, "ucx") != "" {
+		engines = append(engines, "ucx")
+	}
+	if packageVersion(b, "libfabric1") != "" {
+		engines = append(engines, fabric)
+	}
+	return engines
+}
+
+// cell runs random.c once, and says how much of it pdbg showed.
+func cell(t *testing.T, c mpitest.Config, traced bool) (outcome string) {
+	t.Run(fmt.Sprint(c.Name, " traced=", traced), func(t *testing.T) {
+		start, argv := mpitest.Start, c.Command(randomRanks, c.Compile(t, "queues/random.c"), "6", randomOperations)
+		if traced {
+			start = func(t testing.TB, env []string, argv ...string) *mpitest.Job { return startTraced(t, env, argv) }
+		}
+		job := start(t, randomEnv(c), argv...)
+		job.Await("ready", randomRanks)
+		settled(t, job, func(seen *snapshot.Job) (faults []string) {
+			outcomes := map[string]bool{}
+			for i := range seen.Ranks {
+				var wrong []string
+				outcome, wrong = judge(&seen.Ranks[i], readRecord(t, job, i), traced)
+				outcomes[outcome], faults = true, append(faults, wrong...)
+			}
+			if len(outcomes) > 1 {
+				faults = append(faults, fmt.Sprintf("the ranks differ: %v", outcomes))
+			}
+			return faults
+		})
+	})
+	return outcome
+}
+
+// judge holds a rank's queues to as much as they claim.
+func judge(rank *snapshot.Rank, record []posted, traced bool) (outcome string, faults []string) {
+	q := &rank.Queues
+	if traced && q.Coverage != snapshot.CoverageNone {
+		faults = tracedFaults(rank, record)
+	}
+	switch {
+	case q.Coverage == snapshot.CoverageNone:
+		if q.Sends != nil || q.Receives != nil || q.Unexpected != nil || q.Note == "" || rank.Error != "" {
+			faults = append(faults, fmt.Sprintf("unread queues are %+v %s", q, rank.Error))
+		}
+		return "not read", faults
+	case q.Unexpected != nil:
+		return "exact", append(faults, compare(rank, record, allLists...)...)
+	case !slices.ContainsFunc(q.Sends, func(op snapshot.Op) bool { return op.Tag == snapshot.UnknownTag }):
+		return "no unexpected", append(faults, compare(rank, record, snapshot.ListSends, snapshot.ListReceives)...)
+	}
+	for _, name := range []snapshot.List{snapshot.ListSends, snapshot.ListReceives} {
+		want := slices.DeleteFunc(slices.Clone(record), func(p posted) bool { return p.list != name })
+		if got := list(q, name); len(got) != len(want) {
+			faults = append(faults, fmt.Sprintf("rank %d has %d %s, want %d", rank.Rank, len(got), name, len(want)))
+		}
+	}
+	return "no envelopes", faults
+}

@@ -1,0 +1,38 @@
+#!/bin/sh
+# Installs the MPI builds of the support table from conda-forge, each as shipped
+# and stripped, and prints their names with commas between.
+set -eu
+command -v micromamba >/dev/null || { echo "the support table needs micromamba on PATH" >&2; exit 1; }
+root=${PDBG_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pdbg-test}/mpi
+names=
+
+install() {
+    name=$1
+    shift
+    for prefix in "$root/$name" "$root/$name-stripped"; do
+        [ -x "$prefix/bin/mpicc" ] || micromamba create -q -y -p "$prefix" -c conda-forge "$@" >&2
+    done
+    if [ ! -e "$prefix/.stripped" ]; then
+        # The files are hard links into the package cache: replace, do not rewrite.
+        find "$prefix/lib" -type f \( -name 'libmpi*.so*' -o -name 'libopen-*.so*' -o -name 'libuc*.so*' -o -name '*mca_*.so*' \) |
+            while read -r file; do
+                strip -o "$file.new" "$file" && mv "$file.new" "$file"
+            done
+        touch "$prefix/.stripped"
+    fi
+    names=$names,$name,$name-stripped
+}
+
+install openmpi-3.1 openmpi=3.1.4
+install openmpi-4.0 openmpi=4.0.5
+install openmpi-4.1.1 openmpi=4.1.1 ucx=1.9.0
+install openmpi-4.1.4 openmpi=4.1.4 ucx=1.12.1
+install openmpi-4.1.6 openmpi=4.1.6 ucx=1.15.0
+install openmpi-5.0.8 openmpi=5.0.8 ucx=1.19.0
+install openmpi-5 openmpi=5.0.11 ucx=1.22.0
+install mpich-3.4 mpich=3.4.3
+install mpich-4.1 mpich=4.1.2
+install mpich-4.2 mpich=4.2.3 ucx=1.18.1
+install mpich-4.3 mpich=4.3.2 ucx=1.20.1
+install mpich-5 mpich=5.0.2 ucx=1.22.0
+echo "${names#,}"
