@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/snapshot"
@@ -12,7 +13,9 @@ import (
 // JobInfo is an entry of `pdbg jobs`.
 type JobInfo struct {
 	ID string `json:"id"`
-	// PID is a target for the job: its launcher, or else one of its ranks.
+	// Target names the job to the other commands.
+	Target string `json:"target"`
+	// PID is its launcher, or else one of its ranks; 0 if neither is here.
 	PID     int             `json:"pid"`
 	Size    int             `json:"size"`
 	Source  snapshot.Source `json:"source"`
@@ -24,7 +27,7 @@ type JobInfo struct {
 type AmbiguousError struct{ Jobs []JobInfo }
 
 func (e *AmbiguousError) Error() string {
-	return fmt.Sprintf("you have %d running MPI jobs; name one by its pid", len(e.Jobs))
+	return fmt.Sprintf("you have %d running MPI jobs; name one of these targets", len(e.Jobs))
 }
 
 func (e *AmbiguousError) Unwrap() error { return ErrNoJob }
@@ -32,16 +35,18 @@ func (e *AmbiguousError) Unwrap() error { return ErrNoJob }
 // Jobs lists the user's running jobs.
 func Jobs(ctx context.Context) ([]JobInfo, error) {
 	jobs, err := find.All(ctx)
+	for _, step := range slurmSteps(ctx) {
+		if !slices.ContainsFunc(jobs, func(j find.Job) bool { return j.ID == step.ID }) {
+			jobs = append(jobs, step)
+		}
+	}
 	return listed(jobs), err
 }
-
-// Jobs lists the jobs that the session was opened on.
-func (s *Session) Jobs() []JobInfo { return listed(s.jobs) }
 
 func listed(jobs []find.Job) []JobInfo {
 	infos := []JobInfo{}
 	for _, j := range jobs {
-		info := JobInfo{ID: j.ID, PID: j.Launcher, Size: len(j.Ranks), Source: j.Source, Command: j.Command, Hosts: []string{}}
+		info := JobInfo{ID: j.ID, PID: j.Launcher, Size: len(j.Ranks), Source: j.Source, Command: j.Command, Hosts: append([]string{}, j.Reach.Hosts...)}
 		for _, r := range j.Ranks {
 			if r.Local && info.PID == 0 {
 				info.PID = r.PID
@@ -49,6 +54,9 @@ func listed(jobs []find.Job) []JobInfo {
 			if n := len(info.Hosts); r.Host != "" && (n == 0 || info.Hosts[n-1] != r.Host) {
 				info.Hosts = append(info.Hosts, r.Host)
 			}
+		}
+		if info.Target = strconv.Itoa(info.PID); info.PID == 0 {
+			info.Target = j.ID
 		}
 		slices.Sort(info.Hosts)
 		info.Hosts = slices.Compact(info.Hosts)

@@ -7,18 +7,12 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
+	"sync"
 	"time"
 
-	"github.com/pdbg/pdbg/agent/internal/capture"
 	"github.com/pdbg/pdbg/agent/internal/find"
-	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/diagnose"
-	"github.com/pdbg/pdbg/internal/version"
-	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -43,87 +37,73 @@ type Options struct {
 	// LibraryLines asks for source lines in the MPI and system libraries too,
 	// where they have debug information. Reading that takes time.
 	LibraryLines bool
+	// Hosts are the jobs' nodes, where neither launcher nor scheduler says.
+	Hosts []string
+	// Rsh is a command like ssh, with its options. If it is set, agents are
+	// started with it and not by the cluster's run-time.
+	Rsh []string
+	// NodeTimeout is how long another node may take to start its agent, and
+	// to answer; 0 means 8 seconds.
+	NodeTimeout time.Duration
 }
 
-// Session is a set of jobs, prepared for looks.
+// Session is a set of jobs, prepared for looks. It is safe for concurrent use.
 type Session struct {
 	options Options
-	jobs    []find.Job
 	local   *node.Node
+	// following is the process below which jobs are awaited, or 0.
+	following int
+
+	mu     sync.Mutex
+	scope  scope
+	remote *remote // nil while no other node is involved
+	// over are the other nodes' parts of followed jobs that have ended.
+	over      []snapshot.Job
+	overPulse Pulse
+	// nextSearch is when to see whether a followed job has spread.
+	began, nextSearch time.Time
+	closed            bool
 }
 
-// Open finds the jobs that the targets name: each is the pid of a launcher or
-// of a rank. With no target it is the user's only job.
+// Open finds the jobs that the targets name, and starts an agent on each of
+// their other nodes. A target is the pid of a launcher or of a rank, or
+// slurm:JOB[.STEP]. With no target it is the user's only job.
 func Open(ctx context.Context, targets []string, options Options) (*Session, error) {
-	jobs, err := find.Jobs(ctx, targets, options.Via)
-	if several := (*find.Ambiguous)(nil); errors.As(err, &several) {
-		return nil, &AmbiguousError{listed(several.Jobs)}
-	} else if err != nil {
+	sc, err := resolve(ctx, targets, options)
+	if err != nil {
 		return nil, err
 	}
-	return &Session{options, jobs, node.New(node.Config{Jobs: jobs, LibraryLines: options.LibraryLines})}, nil
+	s := &Session{options: options, scope: *sc, local: node.New(node.Config{Jobs: sc.jobs, Select: sc.selector, LibraryLines: options.LibraryLines})}
+	if s.remote, err = connect(ctx, sc, options); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // Follow returns a session for whatever jobs come to run below a process.
 func Follow(pid int, options Options) *Session {
-	return &Session{options: options, local: node.New(node.Config{Under: pid, LibraryLines: options.LibraryLines})}
+	return &Session{options: options, following: pid, began: time.Now(),
+		local: node.New(node.Config{Select: find.Selector{Under: pid}, LibraryLines: options.LibraryLines})}
 }
 
-// Close lets go of the jobs.
-func (s *Session) Close() { s.local.Close() }
+// Close lets go of the jobs and sends the agents away.
+func (s *Session) Close() {
+	s.local.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = true; s.remote != nil {
+		s.remote.close()
+		s.remote = nil
+	}
+}
 
-// Suspend lets go of the jobs while f runs, and takes no look meanwhile.
+// Suspend lets go of this node's ranks while f runs, and takes no look meanwhile.
 func (s *Session) Suspend(f func()) { s.local.Suspend(f) }
 
 // Look takes one look. The snapshot has no verdict yet.
 func (s *Session) Look(ctx context.Context) (*snapshot.Snapshot, error) {
-	return s.gather(ctx, s.local.Look)
-}
-
-func (s *Session) gather(ctx context.Context, look func(context.Context) ([]snapshot.Job, error)) (*snapshot.Snapshot, error) {
-	snap := newSnapshot()
-	parts, err := look(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for i, part := range parts {
-		var found find.Job
-		if i < len(s.jobs) {
-			found = s.jobs[i]
-		}
-		snap.Jobs = append(snap.Jobs, complete(part, func(rank int) (find.Rank, error) {
-			if rank >= len(found.Ranks) || found.Ranks[rank].Host == "" {
-				return find.Rank{}, errors.New("no process on this machine is this rank; it may be on another node")
-			}
-			at := found.Ranks[rank]
-			return at, fmt.Errorf("the rank is on %s, where its process was not found; run pdbg there", at.Host)
-		}))
-		plugins.Join(&snap.Jobs[i])
-	}
-	return snap, nil
-}
-
-func newSnapshot() *snapshot.Snapshot {
-	return &snapshot.Snapshot{SchemaVersion: snapshot.SchemaVersion, Taken: time.Now().UTC(), Looks: 1,
-		Tool: "pdbg " + version.String(), Findings: []snapshot.Finding{}, Jobs: []snapshot.Job{}}
-}
-
-// complete gives a job an entry for each rank that it lacks.
-func complete(job snapshot.Job, why func(rank int) (find.Rank, error)) snapshot.Job {
-	job.Ranks = slices.DeleteFunc(job.Ranks, func(r snapshot.Rank) bool { return r.Rank < 0 || r.Rank >= job.Size })
-	if len(job.Ranks) == job.Size {
-		return job
-	}
-	var missing snapshot.Job
-	for rank, have := 0, job.Ranks; rank < job.Size; rank++ {
-		if len(have) > 0 && have[0].Rank == rank {
-			have = have[1:]
-			continue
-		}
-		at, err := why(rank)
-		missing.Ranks = append(missing.Ranks, capture.Absent(rank, at.Host, at.PID, err))
-	}
-	return merge.Jobs(job, missing)
+	s.followSpread(ctx)
+	return s.gather(ctx, false)
 }
 
 // Diagnose looks until it can tell stuck from busy, which takes two looks or

@@ -19,8 +19,8 @@ const (
 
 	// kernelRegisters is the number of words in struct user_regs_struct.
 	kernelRegisters = 27
-	// siginfoInFrame is where a signal frame holds its siginfo_t.
-	siginfoInFrame = 304
+	// siginfoFromSavedSP leads from the saved SP in a signal frame to its siginfo_t.
+	siginfoFromSavedSP = 144
 )
 
 // kernelOrder gives the place of each register in struct user_regs_struct.

@@ -21,8 +21,8 @@ const (
 
 	// kernelRegisters is the number of words in struct user_pt_regs.
 	kernelRegisters = 34
-	// siginfoInFrame is where a signal frame holds its siginfo_t.
-	siginfoInFrame = 0
+	// siginfoFromSavedSP leads from the saved SP in a signal frame to its siginfo_t.
+	siginfoFromSavedSP = -560
 )
 
 // archSyscalls are the calls that only this architecture has.

@@ -71,14 +71,25 @@ func (p *Process) Death() Death {
 		return d
 	}
 	// A handler that prints a backtrace raises the signal again. The first
-	// one's details are still in its frame.
+	// one's details are in its frame, beside the registers that it saved:
+	// still on the stack, or left there when the handler returned.
+	const mostBelow = 32 << 10
 	t := p.core.threads[slices.IndexFunc(p.core.threads, func(t Thread) bool { return t.ID == d.Thread })]
-	p.unwind(&t, p.source)
-	for _, f := range t.Frames {
-		info := make([]byte, 24)
-		if _, err := p.source.ReadAt(info, int64(f.SP+siginfoInFrame)); f.Signal && err == nil && unix.Signal(le.Uint32(info)) == d.Signal {
-			first := signalDeath(d.Signal, int32(le.Uint32(info[8:])), le.Uint64(info[16:]))
-			d.Sender, d.Fault, d.Address = first.Sender, first.Fault, first.Address
+	mem := p.Memory()
+	p.unwind(&t, mem)
+	for _, f := range slices.Backward(t.Frames) {
+		for at := f.SP &^ 7; !f.returned && !f.Signal && at > f.SP-mostBelow; at -= 8 {
+			sp, _ := readWord(mem, at)
+			pc, _ := readWord(mem, at+8)
+			info := make([]byte, 24)
+			if sp != f.SP || pc != f.PC {
+				continue
+			}
+			if _, err := mem.ReadAt(info, int64(at)+siginfoFromSavedSP); err == nil && unix.Signal(le.Uint32(info)) == d.Signal {
+				first := signalDeath(d.Signal, int32(le.Uint32(info[8:])), le.Uint64(info[16:]))
+				first.Thread, first.Time = d.Thread, d.Time
+				return first
+			}
 		}
 	}
 	return d

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -12,19 +13,24 @@ import (
 // onTracerThread runs trace on a thread that ends afterwards. The kernel then
 // detaches whatever that thread still traces, stopped or not.
 func onTracerThread(trace func()) {
-	done := make(chan struct{})
+	ended := make(chan int)
 	go func() {
-		defer close(done)
 		runtime.LockOSThread()
-		if unix.Gettid() == os.Getpid() {
+		tid := unix.Gettid()
+		if tid == os.Getpid() {
 			// Go never ends the main thread. Keep it while another is found.
-			defer runtime.UnlockOSThread()
 			onTracerThread(trace)
+			runtime.UnlockOSThread()
+			ended <- 0
 			return
 		}
 		trace()
+		ended <- tid
 	}()
-	<-done
+	// Were pdbg suspended before the thread is gone, it would stay the tracer.
+	for tid := <-ended; tid != 0 && unix.Tgkill(os.Getpid(), tid, 0) == nil; {
+		time.Sleep(50 * time.Microsecond)
+	}
 }
 
 func ptrace(request, tid int, data uintptr) error {

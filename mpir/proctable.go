@@ -46,6 +46,27 @@ func Table(launcher int) ([]Proc, error) {
 	return nil, err
 }
 
+// SlurmStep returns JOB.STEP if the launcher is srun, which keeps those beside
+// its table; else "".
+func SlurmStep(launcher int) string {
+	p, err := attach.Open(launcher)
+	if err != nil || len(p.Modules()) == 0 {
+		return ""
+	}
+	mem := p.Memory()
+	text := func(symbol string) string {
+		var pointer uint64
+		if at, _, ok := p.Modules()[0].Symbol(symbol); !ok || read(mem, at, &pointer) != nil {
+			return ""
+		}
+		return readString(mem, pointer)
+	}
+	if job, step := text("totalview_jobid"), text("totalview_stepid"); job != "" && step != "" {
+		return job + "." + step
+	}
+	return ""
+}
+
 func readTable(mem io.ReaderAt, tableAt, sizeAt uint64) ([]Proc, error) {
 	var (
 		table uint64

@@ -10,9 +10,11 @@ import (
 // The types of the PMIx standard's ABI, on a 64-bit machine.
 
 const (
+	typeBool      = 1
 	typeString    = 3
 	typePID       = 5
 	typeUint32    = 14
+	typeProc      = 22
 	typeInfo      = 24
 	typeProcInfo  = 38
 	typeDataArray = 39
@@ -48,6 +50,15 @@ type dataArray struct {
 	kind  uint16
 	size  uint64
 	array unsafe.Pointer
+}
+
+type app struct {
+	command   *byte
+	argv, env **byte
+	directory *byte
+	_         int32 // maxprocs: 0 leaves the count to the mapping
+	_         *info
+	_         uint64
 }
 
 type query struct {

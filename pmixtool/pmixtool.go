@@ -53,6 +53,10 @@ type request struct {
 	Server
 	Library    string
 	Namespaces []string
+	// Spawn, if set, is a command to run on each node with Env added.
+	Spawn, Env []string
+	// Release, if set, is a namespace that is held in PMIx_Init.
+	Release string
 }
 
 // reply is the child's answer.
@@ -66,6 +70,19 @@ type reply struct {
 func (s Server) Tables(ctx context.Context, namespaces ...string) ([]Job, error) {
 	answer, err := s.ask(ctx, request{Namespaces: namespaces})
 	return answer.Jobs, err
+}
+
+// SpawnDaemons runs a command once on each of the launcher's nodes, beside the
+// ranks, with env added to its environment.
+func (s Server) SpawnDaemons(ctx context.Context, argv, env []string) error {
+	_, err := s.ask(ctx, request{Spawn: argv, Env: env})
+	return err
+}
+
+// Release lets a job go on that was launched to stop in PMIx_Init.
+func (s Server) Release(ctx context.Context, namespace string) error {
+	_, err := s.ask(ctx, request{Release: namespace})
+	return err
 }
 
 // library returns the path by which the server's libpmix can be loaded.
@@ -105,8 +122,8 @@ func (s Server) command(ctx context.Context, req request) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", childArg, string(encoded))
-	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", childArg)
+	cmd.Stdin, cmd.Dir, cmd.WaitDelay = bytes.NewReader(encoded), "/", time.Second
 	// The library is the job owner's choice, so it runs with their rights.
 	if uid != os.Geteuid() {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
@@ -153,7 +170,7 @@ func (s Server) ask(ctx context.Context, req request) (answer reply, err error) 
 
 // ServeIfChild does the child's work and exits, if this process is the child.
 func ServeIfChild() {
-	if len(os.Args) != 3 || os.Args[1] != childArg {
+	if len(os.Args) != 2 || os.Args[1] != childArg {
 		return
 	}
 	// The library may print, so the answer gets a descriptor of its own.
@@ -162,15 +179,15 @@ func ServeIfChild() {
 		os.Exit(1)
 	}
 	out := json.NewEncoder(os.NewFile(uintptr(fd), "answer"))
-	if err := serve(os.Args[2], func(r reply) { _ = out.Encode(r) }); err != nil {
+	if err := serve(func(r reply) { _ = out.Encode(r) }); err != nil {
 		_ = out.Encode(reply{Error: err.Error()}) // with the parent gone, nobody is left to tell
 	}
 	os.Exit(0)
 }
 
-func serve(encoded string, answer func(reply)) error {
+func serve(answer func(reply)) error {
 	var req request
-	if err := json.Unmarshal([]byte(encoded), &req); err != nil {
+	if err := json.NewDecoder(os.Stdin).Decode(&req); err != nil {
 		return err
 	}
 	t, err := connect(req.Library, req.Server)
@@ -178,7 +195,15 @@ func serve(encoded string, answer func(reply)) error {
 		return err
 	}
 	defer t.finalize()
-	jobs, err := t.tables(req.Namespaces)
+	var jobs []Job
+	switch {
+	case req.Spawn != nil:
+		err = t.spawnDaemons(req.Spawn, req.Env)
+	case req.Release != "":
+		err = t.release(req.Release)
+	default:
+		jobs, err = t.tables(req.Namespaces)
+	}
 	if err == nil {
 		answer(reply{Jobs: jobs})
 	}

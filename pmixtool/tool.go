@@ -11,9 +11,12 @@ import (
 
 // tool is a connection, in the child process.
 type tool struct {
+	self        proc
 	init        func(self *proc, infos *info, n uint64) int32
 	finalize    func() int32
 	queryInfo   func(q *query, n uint64, results **info, count *uint64) int32
+	spawn       func(infos *info, n uint64, apps *app, count uint64, namespace *[256]byte) int32
+	notify      func(code int32, source *proc, scope uint8, infos *info, n uint64, callback, data uintptr) int32
 	errorString func(status int32) string
 }
 
@@ -29,6 +32,7 @@ func connect(library string, s Server) (*tool, error) {
 	}{
 		{"PMIx_tool_init", &t.init}, {"PMIx_tool_finalize", &t.finalize},
 		{"PMIx_Query_info", &t.queryInfo}, {"PMIx_Error_string", &t.errorString},
+		{"PMIx_Spawn", &t.spawn}, {"PMIx_Notify_event", &t.notify},
 	} {
 		addr, err := purego.Dlsym(lib, f.name)
 		if err != nil {
@@ -43,8 +47,7 @@ func connect(library string, s Server) (*tool, error) {
 	if s.TmpDir != "" {
 		infos = append(infos, stringInfo("pmix.srvr.tmpdir", s.TmpDir), stringInfo("pmix.sys.tmpdir", s.TmpDir))
 	}
-	var self proc
-	if status := t.init(&self, &infos[0], uint64(len(infos))); status != 0 {
+	if status := t.init(&t.self, &infos[0], uint64(len(infos))); status != 0 {
 		return nil, fmt.Errorf("the launcher takes no PMIx tool connection: %s", t.errorString(status))
 	}
 	return t, nil
@@ -92,4 +95,42 @@ func (t *tool) tables(namespaces []string) (jobs []Job, err error) {
 		return jobs, nil // a namespace may end between the queries
 	}
 	return nil, err
+}
+
+func (t *tool) spawnDaemons(argv, env []string) error {
+	infos := []info{
+		numberInfo("pmix.debugger", typeBool, 1),
+		stringInfo("pmix.mapby", "ppr:1:node:oversubscribe"),
+		stringInfo("pmix.bindto", "none"),
+		numberInfo("pmix.recover", typeBool, 1), // a daemon's death is not the job's
+	}
+	daemon := app{command: cString(argv[0]), argv: cStrings(argv...), env: cStrings(env...), directory: cString("/")}
+	var namespace [256]byte
+	if status := t.spawn(&infos[0], uint64(len(infos)), &daemon, 1, &namespace); status != 0 {
+		return fmt.Errorf("PMIx_Spawn: %s", t.errorString(status))
+	}
+	return nil
+}
+
+func (t *tool) release(namespace string) error {
+	const (
+		debuggerRelease = -3
+		rangeCustom     = 6
+		allRanks        = 1<<32 - 2
+		doneAtOnce      = -157
+	)
+	target := &proc{rank: allRanks}
+	copy(target.namespace[:len(target.namespace)-1], namespace)
+	pinned.Pin(target)
+	infos := []info{
+		numberInfo("pmix.evrange", typeProc, uint64(uintptr(unsafe.Pointer(target)))),
+		numberInfo("pmix.evnondef", typeBool, 1),
+	}
+	pinned.Pin(&infos[0])
+	if status := t.notify(debuggerRelease, &t.self, rangeCustom, &infos[0], uint64(len(infos)), 0, 0); status != 0 && status != doneAtOnce {
+		return fmt.Errorf("PMIx_Notify_event: %s", t.errorString(status))
+	}
+	// The server answers in order, so after this it has the event.
+	_, err := t.namespaces()
+	return err
 }

@@ -44,13 +44,13 @@ func jobsCommand() *cobra.Command {
 
 func printJobs(w io.Writer, jobs []agent.JobInfo) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "PID\tJOB\tRANKS\tHOSTS\tVIA\tCOMMAND")
+	fmt.Fprintln(table, "TARGET\tJOB\tRANKS\tHOSTS\tVIA\tCOMMAND")
 	for _, j := range jobs {
 		hosts := strings.Join(j.Hosts, ",")
 		if len(j.Hosts) > 3 {
 			hosts = fmt.Sprintf("%s and %d more", j.Hosts[0], len(j.Hosts)-1)
 		}
-		fmt.Fprintf(table, "%d\t%s\t%d\t%s\t%s\t%.100s\n", j.PID, safetext.Line(j.ID), j.Size, safetext.Line(hosts), j.Source, safetext.Line(j.Command))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%.100s\n", safetext.Line(j.Target), safetext.Line(j.ID), j.Size, safetext.Line(hosts), j.Source, safetext.Line(j.Command))
 	}
 	return table.Flush()
 }

@@ -56,7 +56,7 @@ With --json the job's output goes to standard error.`,
 	cmd.Flags().SetInterspersed(false)
 	flags.addFlags(cmd)
 	flags.trace.addFlags(cmd)
-	addLibraryLinesFlag(cmd, &flags.target.options)
+	flags.target.addNodeFlags(cmd)
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave a deadlocked or timed-out job running")
 	return cmd
 }

@@ -2,30 +2,42 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/hostlist"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // targetHelp is part of the help of each command that takes targets.
 const targetHelp = `
-TARGET is the pid of the launcher or of any one rank. With none, it is your only
-running job. Several targets make one snapshot.`
+TARGET is the pid of the launcher or of any one rank, or slurm:JOB[.STEP]. With
+none, it is your only running job. Several targets make one snapshot.`
 
 // targeting holds the flags that say how to reach jobs.
 type targeting struct {
-	via     string
-	options agent.Options
+	via, hosts, rsh string
+	options         agent.Options
 }
 
 func (t *targeting) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&t.via, "via", "", "find ranks only this `WAY`: pmix, mpir or proc")
+	cmd.Flags().StringVar(&t.via, "via", "", "find ranks only this `WAY`: pmix, mpir, proc or slurm")
+	t.addNodeFlags(cmd)
+}
+
+// addNodeFlags adds the flags that do not depend on there being a target.
+func (t *targeting) addNodeFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.hosts, "hosts", "", "the job's nodes, as a `LIST` like n1,gpu[01-08] or @FILE, if the launcher does not say")
+	cmd.Flags().StringVar(&t.rsh, "rsh", "", "start agents on other nodes with this `COMMAND`, used like ssh")
+	cmd.Flags().DurationVar(&t.options.NodeTimeout, "node-timeout", 8*time.Second, "how long another node may take to answer")
 	addLibraryLinesFlag(cmd, &t.options)
 }
 
@@ -33,10 +45,24 @@ func addLibraryLinesFlag(cmd *cobra.Command, options *agent.Options) {
 	cmd.Flags().BoolVar(&options.LibraryLines, "library-lines", false, "give source lines inside MPI and system libraries too (slower)")
 }
 
-func (t *targeting) resolve() error {
-	t.options.Via = snapshot.Source(t.via)
-	if !slices.Contains([]snapshot.Source{"", snapshot.SourcePMIx, snapshot.SourceMPIR, snapshot.SourceProc}, t.options.Via) {
-		return usagef("--via %q is not known; use pmix, mpir or proc", t.via)
+func (t *targeting) resolve() (err error) {
+	t.options.Via, t.options.Rsh = snapshot.Source(t.via), strings.Fields(t.rsh)
+	if !slices.Contains([]snapshot.Source{"", snapshot.SourcePMIx, snapshot.SourceMPIR, snapshot.SourceProc, snapshot.SourceSlurm}, t.options.Via) {
+		return usagef("--via %q is not known; use pmix, mpir, proc or slurm", t.via)
+	}
+	if t.options.NodeTimeout < 0 {
+		return usagef("--node-timeout takes a positive time, such as 30s")
+	}
+	if file, isFile := strings.CutPrefix(t.hosts, "@"); isFile {
+		t.options.Hosts, err = hostlist.ReadFile(file)
+	} else {
+		t.options.Hosts, err = hostlist.Parse(t.hosts)
+	}
+	if err == nil && t.hosts != "" && len(t.options.Hosts) == 0 {
+		err = fmt.Errorf("%s names no host", t.hosts)
+	}
+	if err != nil {
+		return usagef("--hosts: %w", err)
 	}
 	return nil
 }

@@ -63,7 +63,6 @@ func watchJobs(ctx context.Context, s *supervisor, kill bool) error {
 		if why == signalled && (s.received == unix.SIGUSR1 || s.received == unix.SIGUSR2) {
 			continue
 		}
-		s.session.Close()
 		if kill && (why == deadlocked || why == timedOut) {
 			say("ending the job")
 			s.session.End(0, endPatience)

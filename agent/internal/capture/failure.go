@@ -33,6 +33,23 @@ func Aborting(job *snapshot.Job) *snapshot.Failure {
 	return nil
 }
 
+// AskedForKill returns the abort behind a launcher's SIGKILL, or nil. MPICH's
+// error handler has no name in a stripped library, but it leaves its rank
+// reading the launcher's reply, as no call that passes messages ever does.
+func AskedForKill(job *snapshot.Job) *snapshot.Failure {
+	for _, r := range job.Ranks {
+		for _, t := range r.Threads {
+			if t.Call != nil && !t.Call.Callback && t.Syscall == "read" && !readsByDesign.MatchString(t.Call.Name) {
+				return &snapshot.Failure{Kind: snapshot.Abort, Rank: r.Rank, Thread: t.ID, Call: t.Call}
+			}
+		}
+	}
+	return nil
+}
+
+// readsByDesign matches the calls that read files or talk to the launcher.
+var readsByDesign = regexp.MustCompile(`^MPI_(Init|Finalize|Session_|File_|Comm_(spawn|accept|connect|join)|\w+_name$)`)
+
 // threadOf returns the thread that got the signal or called exit.
 func threadOf(r *snapshot.Rank, d attach.Death) *snapshot.Thread {
 	if i := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool {

@@ -3,26 +3,32 @@
 package find
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/mpir"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // ErrNoJob is in the chain of an error about a target that names no one job.
 var ErrNoJob = errors.New("no such job")
 
+// ErrNoneHere is an ErrNoJob: there is no target, and no job on this machine.
+var ErrNoneHere = errors.New("you have no running MPI job")
+
 // noJob is such an error, with a message of its own.
 type noJob struct{ error }
 
 func (noJob) Is(target error) bool { return target == ErrNoJob }
+
+func (n noJob) Unwrap() error { return n.error }
 
 func noJobf(format string, args ...any) error { return noJob{fmt.Errorf(format, args...)} }
 
@@ -40,7 +46,9 @@ type Job struct {
 	Ranks []Rank
 	// LocalSize is how many of them belong on this machine; 0 if unknown.
 	LocalSize int
-	Notes     []string
+	// Reach says how to get to the ranks on other machines.
+	Reach Reach
+	Notes []string
 }
 
 // Rank is where one rank is.
@@ -64,7 +72,7 @@ func Jobs(ctx context.Context, targets []string, via snapshot.Source) ([]Job, er
 	}
 	sites := m.sites()
 	if len(targets) == 0 {
-		return m.onlyJob(ctx, ownedBy(sites, os.Geteuid()), via)
+		return m.onlyJob(ctx, ours(sites), via)
 	}
 	var jobs []Job
 	for _, target := range targets {
@@ -87,20 +95,33 @@ func All(ctx context.Context) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.describeAll(ctx, ownedBy(m.sites(), os.Geteuid())), nil
+	return m.describeAll(ctx, ours(m.sites())), nil
 }
 
-// Local returns the jobs with ranks on this machine that have one of the ids
-// or, if under is not 0, descend from that process. It asks no launcher.
-func Local(ids []string, under int) ([]Job, error) {
+// Selector picks jobs without the help of a launcher.
+type Selector struct {
+	IDs []string
+	// Under, if not 0, picks the jobs that run below that process.
+	Under int
+	// Slurm picks those inside Slurm jobs or steps, given as JOB or JOB.STEP.
+	Slurm []string
+	// Any picks all of the user's.
+	Any bool
+}
+
+// Local returns the selected jobs that have ranks on this machine.
+func Local(s Selector) ([]Job, error) {
 	m, err := scan()
 	if err != nil {
 		return nil, err
 	}
 	var jobs []Job
-	top := m.byPID[under]
+	top := m.byPID[s.Under]
 	for _, g := range m.groups() {
-		if slices.Contains(ids, g.id) || (top != nil && g.any(func(p *process) bool { return p.under(top) })) {
+		job := g.env("SLURM_JOB_ID")
+		if slices.Contains(s.IDs, g.id) || (s.Any && g.any(isOurs)) ||
+			slices.Contains(s.Slurm, job) || slices.Contains(s.Slurm, job+"."+g.env("SLURM_STEP_ID")) ||
+			(top != nil && g.any(func(p *process) bool { return p.under(top) })) {
 			jobs = append(jobs, m.fromProc(g))
 		}
 	}
@@ -121,7 +142,7 @@ func (m *machine) onlyJob(ctx context.Context, sites []*site, via snapshot.Sourc
 	}
 	switch len(sites) {
 	case 0:
-		return nil, noJobf("you have no running MPI job on %s. Run pdbg where mpirun or one of the ranks runs, as the job's owner", m.host)
+		return nil, noJobf("%w on %s. Run pdbg as the job's owner where mpirun or a rank runs, or name the job's nodes with --hosts", ErrNoneHere, m.host)
 	case 1:
 		return m.describe(ctx, sites[0], via)
 	}
@@ -141,7 +162,7 @@ func (*Ambiguous) Is(target error) bool { return target == ErrNoJob }
 func (m *machine) resolve(ctx context.Context, sites []*site, target string, via snapshot.Source) ([]Job, error) {
 	pid, err := strconv.Atoi(target)
 	if err != nil || pid <= 0 {
-		return nil, noJobf("%q is not a process id. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", target)
+		return nil, noJobf("%q is not a process id. Give the pid of mpirun or of any rank, or slurm:JOB; `pdbg jobs` lists them", target)
 	}
 	p := m.byPID[pid]
 	if p == nil { // perhaps a thread
@@ -149,6 +170,9 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 	}
 	if p == nil {
 		return nil, noJobf("there is no process %d on %s; the job may have ended. `pdbg jobs` lists the running ones", pid, m.host)
+	}
+	if p.Name == mpir.ShimName {
+		return m.describe(ctx, m.shimSite(p, sites), cmp.Or(via, snapshot.SourceMPIR))
 	}
 	var jobs []Job
 	for _, s := range sites {

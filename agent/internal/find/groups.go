@@ -3,7 +3,9 @@ package find
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // group is the processes of this machine that belong to one job.
@@ -45,21 +47,24 @@ func (m *machine) groups() (groups []*group) {
 // daemons on every node are given the same address to report to.
 func (m *machine) nameAfterDaemon(daemon *process) string {
 	for _, p := range daemon.lineage() {
-		args := p.args()
-		flag := func(name string) string {
-			if i := slices.Index(args, name); i >= 0 && i+1 < len(args) {
-				return args[i+1]
-			}
-			return ""
-		}
-		if port := flag("--control-port"); port != "" {
-			return "hydra-" + port + "@" + flag("--pgid")
+		if name := p.hydraName(); name != "" {
+			return name
 		}
 	}
 	if daemon == nil {
 		return "pmi-" + m.host
 	}
 	return fmt.Sprintf("%s-%s-%d", daemon.Name, m.host, daemon.pid)
+}
+
+// hydraArguments are those of a Hydra daemon, or of the login that starts one.
+var hydraArguments = regexp.MustCompile(`--control-port (\S+) .*--pgid (\d+)`)
+
+func (p *process) hydraName() string {
+	if m := hydraArguments.FindStringSubmatch(strings.Join(p.args(), " ")); m != nil {
+		return "hydra-" + m[1] + "@" + m[2]
+	}
+	return ""
 }
 
 // add takes a process that a daemon started, and those that inherit from it.

@@ -11,6 +11,13 @@ import (
 // AgentVariable is set in pdbg's own agents, which launchers start like ranks.
 const AgentVariable = "PDBG_AGENT"
 
+// AgentShell starts an agent for a launcher. The spelling is its own, so that a
+// launcher's table tells agents from ranks behind a shell.
+const AgentShell = "/bin/./sh"
+
+// SlurmPrefix comes before JOB.STEP in a target and in the id of a step.
+const SlurmPrefix = "slurm:"
+
 // identity is what a launcher told a rank about itself.
 type identity struct {
 	known bool
@@ -36,7 +43,7 @@ func variable(name string) func(procfs.Environ) string {
 
 func slurmStep(env procfs.Environ) string {
 	if step := env.Get("SLURM_STEP_ID"); step != "" {
-		return "slurm:" + env.Get("SLURM_JOB_ID") + "." + step
+		return SlurmPrefix + env.Get("SLURM_JOB_ID") + "." + step
 	}
 	return ""
 }

@@ -1,9 +1,11 @@
 package find
 
 import (
+	"os"
 	"slices"
 
 	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/mpir"
 )
 
 // site is a launcher and its jobs' processes on this machine. Either may be
@@ -26,7 +28,7 @@ func (m *machine) sites() (sites []*site) {
 		}
 	}
 	for _, p := range m.all {
-		top := p.isLauncher() && p.env != "" && p.Name != "slurmstepd" && (p.parent == nil || !p.parent.isLauncher() || p.parent.Name == "slurmstepd")
+		top := p.isLauncher() && p.env != "" && p.Name != "slurmstepd" && p.env.Get(AgentVariable) == "" && (p.parent == nil || !p.parent.isLauncher() || p.parent.Name == "slurmstepd")
 		if top && !slices.ContainsFunc(p.subtree(), func(q *process) bool { return covered[q] }) {
 			sites = append(sites, &site{launcher: p})
 		}
@@ -44,15 +46,29 @@ func (s *site) involves(p *process) bool {
 	})
 }
 
-func ownedBy(sites []*site, uid int) []*site {
-	owns := func(p *process) bool {
-		owner, _, err := procfs.Owner(p.pid)
-		return err == nil && owner == uid
-	}
+func isOurs(p *process) bool {
+	owner, _, err := procfs.Owner(p.pid)
+	return err == nil && owner == os.Geteuid()
+}
+
+func ours(sites []*site) []*site {
 	return slices.DeleteFunc(sites, func(s *site) bool {
 		if len(s.groups) > 0 {
-			return !s.groups[0].any(owns)
+			return !s.groups[0].any(isOurs)
 		}
-		return !owns(s.launcher)
+		return !isOurs(s.launcher)
 	})
+}
+
+// shimSite puts an MPIR shim in the place of the launcher that it speaks for.
+func (m *machine) shimSite(shim *process, sites []*site) *site {
+	procs, _ := mpir.Table(shim.pid) // describe meets the same error
+	for _, s := range sites {
+		if slices.ContainsFunc(procs, func(e mpir.Proc) bool {
+			return SameHost(e.Host, m.host) && m.byPID[e.PID] != nil && s.involves(m.byPID[e.PID])
+		}) {
+			return &site{launcher: shim, groups: s.groups}
+		}
+	}
+	return &site{launcher: shim}
 }

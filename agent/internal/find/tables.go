@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pdbg/pdbg/internal/hostlist"
 	"github.com/pdbg/pdbg/mpir"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"
@@ -35,7 +36,7 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 		}
 		tables, err := s.tables(ctx, source, via != "")
 		if err == nil {
-			return withNotes(m.fromTables(s, source, tables), notes), nil
+			return m.finish(s, m.fromTables(s, source, tables), notes), nil
 		}
 		if via != "" {
 			return nil, noJobf("cannot find the ranks through %s: %w. Leave out --via to try every way", via, err)
@@ -45,14 +46,18 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 		}
 	}
 	if len(s.groups) == 0 {
-		return nil, noJobf("%q (pid %d) has no ranks on %s and does not say where they are%s. If it is starting, try again; else run pdbg on one of the job's nodes",
+		// Hydra has no table, but names the job to the daemons that it starts.
+		if id := s.hydraName(); id != "" {
+			return m.finish(s, []Job{{ID: id, Source: snapshot.SourceProc, Launcher: s.launcher.pid, Daemons: []snapshot.Daemon{m.daemon(s.launcher)}}}, notes), nil
+		}
+		return nil, noJobf("%q (pid %d) has no ranks on %s and does not say where they are%s. If it is starting, try again; else leave out the pid and name the job's nodes with --hosts",
 			s.launcher.Name, s.launcher.pid, m.host, inParentheses(notes))
 	}
 	var jobs []Job
 	for _, g := range s.groups {
 		jobs = append(jobs, m.fromProc(g))
 	}
-	return withNotes(jobs, notes), nil
+	return m.finish(s, jobs, notes), nil
 }
 
 func inParentheses(notes []string) string {
@@ -62,9 +67,10 @@ func inParentheses(notes []string) string {
 	return " (" + strings.Join(notes, "; ") + ")"
 }
 
-func withNotes(jobs []Job, notes []string) []Job {
+func (m *machine) finish(s *site, jobs []Job, notes []string) []Job {
 	for i := range jobs {
 		jobs[i].Notes = append(jobs[i].Notes, notes...)
+		jobs[i].Reach = m.reach(s, &jobs[i])
 	}
 	return jobs
 }
@@ -92,6 +98,9 @@ func (s *site) mpirTable() ([]table, error) {
 		return nil, fmt.Errorf("%w: it has no MPIR_proctable", errNotOffered)
 	}
 	var t table
+	if step := mpir.SlurmStep(s.launcher.pid); step != "" {
+		t.id = SlurmPrefix + step
+	}
 	for rank, p := range procs {
 		t.procs = append(t.procs, pmixtool.Proc{Rank: rank, Host: p.Host, PID: p.PID, Exe: p.Exe})
 	}
@@ -101,22 +110,21 @@ func (s *site) mpirTable() ([]table, error) {
 func (s *site) pmixTables(ctx context.Context) ([]table, error) {
 	ctx, cancel := context.WithTimeout(ctx, pmixPatience)
 	defer cancel()
-	server := pmixtool.Server{PID: s.launcher.pid}
 	var local []string
 	everythingHere := len(s.groups) > 0
 	for _, g := range s.groups {
-		server.TmpDir, local = g.env("PMIX_SERVER_TMPDIR"), append(local, g.id)
+		local = append(local, g.id)
 		everythingHere = everythingHere && g.allLocal()
 	}
 	var ask []string
 	if everythingHere {
 		ask = local // spares a query for each tool that ever connected
 	}
-	jobs, err := server.Tables(ctx, ask...)
+	jobs, err := s.server().Tables(ctx, ask...)
 	var tables []table
 	for _, job := range jobs {
-		// A tool is a namespace of one process.
-		if slices.Contains(local, job.Namespace) || (len(job.Procs) > 1 && !strings.HasSuffix(job.Procs[0].Exe, "pdbg")) {
+		// A tool is a namespace of one process, and agents are one of shells.
+		if slices.Contains(local, job.Namespace) || (len(job.Procs) > 1 && job.Procs[0].Exe != AgentShell) {
 			tables = append(tables, table{job.Namespace, job.Procs})
 		}
 	}
@@ -163,6 +171,7 @@ func (m *machine) fromTables(s *site, source snapshot.Source, tables []table) (j
 		job := Job{ID: t.id, Launcher: s.launcher.pid, Daemons: []snapshot.Daemon{m.daemon(s.launcher)}, Command: t.procs[0].Exe}
 		if t.id == "" {
 			job.ID = m.nameAfterDaemon(s.launcher)
+			job.Reach.Unnamed = true
 		}
 		// A table with no name is that of the launcher's first job.
 		if i := slices.IndexFunc(rest, func(g *group) bool { return t.id == "" || g.id == t.id }); i >= 0 {
@@ -225,13 +234,7 @@ func (m *machine) couldBe(p *process, rank int, job *Job) bool {
 	return p.pid != job.Launcher && (p.under(m.byPID[job.Launcher]) || p.runsMPI())
 }
 
-// SameHost reports whether two names, short or qualified, are of one host.
-func SameHost(a, b string) bool {
-	short := func(name string) string {
-		if first, _, _ := strings.Cut(name, "."); strings.Trim(first, "0123456789") != "" {
-			return first
-		}
-		return name // an address
-	}
-	return a == "" || a == "localhost" || strings.EqualFold(short(a), short(b))
+// SameHost reports whether a launcher's name for a host means this machine's.
+func SameHost(name, own string) bool {
+	return name == "" || name == "localhost" || hostlist.Same(name, own)
 }

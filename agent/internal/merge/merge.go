@@ -15,20 +15,44 @@ import (
 // in order, and takes over their memory. Of two entries for one rank, the
 // later is kept.
 func Jobs(parts ...snapshot.Job) snapshot.Job {
-	var job snapshot.Job
+	job, renumbered := Common(parts)
+	largest, total := 0, 0
+	for i := range parts {
+		for _, r := range parts[i].Ranks {
+			for n, t := range r.Threads {
+				if r.Threads[n].Stack = -1; t.Stack >= 0 && t.Stack < len(renumbered[i]) {
+					r.Threads[n].Stack = renumbered[i][t.Stack]
+				}
+			}
+		}
+		if total += len(parts[i].Ranks); len(parts[i].Ranks) > len(parts[largest].Ranks) {
+			largest = i
+		}
+	}
+	if total > 0 && total == len(parts[largest].Ranks) {
+		job.Ranks = parts[largest].Ranks // a whole cluster's are worth not copying
+	} else {
+		job.Ranks = make([]snapshot.Rank, 0, total)
+		for i := range parts {
+			job.Ranks = append(job.Ranks, parts[i].Ranks...)
+		}
+	}
+	job.Ranks = inOrder(job.Ranks)
+	return job
+}
+
+// Common joins all of the parts but their ranks. It also returns, for each
+// part, the new index of each of its stacks.
+func Common(parts []snapshot.Job) (job snapshot.Job, renumbered [][]int) {
 	var stacks, setups interner
 	comms := map[string]bool{}
-	total := 0
-	for i := range parts {
-		total += len(parts[i].Ranks)
-	}
-	job.Ranks = make([]snapshot.Rank, 0, total)
+	renumbered = make([][]int, len(parts))
 	for i := range parts {
 		part := &parts[i]
 		mergeHeader(&job, part)
-		renumber := make([]int, len(part.Stacks))
-		for i, s := range part.Stacks {
-			if renumber[i] = stacks.add(stackKey(stacks.key[:0], s.Frames), s.Ranks); renumber[i] == len(job.Stacks) {
+		for _, s := range part.Stacks {
+			index := stacks.add(stackKey(stacks.key[:0], s.Frames), s.Ranks)
+			if renumbered[i] = append(renumbered[i], index); index == len(job.Stacks) {
 				job.Stacks = append(job.Stacks, s)
 			}
 		}
@@ -42,14 +66,6 @@ func Jobs(parts ...snapshot.Job) snapshot.Job {
 				comms[c.ID], job.Comms = true, append(job.Comms, c)
 			}
 		}
-		for _, r := range part.Ranks {
-			for i, t := range r.Threads {
-				if r.Threads[i].Stack = -1; t.Stack >= 0 && t.Stack < len(renumber) {
-					r.Threads[i].Stack = renumber[t.Stack]
-				}
-			}
-			job.Ranks = append(job.Ranks, r)
-		}
 	}
 	for i := range job.Stacks {
 		job.Stacks[i].Ranks = stacks.ranks(i)
@@ -57,28 +73,29 @@ func Jobs(parts ...snapshot.Job) snapshot.Job {
 	for i := range job.Setups {
 		job.Setups[i].Ranks = setups.ranks(i)
 	}
-	job.Ranks = inOrder(job.Ranks)
-	return job
+	return job, renumbered
 }
 
-// inOrder sorts ranks and keeps the last entry of each.
+// inOrder sorts ranks in place and keeps the last entry of each. Entries are
+// large, so it sorts their indexes and then moves each entry once.
 func inOrder(ranks []snapshot.Rank) []snapshot.Rank {
-	rising := true
-	for i := 1; i < len(ranks) && rising; i++ {
-		rising = ranks[i-1].Rank < ranks[i].Rank
-	}
-	if rising {
-		return ranks
-	}
-	last := make(map[int]int, len(ranks))
+	type key struct{ rank, from int32 }
+	keys := make([]key, len(ranks))
 	for i := range ranks {
-		last[ranks[i].Rank] = i
+		keys[i] = key{int32(ranks[i].Rank), int32(i)}
 	}
-	sorted := make([]snapshot.Rank, 0, len(last))
-	for _, rank := range slices.Sorted(maps.Keys(last)) {
-		sorted = append(sorted, ranks[last[rank]])
+	slices.SortFunc(keys, func(a, b key) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.from, a.from)) })
+	for i := range keys {
+		for at := int32(i); keys[at].from != at; {
+			from := keys[at].from
+			if keys[at].from = at; from == int32(i) {
+				break
+			}
+			ranks[at], ranks[from] = ranks[from], ranks[at]
+			at = from
+		}
 	}
-	return sorted
+	return slices.CompactFunc(ranks, func(a, b snapshot.Rank) bool { return a.Rank == b.Rank })
 }
 
 func mergeHeader(job, part *snapshot.Job) {
@@ -100,19 +117,17 @@ func mergeHeader(job, part *snapshot.Job) {
 }
 
 // FirstFailure returns the one of two failures, either of which may be nil,
-// that is the more likely cause of the other. A rank that was killed, perhaps
-// by the launcher, yields to any other failure; clocks on two nodes may differ.
+// that is the more likely cause of the other.
 func FirstFailure(a, b *snapshot.Failure) *snapshot.Failure {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}
-	if aKilled, bKilled := a.Kind == snapshot.Killed, b.Kind == snapshot.Killed; aKilled != bKilled {
-		if aKilled {
-			return b
-		}
-		return a
+	// A launcher kills all ranks at once after an abort, so the abort may be
+	// seen later than the first kill. Its SIGTERM comes after any failure.
+	yields := func(f, to *snapshot.Failure) bool {
+		return f.Kind == snapshot.Killed && to.Kind != snapshot.Killed && (f.Sender != "" || (to.Kind == snapshot.Abort && to.Code == nil))
 	}
-	if b.Time.Before(a.Time) {
+	if yields(a, b) || (b.Time.Before(a.Time) && !yields(b, a)) {
 		return b
 	}
 	return a

@@ -13,6 +13,7 @@ import (
 // End asks the jobs' launchers, and top unless it is 0, to end. What is left of
 // the jobs after patience is killed.
 func (n *Node) End(top int, patience time.Duration) {
+	n.Close()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var heads, all []daemon

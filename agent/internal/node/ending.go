@@ -13,12 +13,13 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// handleDeaths looks at the ranks that are held at their exit, and lets them go.
-func (n *Node) handleDeaths() {
+// handleDeaths looks at the ranks that are held at their exit, and lets them
+// go. It reports whether a job that has not gone wrong still has ranks.
+func (n *Node) handleDeaths() (more bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.monitor == nil {
-		return
+		return false
 	}
 	deaths := n.monitor.deaths.take()
 	slices.SortStableFunc(deaths, func(a, b death) int { return a.Time.Compare(b.Time) })
@@ -32,8 +33,9 @@ func (n *Node) handleDeaths() {
 		d.job.noteAbortCode(d)
 		d.rank.retire(entry, exitOf(d.Death))
 		d.rank.release()
+		n.monitor.announce()
 	}
-	n.monitor.announce()
+	return slices.ContainsFunc(n.jobs, func(j *job) bool { return j.ending == nil && j.alive() })
 }
 
 func exitOf(d attach.Death) *snapshot.Exit {
@@ -59,13 +61,14 @@ func (n *Node) captureEnding(j *job, first *death) {
 	defer n.monitor.announce()
 
 	var entry *snapshot.Rank
+	var own *snapshot.Failure
 	if first != nil {
 		entry = &part.Ranks[slices.IndexFunc(part.Ranks, func(r snapshot.Rank) bool { return r.Rank == first.rank.number })]
 		entry.Exit = exitOf(first.Death)
-	}
-	var own *snapshot.Failure
-	if first != nil {
 		own = capture.FailureOf(entry, first.Death)
+		if first.Signal == unix.SIGKILL && part.Failure == nil {
+			part.Failure = capture.AskedForKill(&part)
+		}
 	}
 	switch {
 	case own != nil && own.Kind != snapshot.Killed && lost == nil:

@@ -148,7 +148,10 @@ func (n *Node) Pulse(ctx context.Context) (Pulse, error) {
 // Endings returns, like Look, the local part of each job; for a job that went
 // wrong, as it was at that moment.
 func (n *Node) Endings(ctx context.Context) ([]snapshot.Job, error) {
-	n.handleDeaths()
+	// The launcher may be gone a moment before the ranks that it killed.
+	for until := time.Now().Add(tick); n.handleDeaths() && time.Now().Before(until); {
+		time.Sleep(startTick)
+	}
 	parts, err := n.Look(ctx)
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -174,8 +177,8 @@ func (n *Node) poll() time.Duration {
 		*last = now
 		return true
 	}
-	starting := n.starting() || (n.config.Under != 0 && !slices.ContainsFunc(n.jobs, (*job).alive))
-	if starting || (n.config.Under != 0 && due(&m.sought, searchTick)) {
+	starting := n.starting() || (n.config.Select.Under != 0 && !slices.ContainsFunc(n.jobs, (*job).alive))
+	if starting || (n.config.Select.Under != 0 && due(&m.sought, searchTick)) {
 		n.search()
 	}
 	read, sample := due(&m.polled, tick), due(&m.sampled, memoryTick)
@@ -185,16 +188,22 @@ func (n *Node) poll() time.Duration {
 				n.pollRank(j, r, read, sample)
 			}
 		}
-		if j.ending == nil && j.alive() && j.lostDaemon() != nil {
-			n.captureEnding(j, nil)
+		// A launcher that ends its job may exit before the ranks' deaths are in.
+		if j.ending == nil && j.alive() && j.lostDaemon() != nil && read {
+			if j.orphaned {
+				n.captureEnding(j, nil)
+			}
+			j.orphaned = true
 		}
 	}
 	cost := cpuTime() - before
-	if starting {
-		// Start-up is soon over, or else it hangs and there is no hurry.
-		return max(startTick, 4*cost, min(time.Since(m.began)/50, tick))
+	steady := min(max(tick, dutyCycle*cost), 8*tick)
+	if !starting {
+		m.began = now
+		return steady
 	}
-	return min(max(tick, dutyCycle*cost), 8*tick)
+	// Start-up is soon over, or else it hangs and there is no hurry.
+	return max(startTick, 4*cost, min(now.Sub(m.began)/100, steady))
 }
 
 func (j *job) alive() bool {
@@ -224,7 +233,7 @@ func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
 		}
 		// A wrapper is left alone: it may start a set-uid program, which
 		// would lose its rights if it were traced.
-		if r.opened.LoadedMPI() {
+		if r.opened.LoadedMPI() && n.yielded == 0 {
 			r.watch, _ = r.opened.Process.Watch(func(d attach.Death) { m.deaths.add(death{d, j, r}) }) // tried again next time
 			sample = true
 		}

@@ -25,8 +25,8 @@ const parallelLooks = 16
 type Config struct {
 	// Jobs are known already.
 	Jobs []find.Job
-	// Under, if not 0, adds every job that comes to run below that process.
-	Under int
+	// Select adds the jobs that it matches, now or later.
+	Select find.Selector
 	// LibraryLines is as in capture.Rank.
 	LibraryLines bool
 }
@@ -35,9 +35,11 @@ type Config struct {
 type Node struct {
 	config Config
 
-	mu      sync.Mutex
-	jobs    []*job
-	looked  bool
+	mu     sync.Mutex
+	jobs   []*job
+	looked bool
+	// yielded counts those who need the ranks untraced, to control them.
+	yielded int
 	monitor *monitor // nil until Watch
 }
 
@@ -51,6 +53,8 @@ type job struct {
 	// ending is the job as it was when its first rank or daemon went wrong.
 	ending       *snapshot.Job
 	lastProgress time.Time
+	// orphaned is set once live ranks were seen without a daemon.
+	orphaned bool
 }
 
 // rank is one local rank.
@@ -70,6 +74,13 @@ func New(config Config) *Node {
 	n := &Node{config: config}
 	n.adopt(config.Jobs)
 	return n
+}
+
+// Adopt adds jobs that were found some other way.
+func (n *Node) Adopt(found []find.Job) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.adopt(found)
 }
 
 // adopt takes in the results of a search for ranks.
@@ -109,12 +120,13 @@ func (n *Node) starting() bool {
 }
 
 func (n *Node) search() {
-	var ids []string
+	selector := n.config.Select
+	selector.IDs = slices.Clone(selector.IDs)
 	for _, j := range n.jobs {
-		ids = append(ids, j.found.ID)
+		selector.IDs = append(selector.IDs, j.found.ID)
 	}
 	// If /proc cannot be listed, the ranks that are known stay as they are.
-	if found, err := find.Local(ids, n.config.Under); err == nil {
+	if found, err := find.Local(selector); err == nil {
 		n.adopt(found)
 	}
 }
@@ -135,7 +147,7 @@ func (n *Node) open(j *job, r *rank) {
 func (n *Node) Look(ctx context.Context) ([]snapshot.Job, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if (n.looked || len(n.jobs) == 0) && n.starting() {
+	if (n.looked && n.starting()) || (!n.looked && (len(n.jobs) == 0 || n.config.Select.Any || n.config.Select.Slurm != nil)) {
 		n.search()
 	}
 	n.looked = true

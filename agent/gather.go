@@ -1,0 +1,149 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/agent/internal/find"
+	"github.com/pdbg/pdbg/agent/internal/merge"
+	"github.com/pdbg/pdbg/agent/internal/tree"
+	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// gather looks on every node at once and makes one snapshot of the parts.
+func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot, error) {
+	snap := newSnapshot()
+	s.mu.Lock()
+	remote, known, others := s.remote, s.scope.jobs, slices.Clone(s.over)
+	s.mu.Unlock()
+
+	var troubles tree.Troubles
+	var remoteErr error
+	var asking sync.WaitGroup
+	if remote != nil {
+		asking.Go(func() {
+			var parts []snapshot.Job
+			parts, troubles, remoteErr = remote.Look(ctx, endings)
+			others = append(others, parts...)
+		})
+	}
+	look := s.local.Look
+	if endings {
+		look = s.local.Endings
+	}
+	parts, err := look(ctx)
+	if asking.Wait(); remoteErr != nil || (err != nil && remote == nil) {
+		return nil, errors.Join(err, remoteErr)
+	}
+
+	for _, job := range joinParts(known, parts, others) {
+		var found find.Job
+		if i := slices.IndexFunc(known, func(j find.Job) bool { return j.ID == job.ID }); i >= 0 {
+			found = known[i]
+		}
+		// A Slurm step that no node has an MPI rank of runs something else.
+		if len(job.Ranks) == 0 && len(troubles) == 0 && remote != nil {
+			continue
+		}
+		if len(s.scope.selector.Slurm) > 0 && job.Source == snapshot.SourceProc {
+			job.Source = snapshot.SourceSlurm
+		}
+		job.Notes = append(job.Notes, troubleNotes(troubles)...)
+		snap.Jobs = append(snap.Jobs, complete(job, whyMissing(found, troubles)))
+	}
+	if len(snap.Jobs) == 0 && s.following == 0 {
+		return nil, noJob{errors.New(strings.Join(append([]string{"no MPI rank was found on the job's nodes; if it is starting, try again"}, troubleNotes(troubles)...), "\n"))}
+	}
+	return snap, nil
+}
+
+// joinParts adds the other nodes' parts to this one's.
+func joinParts(known []find.Job, local, others []snapshot.Job) []snapshot.Job {
+	jobs := local
+	for _, part := range others {
+		i := slices.IndexFunc(jobs, func(j snapshot.Job) bool { return j.ID == part.ID })
+		if i < 0 {
+			i = slices.IndexFunc(jobs, func(j snapshot.Job) bool {
+				return j.Size == part.Size && len(j.Ranks) == 0 && slices.ContainsFunc(known, func(k find.Job) bool { return k.ID == j.ID && k.Reach.Unnamed })
+			})
+		}
+		if i < 0 {
+			i, jobs = len(jobs), append(jobs, snapshot.Job{})
+		}
+		jobs[i] = merge.Jobs(jobs[i], part)
+	}
+	return jobs
+}
+
+// troubleNotes names the nodes that are missing, those with one reason together.
+func troubleNotes(troubles tree.Troubles) (notes []string) {
+	const most = 8
+	byReason := map[string][]string{}
+	for _, host := range slices.Sorted(maps.Keys(troubles)) {
+		byReason[troubles[host]] = append(byReason[troubles[host]], host)
+	}
+	for reason, hosts := range byReason {
+		if len(hosts) > most {
+			hosts = append(hosts[:most], fmt.Sprintf("and %d more", len(hosts)-most))
+		}
+		notes = append(notes, fmt.Sprintf("node %s: %s", strings.Join(hosts, ", "), reason))
+	}
+	slices.Sort(notes)
+	if len(notes) > most {
+		notes = append(notes[:most], fmt.Sprintf("%d nodes in all were not reached", len(troubles)))
+	}
+	return notes
+}
+
+func whyMissing(found find.Job, troubles tree.Troubles) func(rank int) (find.Rank, error) {
+	trouble := troubleOf(troubles)
+	unplaced := errors.New("no process was found for this rank; if it runs on another node, name the job's nodes with --hosts")
+	if len(troubles) > 0 {
+		hosts := slices.Sorted(maps.Keys(troubles))
+		unplaced = fmt.Errorf("this rank may be on a node that was not reached (%.100s); check the node, or raise --node-timeout", strings.Join(hosts, ", "))
+	}
+	return func(rank int) (find.Rank, error) {
+		if rank >= len(found.Ranks) || found.Ranks[rank].Host == "" {
+			return find.Rank{}, unplaced
+		}
+		at := found.Ranks[rank]
+		if reason := trouble(at.Host); reason != "" {
+			return at, fmt.Errorf("node %s was not reached: %s; check the node, or raise --node-timeout", at.Host, reason)
+		}
+		return at, fmt.Errorf("no process was found for this rank on %s; it may have exited", at.Host)
+	}
+}
+
+func newSnapshot() *snapshot.Snapshot {
+	return &snapshot.Snapshot{SchemaVersion: snapshot.SchemaVersion, Taken: time.Now().UTC(), Looks: 1,
+		Tool: "pdbg " + version.String(), Findings: []snapshot.Finding{}, Jobs: []snapshot.Job{}}
+}
+
+// complete gives a job an entry for each rank that it lacks.
+func complete(job snapshot.Job, why func(rank int) (find.Rank, error)) snapshot.Job {
+	job.Ranks = slices.DeleteFunc(job.Ranks, func(r snapshot.Rank) bool { return r.Rank < 0 || r.Rank >= job.Size })
+	if job.Ranks == nil {
+		job.Ranks = []snapshot.Rank{}
+	}
+	if len(job.Ranks) == job.Size {
+		return job
+	}
+	var missing snapshot.Job
+	for rank, have := 0, job.Ranks; rank < job.Size; rank++ {
+		if len(have) > 0 && have[0].Rank == rank {
+			have = have[1:]
+			continue
+		}
+		at, err := why(rank)
+		missing.Ranks = append(missing.Ranks, capture.Absent(rank, at.Host, at.PID, err))
+	}
+	return merge.Jobs(job, missing)
+}

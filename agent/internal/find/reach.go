@@ -1,0 +1,146 @@
+package find
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/internal/hostlist"
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/pmixtool"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Reach is how to get to a job's ranks on other machines.
+type Reach struct {
+	// Hosts are the other machines, as far as they are known.
+	Hosts []string
+	// PMIx is set if the launcher can start daemons there.
+	PMIx *pmixtool.Server
+	// SlurmJob is the allocation that the job runs in, if any.
+	SlurmJob string
+	// Unnamed is set when the job's id is not the one that its ranks have.
+	Unnamed bool
+}
+
+func (s *site) server() pmixtool.Server {
+	server := pmixtool.Server{PID: s.launcher.pid}
+	if len(s.groups) > 0 {
+		server.TmpDir = s.groups[0].env("PMIX_SERVER_TMPDIR")
+	}
+	return server
+}
+
+func (s *site) hydraName() string {
+	for _, p := range s.launcher.subtree() {
+		if name := p.hydraName(); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+func (m *machine) reach(s *site, job *Job) Reach {
+	r := job.Reach
+	unplaced, seen := len(job.Ranks) == 0, map[string]bool{}
+	for _, at := range job.Ranks {
+		unplaced = unplaced || at.Host == ""
+		if !at.Local && !SameHost(at.Host, m.host) && !seen[at.Host] {
+			seen[at.Host], r.Hosts = true, append(r.Hosts, at.Host)
+		}
+	}
+	// The launcher knows the allocation; failing that, a rank does.
+	var informant *process
+	for _, at := range job.Ranks {
+		if informant = m.byPID[at.PID]; at.Local {
+			break
+		}
+		informant = nil
+	}
+	if s.launcher != nil && s.launcher.env != "" && s.launcher.Name != "slurmstepd" {
+		informant = s.launcher
+	}
+	if informant == nil {
+		return r
+	}
+	if unplaced {
+		hosts := informant.hostArguments()
+		if hosts == nil {
+			hosts = AllocatedHosts(informant.env.Get)
+		}
+		r.Hosts = append(r.Hosts, hosts...)
+	}
+	if job.Source == snapshot.SourcePMIx {
+		server := s.server()
+		r.PMIx = &server
+	}
+	step, _ := strings.CutPrefix(job.ID, SlurmPrefix)
+	if r.SlurmJob = informant.env.Get("SLURM_JOB_ID"); step != job.ID {
+		r.SlurmJob, _, _ = strings.Cut(step, ".")
+	}
+	return r
+}
+
+// hostArguments returns the hosts that a launcher's command line names.
+func (p *process) hostArguments() []string {
+	args := p.args()
+	for i := 1; i+1 < len(args) && p.isLauncher(); i++ {
+		switch strings.TrimLeft(args[i], "-") {
+		case "hosts", "host", "H", "hostlist":
+			hosts, _ := hostlist.Parse(args[i+1])
+			return hosts
+		case "f", "hostfile", "machinefile":
+			path := args[i+1]
+			if !filepath.IsAbs(path) {
+				path = procfs.Path(p.pid, "cwd/"+path)
+			}
+			hosts, _ := hostlist.ReadFile(path)
+			return hosts
+		}
+	}
+	return nil
+}
+
+// AllocatedHosts returns the nodes that a scheduler's variables name, or nil.
+func AllocatedHosts(getenv func(string) string) []string {
+	for _, name := range []string{"HYDRA_HOST_FILE", "PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "COBALT_NODEFILE", "PE_HOSTFILE"} {
+		if hosts, _ := hostlist.ReadFile(getenv(name)); hosts != nil {
+			return hosts
+		}
+	}
+	hosts, _ := hostlist.Parse(cmp.Or(getenv("SLURM_STEP_NODELIST"), getenv("SLURM_JOB_NODELIST"), getenv("LSB_HOSTS")))
+	return hosts
+}
+
+// loginName matches the commands by which launchers get to other nodes.
+var loginName = regexp.MustCompile(`^(ssh|rsh|srun|qrsh|blaunch|pbs_tmrsh)$`)
+
+// Spreading returns the jobs below a process that have ranks on other machines.
+// It troubles no launcher unless there is a sign of that.
+func Spreading(ctx context.Context, under int) []Job {
+	m, err := scan()
+	if err != nil || m.byPID[under] == nil {
+		return nil
+	}
+	var jobs []Job
+	for _, s := range m.sites() {
+		if s.launcher == nil || !s.launcher.under(m.byPID[under]) {
+			continue
+		}
+		elsewhere := func(host string) bool { return !SameHost(host, m.host) }
+		sign := slices.ContainsFunc(s.launcher.subtree(), func(p *process) bool { return loginName.MatchString(p.Name) }) ||
+			slices.ContainsFunc(s.launcher.hostArguments(), elsewhere) || slices.ContainsFunc(AllocatedHosts(os.Getenv), elsewhere)
+		if len(s.groups) > 0 {
+			sign = slices.ContainsFunc(s.groups, func(g *group) bool { return g.identity.localSize != g.identity.size })
+		}
+		if sign {
+			found := m.describeAll(ctx, []*site{s})
+			jobs = append(jobs, slices.DeleteFunc(found, func(j Job) bool { return !slices.ContainsFunc(j.Reach.Hosts, elsewhere) })...)
+		}
+	}
+	return jobs
+}

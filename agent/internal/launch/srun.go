@@ -1,0 +1,70 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/pdbg/pdbg/agent/internal/find"
+	"github.com/pdbg/pdbg/agent/internal/slurm"
+	"github.com/pdbg/pdbg/agent/internal/tree"
+)
+
+// Srun starts the agents as a step that overlaps the job's own. With ship set,
+// Slurm copies the binary to each node first.
+func Srun(job string, within []string, ship bool) Method {
+	return func(ctx context.Context, c *tree.Cluster, hosts []string) {
+		if hosts = common(hosts, within); len(hosts) == 0 {
+			return
+		}
+		self, err := os.Executable()
+		count := strconv.Itoa(len(hosts))
+		args := []string{"--jobid=" + job, "--overlap", "--nodelist=" + strings.Join(hosts, ","), "--nodes=" + count, "--ntasks=" + count,
+			"--ntasks-per-node=1", "--job-name=" + slurm.AgentStep, "--mpi=none", "--gres=none", "--cpu-bind=none", "--chdir=/",
+			"--kill-on-bad-exit=0", "--no-kill", "--wait=0", "--input=all", "--export=ALL", "--quiet"}
+		if ship {
+			args = append(args, "--bcast=/tmp/pdbg-"+rand.Text(), self, "agent", "--shipped")
+		} else {
+			// A node that lacks the binary must not fail the step.
+			args = append(args, "/bin/sh", "-c", `"$0" agent; exit 0`, self)
+		}
+		var said lastWords
+		cmd := exec.Command("srun", args...)
+		cmd.Env = append(slurm.Environ("SLURM_", "SRUN_"), find.AgentVariable+"=-")
+		cmd.Stdin, cmd.Stderr = bytes.NewReader(invite(c, "")), &said
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is not for it
+		if err == nil {
+			err = runUntil(ctx, cmd)
+		}
+		for _, host := range hosts {
+			c.Blame(host, "srun did not start its agent: "+said.or(err))
+		}
+	}
+}
+
+func common(hosts, within []string) (both []string) {
+	in := map[string]bool{}
+	for _, host := range within {
+		in[host] = true
+	}
+	for _, host := range hosts {
+		if in[host] {
+			both = append(both, host)
+		}
+	}
+	return both
+}
+
+// runUntil runs a command, and asks it to end when ctx does.
+func runUntil(ctx context.Context, cmd *exec.Cmd) error {
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
+	return cmd.Wait()
+}

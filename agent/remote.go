@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/pdbg/pdbg/agent/internal/find"
+	"github.com/pdbg/pdbg/agent/internal/launch"
+	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/agent/internal/tree"
+	"github.com/pdbg/pdbg/agent/internal/wire"
+	"github.com/pdbg/pdbg/internal/hostlist"
+)
+
+const (
+	// defaultNodeTimeout is Options.NodeTimeout when that is 0.
+	defaultNodeTimeout = 8 * time.Second
+	// agentHeap is the heap that an agent keeps within, if it can: it shares
+	// the job's memory limit.
+	agentHeap = 24 << 20
+)
+
+// remote is the agents on other nodes.
+type remote struct {
+	*tree.Cluster
+	stop context.CancelFunc
+}
+
+func (r *remote) close() {
+	r.Close()
+	// The agents exit by themselves, and with them what started them.
+	time.AfterFunc(time.Second, r.stop)
+}
+
+// connect starts an agent on each other node of the scope; nil if there is none.
+func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
+	own, _ := os.Hostname()
+	hosts := slices.Clone(options.Hosts)
+	var native, shipping []launch.Method
+	servers, allocations := map[int]bool{}, map[string][]string{}
+	plan := &wire.Plan{Slurm: sc.selector.Slurm, Any: sc.selector.Any, LibraryLines: options.LibraryLines}
+	for _, job := range sc.jobs {
+		plan.JobIds = append(plan.JobIds, job.ID)
+	}
+	for _, r := range sc.reach {
+		if len(options.Hosts) == 0 {
+			hosts = append(hosts, r.Hosts...)
+		}
+		plan.Any = plan.Any || r.Unnamed
+		if r.PMIx != nil && !servers[r.PMIx.PID] {
+			servers[r.PMIx.PID], native = true, append(native, launch.PMIx(*r.PMIx))
+		} else if r.SlurmJob != "" && r.PMIx == nil {
+			allocations[r.SlurmJob] = slices.Concat(allocations[r.SlurmJob], r.Hosts, options.Hosts)
+		}
+	}
+	if hosts = slices.DeleteFunc(hosts, func(host string) bool { return find.SameHost(host, own) }); len(hosts) == 0 {
+		return nil, nil
+	}
+	for job, within := range allocations {
+		native, shipping = append(native, launch.Srun(job, within, false)), append(shipping, launch.Srun(job, within, true))
+	}
+	methods := []launch.Method{launch.Rsh(options.Rsh)}
+	if len(options.Rsh) == 0 {
+		methods = slices.Concat(launch.Together(native), launch.Together(shipping), methods)
+	}
+
+	patience := cmp.Or(options.NodeTimeout, defaultNodeTimeout)
+	cluster, err := tree.Listen("", hosts, plan, patience)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for the other nodes' agents: %w", err)
+	}
+	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, stop)()
+	launch.Agents(lifetime, cluster, patience, methods...)
+	return &remote{cluster, stop}, nil
+}
+
+// Serve is `pdbg agent`: it answers for this node until the front end that
+// started it goes away. Its invitation is in its environment or, if that says
+// "-", on standard input. With shipped set, it deletes its own binary.
+func Serve(ctx context.Context, shipped bool) error {
+	if self, err := os.Executable(); shipped && err == nil {
+		_ = os.Remove(self) // whoever sent it tries again afterwards
+	}
+	encoded := []byte(os.Getenv(find.AgentVariable))
+	if len(encoded) == 0 {
+		return noJob{errors.New("pdbg starts its agents by itself; use `pdbg dump` on a job that spans several nodes")}
+	}
+	if string(encoded) == "-" {
+		fmt.Println(launch.WantInvitation)
+		encoded, _ = bufio.NewReader(os.Stdin).ReadBytes('\n') // too little fails below
+	}
+	var invitation tree.Invitation
+	if err := json.Unmarshal(encoded, &invitation); err != nil {
+		return fmt.Errorf("the invitation is damaged: %w", err)
+	}
+	own, _ := os.Hostname()
+	invitation.Host = cmp.Or(invitation.Host, os.Getenv("PMIX_HOSTNAME"), os.Getenv("SLURMD_NODENAME"), own)
+	debug.SetMemoryLimit(agentHeap)
+	return tree.Serve(ctx, invitation, tree.Machine(), func(plan *wire.Plan) tree.Backend {
+		return node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any}, LibraryLines: plan.LibraryLines})
+	})
+}
+
+// Fingerprint is the same for two copies of one build of pdbg.
+func Fingerprint() string { return launch.Fingerprint() }
+
+// troubleOf returns why a host is missing from an answer, or "".
+func troubleOf(troubles tree.Troubles) func(host string) string {
+	short := make(map[string]string, len(troubles))
+	for host, reason := range troubles {
+		short[hostlist.Short(host)] = reason
+	}
+	return func(host string) string { return short[hostlist.Short(host)] }
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/mpir"
+	"github.com/pdbg/pdbg/pmixtool"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+func init() {
+	commands = append(commands, mpirCommand)
+	if slices.Contains(os.Args[1:min(len(os.Args), 2)], "mpir") {
+		runtime.LockOSThread() // debuggers lose track of an exec from another thread
+	}
+}
+
+const (
+	// tablePatience bounds one question to the launcher.
+	tablePatience = 5 * time.Second
+	// tableTick is the pause between questions while a job starts.
+	tableTick = 100 * time.Millisecond
+)
+
+func mpirCommand() *cobra.Command {
+	var pid int
+	var backend bool
+	cmd := &cobra.Command{
+		Use:   "mpir (--pid PID | -- mpirun …)",
+		Short: "Offer MPIR for Open MPI 5, to debuggers that know nothing else",
+		Long: `Mpir becomes a process with the MPIR symbols, filled in through PMIx. Give it to
+a debugger as the job's starter. When it launches the job, the ranks are held
+until the debugger goes on from MPIR_Breakpoint.`,
+		Example: "  gdb --args pdbg mpir -- mpirun -n 4 ./solver\n  pdbg mpir --pid 5666",
+		RunE: func(cmd *cobra.Command, argv []string) error {
+			switch {
+			case (pid == 0) == (len(argv) == 0):
+				return usagef("give either --pid with the pid of mpirun, or a command, as in: pdbg mpir -- mpirun -n 4 ./program")
+			case backend && pid != 0:
+				return shimForRunning(cmd.Context(), pid)
+			case backend:
+				return shimForLaunch(cmd.Context(), argv)
+			}
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			return mpir.ExecShim(append([]string{self, "mpir", "--backend"}, os.Args[2:]...))
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().IntVar(&pid, "pid", 0, "the `PID` of a running mpirun")
+	cmd.Flags().BoolVar(&backend, "backend", false, "run as the shim's child")
+	_ = cmd.Flags().MarkHidden("backend") // the flag exists
+	return cmd
+}
+
+// launcherTable returns the first job of a launcher, once all its ranks run.
+func launcherTable(ctx context.Context, pid int) (namespace string, procs []mpir.Proc, err error) {
+	ctx, cancel := context.WithTimeout(ctx, tablePatience)
+	defer cancel()
+	jobs, err := pmixtool.Server{PID: pid}.Tables(ctx)
+	for _, job := range jobs {
+		procs = make([]mpir.Proc, len(job.Procs))
+		for _, p := range job.Procs {
+			if p.Rank < len(procs) && p.Exe != "" { // a tool has no executable
+				procs[p.Rank] = mpir.Proc{Host: p.Host, Exe: p.Exe, PID: p.PID}
+			}
+		}
+		if !slices.ContainsFunc(procs, func(p mpir.Proc) bool { return p.PID <= 0 }) {
+			return job.Namespace, procs, nil
+		}
+	}
+	return "", nil, errors.Join(err, errors.New("it lists no started job"))
+}
+
+func shimForRunning(ctx context.Context, pid int) error {
+	_, procs, err := launcherTable(ctx, pid)
+	if err != nil {
+		return usagef("cannot get a process table from process %d through PMIx: %w\nGive the pid of an Open MPI 5 mpirun; older ones offer MPIR themselves", pid, err)
+	}
+	shim := mpir.ParentShim()
+	shim.Spawned(procs)
+	say("process %d offers MPIR for %d ranks until the job ends", os.Getppid(), len(procs))
+	go func() {
+		shim.Wait()
+		os.Exit(0)
+	}()
+	for {
+		if stat, err := procfs.ReadStat(procfs.Path(pid, "stat")); err != nil || stat.State() == snapshot.StateExited {
+			return nil
+		}
+		time.Sleep(tableTick)
+	}
+}
+
+func shimForLaunch(ctx context.Context, argv []string) error {
+	shim, signals := mpir.ParentShim(), catchSignals()
+	job, err := startLaunch(slices.Insert(argv, 1, "--stop-in-init"), os.Environ(), os.Stdout)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for sig := range signals {
+			job.forward(sig)
+		}
+	}()
+	server := pmixtool.Server{PID: job.cmd.Process.Pid}
+	for held := true; held && !job.endsWithin(tableTick); {
+		namespace, procs, err := launcherTable(ctx, server.PID)
+		if held = err != nil; !held {
+			shim.Spawned(procs)
+			// If the debugger has gone, the job goes on all the same.
+			if err := server.Release(ctx, namespace); err != nil && !job.ended() {
+				say("cannot release the ranks: %v", err)
+			}
+		}
+	}
+	<-job.done
+	status, _ := job.status()
+	if status != 0 {
+		shim.Aborting(fmt.Sprintf("%s ended with status %d", argv[0], status))
+	}
+	return exitError{code: status}
+}
