@@ -15,6 +15,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/agent/internal/tree"
 	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -127,12 +128,14 @@ func newSnapshot() *snapshot.Snapshot {
 		Tool: "pdbg " + version.String(), Findings: []snapshot.Finding{}, Jobs: []snapshot.Job{}}
 }
 
-// complete gives a job an entry for each rank that it lacks.
+// complete gives a job an entry for each rank that it lacks, and joins what its
+// ranks know of each other's sends.
 func complete(job snapshot.Job, why func(rank int) (find.Rank, error)) snapshot.Job {
 	job.Ranks = slices.DeleteFunc(job.Ranks, func(r snapshot.Rank) bool { return r.Rank < 0 || r.Rank >= job.Size })
 	if job.Ranks == nil {
 		job.Ranks = []snapshot.Rank{}
 	}
+	plugins.Join(&job)
 	if len(job.Ranks) == job.Size {
 		return job
 	}

@@ -77,6 +77,29 @@ func (w *walk) region(symbol string) (addr, size uint64) {
 	return w.data.Start, w.data.End - w.data.Start
 }
 
+// places has where locate last succeeded, by library and variable.
+var places sync.Map
+
+// locate returns the address of a word in a variable of the library's that is
+// the one being looked for, or 0. Without the variable's symbol that takes a
+// search of all the data, so it first tries where another rank had it.
+func (w *walk) locate(symbol string, is func(addr, value uint64) bool) uint64 {
+	key := [2]string{w.library.ID(), symbol}
+	if offset, ok := places.Load(key); ok {
+		if addr := w.data.Start + offset.(uint64); is(addr, w.Word(addr)) {
+			return addr
+		}
+	}
+	start, size := w.region(symbol)
+	start = remote.AlignUp(start, word)
+	at, ok := w.Find(start, size, func(at, value uint64) bool { return value != 0 && is(start+at, value) })
+	if !ok {
+		return 0
+	}
+	places.Store(key, start+at-w.data.Start)
+	return start + at
+}
+
 func (w *walk) learn() *layout.Learnt[fields] {
 	var missing error
 	var learnt *layout.Learnt[fields]

@@ -12,7 +12,7 @@ const sampledRequests, sampledComms = 256, 16
 // ring of free cells, which comes round again after as many messages as there
 // are cells: see snapshot.Rank.ProgressWraps.
 func (w *walk) progress() string {
-	if !w.seesAllTraffic() || (w.message.Device != 0 && w.sharesMemory() && len(w.cellQueues) == 0) {
+	if !w.countsAllTraffic() && w.trace == 0 {
 		return ""
 	}
 	var d remote.Digest
@@ -47,6 +47,10 @@ func (w *walk) progress() string {
 	return d.String()
 }
 
+func (w *walk) countsAllTraffic() bool {
+	return w.seesAllTraffic() && (w.message.Device == 0 || !w.sharesMemory() || len(w.cellQueues) > 0)
+}
+
 const cacheLine, queueSize = 64, 3 * 64
 
 // findCellQueues finds the queues through which this rank's shared-memory
@@ -55,21 +59,25 @@ const cacheLine, queueSize = 64, 3 * 64
 // free cells for each rank.
 func (w *walk) findCellQueues() (queues []uint64) {
 	const poolWords, maxLocalRanks = 16, 4096
-	start, size := w.region("MPIDI_POSIX_eager_iqueue_global")
-	start = remote.AlignUp(start, word)
-	words := w.PeekWords(start, size/word)
-	for i := 0; i+3 < len(words); i++ {
-		cells, cellSize, all, own := uint32(words[i]), words[i]>>32, words[i+1], words[i+2]
-		if cells == 0 || cellSize == 0 || !remote.IsPointer(all) || (own-all)%queueSize != 0 || own-all > maxLocalRanks*queueSize ||
-			!w.Holds(words[i+3], cellSize) {
-			continue
+	w.locate("MPIDI_POSIX_eager_iqueue_global", func(addr, sizes uint64) bool {
+		cells, cellSize := uint32(sizes), sizes>>32
+		if cells == 0 || cellSize < cacheLine {
+			return false
 		}
-		for _, value := range w.PeekWords(words[i+3], poolWords) {
-			if _, ok := w.Peek(value + own - all + cacheLine); ok && value%cacheLine == 0 {
-				queues = append(queues, value+own-all)
+		transport := w.PeekWords(addr+word, 3)
+		if len(transport) < 3 {
+			return false
+		}
+		own, pool := transport[1]-transport[0], transport[2]
+		if !remote.IsPointer(transport[0]) || own%queueSize != 0 || own > maxLocalRanks*queueSize || !w.Holds(pool, cellSize) {
+			return false
+		}
+		for _, value := range w.PeekWords(pool, poolWords) {
+			if _, ok := w.Peek(value + own + cacheLine); ok && value%cacheLine == 0 {
+				queues = append(queues, value+own)
 			}
 		}
-		return queues
-	}
-	return nil
+		return true
+	})
+	return queues
 }

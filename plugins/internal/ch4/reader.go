@@ -78,8 +78,8 @@ func Bind(p *msgq.Process, library msgq.Module) msgq.Reader {
 
 func (r *reader) walk(mem io.ReaderAt) *walk { return &walk{View: remote.NewView(mem), reader: r} }
 
-// prepare learns the layouts and finds the transports. MPI_Init makes the
-// world's communicator after them.
+// prepare learns the layouts and finds the transports. If some are missing it
+// will look again next time, since the rank may still be in MPI_Init.
 func (w *walk) prepare() {
 	if !w.ready {
 		if w.release < "4" || !strings.HasPrefix(w.device, "ch4") {
@@ -98,7 +98,7 @@ func (w *walk) prepare() {
 		if w.message.Device != 0 && w.sharesMemory() {
 			w.cellQueues = w.findCellQueues()
 		}
-		w.ready = true
+		w.ready = w.countsAllTraffic()
 	}
 }
 
@@ -135,6 +135,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 			return
 		}
 		w.prepare()
+		w.ready = true // it is past MPI_Init
 		if s.Phase == "" {
 			s.Phase = snapshot.PhaseInitialized
 			if w.Int(w.data.Start+w.world+references) <= 0 {

@@ -26,16 +26,14 @@ func (w *walk) openUCX() {
 	if library == nil {
 		return
 	}
-	start, size := w.region("MPIDI_UCX_global")
-	start = remote.AlignUp(start, word)
-	isWorker := func(_, value uint64) bool { return !w.isStatic(value) && ucp.IsWorker(w.View, value) }
-	first, ok := w.Find(start, size, isWorker)
-	if !ok {
+	isWorker := func(value uint64) bool { return !w.isStatic(value) && ucp.IsWorker(w.View, value) }
+	first := w.locate("MPIDI_UCX_global", func(_, value uint64) bool { return isWorker(value) })
+	if first == 0 {
 		return
 	}
 	var workers []*ucp.Worker
-	for _, value := range w.PeekWords(start+first, min(size-first, maxInterfaces*interfaceSize)/word) {
-		if isWorker(0, value) && !slices.ContainsFunc(workers, func(k *ucp.Worker) bool { return k.Addr == value }) {
+	for _, value := range w.PeekWords(first, maxInterfaces*interfaceSize/word) {
+		if isWorker(value) && !slices.ContainsFunc(workers, func(k *ucp.Worker) bool { return k.Addr == value }) {
 			workers = append(workers, ucp.Open(w.View, w.process, library, value, word))
 		}
 	}
@@ -55,14 +53,13 @@ func (w *walk) findEndpoints() map[uint64]int {
 	size := len(w.describe(w.receiving[0]).Local.Members)
 	isEndpoint := func(_, value uint64) bool { return w.Holds(value, w.workers[0].Addr) }
 	var ranks map[uint64]int
-	start, length := w.region("MPIDI_global")
-	w.Find(remote.AlignUp(start, word), length, func(_, table uint64) bool {
+	w.locate("MPIDI_global", func(_, table uint64) bool {
 		if w.isStatic(table) {
 			return false
 		}
-		// Before 4.1 the table is an object, with a handle first.
+		// A handle or a reference count may come before the length.
 		head := w.PeekWords(table, 3)
-		at := slices.IndexFunc(head, func(value uint64) bool { return int(uint32(value)) == size })
+		at := slices.IndexFunc(head, func(value uint64) bool { return int(uint32(value)) == size || int(value>>32) == size })
 		if at < 0 || at+1 >= len(head) || !isEndpoint(0, head[at+1]) {
 			return false
 		}

@@ -100,6 +100,9 @@ type pool struct {
 func findPool(v *remote.View, worker uint64) (p pool, ok bool) {
 	const name, dataSearch = "ucp_requests", 128
 	_, ok = v.Find(worker, poolSearch, func(offset, data uint64) bool {
+		if size, _ := v.Peek(data); uint32(size) < 16*word || uint32(size) > 1<<14 {
+			return false
+		}
 		at, named := v.Find(data, dataSearch, func(_, text uint64) bool {
 			return remote.IsPointer(text) && v.PeekString(text, uint64(len(name))+1) == name
 		})
@@ -113,7 +116,7 @@ func findPool(v *remote.View, worker uint64) (p pool, ok bool) {
 			alignment = v.Word(data + word)
 		}
 		p = pool{addr: worker + offset - word, elementSize: uint64(v.U32(data)), chunks: data + at - 2*word}
-		if alignment != 64 && alignment != 128 && alignment != 256 || p.elementSize < 16*word {
+		if alignment != 64 && alignment != 128 && alignment != 256 {
 			return false
 		}
 		p.stride = remote.AlignUp(p.elementSize, alignment)
