@@ -14,6 +14,9 @@ type Debugger interface {
 	Diagnose(ctx context.Context) (*snapshot.Snapshot, error)
 	// Peek reads a rank's memory at an address.
 	Peek(ctx context.Context, rank *snapshot.Rank, address uint64, into []byte) (int, error)
+	// Command runs one of the commands of `pdbg exec`, and returns its answer
+	// and where the ranks stopped, if they did. No two calls overlap.
+	Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error)
 }
 
 // ScreenOptions tune the terminal screens.

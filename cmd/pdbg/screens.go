@@ -2,19 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
-	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
 
@@ -75,8 +69,8 @@ func attachCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "attach [flags] [TARGET…]",
 		Short: "Browse a running job in the terminal",
-		Long: `Attach opens on the diagnosis and keeps it up to date. The job goes on running,
-and is left running. Press ? for the keys.
+		Long: `Attach opens on the diagnosis and keeps it up to date. The job runs on until you
+stop ranks with a debugger command, and is left running. Press ? for the keys.
 ` + targetHelp,
 		RunE: func(cmd *cobra.Command, targets []string) error {
 			if err := needTerminal("dump"); err != nil {
@@ -88,7 +82,7 @@ and is left running. Press ? for the keys.
 			if err != nil {
 				return err
 			}
-			job := &liveJob{session: session}
+			job := newLiveJob(session)
 			defer job.close()
 			return ui.Attach(ctx, job, flags.options())
 		},
@@ -96,42 +90,4 @@ and is left running. Press ? for the keys.
 	target.addFlags(cmd)
 	flags.addFlags(cmd)
 	return cmd
-}
-
-// liveJob is a session as the screens need it.
-type liveJob struct {
-	mu      sync.Mutex
-	session *agent.Session
-}
-
-func (j *liveJob) Diagnose(ctx context.Context) (*snapshot.Snapshot, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return j.session.Diagnose(ctx, false)
-}
-
-func (j *liveJob) Peek(_ context.Context, rank *snapshot.Rank, address uint64, into []byte) (int, error) {
-	if !isLocal(rank) {
-		return 0, errors.New("the rank is on another node")
-	}
-	p, err := attach.Open(rank.PID)
-	if err != nil {
-		return 0, err
-	}
-	return p.Memory().ReadAt(into, int64(address))
-}
-
-func isLocal(rank *snapshot.Rank) bool {
-	host, _ := os.Hostname()
-	short := func(name string) string { before, _, _ := strings.Cut(name, "."); return before }
-	return rank.PID > 0 && short(rank.Host) == short(host)
-}
-
-func (j *liveJob) close() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.session.Close()
 }

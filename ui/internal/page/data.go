@@ -44,7 +44,7 @@ func newJobData(j *view.Job) jobData {
 		r := &j.Ranks[rank]
 		what, line := j.SiteOf(rank)
 		d.State, d.Site, d.Host = append(d.State, int(j.State(rank))), append(d.Site, d.intern(what+" "+line)), append(d.Host, d.intern(r.Host))
-		for list, q := range view.Queues(&r.Queues) {
+		for list, q := range phrase.Queues(&r.Queues) {
 			for _, op := range q.Ops {
 				d.Ops = append(d.Ops, [7]int64{
 					int64(rank), int64(list), int64(op.Peer), int64(op.Tag), op.Bytes,

@@ -96,12 +96,12 @@ func (d *Doc) changes(title string, ranks snapshot.RankSet, j *view.Job, describ
 // queueDiff lists the entries that left ("-") and joined ("+") a rank's queues.
 func (d *Doc) queueDiff(before, after *view.Job, rank int) []string {
 	var lines []string
-	queuesBefore := view.Queues(&before.Ranks[rank].Queues)
-	for i, is := range view.Queues(&after.Ranks[rank].Queues) {
+	queuesBefore := phrase.Queues(&before.Ranks[rank].Queues)
+	for i, is := range phrase.Queues(&after.Ranks[rank].Queues) {
 		was := queuesBefore[i]
 		if was.Ops == nil || is.Ops == nil {
 			if was.Ops != nil || is.Ops != nil {
-				lines = append(lines, string(is.List)+"  "+unknown+" in one of the snapshots")
+				lines = append(lines, string(is.List)+"  "+phrase.Unknown+" in one of the snapshots")
 			}
 			continue
 		}
@@ -110,7 +110,7 @@ func (d *Doc) queueDiff(before, after *view.Job, rank int) []string {
 			continue
 		}
 		list := func(sign string, ops []snapshot.Op) {
-			for _, line := range d.ops(after, view.Queue{List: is.List, Ops: ops, Total: len(ops)}) {
+			for _, line := range after.Ops(phrase.Queue{List: is.List, Ops: ops, Total: len(ops)}, d.opsLimit()) {
 				lines = append(lines, sign+string(is.List)+": "+line)
 			}
 		}

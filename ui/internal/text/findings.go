@@ -184,12 +184,9 @@ func (d *Doc) rows(rows []snapshot.Evidence) {
 	}
 }
 
-// unknown marks a queue that was not read, so that it never looks empty.
-const unknown = "UNKNOWN"
-
 func (d *Doc) detail(indent, text string) {
-	if before, after, found := strings.Cut(text, "  "+unknown); found {
-		d.Add(S(Plain, indent+before+"  "), S(Warn, unknown), S(Plain, after))
+	if before, after, found := strings.Cut(text, "  "+phrase.Unknown); found {
+		d.Add(S(Plain, indent+before+"  "), S(Warn, phrase.Unknown), S(Plain, after))
 	} else if Width(indent+text) > d.Width && !strings.Contains(text, "  ") {
 		d.Prose(Plain, indent, text)
 	} else {

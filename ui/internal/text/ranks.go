@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -66,72 +67,26 @@ func (d *Doc) rank(j *view.Job, rank int) snapshot.Evidence {
 			e.Details = append(e.Details, "another thread: "+other.Text+"  "+phrase.Place(other.File, other.Line, other.Function))
 		}
 	}
-	e.Details = append(e.Details, d.queues(j, &r.Queues)...)
+	if e.Details = append(e.Details, j.Queues(&r.Queues, d.opsLimit())...); d.Verbose {
+		e.Details = append(e.Details, internalOps(j, &r.Queues)...)
+	}
 	return e
 }
 
-// queues writes the three queues, and what else is under way.
-func (d *Doc) queues(j *view.Job, q *snapshot.Queues) []string {
-	const column = len("unexpected  ")
-	var lines, empty, unread []string
-	none := "none"
-	if q.Coverage != snapshot.CoverageComplete {
-		none = "none found (partial view)"
-	}
-	for _, queue := range view.Queues(q) {
-		switch {
-		case queue.Ops == nil:
-			unread = append(unread, string(queue.List))
-		case queue.Total == 0:
-			empty = append(empty, string(queue.List))
-		}
-		label := Pad(string(queue.List), column)
-		for _, line := range d.ops(j, queue) {
-			lines, label = append(lines, label+line), Spaces(column)
-		}
-	}
-	if len(empty) > 0 {
-		lines = append(lines, Pad(strings.Join(empty, ", "), column-2)+"  "+none)
-	}
-	if len(unread) > 0 {
-		lines = append(lines, Pad(strings.Join(unread, ", "), column-2)+"  "+unknown)
-	}
-	shown := d.limit(len(q.Collectives), mostOps)
-	for i := range q.Collectives[:shown] {
-		lines = append(lines, Pad("under way", column)+j.Collective(&q.Collectives[i]))
-	}
-	if shown < len(q.Collectives) {
-		lines = append(lines, Spaces(column)+"... and "+phrase.Count(len(q.Collectives)-shown, "more collective"))
-	}
+// opsLimit is the number of lines that one queue may take.
+func (d *Doc) opsLimit() int {
 	if d.Verbose {
-		for _, op := range q.Internal {
-			lines = append(lines, fmt.Sprintf("%s%s: peer %d, tag %d, %s, %s %s", Pad("library's", column), op.List, op.Peer, op.Tag,
-				phrase.Bytes(op.Bytes), j.CommName(op.CommID, op.Comm), op.Collective))
-		}
+		return math.MaxInt
 	}
-	return lines
+	return mostOps
 }
 
-// ops writes a queue's entries, a run of equal ones on one line.
-func (d *Doc) ops(j *view.Job, queue view.Queue) []string {
+// internalOps writes the traffic inside collectives.
+func internalOps(j *view.Job, q *snapshot.Queues) []string {
 	var lines []string
-	listed := 0
-	for listed < len(queue.Ops) && (d.Verbose || len(lines) < mostOps) {
-		op, run := queue.Ops[listed], 1
-		for _, next := range queue.Ops[listed+1:] {
-			if next.Buffer = op.Buffer; next != op {
-				break
-			}
-			run++
-		}
-		line := j.Op(&op, queue.List)
-		if run > 1 {
-			line += " (" + phrase.Number(int64(run)) + " times)"
-		}
-		lines, listed = append(lines, line), listed+run
-	}
-	if listed < queue.Total {
-		lines = append(lines, "... and "+phrase.Number(int64(queue.Total-listed))+" more")
+	for _, op := range q.Internal {
+		lines = append(lines, fmt.Sprintf("library's   %s: peer %d, tag %d, %s, %s %s", op.List, op.Peer, op.Tag,
+			phrase.Bytes(op.Bytes), j.CommName(op.CommID, op.Comm), op.Collective))
 	}
 	return lines
 }
@@ -163,7 +118,7 @@ func (d *Doc) Comms(j *view.Job) {
 		d.About(c.Members, S(Plain, "  "+Pad(cmp.Or(c.Name, "(no name)"), 28)+"  "), S(Faint, Pad(c.ID, 10)+"  "), S(Plain, members))
 	}
 	if len(j.Comms) == 0 {
-		d.Add(S(Plain, "  "), S(Warn, unknown))
+		d.Add(S(Plain, "  "), S(Warn, phrase.Unknown))
 	}
 }
 

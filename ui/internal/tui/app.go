@@ -21,6 +21,7 @@ const refreshEvery = 2 * time.Second
 type Debugger interface {
 	Diagnose(ctx context.Context) (*snapshot.Snapshot, error)
 	Peek(ctx context.Context, rank *snapshot.Rank, address uint64, into []byte) (int, error)
+	Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error)
 }
 
 // Options are those of package ui.
@@ -73,6 +74,7 @@ type app struct {
 	current int
 	// opened are the pages that Esc goes back through.
 	opened  []page
+	console *consolePage // nil for a saved snapshot
 	sources *sources
 	prompt  *prompt
 	pattern string
@@ -108,7 +110,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, d Debugger, o Options) error
 }
 
 func newApp(ctx context.Context, screen tcell.Screen, d Debugger, o Options) *app {
-	return &app{
+	a := &app{
 		ctx: ctx, screen: screen, color: o.Color, debugger: d, results: make(chan func()), sources: newSources(o.SourceMap),
 		tabs: []tab{
 			{"Diagnosis", &listPage{content: diagnosisRows, showsSource: true}},
@@ -120,6 +122,11 @@ func newApp(ctx context.Context, screen tcell.Screen, d Debugger, o Options) *ap
 			{"Memory", &listPage{content: memoryRows}},
 		},
 	}
+	if d != nil {
+		a.console = newConsolePage()
+		a.tabs = append(a.tabs, tab{"Debug", a.console})
+	}
+	return a
 }
 
 func (a *app) loop() {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/phrase"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
@@ -29,7 +30,7 @@ type entry struct {
 func entries(j *view.Job) (lists [3][]entry) {
 	for rank := range j.Ranks {
 		r := &j.Ranks[rank]
-		for list, q := range view.Queues(&r.Queues) {
+		for list, q := range phrase.Queues(&r.Queues) {
 			for i := range q.Ops {
 				lists[list] = append(lists[list], entry{rank, list, &q.Ops[i]})
 			}
@@ -63,7 +64,11 @@ func (e entry) brief() string {
 	for size >= 10000 {
 		size, units = size>>10, units[1:]
 	}
-	return strconv.Itoa(e.rank) + arrow + field(e.op.Peer) + " tag " + field(e.op.Tag) + "  " + strconv.FormatInt(size, 10) + units[:1]
+	amount := "?"
+	if size >= 0 {
+		amount = strconv.FormatInt(size, 10) + units[:1]
+	}
+	return strconv.Itoa(e.rank) + arrow + field(e.op.Peer) + " tag " + field(e.op.Tag) + "  " + amount
 }
 
 // ends returns the sender and the receiver; the sender may be a wildcard.

@@ -44,14 +44,19 @@ func (a *app) draw() {
 func (a *app) tabLabel(i int) string { return fmt.Sprintf(" %d %s ", i+1, a.tabs[i].name) }
 
 func (a *app) hints() string {
-	if a.prompt != nil {
+	if a.prompt != nil && a.prompt.interrupt != nil {
+		return "Enter run or repeat  Esc leave  Up history  PgUp scroll  Ctrl-C halt or quit"
+	} else if a.prompt != nil {
 		return "Enter accept  Esc cancel  Ctrl-U clear"
 	}
 	hints := "? help  q quit  " + a.page().hints()
 	if len(a.opened) > 0 {
 		hints += "  Esc back"
 	}
-	return hints + "  Tab next screen  / search"
+	if hints += "  Tab screens"; a.console != nil {
+		hints += "  : debug"
+	}
+	return hints + "  / search"
 }
 
 func (a *app) drawTitle(c canvas) {

@@ -114,10 +114,14 @@ func (a *app) key(k key) {
 		a.ask("Save the snapshot as: ", "pdbg.json", a.save)
 	case k == 'm':
 		a.ask("Sources are in (FOLDER or OLD=NEW): ", "", a.sources.remap)
-	case (k == 'r' || k == 'p') && a.debugger == nil:
+	case (k == 'r' || k == 'p' || k == ':' || k == 'F') && a.debugger == nil:
 		a.say(text.Warn, "This is a saved snapshot; `pdbg attach` shows a live job.")
 	case k == 'r' && !a.nextLook.IsZero():
 		a.look()
+	case k == ':':
+		a.console.open(a, "")
+	case k == 'F':
+		a.console.focus(a, a.page().selected(a))
 	case k == 'p':
 		a.paused = !a.paused
 	default:
@@ -190,6 +194,11 @@ type prompt struct {
 	label string
 	typed []rune
 	done  func(string)
+	// history is what Up and Down go through; recalled counts back from its end.
+	history  []string
+	recalled int
+	// interrupt, if set, is what Ctrl-C does instead of closing the prompt.
+	interrupt func()
 }
 
 func (a *app) ask(label, initial string, done func(string)) {
@@ -204,8 +213,20 @@ func (p *prompt) key(a *app, e *tcell.EventKey) {
 		p.typed = p.typed[:max(0, len(p.typed)-1)]
 	case tcell.KeyCtrlU:
 		p.typed = nil
+	case tcell.KeyUp, tcell.KeyDown:
+		if p.recalled = namedKeys[e.Key()].moved(p.recalled, len(p.history)+1, -1, 1); p.recalled > 0 {
+			p.typed = []rune(p.history[len(p.history)-p.recalled])
+		} else if p.history != nil {
+			p.typed = nil
+		}
+	case tcell.KeyPgUp, tcell.KeyPgDn:
+		a.page().key(a, namedKeys[e.Key()])
 	case tcell.KeyEscape, tcell.KeyCtrlC:
-		a.prompt = nil
+		if e.Key() == tcell.KeyCtrlC && p.interrupt != nil {
+			p.interrupt()
+		} else {
+			a.prompt = nil
+		}
 	case tcell.KeyEnter:
 		a.prompt = nil
 		p.done(strings.TrimSpace(string(p.typed)))

@@ -22,6 +22,7 @@ type listPage struct {
 	content func(a *app, width int) rows
 	// showsSource is set if the lower part shows the selected line's source.
 	showsSource bool
+	hidesCursor bool
 
 	// rows are those of job at the given width.
 	rows  rows
@@ -59,7 +60,7 @@ func (p *listPage) draw(a *app, c canvas) {
 	}
 	p.top = min(scrolled(p.top, p.cursor, p.height), max(0, p.rows.n-p.height))
 	for y := range min(p.height, p.rows.n-p.top) {
-		c.row(-p.left, y, p.top+y == p.cursor, p.rows.at(p.top+y).Spans...)
+		c.row(-p.left, y, p.top+y == p.cursor && !p.hidesCursor, p.rows.at(p.top+y).Spans...)
 	}
 	if p.top+p.height < p.rows.n {
 		c.spans(c.w-len(" more"), p.height-1, text.S(text.Warn, " more"))

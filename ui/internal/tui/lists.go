@@ -102,10 +102,12 @@ const help = `Anywhere
   Esc                    go back
   /  n  N                search this screen; next and previous match
   r  p                   look at a live job again now; pause the looks
+  :                      type debugger commands: break, step, print, help
+  F                      the same, with the selected ranks as the focus
   w                      save the snapshot (.json or .json.zst)
   m                      say where the source files are
   J                      next job, if there are several
-  q, Ctrl-C              quit; the job goes on
+  q, Ctrl-C              quit; breakpoints are removed and the job goes on
 
 Ranks     A cell may stand for many ranks and shows the one that matters most.
           Enter zooms in, Esc out. Ranks that moved are underlined.

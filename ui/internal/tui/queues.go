@@ -10,7 +10,6 @@ import (
 	"github.com/pdbg/pdbg/internal/phrase"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
-	"github.com/pdbg/pdbg/ui/internal/view"
 )
 
 // queuePage shows the three queues of all ranks side by side.
@@ -105,7 +104,7 @@ func (p *queuePage) drawEntry(a *app, c canvas, e entry) {
 	r := &p.job.Ranks[e.rank]
 	if e.op == nil {
 		why := "was not read: " + r.Queues.Note
-		if q := view.Queues(&r.Queues)[e.list]; q.Ops != nil {
+		if q := phrase.Queues(&r.Queues)[e.list]; q.Ops != nil {
 			why = fmt.Sprintf("has %d entries, of which %d were kept.", q.Total, len(q.Ops))
 		}
 		c.prose(text.Warn, fmt.Sprintf("This queue of rank %d %s", e.rank, why))

@@ -8,7 +8,6 @@ import (
 	"github.com/pdbg/pdbg/internal/phrase"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
-	"github.com/pdbg/pdbg/ui/internal/view"
 )
 
 // rankPage is one rank: its call, its messages, its stacks, and the source of
@@ -70,7 +69,7 @@ func (p *rankPage) addQueues(d *text.Doc, j *jobModel, r *snapshot.Rank) {
 			awaited[op] = true
 		}
 	}
-	for list, q := range view.Queues(&r.Queues) {
+	for list, q := range phrase.Queues(&r.Queues) {
 		label := text.S(text.Plain, "  "+text.Pad(string(q.List), 12))
 		if q.Ops == nil {
 			d.Add(label, text.S(text.Warn, "UNKNOWN"))
@@ -142,4 +141,4 @@ func (p *rankPage) key(a *app, k key) {
 	}
 }
 
-func (p *rankPage) hints() string { return "Enter source or message  [ ] rank" }
+func (p *rankPage) hints() string { return "Enter open  [ ] rank" }

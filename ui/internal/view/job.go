@@ -223,28 +223,6 @@ func (j *Job) Bystanders(f snapshot.Finding) []Site {
 	return sites
 }
 
-// Queue is one of a rank's three queues.
-type Queue struct {
-	List snapshot.List
-	// Ops is nil if the queue was not read.
-	Ops []snapshot.Op
-	// Total is its true length, more than len(Ops) if it was cut.
-	Total int
-}
-
-// Queues returns a rank's sends, receives and unexpected messages.
-func Queues(q *snapshot.Queues) [3]Queue {
-	var cut snapshot.Cut
-	if q.Cut != nil {
-		cut = *q.Cut
-	}
-	return [3]Queue{
-		{snapshot.ListSends, q.Sends, max(len(q.Sends), cut.Sends)},
-		{snapshot.ListReceives, q.Receives, max(len(q.Receives), cut.Receives)},
-		{snapshot.ListUnexpected, q.Unexpected, max(len(q.Unexpected), cut.Unexpected)},
-	}
-}
-
 // Gap is something that could not be read of some ranks.
 type Gap struct {
 	Ranks snapshot.RankSet

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/internal/console"
+	"github.com/pdbg/pdbg/internal/control"
+	"github.com/pdbg/pdbg/internal/safetext"
+)
+
+func init() {
+	control.ServeIfChild()
+	commands = append(commands, execCommand)
+}
+
+// exitCommandFailed is the exit code of exec when a debugger command fails.
+const exitCommandFailed = 1
+
+func execCommand() *cobra.Command {
+	var (
+		target   targeting
+		scripts  []string
+		asJSON   bool
+		patience time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "exec [flags] -c 'COMMAND; …' [TARGET]",
+		Short: "Run debugger commands on the ranks of a job",
+		Long: `Exec runs debugger commands on a job, then removes its breakpoints and leaves the
+job running. A command that needs a rank stopped stops it. If one fails, the
+rest are still run, and the exit code is 1.
+
+` + strings.Join(console.Help(), "\n") + "\n" + targetHelp,
+		Example: "  pdbg exec -c 'break solver.c:88 if step == 100; continue; print residual'",
+		RunE: func(cmd *cobra.Command, targets []string) error {
+			lines := console.Split(strings.Join(scripts, ";"))
+			if len(lines) == 0 {
+				return usagef("give the commands, as in: pdbg exec -c 'bt; locals'")
+			}
+			for _, line := range lines {
+				if err := console.Check(line); err != nil {
+					return usage(err)
+				}
+			}
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			session, err := target.open(ctx, targets)
+			if err != nil {
+				return err
+			}
+			job := newLiveJob(session)
+			defer job.close()
+			job.Patience = patience
+			results, code := []console.Result{}, 0
+			for i := 0; i < len(lines) && ctx.Err() == nil; i++ {
+				result := job.Run(ctx, lines[i])
+				if results = append(results, result); result.Error != "" {
+					code = exitCommandFailed
+				}
+				if !asJSON {
+					printResult(result)
+				}
+			}
+			if asJSON {
+				err = json.NewEncoder(os.Stdout).Encode(struct {
+					Results []console.Result `json:"results"`
+				}{results})
+			}
+			if ctx.Err() != nil {
+				return exitError{exitCommandFailed, errors.New("interrupted; the job is left running")}
+			} else if err != nil {
+				return err
+			}
+			return exitError{code: code}
+		},
+	}
+	target.addFlags(cmd)
+	cmd.Flags().StringArrayVarP(&scripts, "command", "c", nil, "the `COMMANDS`, with ; between them")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print every rank's answer as JSON")
+	cmd.Flags().DurationVar(&patience, "wait", time.Minute, "how long a command waits for the ranks to stop; 0 is for ever")
+	return cmd
+}
+
+func printResult(result console.Result) {
+	for _, line := range append([]string{"(pdbg) " + result.Command}, result.Lines...) {
+		fmt.Println(safetext.Line(line))
+	}
+	if result.Error != "" {
+		say("%s", result.Error)
+	}
+}

@@ -1,0 +1,104 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/control"
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// lookInterval is the pause between two looks at ranks under control.
+const lookInterval = 300 * time.Millisecond
+
+var everyRank = snapshot.RankRange(0, snapshot.MaxRanks)
+
+func controlled(r control.Reply) bool {
+	return r.State == control.Running || r.State == control.Stopped
+}
+
+// Diagnose diagnoses the jobs, whether or not ranks are under control.
+func (c *Console) Diagnose(ctx context.Context) (*snapshot.Snapshot, error) {
+	c.turn.Lock()
+	replies, err := c.backend.Control(ctx, control.Request{Op: control.Status, Ranks: everyRank})
+	if err == nil && !slices.ContainsFunc(replies, controlled) {
+		defer c.turn.Unlock()
+		return c.backend.Diagnose(ctx, false)
+	}
+	c.turn.Unlock()
+	earlier, err := c.look(ctx)
+	if err == nil {
+		err = sleep(ctx, lookInterval)
+	}
+	if err != nil {
+		return nil, err
+	}
+	latest, err := c.look(ctx)
+	if err == nil {
+		latest.Looks = 2
+		diagnose.Apply(earlier, latest)
+	}
+	return latest, err
+}
+
+// look takes one look. A rank that has another tracer can be read only while
+// it stands still, so those that run under control are paused for it.
+func (c *Console) look(ctx context.Context) (*snapshot.Snapshot, error) {
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	replies, _ := c.backend.Control(ctx, control.Request{Op: control.Pause, Ranks: everyRank}) // Look fails too if ctx has ended
+	s, err := c.backend.Look(ctx)
+	_, _ = c.backend.Control(context.WithoutCancel(ctx), control.Request{Op: control.Unpause, Ranks: everyRank})
+	if err != nil {
+		return nil, err
+	}
+	for _, reply := range replies {
+		job := s.Job(reply.Job)
+		if job == nil || reply.Rank >= len(job.Ranks) || !controlled(reply) {
+			continue
+		}
+		r := &job.Ranks[reply.Rank]
+		if !phrase.Unread(r) {
+			r.Error = "" // that it has another tracer is no news
+		}
+		if r.State == snapshot.StateStopped && running(reply) {
+			r.State = snapshot.StateRunning
+			for i := range r.Threads {
+				r.Threads[i].State = snapshot.StateRunning
+			}
+		}
+	}
+	return s, nil
+}
+
+func (c *Console) queues(ctx context.Context, _ string, result *Result) error {
+	s, err := c.look(ctx)
+	if err != nil {
+		return err
+	}
+	diagnose.Apply(nil, s)
+	result.Snapshot = s
+	job := s.Job(c.job)
+	if job == nil {
+		return errors.New("the job has ended")
+	}
+	j := phrase.NewJob(job)
+	rows, relative := j.Fold(c.focus.Intersect(snapshot.RankRange(0, len(job.Ranks))).Slice(), mostGroups, func(rank int) snapshot.Evidence {
+		e := j.Rank(&job.Ranks[rank])
+		e.Details = j.Queues(&job.Ranks[rank].Queues, mostGroups)
+		return e
+	})
+	var groups []group
+	for _, row := range rows {
+		groups = append(groups, group{row.Ranks, strings.Join(append([]string{row.Text + "  " + phrase.Line(row.File, row.Line)}, row.Details...), "\n    ")})
+	}
+	if result.table("", groups); relative {
+		result.printf("(%s)", phrase.Relative)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package eval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
+
+// combine returns the expression that applies a binary operator.
+func combine(operator string, left, right expression) expression {
+	return then(left, func(a value) (value, error) {
+		if operator == "&&" || operator == "||" {
+			holds, err := a.truth()
+			if err != nil || holds == (operator == "||") {
+				return booleanValue(holds), err
+			}
+			return combine("!=", right, constant(integerValue(0)))()
+		}
+		return then(right, func(b value) (value, error) { return apply(operator, a, b) })()
+	})
+}
+
+func (v value) addressOf() (value, error) {
+	if v.data != nil {
+		return value{}, errors.New("that is not in memory")
+	}
+	if v.kind == array {
+		return v.pointerTo(v.element, v.address), nil
+	}
+	return v.pointerTo(v.declared, v.address), nil
+}
+
+func apply(operator string, a, b value) (value, error) {
+	moves := (a.kind == pointer || a.kind == array) && b.kind != pointer && (operator == "+" || operator == "-")
+	if operator == "@" || moves {
+		return applyToAddress(operator, a, b)
+	}
+	if !a.isInteger() || !b.isInteger() {
+		x, errX := a.float()
+		y, errY := b.float()
+		if err := cmp.Or(errX, errY); err != nil {
+			return value{}, err
+		}
+		return arithmetic(operator, x, y, floatValue)
+	}
+	x, errX := a.integer()
+	y, errY := b.integer()
+	if err := cmp.Or(errX, errY); err != nil {
+		return value{}, err
+	}
+	switch {
+	case y == 0 && (operator == "/" || operator == "%"):
+		return value{}, errors.New("division by zero")
+	case a.kind == pointer && operator == "-":
+		elements, err := a.run(0)
+		if err != nil {
+			return value{}, err
+		}
+		return integerValue((x - y) / elements.dimensions[0].stride), nil
+	case operator == "%":
+		return integerValue(x % y), nil
+	case operator == "&":
+		return integerValue(x & y), nil
+	case operator == "|":
+		return integerValue(x | y), nil
+	case operator == "^":
+		return integerValue(x ^ y), nil
+	case operator == "<<":
+		return integerValue(x << uint64(y)), nil
+	case operator == ">>":
+		return integerValue(x >> uint64(y)), nil
+	case (a.kind == unsigned && x < 0) || (b.kind == unsigned && y < 0): // beyond int64
+		return arithmetic(operator, uint64(x), uint64(y), func(n uint64) value {
+			v := integerValue(int64(n))
+			v.kind = unsigned
+			return v
+		})
+	}
+	return arithmetic(operator, x, y, integerValue)
+}
+
+// applyToAddress moves a pointer, or makes the array "first@count".
+func applyToAddress(operator string, a, b value) (value, error) {
+	n, err := b.integer()
+	if err == nil && (operator == "@" || a.kind == array) {
+		a, err = a.addressOf()
+	}
+	if err == nil {
+		a, err = a.run(n)
+	}
+	if err != nil || operator == "@" {
+		return a, err
+	}
+	if operator == "-" {
+		n = -n
+	}
+	return a.pointerTo(a.element, a.address+uint64(n*a.dimensions[0].stride)), nil
+}
+
+func arithmetic[T int64 | uint64 | float64](operator string, x, y T, wrap func(T) value) (value, error) {
+	switch operator {
+	case "+":
+		return wrap(x + y), nil
+	case "-":
+		return wrap(x - y), nil
+	case "*":
+		return wrap(x * y), nil
+	case "/":
+		return wrap(x / y), nil
+	}
+	holds, ok := map[string]bool{"==": x == y, "!=": x != y, "<": x < y, "<=": x <= y, ">": x > y, ">=": x >= y}[operator]
+	if !ok {
+		return value{}, fmt.Errorf("%s needs integers", operator)
+	}
+	return booleanValue(holds), nil
+}

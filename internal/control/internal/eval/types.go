@@ -1,0 +1,200 @@
+package eval
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/internal/control/internal/program"
+)
+
+type kind int
+
+const (
+	opaque kind = iota
+	signed
+	unsigned
+	character
+	boolean
+	floating
+	complexNumber
+	enumeration
+	pointer
+	record
+	array
+	fixedString
+)
+
+// dimension is one of an array's. A count below 0 is unknown.
+type dimension struct{ lower, count, stride int64 }
+
+var encodings = map[int64]kind{2: boolean, 3: complexNumber, 4: floating, 5: signed, 6: character, 7: unsigned, 8: character, 16: unsigned}
+
+var wrappers = []dwarf.Tag{dwarf.TagTypedef, dwarf.TagConstType, dwarf.TagVolatileType, dwarf.TagRestrictType, dwarf.TagAtomicType}
+
+// bare returns a type without its typedefs and qualifiers; nil is void.
+func (s *Scope) bare(t *program.Entry) *program.Entry {
+	for range 64 {
+		if t == nil || !slices.Contains(wrappers, t.Tag) {
+			return t
+		}
+		t = s.Unit.Module.Follow(t, dwarf.AttrType)
+	}
+	return nil
+}
+
+// valueOf returns the value of a type that lies at an address or, if data is
+// not nil, in those bytes.
+func (s *Scope) valueOf(declared *program.Entry, address uint64, data []byte) (value, error) {
+	t := s.bare(declared)
+	v := value{scope: s, declared: declared, entry: t, address: address, data: data}
+	if t == nil {
+		return v, nil
+	}
+	v.size, _ = t.Val(dwarf.AttrByteSize).(int64)
+	switch t.Tag {
+	case dwarf.TagBaseType:
+		encoding, _ := t.Val(dwarf.AttrEncoding).(int64)
+		if v.kind = encodings[encoding]; v.kind == character && !strings.Contains(program.Name(t), "char") {
+			v.kind = signed
+		}
+	case dwarf.TagEnumerationType:
+		v.kind = enumeration
+	case dwarf.TagPointerType:
+		v.kind, v.size, v.element = pointer, 8, s.Unit.Module.Follow(t, dwarf.AttrType)
+	case dwarf.TagReferenceType, dwarf.TagRvalueReferenceType:
+		v.kind, v.size, v.element = pointer, 8, s.Unit.Module.Follow(t, dwarf.AttrType)
+		return v.dereference()
+	case dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType:
+		v.kind = record
+	case dwarf.TagStringType:
+		return s.fortranString(v)
+	case dwarf.TagArrayType:
+		return s.array(v)
+	}
+	return v, nil
+}
+
+func (s *Scope) fortranString(v value) (value, error) {
+	length, present, err := s.number(v.entry, dwarf.AttrStringLength, v.address)
+	if _, isLocation := v.entry.Val(dwarf.AttrStringLength).([]byte); isLocation && err == nil {
+		length, err = value{scope: s, kind: signed, size: 8, address: uint64(length)}.integer()
+	}
+	if v.kind = fixedString; present {
+		v.size = length
+	}
+	return v, err
+}
+
+// array reads an array's bounds, from its descriptor if it has one.
+func (s *Scope) array(v value) (value, error) {
+	descriptor := v.address
+	for attr, absent := range map[dwarf.Attr]string{dwarf.AttrAllocated: "not allocated", dwarf.AttrAssociated: "not associated"} {
+		if n, present, err := s.number(v.entry, attr, descriptor); err != nil {
+			return v, err
+		} else if present && n == 0 {
+			return v, errors.New(absent)
+		}
+	}
+	if address, present, err := s.number(v.entry, dwarf.AttrDataLocation, descriptor); err != nil {
+		return v, err
+	} else if present {
+		v.address, v.data = uint64(address), nil
+	}
+	v.kind, v.element = array, s.Unit.Module.Follow(v.entry, dwarf.AttrType)
+	for _, sub := range v.entry.Children {
+		if sub.Tag == dwarf.TagSubrangeType {
+			d, err := s.dimension(sub, descriptor)
+			if err != nil {
+				return v, err
+			}
+			v.dimensions = append(v.dimensions, d)
+		}
+	}
+	element, err := s.valueOf(v.element, v.address, v.data)
+	if err != nil || len(v.dimensions) == 0 {
+		return v, cmp.Or(err, errors.New("the array's shape is unknown"))
+	}
+	// Fortran's first index varies fastest, and C's last.
+	v.size = element.size
+	for i := range v.dimensions {
+		d := &v.dimensions[len(v.dimensions)-1-i]
+		if s.Unit.Fortran() {
+			d = &v.dimensions[i]
+		}
+		d.stride = cmp.Or(d.stride, v.size)
+		v.size *= max(d.count, 0)
+	}
+	return v, nil
+}
+
+func (s *Scope) dimension(sub *program.Entry, descriptor uint64) (dimension, error) {
+	lower, hasLower, errLower := s.number(sub, dwarf.AttrLowerBound, descriptor)
+	upper, hasUpper, errUpper := s.number(sub, dwarf.AttrUpperBound, descriptor)
+	count, hasCount, errCount := s.number(sub, dwarf.AttrCount, descriptor)
+	stride, _, errStride := s.number(sub, dwarf.AttrStride, descriptor)
+	if !hasLower && s.Unit.Fortran() {
+		lower = 1
+	}
+	d := dimension{lower, -1, stride}
+	if hasCount && errCount == nil {
+		d.count = count
+	} else if hasUpper && errUpper == nil {
+		d.count = max(0, upper-lower+1)
+	}
+	return d, cmp.Or(errLower, errStride)
+}
+
+// typeName writes a type much as the source does.
+func (s *Scope) typeName(t *program.Entry, depth int) string {
+	if t == nil || depth > 16 {
+		return "void"
+	}
+	inner := func() string { return s.typeName(s.Unit.Module.Follow(t, dwarf.AttrType), depth+1) }
+	switch t.Tag {
+	case dwarf.TagPointerType:
+		return inner() + " *"
+	case dwarf.TagReferenceType, dwarf.TagRvalueReferenceType:
+		return inner() + " &"
+	case dwarf.TagConstType:
+		return "const " + inner()
+	case dwarf.TagVolatileType, dwarf.TagRestrictType, dwarf.TagAtomicType:
+		return inner()
+	case dwarf.TagArrayType:
+		return inner() + "[]"
+	case dwarf.TagStringType:
+		return "character"
+	case dwarf.TagSubroutineType:
+		return "function"
+	}
+	return cmp.Or(program.Name(t), "(unnamed)")
+}
+
+func (v value) typeName() string {
+	switch {
+	case v.kind == array:
+		var bounds []string
+		for _, d := range v.dimensions {
+			switch {
+			case d.count < 0:
+				bounds = append(bounds, "*")
+			case v.fortran() && d.lower != 1:
+				bounds = append(bounds, fmt.Sprintf("%d:%d", d.lower, d.lower+d.count-1))
+			default:
+				bounds = append(bounds, fmt.Sprint(d.count))
+			}
+		}
+		if v.fortran() {
+			return v.scope.typeName(v.element, 0) + " (" + strings.Join(bounds, ",") + ")"
+		}
+		return v.scope.typeName(v.element, 0) + "[" + strings.Join(bounds, "][") + "]"
+	case v.declared != nil:
+		return v.scope.typeName(v.declared, 0)
+	case v.kind == pointer:
+		return v.scope.typeName(v.element, 0) + " *"
+	}
+	return ""
+}

@@ -1,0 +1,153 @@
+package control
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/internal/control/internal/driver"
+)
+
+// ServeIfChild does a helper's work and exits, if this process is a helper.
+func ServeIfChild() {
+	pid, err := strconv.Atoi(os.Getenv(helperVariable))
+	if err != nil {
+		return
+	}
+	serve(pid)
+	os.Exit(0)
+}
+
+func serve(pid int) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE)
+	out := json.NewEncoder(os.Stdout)
+	r, err := driver.Attach(pid, os.NewFile(3, "journal"))
+	if err != nil {
+		_ = out.Encode(Reply{State: Free, Error: err.Error()}) // nobody else is left to tell
+		return
+	}
+	defer r.Detach()
+	requests := make(chan Request)
+	go func() {
+		defer close(requests)
+		for in := json.NewDecoder(os.Stdin); ; {
+			var request Request
+			if in.Decode(&request) != nil {
+				return
+			}
+			requests <- request
+		}
+	}()
+	for {
+		select {
+		case <-signals:
+			return
+		case request, open := <-requests:
+			if !open || out.Encode(answer(r, request)) != nil || request.Op == Detach {
+				return
+			}
+		}
+	}
+}
+
+func answer(r *driver.Rank, request Request) (reply Reply) {
+	if request.Op == Detach {
+		r.Detach()
+		return Reply{State: Free}
+	}
+	if request.Op != Status && request.Op != Unpause {
+		r.Pause()
+		if _, exited := r.Exited(); !exited && request.Op != Pause {
+			if err := carryOut(r, request, &reply); err != nil {
+				reply.Error = err.Error()
+			}
+		}
+	}
+	if r.Paused() {
+		if reply.Reason, _ = r.Exited(); reply.Reason != "" {
+			reply.State = Exited
+			return reply
+		}
+		if frame, n, ok := r.Selected(); ok {
+			reply.Frame, reply.FrameNumber = &frame, n
+		}
+		if !r.Underway() {
+			reply.State, reply.Reason = Stopped, r.Reason()
+			return reply
+		}
+		if request.Op != Pause && request.Op != Status {
+			r.Resume()
+		}
+	}
+	reply.State = Running
+	return reply
+}
+
+func carryOut(r *driver.Rank, request Request, reply *Reply) (err error) {
+	defer func() {
+		if p := recover(); p != nil { // Delve's DWARF readers trust their input
+			err = fmt.Errorf("the debug information could not be read: %v", p)
+		}
+	}()
+	switch request.Op {
+	case Halt:
+		r.Halt()
+	case Continue:
+		return r.Go(driver.Continue)
+	case Next:
+		return r.Go(driver.Next)
+	case Step:
+		return r.Go(driver.Step)
+	case Finish:
+		return r.Go(driver.Finish)
+	case Break:
+		reply.Frames, err = r.Break(request.Number, request.Text, request.Condition)
+	case Watch:
+		return r.Watch(request.Number, request.Text, request.Condition)
+	case Delete:
+		r.Delete(request.Number)
+	case Backtrace:
+		reply.Frames = r.Backtrace()
+	case Threads:
+		for _, t := range r.Threads() {
+			reply.Threads = append(reply.Threads, Thread(t))
+		}
+	case SelectFrame:
+		return r.SelectFrame(request.Number)
+	case Up:
+		_, n, _ := r.Selected()
+		return r.SelectFrame(n + request.Number)
+	case SelectThread:
+		return r.SelectThread(request.Number)
+	case Print, Locals:
+		return inspect(r, request, reply)
+	default:
+		return fmt.Errorf("%q is not an operation", request.Op)
+	}
+	return err
+}
+
+func inspect(r *driver.Rank, request Request, reply *Reply) error {
+	scope, err := r.Scope()
+	if err != nil {
+		return err
+	}
+	if request.Op == Locals {
+		for _, v := range scope.Locals() {
+			reply.Values = append(reply.Values, Value(v))
+		}
+		return nil
+	}
+	v := scope.Show(request.Text)
+	if v.Error != "" {
+		return errors.New(v.Error)
+	}
+	reply.Values = []Value{Value(v)}
+	return nil
+}
