@@ -35,6 +35,7 @@ func TestSupportTable(t *testing.T) {
 		t.Skip("run `make matrix`")
 	}
 	useCompilers(t)
+	mpitest.Exclusive(t)
 	page := supportIntroduction
 	for _, b := range slices.Concat(mpitest.Builds(t, mpitest.OpenMPI), mpitest.Builds(t, mpitest.MPICH)) {
 		if strings.HasSuffix(b.Name, "-stripped") {
@@ -47,7 +48,6 @@ func TestSupportTable(t *testing.T) {
 				label += " " + packageVersion(b, "ucx")
 			}
 			t.Run(shipped.String(), func(t *testing.T) {
-				mpitest.Exclusive(t)
 				page += fmt.Sprintf("| %s | %s | %s | %s | %s |\n", strings.Replace(name, "mpich", "MPICH", 1), label,
 					cell(t, shipped, false), cell(t, stripped, false), cell(t, stripped, true))
 			})

@@ -37,7 +37,12 @@ func (w *walk) listComms() {
 		return w.U32(addr)
 	}
 	world := w.data.Start + w.world
-	for _, addr := range slices.AppendSeq([]uint64{world, world + w.commSize}, w.objects(w.comms)) {
+	predefined := []uint64{world, world + w.commSize}
+	// Up to 4.1 the library keeps a copy of the world for itself.
+	if third := world + 2*w.commSize; w.U32(third) == selfHandle+1 && w.Int(third+references) > 0 {
+		predefined = append(predefined, third)
+	}
+	for _, addr := range slices.AppendSeq(predefined, w.objects(w.comms)) {
 		c := &comm{addr: addr, send: context(addr + w.commContext), receive: context(addr + w.commContext + w.contextWidth)}
 		if w.receiving[c.receive] == nil { // one that is being made has no context yet
 			w.commAt[addr], w.receiving[c.receive], w.sending[c.send] = c, c, append(w.sending[c.send], c)

@@ -51,13 +51,20 @@ func (w *walk) countsAllTraffic() bool {
 	return w.seesAllTraffic() && (w.message.Device == 0 || !w.sharesMemory() || len(w.cellQueues) > 0)
 }
 
+// hasArrivals reports whether messages wait in shared memory for the rank to
+// take them. A rank that is short of processor time may move too little between
+// looks for a digest that wraps, but is then caught with one waiting.
+func (w *walk) hasArrivals() bool {
+	return w.arrivals != 0 && (w.Word(w.arrivals) != 0 || w.Word(w.arrivals+cacheLine) != 0)
+}
+
 const cacheLine, queueSize = 64, 3 * 64
 
 // findCellQueues finds the queues through which this rank's shared-memory
 // cells pass. The transport holds the number and size of the cells, every
 // rank's queue of arrivals, this rank's, and the pool, which has a queue of
 // free cells for each rank.
-func (w *walk) findCellQueues() (queues []uint64) {
+func (w *walk) findCellQueues() (arrivals uint64, queues []uint64) {
 	const poolWords, maxLocalRanks = 16, 4096
 	w.locate("MPIDI_POSIX_eager_iqueue_global", func(addr, sizes uint64) bool {
 		cells, cellSize := uint32(sizes), sizes>>32
@@ -77,7 +84,8 @@ func (w *walk) findCellQueues() (queues []uint64) {
 				queues = append(queues, value+own)
 			}
 		}
+		arrivals = transport[1]
 		return true
 	})
-	return queues
+	return arrivals, queues
 }

@@ -19,7 +19,8 @@ import (
 )
 
 // Marker is a symbol that MPICH's library exports and Open MPI's does not.
-const Marker = "MPIR_Dup_fn"
+// A static link may leave it out, but has StaticMarker.
+const Marker, StaticMarker = "MPIR_Dup_fn", "MPIR_Comm_builtin"
 
 // reader is the msgq.Reader of one process.
 type reader struct {
@@ -42,6 +43,7 @@ type reader struct {
 	workers    []*ucp.Worker
 	noUCX      error // why a worker that is there cannot be read
 	endpoints  map[uint64]int
+	arrivals   uint64
 	cellQueues []uint64
 }
 
@@ -96,7 +98,7 @@ func (w *walk) prepare() {
 			w.origin = w.workers[0].Origin
 		}
 		if w.message.Device != 0 && w.sharesMemory() {
-			w.cellQueues = w.findCellQueues()
+			w.arrivals, w.cellQueues = w.findCellQueues()
 		}
 		w.ready = w.countsAllTraffic()
 	}
@@ -179,6 +181,9 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 		if w.noMessage != nil && w.sharesMemory() {
 			w.tally.Lacks(w.noMessage.Error())
 		}
+	}
+	if w.hasArrivals() {
+		w.tally.Lacks("messages wait in shared memory, and will show once the rank has taken them")
 	}
 	if w.noUCX != nil {
 		w.tally.Lacks(w.noUCX.Error() + "; install UCX's debug information, or " + tally.TraceRemedy)

@@ -59,11 +59,11 @@ func (w *walk) findEndpoints() map[uint64]int {
 		}
 		// A handle or a reference count may come before the length.
 		head := w.PeekWords(table, 3)
-		at := slices.IndexFunc(head, func(value uint64) bool { return int(uint32(value)) == size || int(value>>32) == size })
-		if at < 0 || at+1 >= len(head) || !isEndpoint(0, head[at+1]) {
+		at := slices.IndexFunc(head, func(value uint64) bool { return isEndpoint(0, value) })
+		if at < 1 || (int(uint32(head[at-1])) != size && int(head[at-1]>>32) != size) {
 			return false
 		}
-		entries := table + uint64(at+1)*word
+		entries := table + uint64(at)*word
 		stride, _ := w.Find(entries+word, maxEntry, isEndpoint)
 		ranks = map[uint64]int{}
 		for rank := range size {
