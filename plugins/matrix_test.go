@@ -16,7 +16,9 @@ const supportIntroduction = `# Supported MPI builds
 
 ` + "`make matrix`" + ` generates this page. It runs a job that posts 300 random operations on
 four ranks, on builds from conda-forge for x86-64, and compares what pdbg shows
-with the job's own record. It fails if pdbg shows anything wrong.
+with the job's own record. It fails if pdbg shows anything wrong. On cm and ofi the
+job makes no buffered sends and none of gigabytes. conda-forge builds MPICH 3.4
+with the ch3 device, which pdbg does not read.
 
 | cell | meaning |
 |---|---|
