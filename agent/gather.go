@@ -135,10 +135,6 @@ func complete(job snapshot.Job, why func(rank int) (find.Rank, error)) snapshot.
 	if job.Ranks == nil {
 		job.Ranks = []snapshot.Rank{}
 	}
-	plugins.Join(&job)
-	if len(job.Ranks) == job.Size {
-		return job
-	}
 	var missing snapshot.Job
 	for rank, have := 0, job.Ranks; rank < job.Size; rank++ {
 		if len(have) > 0 && have[0].Rank == rank {
@@ -148,5 +144,9 @@ func complete(job snapshot.Job, why func(rank int) (find.Rank, error)) snapshot.
 		at, err := why(rank)
 		missing.Ranks = append(missing.Ranks, capture.Absent(rank, at.Host, at.PID, err))
 	}
-	return merge.Jobs(job, missing)
+	if len(missing.Ranks) > 0 {
+		job = merge.Jobs(job, missing)
+	}
+	plugins.Join(&job)
+	return job
 }

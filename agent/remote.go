@@ -94,7 +94,10 @@ func Serve(ctx context.Context, shipped bool) error {
 	if len(encoded) == 0 {
 		return noJob{errors.New("pdbg starts its agents by itself; use `pdbg dump` on a job that spans several nodes")}
 	}
-	if string(encoded) == "-" {
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	isDaemon := string(encoded) != "-"
+	if !isDaemon {
 		fmt.Println(launch.WantInvitation)
 		encoded, _ = bufio.NewReader(os.Stdin).ReadBytes('\n') // too little fails below
 	}
@@ -106,8 +109,25 @@ func Serve(ctx context.Context, shipped bool) error {
 	invitation.Host = cmp.Or(invitation.Host, os.Getenv("PMIX_HOSTNAME"), os.Getenv("SLURMD_NODENAME"), own)
 	debug.SetMemoryLimit(agentHeap)
 	return tree.Serve(ctx, invitation, tree.Machine(), func(plan *wire.Plan) tree.Backend {
-		return node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any}, LibraryLines: plan.LibraryLines})
+		n := node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any}, LibraryLines: plan.LibraryLines})
+		if isDaemon {
+			go leaveAfterJob(ctx, n, leave)
+		}
+		return n
 	})
+}
+
+// leaveAfterJob ends a debugger daemon a while after its ranks have ended, since
+// the launcher waits for it, however long the front end stays.
+func leaveAfterJob(ctx context.Context, n *node.Node, leave func()) {
+	const grace = 10 * time.Second
+	for wasOver := false; sleep(ctx, grace) == nil; {
+		over := n.Over()
+		if over && wasOver {
+			leave()
+		}
+		wasOver = over
+	}
 }
 
 // Fingerprint is the same for two copies of one build of pdbg.

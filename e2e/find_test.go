@@ -127,3 +127,22 @@ func TestOrdinaryUserWithOneJob(t *testing.T) {
 	wantRing(t, run(t, slices.Concat(asNobody, []string{mpitest.Binary(t), "dump", "--json"})...).Snapshot(t), 2)
 	wantRing(t, job.Dump(), 2) // as root
 }
+
+// A launcher may take a tool for a job of its own, and then wait for it for ever
+// or end with it.
+func TestToolsDoNotChangeWhenTheLauncherExits(t *testing.T) {
+	c := openMPI5(t)
+	job := c.Start(t, 2, c.Compile(t, failSource), "healthy", "go")
+	job.Until("the ranks to start", func() bool {
+		mpitest.Pdbg(t, "dump", "--once", job.PID())
+		return strings.Count(job.Stdout.String(), "ready") == 2
+	})
+	for range 3 {
+		if source := job.Dump("--once").Jobs[0].Source; source != snapshot.SourcePMIx {
+			t.Errorf("source is %s", source)
+		}
+	}
+	if touch(t, job, "go"); job.Wait() != 0 {
+		t.Errorf("exit code %d\n%s", job.Wait(), &job.Stderr)
+	}
+}

@@ -12,12 +12,12 @@ import (
 const (
 	typeBool      = 1
 	typeString    = 3
-	typePID       = 5
 	typeUint32    = 14
 	typeProc      = 22
 	typeInfo      = 24
 	typeProcInfo  = 38
 	typeDataArray = 39
+	typeRank      = 40
 
 	// stateUnterminated is above every state of a process that still runs.
 	stateUnterminated = 15
@@ -94,6 +94,11 @@ func numberInfo(key string, kind uint16, n uint64) info {
 
 func stringInfo(key, s string) info {
 	return numberInfo(key, typeString, uint64(uintptr(unsafe.Pointer(cString(s)))))
+}
+
+func procInfoValue(key string, p *proc) info {
+	pinned.Pin(p)
+	return numberInfo(key, typeProc, uint64(uintptr(unsafe.Pointer(p))))
 }
 
 func (v *value) pointer() unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&v.data)) }

@@ -21,8 +21,8 @@ import (
 	"github.com/pdbg/pdbg/internal/procfs"
 )
 
-// childArg is the first argument of the child process.
-const childArg = "__pmix-tool"
+// childName is the whole command line of the child process.
+const childName = "pdbg-pmix-tool"
 
 // Job is a namespace and its process table.
 type Job struct {
@@ -50,7 +50,7 @@ type Server struct {
 
 // request is what the child is to do.
 type request struct {
-	Server
+	At         rendezvous
 	Library    string
 	Namespaces []string
 	// Spawn, if set, is a command to run on each node with Env added.
@@ -66,7 +66,7 @@ type reply struct {
 }
 
 // Tables returns the process tables of the namespaces, or of all that the
-// server knows if none is named. Tools, past ones too, are among those.
+// server knows if none is named. Other tools may be among those.
 func (s Server) Tables(ctx context.Context, namespaces ...string) ([]Job, error) {
 	answer, err := s.ask(ctx, request{Namespaces: namespaces})
 	return answer.Jobs, err
@@ -79,7 +79,8 @@ func (s Server) SpawnDaemons(ctx context.Context, argv, env []string) error {
 	return err
 }
 
-// Release lets a job go on that was launched to stop in PMIx_Init.
+// Release lets a job go on that was launched to stop in PMIx_Init. A rank that
+// has not got there yet may miss it; one that is past there ignores it.
 func (s Server) Release(ctx context.Context, namespace string) error {
 	_, err := s.ask(ctx, request{Release: namespace})
 	return err
@@ -108,12 +109,15 @@ func (s Server) library() (string, error) {
 }
 
 // command returns the child that serves req.
-func (s Server) command(ctx context.Context, req request) (*exec.Cmd, error) {
+func (s Server) command(req request) (*exec.Cmd, error) {
 	var err error
 	if req.Library, err = s.library(); err != nil {
 		return nil, err
 	}
-	req.Server = s
+	env, _ := procfs.ReadEnviron(s.PID)
+	if req.At, err = s.rendezvous(env); err != nil {
+		return nil, err
+	}
 	encoded, err := json.Marshal(req)
 	if err != nil {
 		return nil, err
@@ -122,14 +126,15 @@ func (s Server) command(ctx context.Context, req request) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", childArg)
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{childName}}
+	// Ctrl-C must not cut it off in the middle of a request.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Stdin, cmd.Dir, cmd.WaitDelay = bytes.NewReader(encoded), "/", time.Second
 	// The library is the job owner's choice, so it runs with their rights.
 	if uid != os.Geteuid() {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 	}
 	// Our own environment may be that of a rank, which would make us a client.
-	env, _ := procfs.ReadEnviron(s.PID)
 	cmd.Env = []string{"PMIX_MCA_gds=hash"} // the others leave files behind
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP", "HOME", "LD_LIBRARY_PATH", "PMIX_PREFIX", "PMIX_INSTALL_PREFIX"} {
 		if value := env.Get(name); value != "" {
@@ -140,7 +145,7 @@ func (s Server) command(ctx context.Context, req request) (*exec.Cmd, error) {
 }
 
 func (s Server) ask(ctx context.Context, req request) (answer reply, err error) {
-	cmd, err := s.command(ctx, req)
+	cmd, err := s.command(req)
 	if err != nil {
 		return answer, err
 	}
@@ -153,59 +158,23 @@ func (s Server) ask(ctx context.Context, req request) (answer reply, err error) 
 	if err != nil {
 		return answer, err
 	}
-	if json.NewDecoder(out).Decode(&answer) == nil {
-		go func() { _ = cmd.Wait() }() // its goodbye to the server need not hold us up
-		if answer.Error != "" {
-			return answer, errors.New(answer.Error)
+	answers := make(chan reply, 2)
+	go func() {
+		var r reply
+		if json.NewDecoder(out).Decode(&r) == nil {
+			answers <- r
 		}
-		return answer, nil
-	}
-	err = cmd.Wait()
-	if ctx.Err() != nil {
+		err := cmd.Wait()
+		first, _, _ := strings.Cut(complaints.String(), "\n")
+		answers <- reply{Error: fmt.Sprintf("libpmix failed (%v): %.200s", err, first)}
+	}()
+	select {
+	case answer = <-answers:
+		if answer.Error != "" {
+			err = errors.New(answer.Error)
+		}
+		return answer, err
+	case <-ctx.Done():
 		return answer, errors.New("the launcher did not answer in time")
 	}
-	first, _, _ := strings.Cut(complaints.String(), "\n")
-	return answer, errors.Join(fmt.Errorf("libpmix failed: %.200s", first), err)
-}
-
-// ServeIfChild does the child's work and exits, if this process is the child.
-func ServeIfChild() {
-	if len(os.Args) != 2 || os.Args[1] != childArg {
-		return
-	}
-	// The library may print, so the answer gets a descriptor of its own.
-	fd, err := syscall.Dup(1)
-	if err != nil || syscall.Dup3(2, 1, 0) != nil {
-		os.Exit(1)
-	}
-	out := json.NewEncoder(os.NewFile(uintptr(fd), "answer"))
-	if err := serve(func(r reply) { _ = out.Encode(r) }); err != nil {
-		_ = out.Encode(reply{Error: err.Error()}) // with the parent gone, nobody is left to tell
-	}
-	os.Exit(0)
-}
-
-func serve(answer func(reply)) error {
-	var req request
-	if err := json.NewDecoder(os.Stdin).Decode(&req); err != nil {
-		return err
-	}
-	t, err := connect(req.Library, req.Server)
-	if err != nil {
-		return err
-	}
-	defer t.finalize()
-	var jobs []Job
-	switch {
-	case req.Spawn != nil:
-		err = t.spawnDaemons(req.Spawn, req.Env)
-	case req.Release != "":
-		err = t.release(req.Release)
-	default:
-		jobs, err = t.tables(req.Namespaces)
-	}
-	if err == nil {
-		answer(reply{Jobs: jobs})
-	}
-	return err
 }

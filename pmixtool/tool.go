@@ -2,6 +2,7 @@ package pmixtool
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"unsafe"
 
@@ -20,7 +21,7 @@ type tool struct {
 	errorString func(status int32) string
 }
 
-func connect(library string, s Server) (*tool, error) {
+func connect(library string, at rendezvous) (*tool, error) {
 	lib, err := purego.Dlopen(library, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
 	if err != nil {
 		return nil, fmt.Errorf("loading libpmix: %w", err)
@@ -40,12 +41,16 @@ func connect(library string, s Server) (*tool, error) {
 		}
 		purego.RegisterFunc(f.into, addr)
 	}
+	// PRRTE counts a tool with a namespace of its own as a job. It will not exit
+	// before it hears that the tool has gone, and never hears of the second of
+	// two that go within a second; and it shuts down if a tool goes before the
+	// real job has started. A tool in the launcher's own namespace is no job.
+	const firstSpareRank = 1 << 30
 	infos := []info{
-		numberInfo("pmix.srvr.pidinfo", typePID, uint64(s.PID)),
+		stringInfo("pmix.tool.nspace", at.Namespace),
+		numberInfo("pmix.tool.rank", typeRank, firstSpareRank+uint64(os.Getpid())),
+		stringInfo("pmix.tool.attach", at.File),
 		numberInfo("pmix.tool.mretries", typeUint32, 0),
-	}
-	if s.TmpDir != "" {
-		infos = append(infos, stringInfo("pmix.srvr.tmpdir", s.TmpDir), stringInfo("pmix.sys.tmpdir", s.TmpDir))
 	}
 	if status := t.init(&t.self, &infos[0], uint64(len(infos))); status != 0 {
 		return nil, fmt.Errorf("the launcher takes no PMIx tool connection: %s", t.errorString(status))
@@ -81,6 +86,9 @@ func (t *tool) tables(namespaces []string) (jobs []Job, err error) {
 		}
 	}
 	for _, name := range namespaces {
+		if name == unix.ByteSliceToString(t.self.namespace[:]) {
+			continue
+		}
 		var results []info
 		results, err = t.query("pmix.qry.ptable", stringInfo("pmix.nspace", name))
 		job := Job{Namespace: name}
@@ -121,11 +129,7 @@ func (t *tool) release(namespace string) error {
 	)
 	target := &proc{rank: allRanks}
 	copy(target.namespace[:len(target.namespace)-1], namespace)
-	pinned.Pin(target)
-	infos := []info{
-		numberInfo("pmix.evrange", typeProc, uint64(uintptr(unsafe.Pointer(target)))),
-		numberInfo("pmix.evnondef", typeBool, 1),
-	}
+	infos := []info{procInfoValue("pmix.evrange", target), numberInfo("pmix.evnondef", typeBool, 1)}
 	pinned.Pin(&infos[0])
 	if status := t.notify(debuggerRelease, &t.self, rangeCustom, &infos[0], uint64(len(infos)), 0, 0); status != 0 && status != doneAtOnce {
 		return fmt.Errorf("PMIx_Notify_event: %s", t.errorString(status))

@@ -72,7 +72,7 @@ func launcherTable(ctx context.Context, pid int) (namespace string, procs []mpir
 	for _, job := range jobs {
 		procs = make([]mpir.Proc, len(job.Procs))
 		for _, p := range job.Procs {
-			if p.Rank < len(procs) && p.Exe != "" { // a tool has no executable
+			if p.Rank < len(procs) {
 				procs[p.Rank] = mpir.Proc{Host: p.Host, Exe: p.Exe, PID: p.PID}
 			}
 		}
@@ -119,10 +119,7 @@ func shimForLaunch(ctx context.Context, argv []string) error {
 		namespace, procs, err := launcherTable(ctx, server.PID)
 		if held = err != nil; !held {
 			shim.Spawned(procs)
-			// If the debugger has gone, the job goes on all the same.
-			if err := server.Release(ctx, namespace); err != nil && !job.ended() {
-				say("cannot release the ranks: %v", err)
-			}
+			release(ctx, job, server, namespace) // even if the debugger has gone
 		}
 	}
 	<-job.done
@@ -131,4 +128,16 @@ func shimForLaunch(ctx context.Context, argv []string) error {
 		shim.Aborting(fmt.Sprintf("%s ended with status %d", argv[0], status))
 	}
 	return exitError{code: status}
+}
+
+// release lets the ranks go on, again and again at growing intervals, for those
+// that are slow to reach the place where they are held.
+func release(ctx context.Context, job *launch, server pmixtool.Server, namespace string) {
+	for pause, told := tableTick, false; !job.ended(); pause += pause / 2 {
+		err := server.Release(ctx, namespace)
+		if !job.endsWithin(pause) && err != nil && !told {
+			say("cannot release the ranks: %v", err)
+			told = true
+		}
+	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/outline"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -144,21 +144,12 @@ func (s *supervisor) examine(ctx context.Context) (*snapshot.Snapshot, error) {
 	}
 	if snap.Verdict != snapshot.Stalled {
 		s.reported = ""
-	} else if key := stallKey(snap); key != s.reported {
+	} else if key := outline.Of(snap); key != s.reported {
 		s.reported = key
 		s.announce(snap)
 		say("there is no proof of a deadlock, so the job goes on")
 	}
 	return nil, nil
-}
-
-// stallKey is the same for two diagnoses of one stall.
-func stallKey(snap *snapshot.Snapshot) string {
-	key := string(snap.Verdict)
-	for _, f := range snap.Findings {
-		key += fmt.Sprint(f.Job, f.Kind, f.Ranks)
-	}
-	return key
 }
 
 // announce saves a diagnosis and reports it on standard error. Neither may

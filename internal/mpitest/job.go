@@ -15,7 +15,7 @@ import (
 )
 
 // Patience is how long a test waits for something that should come at once.
-const Patience = 90 * time.Second
+const Patience = 60 * time.Second
 
 // Job is a command that a test started. It ends with the test, along with
 // everything that it started.

@@ -2,10 +2,150 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/control"
 )
 
-// Control runs a debugger command on this node's ranks.
-func (n *Node) Control(context.Context, []byte) ([]byte, error) {
-	return nil, errors.New("run control is not available on other nodes")
+// MaxPeek bounds one read of a rank's memory.
+const MaxPeek = 1 << 20
+
+// Command is a request to control ranks or, if Peek is set, to read one.
+type Command struct {
+	control.Request
+	Peek *Peek
+}
+
+// Peek is a range of a rank's memory.
+type Peek struct {
+	Address uint64
+	Length  int
+}
+
+// Answer is one node's to a Command.
+type Answer struct {
+	Replies []control.Reply
+	Memory  []byte
+}
+
+// controlled is what a node needs while ranks are under run control.
+type controlled struct {
+	*control.Controller
+	// watchers are other runs of pdbg, which leave the ranks alone until these
+	// are closed.
+	watchers []io.Closer
+}
+
+// Control is Do for commands and answers in JSON.
+func (n *Node) Control(ctx context.Context, encoded []byte) ([]byte, error) {
+	var command Command
+	if err := json.Unmarshal(encoded, &command); err != nil {
+		return nil, err
+	}
+	answer, err := n.Do(ctx, command)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(answer)
+}
+
+// Do carries out a command on those of its ranks that are on this node.
+func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
+	if command.Peek != nil {
+		return n.peek(command)
+	}
+	passive := slices.Contains([]control.Op{control.Status, control.Detach, control.Pause, control.Unpause, control.Continue, control.Delete}, command.Op)
+	replies, err := n.controller(passive).Do(ctx, command.Request)
+	return Answer{Replies: replies}, err
+}
+
+// targets lists the live ranks.
+func (n *Node) targets() (targets []control.Target) {
+	if n.starting() {
+		n.search()
+	}
+	for _, j := range n.jobs {
+		for number := range j.found.Ranks {
+			if r := j.ranks[number]; r != nil && r.last == nil && !r.Exited {
+				targets = append(targets, control.Target{Job: j.found.ID, Rank: number, PID: r.PID})
+			}
+		}
+	}
+	return targets
+}
+
+// controller returns the node's controller. The first request that is not
+// passive makes it, and gets whoever watches the ranks to let go of them.
+func (n *Node) controller(passive bool) *control.Controller {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.controlled != nil {
+		return n.controlled.Controller
+	}
+	targets := n.targets()
+	c := control.New(targets)
+	if passive {
+		return c
+	}
+	n.controlled = &controlled{Controller: c}
+	n.yield(1)
+	for _, t := range targets {
+		if tracer := attach.Tracer(t.PID); tracer != 0 && tracer != os.Getpid() {
+			// Under any other tracer, each rank's reply says what is in the way.
+			if conn, err := askToYield(tracer); err == nil {
+				n.controlled.watchers = append(n.controlled.watchers, conn)
+			}
+		}
+	}
+	return c
+}
+
+// yield adds to the number of those who need the ranks untraced.
+func (n *Node) yield(change int) {
+	n.yielded += change
+	n.releaseAll()
+}
+
+// endControl frees the ranks that are under control.
+func (n *Node) endControl() {
+	n.mu.Lock()
+	c := n.controlled
+	n.controlled = nil
+	n.mu.Unlock()
+	if c == nil {
+		return
+	}
+	c.Close()
+	for _, w := range c.watchers {
+		w.Close()
+	}
+}
+
+func (n *Node) peek(command Command) (Answer, error) {
+	if command.Peek.Length < 0 || command.Peek.Length > MaxPeek {
+		return Answer{}, errors.New("at most 1 MiB can be read at once")
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, j := range n.jobs {
+		r := j.ranks[command.Ranks.Min()]
+		if r == nil || (command.Job != "" && command.Job != j.found.ID) {
+			continue
+		}
+		if n.open(j, r); r.opened == nil || !r.opened.Process.Alive() {
+			return Answer{}, errors.Join(r.err, attach.ErrGone)
+		}
+		data := make([]byte, command.Peek.Length)
+		read, err := r.opened.Process.Memory().ReadAt(data, int64(command.Peek.Address))
+		if read == 0 {
+			return Answer{}, err
+		}
+		return Answer{Memory: data[:read]}, nil
+	}
+	return Answer{}, nil
 }

@@ -63,3 +63,17 @@ func awaitEnd(processes []daemon, patience time.Duration) {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
+
+// Over reports whether the node had ranks and all of them are gone.
+func (n *Node) Over() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, j := range n.jobs {
+		for _, r := range j.ranks {
+			if n.open(j, r); r.opened != nil && r.opened.Process.Alive() {
+				return false
+			}
+		}
+	}
+	return len(n.jobs) > 0
+}

@@ -98,18 +98,23 @@ func (n *Node) Close() {
 		<-m.done
 	}
 	n.Suspend(func() {})
+	n.endControl()
 }
 
 // Suspend lets the ranks go while f runs.
 func (n *Node) Suspend(f func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	n.releaseAll()
+	f()
+}
+
+func (n *Node) releaseAll() {
 	for _, j := range n.jobs {
 		for _, r := range j.ranks {
 			r.release()
 		}
 	}
-	f()
 }
 
 func (r *rank) release() {

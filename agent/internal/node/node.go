@@ -39,8 +39,9 @@ type Node struct {
 	jobs   []*job
 	looked bool
 	// yielded counts those who need the ranks untraced, to control them.
-	yielded int
-	monitor *monitor // nil until Watch
+	yielded    int
+	controlled *controlled // nil until a rank is taken control of
+	monitor    *monitor    // nil until Watch
 }
 
 // job is the local part of one job.

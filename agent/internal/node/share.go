@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -14,8 +16,15 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// A process has one tracer, so a pdbg that watches a job takes looks for
-// others. To connect to its socket is to ask; the answer is a JSON list of jobs.
+// A process has one tracer, so a pdbg that watches a job serves others on a
+// socket. They send one byte, which is one of these.
+const (
+	// wantLook is answered with a JSON list of jobs.
+	wantLook = 'L'
+	// wantRanks is answered with a byte once the ranks are free. They stay so
+	// until the connection is closed.
+	wantRanks = 'Y'
+)
 
 const sharePatience = 10 * time.Second
 
@@ -34,13 +43,68 @@ func (n *Node) serveLooks(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		if who, err := peer.Of(conn); err == nil && who.Trusted() {
-			parts, _ := n.Look(ctx) // each rank's entry holds its own error
-			_ = conn.SetDeadline(time.Now().Add(sharePatience))
-			_ = json.NewEncoder(conn).Encode(parts) // the asker may have left
-		}
-		conn.Close()
+		go n.serveOther(ctx, conn)
 	}
+}
+
+func (n *Node) serveOther(ctx context.Context, conn *net.UnixConn) {
+	defer conn.Close()
+	want := make([]byte, 1)
+	if who, err := peer.Of(conn); err != nil || !who.Trusted() {
+		return
+	}
+	if _, err := conn.Read(want); err != nil {
+		return
+	}
+	if want[0] == wantLook {
+		parts, _ := n.Look(ctx)                 // each rank's entry holds its own error
+		_ = json.NewEncoder(conn).Encode(parts) // the asker may have left
+		return
+	}
+	yield := func(change int) {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.yield(change)
+	}
+	yield(1)
+	defer yield(-1)
+	if _, err := conn.Write(want); err == nil {
+		_, _ = conn.Read(want) // however it ends, the ranks are watched again
+	}
+}
+
+// dialWatcher makes a request of the pdbg with that process id.
+func dialWatcher(pid int, want byte) (*net.UnixConn, error) {
+	conn, err := net.DialUnix("unix", nil, shareAddress(pid))
+	if err != nil {
+		return nil, err
+	}
+	_ = conn.SetDeadline(time.Now().Add(sharePatience))
+	who, err := peer.Of(conn)
+	if err == nil && who.PID != pid {
+		err = errors.New("another process holds the socket")
+	}
+	if err == nil {
+		_, err = conn.Write([]byte{want})
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// askToYield has a pdbg let go of its ranks until the result is closed.
+func askToYield(pid int) (io.Closer, error) {
+	conn, err := dialWatcher(pid, wantRanks)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.Read(make([]byte, 1)); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // askWatcher gets a look at a job from the pdbg that traces it, if one does.
@@ -55,15 +119,14 @@ func askWatcher(ctx context.Context, j *job) (snapshot.Job, bool) {
 	if tracer == 0 || tracer == os.Getpid() {
 		return snapshot.Job{}, false
 	}
-	conn, err := net.DialUnix("unix", nil, shareAddress(tracer))
+	conn, err := dialWatcher(tracer, wantLook)
 	if err != nil {
 		return snapshot.Job{}, false
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	_ = conn.SetDeadline(time.Now().Add(sharePatience))
 	var parts []snapshot.Job
-	if who, err := peer.Of(conn); err != nil || who.PID != tracer || json.NewDecoder(conn).Decode(&parts) != nil {
+	if json.NewDecoder(conn).Decode(&parts) != nil {
 		return snapshot.Job{}, false
 	}
 	i := slices.IndexFunc(parts, func(part snapshot.Job) bool { return part.ID == j.found.ID })

@@ -25,6 +25,10 @@ import (
 // does not cost a deadline at every look.
 const retryAfter = 30 * time.Second
 
+// controlFactor lengthens the deadline for run control, whose first request has
+// each rank's debug information read.
+const controlFactor = 8
+
 // Cluster is the front end's side: the nodes, and the agents that have joined.
 type Cluster struct {
 	wire.UnimplementedFrontServer
@@ -185,7 +189,12 @@ func (c *Cluster) ask(ctx context.Context, req *wire.Request) (*wire.Reply, Trou
 	}
 	c.mu.Unlock()
 
-	bounded, cancel := context.WithTimeout(ctx, c.patience)
+	patience := c.patience
+	req.SilenceMs = (patience / 2).Milliseconds()
+	if req.Op == wire.Op_OP_CONTROL {
+		patience *= controlFactor
+	}
+	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var sum gathering
 	c.askAll(bounded, req, members, sum.add)

@@ -116,8 +116,8 @@ func (a *asker) askOne(ctx context.Context, req *wire.Request, head *wire.Member
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// With no sign of life, time must remain to ask those below it.
-	silence := time.AfterFunc(left/2, cancel)
-	stream, err := client.Ask(ctx, &wire.Request{Op: req.Op, Command: req.Command, Below: below, BudgetMs: (left * 4 / 5).Milliseconds()})
+	silence := time.AfterFunc(min(left/2, time.Duration(req.SilenceMs)*time.Millisecond), cancel)
+	stream, err := client.Ask(ctx, &wire.Request{Op: req.Op, Command: req.Command, Below: below, SilenceMs: req.SilenceMs, BudgetMs: (left * 4 / 5).Milliseconds()})
 	var reply *wire.Reply
 	if err == nil {
 		_, err = stream.Recv()

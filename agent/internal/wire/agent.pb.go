@@ -276,7 +276,9 @@ type Request struct {
 	// The agents that the receiver is to ask in turn.
 	Below []*Member `protobuf:"bytes,3,rep,name=below,proto3" json:"below,omitempty"`
 	// The time that the receiver has for its answer.
-	BudgetMs      int64 `protobuf:"varint,4,opt,name=budget_ms,json=budgetMs,proto3" json:"budget_ms,omitempty"`
+	BudgetMs int64 `protobuf:"varint,4,opt,name=budget_ms,json=budgetMs,proto3" json:"budget_ms,omitempty"`
+	// How long an agent may take to give a sign of life.
+	SilenceMs     int64 `protobuf:"varint,5,opt,name=silence_ms,json=silenceMs,proto3" json:"silence_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -335,6 +337,13 @@ func (x *Request) GetBelow() []*Member {
 func (x *Request) GetBudgetMs() int64 {
 	if x != nil {
 		return x.BudgetMs
+	}
+	return 0
+}
+
+func (x *Request) GetSilenceMs() int64 {
+	if x != nil {
+		return x.SilenceMs
 	}
 	return 0
 }
@@ -672,12 +681,14 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\rlibrary_lines\x18\x04 \x01(\bR\flibraryLines\"6\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x9c\x01\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"\xbb\x01\n" +
 	"\aRequest\x12'\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x17.pdbg.internal.agent.OpR\x02op\x12\x18\n" +
 	"\acommand\x18\x02 \x01(\fR\acommand\x121\n" +
 	"\x05below\x18\x03 \x03(\v2\x1b.pdbg.internal.agent.MemberR\x05below\x12\x1b\n" +
-	"\tbudget_ms\x18\x04 \x01(\x03R\bbudgetMs\"\xc1\x01\n" +
+	"\tbudget_ms\x18\x04 \x01(\x03R\bbudgetMs\x12\x1d\n" +
+	"\n" +
+	"silence_ms\x18\x05 \x01(\x03R\tsilenceMs\"\xc1\x01\n" +
 	"\x05Reply\x122\n" +
 	"\x06shares\x18\x01 \x03(\v2\x1a.pdbg.internal.agent.ShareR\x06shares\x120\n" +
 	"\x05pulse\x18\x02 \x01(\v2\x1a.pdbg.internal.agent.PulseR\x05pulse\x12\x18\n" +

@@ -1,0 +1,64 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/internal/control"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Control carries out a run control request on its ranks, wherever they are,
+// and returns their replies by job and rank. If some nodes did not answer, the
+// error names them and the others' replies are returned too. Closing the
+// session frees the ranks. This is for pdbg's own commands, as its types are.
+func (s *Session) Control(ctx context.Context, request control.Request) ([]control.Reply, error) {
+	answer, err := s.command(ctx, node.Command{Request: request})
+	slices.SortFunc(answer.Replies, func(a, b control.Reply) int {
+		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))
+	})
+	return answer.Replies, err
+}
+
+// Peek reads a rank's memory, without stopping it, and returns how many bytes
+// it got: at most 1 MiB. An empty job is the first that has such a rank.
+func (s *Session) Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error) {
+	answer, err := s.command(ctx, node.Command{Request: control.Request{Job: job, Ranks: snapshot.NewRankSet(rank)},
+		Peek: &node.Peek{Address: address, Length: min(len(into), node.MaxPeek)}})
+	if len(answer.Memory) == 0 && len(into) > 0 {
+		return 0, cmp.Or(err, errors.New("that rank was not found"))
+	}
+	return copy(into, answer.Memory), nil
+}
+
+func (s *Session) command(ctx context.Context, command node.Command) (node.Answer, error) {
+	remote := s.followSpread(ctx)
+	var sum node.Answer
+	var localErr error
+	var local sync.WaitGroup
+	local.Go(func() { sum, localErr = s.local.Do(ctx, command) })
+	if remote == nil {
+		local.Wait()
+		return sum, localErr
+	}
+	encoded, err := json.Marshal(command)
+	answers, troubles := remote.Control(ctx, encoded)
+	local.Wait()
+	for _, encoded := range answers {
+		var answer node.Answer
+		err = errors.Join(err, json.Unmarshal(encoded, &answer))
+		if sum.Replies = append(sum.Replies, answer.Replies...); sum.Memory == nil {
+			sum.Memory = answer.Memory
+		}
+	}
+	if len(troubles) > 0 {
+		err = errors.Join(err, errors.New(strings.Join(troubleNotes(troubles), "; ")))
+	}
+	return sum, errors.Join(localErr, err)
+}

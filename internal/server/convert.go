@@ -1,0 +1,35 @@
+package server
+
+import (
+	"encoding/json"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	pdbgv1 "github.com/pdbg/pdbg/api/pdbg/v1"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// convert goes by way of JSON, whose names the messages share. It fails on a
+// field that the message lacks, which a test relies on.
+func convert[T any, M proto.Message](from T, into M) (M, error) {
+	encoded, err := json.Marshal(from)
+	if err == nil {
+		err = protojson.Unmarshal(encoded, into)
+	}
+	return into, err
+}
+
+func convertSnapshot(s *snapshot.Snapshot) (*pdbgv1.Snapshot, error) {
+	message, err := convert(s, &pdbgv1.Snapshot{})
+	if err != nil {
+		return nil, err
+	}
+	for i, job := range message.Jobs {
+		for n, rank := range job.Ranks {
+			q, to := &s.Jobs[i].Ranks[n].Queues, rank.Queues
+			to.SendsKnown, to.ReceivesKnown, to.UnexpectedKnown = q.Sends != nil, q.Receives != nil, q.Unexpected != nil
+		}
+	}
+	return message, nil
+}
