@@ -146,10 +146,10 @@ func (a *analysis) owners(nodes []node) snapshot.RankSet {
 func (a *analysis) doubts(suspect []bool, findings []snapshot.Finding) []string {
 	var doubts []string
 	for _, f := range findings {
-		switch ranks := snapshot.NewRankSet(f.Ranks...); {
-		case f.Kind == snapshot.Straggler:
+		switch ranks := snapshot.NewRankSet(f.Ranks...); f.Kind {
+		case snapshot.Straggler:
 			doubts = append(doubts, phrase.Capital(phrase.Ranks(ranks))+" may still go on and release the others.")
-		case f.Kind == snapshot.UnseenPeer:
+		case snapshot.UnseenPeer:
 			doubts = append(doubts, "A process that pdbg did not see may release the others.")
 		}
 	}

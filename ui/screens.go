@@ -10,10 +10,11 @@ import (
 // Debugger is a live job, as the terminal screens need it. Its methods may be
 // called at the same time, and must return soon after their context ends.
 type Debugger interface {
-	// Diagnose returns the job's present state, with its verdict.
-	Diagnose(ctx context.Context) (*snapshot.Snapshot, error)
+	// Diagnose returns the job's present state, with its verdict. With once
+	// set it may look only once, to be quick.
+	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
 	// Peek reads a rank's memory at an address.
-	Peek(ctx context.Context, rank *snapshot.Rank, address uint64, into []byte) (int, error)
+	Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
 	// Command runs one of the commands of `pdbg exec`, and returns its answer
 	// and where the ranks stopped, if they did. No two calls overlap.
 	Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error)

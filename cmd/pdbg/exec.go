@@ -11,14 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pdbg/pdbg/internal/console"
-	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/safetext"
 )
 
-func init() {
-	control.ServeIfChild()
-	commands = append(commands, execCommand)
-}
+func init() { commands = append(commands, execCommand) }
 
 // exitCommandFailed is the exit code of exec when a debugger command fails.
 const exitCommandFailed = 1
@@ -55,8 +51,8 @@ rest are still run, and the exit code is 1.
 			if err != nil {
 				return err
 			}
-			job := newLiveJob(session)
-			defer job.close()
+			defer session.Close()
+			job := console.New(session)
 			job.Patience = patience
 			results, code := []console.Result{}, 0
 			for i := 0; i < len(lines) && ctx.Err() == nil; i++ {

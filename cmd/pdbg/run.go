@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"syscall"
@@ -22,9 +23,11 @@ func init() { commands = append(commands, runCommand) }
 // runFlags are the flags of run.
 type runFlags struct {
 	supervision
-	target targeting
-	trace  tracing
-	keep   bool
+	target  targeting
+	trace   tracing
+	keep    bool
+	tui     bool
+	screens screenFlags
 }
 
 func runCommand() *cobra.Command {
@@ -50,6 +53,9 @@ With --json the job's output goes to standard error.`,
 			if err != nil {
 				return usage(err)
 			}
+			if flags.tui {
+				return runWithScreens(cmd.Context(), flags, argv, env)
+			}
 			return runJob(cmd.Context(), flags, argv, env)
 		},
 	}
@@ -57,6 +63,8 @@ With --json the job's output goes to standard error.`,
 	flags.addFlags(cmd)
 	flags.trace.addFlags(cmd)
 	flags.target.addNodeFlags(cmd)
+	flags.screens.addFlags(cmd)
+	cmd.Flags().BoolVar(&flags.tui, "tui", false, "browse the job in the terminal; its output is held back until you quit")
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave a deadlocked or timed-out job running")
 	return cmd
 }
@@ -68,8 +76,12 @@ type launch struct {
 }
 
 func startLaunch(argv, env []string, stdout *os.File) (*launch, error) {
+	return startRedirected(argv, env, os.Stdin, stdout, os.Stderr)
+}
+
+func startRedirected(argv, env []string, stdin io.Reader, stdout, stderr *os.File) (*launch, error) {
 	l := &launch{cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
-	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr, l.cmd.Env = os.Stdin, stdout, os.Stderr, env
+	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr, l.cmd.Env = stdin, stdout, stderr, env
 	if errors.Is(l.cmd.Err, exec.ErrDot) {
 		l.cmd.Err = nil // the user's PATH says so, and a shell would obey
 	}
@@ -137,6 +149,10 @@ func runJob(ctx context.Context, flags runFlags, argv, env []string) error {
 	if err != nil {
 		return err
 	}
+	return superviseLaunch(ctx, flags, job, signals)
+}
+
+func superviseLaunch(ctx context.Context, flags runFlags, job *launch, signals chan os.Signal) error {
 	session := agent.Follow(job.cmd.Process.Pid, flags.target.options)
 	defer session.Close()
 	suspendSafely(session)

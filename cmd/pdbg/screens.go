@@ -82,9 +82,8 @@ stop ranks with a debugger command, and is left running. Press ? for the keys.
 			if err != nil {
 				return err
 			}
-			job := newLiveJob(session)
-			defer job.close()
-			return ui.Attach(ctx, job, flags.options())
+			defer session.Close()
+			return ui.Attach(ctx, newLiveJob(session), flags.options())
 		},
 	}
 	target.addFlags(cmd)

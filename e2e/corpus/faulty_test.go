@@ -34,7 +34,7 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 }
 
 func TestFaulty(t *testing.T) {
-	eachProgram(t, openMPI(t), 0, func(t *testing.T, p program, c mpitest.Config) {
+	eachProgram(t, allConfigs(t), 0, func(t *testing.T, p program, c mpitest.Config) {
 		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler {
 			t.Errorf("one fault gave several findings:\n%s", report(s))
 		}

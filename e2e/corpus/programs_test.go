@@ -78,18 +78,36 @@ func openMPI(t *testing.T) []mpitest.Config {
 	return mpitest.Configs(t, mpitest.OpenMPI, "ob1", "ucx")
 }
 
+// allConfigs adds MPICH's, unless only Open MPI is installed.
+func allConfigs(t *testing.T) []mpitest.Config {
+	configs := openMPI(t)
+	if list := os.Getenv("PDBG_TEST_MPI"); os.Getenv("CI") == "" && !strings.Contains(list, "mpich") && (list != "" || !mpitest.NewBuild("mpich-system").Installed()) {
+		return configs
+	}
+	for _, b := range mpitest.Builds(t, mpitest.MPICH) {
+		configs = append(configs, mpitest.Config{Build: b, Engine: "shm"})
+	}
+	return configs
+}
+
 // eachProgram runs test on the programs and their configurations. shift
 // changes which configuration each gets in a short run.
 func eachProgram(t *testing.T, configs []mpitest.Config, shift int, test func(*testing.T, program, mpitest.Config)) {
 	for i, p := range programs(t) {
-		chosen := configs
+		chosen := slices.DeleteFunc(slices.Clone(configs), func(c mpitest.Config) bool { return !p.runsOn(c) })
 		if !full {
-			chosen = []mpitest.Config{configs[(i+shift)%len(configs)]}
+			chosen = []mpitest.Config{chosen[(i+shift)%len(chosen)]}
 		}
 		t.Run(p.file, func(t *testing.T) {
+			mpitest.Exclusive(t)
 			mpitest.Each(t, chosen, func(t *testing.T, c mpitest.Config) { test(t, p, c) })
 		})
 	}
+}
+
+// runsOn reports whether the program can be run: mpi4py is Open MPI's.
+func (p program) runsOn(c mpitest.Config) bool {
+	return c.Family == mpitest.OpenMPI || filepath.Ext(p.file) != ".py"
 }
 
 // line returns the line that the first finding must point at.

@@ -22,13 +22,14 @@ func controlled(r control.Reply) bool {
 	return r.State == control.Running || r.State == control.Stopped
 }
 
-// Diagnose diagnoses the jobs, whether or not ranks are under control.
-func (c *Console) Diagnose(ctx context.Context) (*snapshot.Snapshot, error) {
+// Diagnose diagnoses the jobs, whether or not ranks are under control. With
+// once set it may look only once.
+func (c *Console) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
 	c.turn.Lock()
 	replies, err := c.backend.Control(ctx, control.Request{Op: control.Status, Ranks: everyRank})
 	if err == nil && !slices.ContainsFunc(replies, controlled) {
 		defer c.turn.Unlock()
-		return c.backend.Diagnose(ctx, false)
+		return c.backend.Diagnose(ctx, once)
 	}
 	c.turn.Unlock()
 	earlier, err := c.look(ctx)

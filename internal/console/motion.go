@@ -57,7 +57,7 @@ func (c *Console) await(ctx context.Context, result *Result) (map[int]string, er
 		}
 		var s *snapshot.Snapshot
 		if time.Since(checked) > blockedAfter {
-			s, _ = c.Diagnose(ctx) // without it, the wait only lasts longer
+			s, _ = c.Diagnose(ctx, false) // without it, the wait only lasts longer
 			checked = time.Now()
 		}
 		replies, err := c.control(ctx, control.Request{Op: control.Status, Job: c.job, Ranks: c.focus})

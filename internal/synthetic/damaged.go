@@ -19,13 +19,14 @@ func Damaged(t *rapid.T) *Job {
 		return rapid.SampledFrom([]int{-3, -2, -1, 0, 0, 1, 1, 2, 3, 9, math.MaxInt}).Draw(t, "number")
 	}
 	coin := func() bool { return rapid.Bool().Draw(t, "coin") }
+	rarely := func() bool { return rapid.IntRange(0, 5).Draw(t, "die") == 5 }
 	word := func(words ...string) string { return rapid.SampledFrom(append(words, "", Hostile)).Draw(t, "word") }
 	set := func() snapshot.RankSet { return snapshot.NewRankSet(number()%12, number()%12, number()%12) }
 	op := func(r *snapshot.Rank) snapshot.Op {
-		o := snapshot.Op{Comm: word(), CommID: word(World, World, "c1"), Peer: number(), Tag: number(), Bytes: int64(number()), Matched: coin() && coin()}
+		o := snapshot.Op{Comm: word(), CommID: word(World, World, "c1"), Peer: number(), Tag: number(), Bytes: int64(number()), Matched: rarely()}
 		if coin() {
 			o.AwaitedBy = r.PID
-		} else if coin() && coin() {
+		} else if rarely() {
 			o.PeerJob = word()
 		}
 		return o
@@ -34,7 +35,7 @@ func Damaged(t *rapid.T) *Job {
 	j.Comms = append(j.Comms, snapshot.Comm{ID: "c1", Name: word(), Members: set(), Remote: set(), Foreign: coin()})
 	j.Stacks = append(j.Stacks, snapshot.Stack{Ranks: set(), Frames: []snapshot.Frame{{Function: word(), File: word(), Module: word(), Origin: snapshot.Origin(word("program"))}}})
 	j.Setups = []snapshot.Setup{{Ranks: set(), Library: word(), Env: map[string]string{word(): word()}}, {Ranks: set(), LibraryID: word()}}
-	if coin() && coin() && coin() {
+	if rarely() {
 		j.Failure = &snapshot.Failure{Kind: snapshot.Kind(word("crash", "abort", "killed")), Rank: number(), Signal: word(), Process: word()}
 	}
 	for i := range j.Ranks {

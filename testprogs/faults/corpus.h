@@ -43,7 +43,7 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, THREAD_LEVEL, &provided);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
-    expect(size, 4);
+    expect(size >= 4, 1);
     expect(provided >= THREAD_LEVEL, 1);
     MPI_Barrier(WORLD);
     puts("ready");

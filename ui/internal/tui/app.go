@@ -19,8 +19,8 @@ const refreshEvery = 2 * time.Second
 
 // Debugger is that of package ui.
 type Debugger interface {
-	Diagnose(ctx context.Context) (*snapshot.Snapshot, error)
-	Peek(ctx context.Context, rank *snapshot.Rank, address uint64, into []byte) (int, error)
+	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
+	Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
 	Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error)
 }
 
@@ -179,7 +179,7 @@ func (a *app) look() {
 	before, start := a.model, time.Now()
 	a.nextLook = time.Time{}
 	a.background("looking at the job", func() func() {
-		s, err := a.debugger.Diagnose(a.ctx)
+		s, err := a.debugger.Diagnose(a.ctx, before == nil)
 		var m *model
 		if err == nil {
 			m = newModel(s, before)
@@ -191,7 +191,10 @@ func (a *app) look() {
 				a.say(text.Bad, "%v", err)
 				return
 			}
-			a.model = m
+			// The first screen shows a single look, and the verdict follows.
+			if a.model, m.preliminary = m, before == nil; before == nil {
+				a.look()
+			}
 		}
 	})
 }
@@ -221,7 +224,7 @@ func (a *app) openRank(job string, ranks snapshot.RankSet, frame *snapshot.Frame
 	if i := slices.IndexFunc(a.model.jobs, func(j *jobModel) bool { return j.ID == job }); i >= 0 {
 		a.job = i
 	}
-	if ranks = ranks.Intersect(a.shown().All()); !ranks.IsZero() {
+	if ranks = ranks.Intersect(a.shown().All()); a.shown().All().Contains(ranks.Min()) {
 		a.opened = append(a.opened, newRankPage(a, ranks, frame))
 	}
 }

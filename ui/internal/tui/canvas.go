@@ -72,13 +72,13 @@ func (c canvas) row(x, y int, selected bool, spans ...text.Span) {
 	}
 }
 
-// rule draws a line across the canvas with a title on it.
-func (c canvas) rule(y int, title ...text.Span) {
+// rule draws a line along the top of the canvas, with a title on it.
+func (c canvas) rule(title ...text.Span) {
 	for x := range c.w {
-		c.put(x, y, c.style(text.Faint), string(tcell.RuneHLine))
+		c.put(x, 0, c.style(text.Faint), string(tcell.RuneHLine))
 	}
 	if len(title) > 0 {
-		c.put(c.spans(c.put(2, y, tcell.StyleDefault, " "), y, title...), y, tcell.StyleDefault, " ")
+		c.put(c.spans(c.put(2, 0, tcell.StyleDefault, " "), 0, title...), 0, tcell.StyleDefault, " ")
 	}
 }
 

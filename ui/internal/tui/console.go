@@ -53,7 +53,7 @@ func (p *consolePage) draw(a *app, c canvas) {
 	if p.at.File != "" && c.h >= 12 {
 		a.drawSource(c.rows(0, c.h*2/5), p.at)
 		c = c.rows(c.h*2/5, c.h)
-		c.rule(0)
+		c.rule()
 		c = c.rows(1, c.h)
 	}
 	p.hidesCursor = a.prompt != nil
@@ -61,9 +61,9 @@ func (p *consolePage) draw(a *app, c canvas) {
 }
 
 // open shows the page with its prompt.
-func (p *consolePage) open(a *app, initial string) {
+func (p *consolePage) open(a *app) {
 	a.switchTo(len(a.tabs) - 1)
-	a.ask("(pdbg) ", initial, func(line string) {
+	a.ask("(pdbg) ", "", func(line string) {
 		if line == "" && len(p.history) > 0 {
 			line = p.history[len(p.history)-1]
 		} else if line != "" {
@@ -74,7 +74,7 @@ func (p *consolePage) open(a *app, initial string) {
 			return
 		}
 		p.submit(a, line)
-		p.open(a, "")
+		p.open(a)
 	})
 	a.prompt.history = p.history
 	a.prompt.interrupt = func() {
@@ -95,7 +95,7 @@ func (p *consolePage) focus(a *app, ranks snapshot.RankSet) {
 		job = a.shown().ID + ":"
 	}
 	p.submit(a, "focus "+job+ranks.String())
-	p.open(a, "")
+	p.open(a)
 }
 
 // submit runs commands after those before them. Only halt and detach cut short
@@ -142,7 +142,7 @@ func (p *consolePage) runNext(a *app) {
 
 func (p *consolePage) key(a *app, k key) {
 	if k == keyEnter {
-		p.open(a, "")
+		p.open(a)
 		return
 	}
 	p.listPage.key(a, k)

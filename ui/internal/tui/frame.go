@@ -61,7 +61,11 @@ func (a *app) hints() string {
 
 func (a *app) drawTitle(c canvas) {
 	s := a.model.snapshot
-	x := c.spans(0, titleRow, text.S(text.VerdictStyle(s.Verdict), strings.ToUpper(string(s.Verdict))))
+	verdict := text.S(text.VerdictStyle(s.Verdict), strings.ToUpper(string(s.Verdict)))
+	if a.model.preliminary {
+		verdict = text.S(text.Warn, "FIRST LOOK")
+	}
+	x := c.spans(0, titleRow, verdict)
 	if a.ready() {
 		j := a.shown()
 		x = c.spans(x, titleRow, text.S(text.Plain, "  "+j.headline))

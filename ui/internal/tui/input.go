@@ -119,7 +119,7 @@ func (a *app) key(k key) {
 	case k == 'r' && !a.nextLook.IsZero():
 		a.look()
 	case k == ':':
-		a.console.open(a, "")
+		a.console.open(a)
 	case k == 'F':
 		a.console.focus(a, a.page().selected(a))
 	case k == 'p':

@@ -16,6 +16,8 @@ type model struct {
 	snapshot *snapshot.Snapshot
 	views    []*view.Job
 	jobs     []*jobModel
+	// preliminary is set for the first look at a live job, which has no verdict yet.
+	preliminary bool
 }
 
 type jobModel struct {

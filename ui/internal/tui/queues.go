@@ -76,7 +76,7 @@ func (p *queuePage) draw(a *app, c canvas) {
 		if known < len(entries) {
 			count += " or more"
 		}
-		column.rule(0, text.S(text.Strong, string(listNames[list])), text.S(text.Plain, ": "+count))
+		column.rule(text.S(text.Strong, string(listNames[list])), text.S(text.Plain, ": "+count))
 		if len(entries) == 0 {
 			column.row(0, 1, list == p.column, text.S(text.Faint, "none"))
 		}
@@ -92,8 +92,8 @@ func (p *queuePage) draw(a *app, c canvas) {
 		}
 	}
 	below := c.rows(p.height+1, detailRows)
-	if below.rule(0); p.filter.text != "" {
-		below.rule(0, text.S(text.Warn, "filter: "+p.filter.text))
+	if below.rule(); p.filter.text != "" {
+		below.rule(text.S(text.Warn, "filter: "+p.filter.text))
 	}
 	if e, ok := p.current(); ok {
 		p.drawEntry(a, below.rows(1, detailRows), e)
@@ -113,7 +113,7 @@ func (p *queuePage) drawEntry(a *app, c canvas, e entry) {
 	verb := [3]string{"sends", "receives", "has an unexpected message"}[e.list]
 	c.rows(0, 2).prose(text.Plain, fmt.Sprintf("Rank %d %s %s", e.rank, verb, p.job.Op(e.op, listNames[e.list])))
 	if p.peeked != e.op {
-		p.peek(a, r, e.op)
+		p.peek(a, e.rank, e.op)
 	}
 	for y, line := range p.preview {
 		c.spans(0, y+2, text.S(text.Faint, line))
@@ -121,7 +121,7 @@ func (p *queuePage) drawEntry(a *app, c canvas, e entry) {
 }
 
 // peek fetches the start of an operation's buffer from a live rank.
-func (p *queuePage) peek(a *app, r *snapshot.Rank, op *snapshot.Op) {
+func (p *queuePage) peek(a *app, rank int, op *snapshot.Op) {
 	const previewBytes = 32
 	address, err := strconv.ParseUint(op.Buffer, 0, 64)
 	if p.peeked, p.preview = op, nil; err != nil || op.Bytes <= 0 {
@@ -131,9 +131,10 @@ func (p *queuePage) peek(a *app, r *snapshot.Rank, op *snapshot.Op) {
 		p.preview[0] += "; a snapshot does not hold its contents"
 		return
 	}
+	job := p.job.ID
 	a.background("reading a buffer", func() func() {
 		data := make([]byte, min(op.Bytes, previewBytes))
-		n, err := a.debugger.Peek(a.ctx, r, address, data)
+		n, err := a.debugger.Peek(a.ctx, job, rank, address, data)
 		return func() {
 			if p.peeked != op {
 				return

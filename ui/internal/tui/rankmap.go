@@ -91,7 +91,7 @@ func (p *mapPage) draw(a *app, c canvas) {
 	if p.perCell > 1 {
 		title += fmt.Sprintf(" (%d to a cell)", p.perCell)
 	}
-	below.rule(0, text.S(text.Strong, title))
+	below.rule(text.S(text.Strong, title))
 	d := screenDoc(c.w)
 	if ranks.Len() == 1 {
 		d.Ranks(j.Job, ranks)

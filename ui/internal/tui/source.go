@@ -100,12 +100,12 @@ func (f *sourceFile) numbered(i int, frame snapshot.Frame) []text.Span {
 // drawSource draws the source around a frame's line, under a rule.
 func (a *app) drawSource(c canvas, frame snapshot.Frame) {
 	if frame.File == "" {
-		if c.rule(0); frame.Function != "" {
+		if c.rule(); frame.Function != "" {
 			c.rows(1, c.h).prose(text.Faint, "No source line is known for "+frame.Function+". Code that is compiled with -g has them.")
 		}
 		return
 	}
-	c.rule(0, text.S(text.Place, phrase.Place(frame.File, frame.Line, frame.Function)))
+	c.rule(text.S(text.Place, phrase.Place(frame.File, frame.Line, frame.Function)))
 	c = c.rows(1, c.h)
 	file := a.source(frame.File)
 	if file.err != nil {

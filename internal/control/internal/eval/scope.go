@@ -62,10 +62,10 @@ func (s *Scope) number(e *program.Entry, attr dwarf.Attr, object uint64) (n int6
 		return n, true, err
 	case []byte:
 		inner := *s
-		if len(v) > 0 && v[0] == byte(op.DW_OP_push_object_address) {
+		if push := []byte{byte(op.DW_OP_push_object_address)}; bytes.Contains(v, push) && v[0] != byte(op.DW_OP_fbreg) && v[0] != byte(op.DW_OP_addr) {
 			// Delve lacks that operation, but has another that pushes a given
 			// address. The operands in a descriptor are multiples of 8.
-			v = bytes.ReplaceAll(v, v[:1], []byte{byte(op.DW_OP_call_frame_cfa)})
+			v = bytes.ReplaceAll(v, push, []byte{byte(op.DW_OP_call_frame_cfa)})
 			inner.Registers.CFA = int64(object)
 		}
 		n, pieces, err := inner.run(v)
