@@ -2,7 +2,7 @@
 export CGO_ENABLED = 0
 GO ?= go
 
-.PHONY: build demo test lint generate bench torture dist setup
+.PHONY: build demo test lint generate proto bench torture dist setup
 
 build:
 	$(GO) build -o bin/pdbg ./cmd/pdbg
@@ -26,9 +26,13 @@ lint:
 generate:
 	$(GO) test ./snapshot ./cmd/pdbg -run 'IsCurrent' -update
 
+# Needs buf, which conda-forge has.
+proto:
+	buf generate
+
 bench: setup
 	@scripts/setup.sh elfutils gdb
-	$(GO) test -count=1 -timeout 60m -run '^$$' -bench . -benchtime 1x ./e2e/bench
+	$(GO) test -count=1 -timeout 60m -run '^$$' -bench . -benchtime 1x -p 1 ./e2e/bench ./agent
 
 torture: setup
 	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v ./e2e/torture
@@ -44,4 +48,4 @@ matrix:
 
 bench-queues: setup
 	$(GO) test -count=1 -run '^$$' -bench Read ./plugins
-	$(GO) test -count=1 -run '^$$' -bench TraceOverhead -benchtime 9x ./plugins
+	$(GO) test -count=1 -run '^$$' -bench TraceOverhead -benchtime 3x ./plugins

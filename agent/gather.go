@@ -45,7 +45,9 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		return nil, errors.Join(err, remoteErr)
 	}
 
+	seen := 0
 	for _, job := range joinParts(known, parts, others) {
+		seen += len(job.Ranks)
 		var found find.Job
 		if i := slices.IndexFunc(known, func(j find.Job) bool { return j.ID == job.ID }); i >= 0 {
 			found = known[i]
@@ -60,10 +62,13 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		job.Notes = append(job.Notes, troubleNotes(troubles)...)
 		snap.Jobs = append(snap.Jobs, complete(job, whyMissing(found, troubles)))
 	}
-	if len(snap.Jobs) == 0 && s.following == 0 {
-		return nil, noJob{errors.New(strings.Join(append([]string{"no MPI rank was found on the job's nodes; if it is starting, try again"}, troubleNotes(troubles)...), "\n"))}
+	switch {
+	case s.following != 0 || seen > 0:
+		return snap, nil
+	case len(troubles) > 0:
+		return nil, fmt.Errorf("no rank could be reached\n%s", strings.Join(troubleNotes(troubles), "\n"))
 	}
-	return snap, nil
+	return nil, noJob{errors.New("no MPI rank was found on the job's nodes; if it is starting, try again, and if it runs on others, name them with --hosts")}
 }
 
 // joinParts adds the other nodes' parts to this one's.

@@ -1,7 +1,10 @@
 package bench
 
 import (
+	"debug/elf"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -69,4 +72,33 @@ func BenchmarkRequests(b *testing.B) {
 			job.Kill()
 		}
 	})
+}
+
+// BenchmarkLargeProgram looks at a C++ program with 200 MB of DWARF, whose
+// frames are in its last compilation unit.
+func BenchmarkLargeProgram(b *testing.B) {
+	c := mpitest.Configs(b, mpitest.OpenMPI, "ob1")[0]
+	ballast, exe := c.Compile(b, "looks/ballast.cpp", "-c", "-O0"), filepath.Join(b.TempDir(), "large")
+	debugSize := func(path string) (size uint64) {
+		file, err := elf.Open(path)
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer file.Close()
+		for _, name := range []string{".debug_info", ".debug_abbrev", ".debug_line"} {
+			size += file.Section(name).Size
+		}
+		return size
+	}
+	objects := slices.Repeat([]string{ballast}, int(200e6/debugSize(ballast))+1)
+	link := exec.Command(c.Tool("mpicxx"), append(objects, c.Compile(b, "looks/frames.cpp", "-c"), "-pthread", "-o", exe)...)
+	if out, err := link.CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, out)
+	}
+	job, s := hang(b, c, 4, exe)
+	if call := s.Jobs[0].Ranks[0].Call; call.File != "frames.cpp" {
+		b.Fatalf("the call is %+v", call)
+	}
+	dump(b, stalled, "--once", job.PID()).report(b, "")
+	b.ReportMetric(float64(debugSize(exe))/1e6, "DWARF-MB")
 }

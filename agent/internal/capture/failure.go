@@ -35,11 +35,11 @@ func Aborting(job *snapshot.Job) *snapshot.Failure {
 
 // AskedForKill returns the abort behind a launcher's SIGKILL, or nil. MPICH's
 // error handler has no name in a stripped library, but it leaves its rank
-// reading the launcher's reply, as no call that passes messages ever does.
+// talking to the launcher or exiting, as no call that passes messages does.
 func AskedForKill(job *snapshot.Job) *snapshot.Failure {
 	for _, r := range job.Ranks {
 		for _, t := range r.Threads {
-			if t.Call != nil && !t.Call.Callback && t.Syscall == "read" && !readsByDesign.MatchString(t.Call.Name) {
+			if t.Call != nil && !t.Call.Callback && (t.Syscall == "read" || t.Syscall == "write" || t.Syscall == "exit_group") && !readsByDesign.MatchString(t.Call.Name) {
 				return &snapshot.Failure{Kind: snapshot.Abort, Rank: r.Rank, Thread: t.ID, Call: t.Call}
 			}
 		}

@@ -85,8 +85,19 @@ func (m *machine) reach(s *site, job *Job) Reach {
 	return r
 }
 
-// hostArguments returns the hosts that a launcher's command line names.
-func (p *process) hostArguments() []string {
+// hostArguments returns the hosts that a launcher's command line names. Hydra
+// cuts its own into pieces, so there they are taken from its logins.
+func (p *process) hostArguments() (logins []string) {
+	for _, child := range p.children {
+		args := child.args()
+		i := slices.IndexFunc(args, func(arg string) bool { return strings.Contains(arg, "hydra_pmi_proxy") })
+		if i > 1 && child.Name != "srun" && hostlist.Valid(args[i-1]) {
+			logins = append(logins, args[i-1])
+		}
+	}
+	if logins != nil {
+		return logins
+	}
 	args := p.args()
 	for i := 1; i+1 < len(args) && p.isLauncher(); i++ {
 		switch strings.TrimLeft(args[i], "-") {

@@ -82,8 +82,8 @@ func (s *site) tables(ctx context.Context, source snapshot.Source, insist bool) 
 	if source == snapshot.SourceMPIR {
 		return s.mpirTable()
 	}
-	// Open MPI 4 turns tools away, and a daemon knows its own node only.
-	if !insist && (!s.launcher.loads("libpmix.so") || s.launcher.loads("libopen-rte.so") || s.launcher.Name == "prted" || s.launcher.Name == "slurmstepd") {
+	// Open MPI 4 and srun turn tools away, and a daemon knows its own node only.
+	if !insist && (!s.launcher.loads("libpmix.so") || s.launcher.loads("libopen-rte.so") || slices.Contains([]string{"prted", "srun", "slurmstepd"}, s.launcher.Name)) {
 		return nil, errNotOffered
 	}
 	if s.launcher.State() == snapshot.StateStopped {

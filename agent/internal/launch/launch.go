@@ -21,31 +21,35 @@ import (
 // which may be only when they exit; ctx ends with the session.
 type Method func(ctx context.Context, c *tree.Cluster, hosts []string)
 
-// Agents tries the methods in turn on the hosts that still lack an agent. It
-// returns when all have one, or when none has joined for the length of patience.
+// Agents tries the methods in turn on the hosts that still lack an agent: the
+// next once one has given up or seems stuck. It returns when all hosts have an
+// agent, when all methods have given up, or when none has joined for patience.
 func Agents(ctx context.Context, c *tree.Cluster, patience time.Duration, methods ...Method) {
-	for i, method := range methods {
-		missing := c.Missing()
-		if len(missing) == 0 {
-			return
-		}
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			method(ctx, c, missing)
-		}()
-		// The methods share one deadline, and the first is the likeliest.
-		share := patience >> min(i+1, len(methods)-1)
-		for waiting := true; waiting && len(c.Missing()) > 0; {
-			select {
-			case <-c.Joined:
-			case <-done:
-				waiting = false
-			case <-time.After(share):
-				waiting = false
-			case <-ctx.Done():
-				return
+	stuckAfter := patience / time.Duration(len(methods))
+	gaveUp := make(chan struct{}, len(methods))
+	next, overall := time.NewTimer(0), time.NewTimer(patience)
+	for running := 0; (running > 0 || len(methods) > 0) && len(c.Missing()) > 0; {
+		select {
+		case <-next.C:
+			if len(methods) > 0 {
+				go func(method Method, hosts []string) {
+					method(ctx, c, hosts)
+					gaveUp <- struct{}{}
+				}(methods[0], c.Missing())
+				methods, running = methods[1:], running+1
+				next.Reset(stuckAfter)
 			}
+		case <-gaveUp:
+			if running--; running == 0 {
+				next.Reset(0)
+			}
+		case <-c.Joined:
+			next.Reset(stuckAfter)
+			overall.Reset(patience)
+		case <-overall.C:
+			return
+		case <-ctx.Done():
+			return
 		}
 	}
 }

@@ -2,10 +2,13 @@ package launch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,13 +28,13 @@ func Srun(job string, within []string, ship bool) Method {
 		self, err := os.Executable()
 		count := strconv.Itoa(len(hosts))
 		args := []string{"--jobid=" + job, "--overlap", "--nodelist=" + strings.Join(hosts, ","), "--nodes=" + count, "--ntasks=" + count,
-			"--ntasks-per-node=1", "--job-name=" + slurm.AgentStep, "--mpi=none", "--gres=none", "--cpu-bind=none", "--chdir=/",
+			"--ntasks-per-node=1", "--job-name=" + slurm.AgentStep, "--mpi=none", "--gres=none", "--chdir=/",
 			"--kill-on-bad-exit=0", "--no-kill", "--wait=0", "--input=all", "--export=ALL", "--quiet"}
 		if ship {
-			args = append(args, "--bcast=/tmp/pdbg-"+rand.Text(), self, "agent", "--shipped")
+			args = append(args, "--bcast="+filepath.Join(os.TempDir(), "pdbg-"+rand.Text()), self, "agent", "--shipped")
 		} else {
 			// A node that lacks the binary must not fail the step.
-			args = append(args, "/bin/sh", "-c", `"$0" agent; exit 0`, self)
+			args = append(args, "/bin/sh", "-c", `[ -x "$0" ] && "$0" agent; exit 0`, self)
 		}
 		var said lastWords
 		cmd := exec.Command("srun", args...)
@@ -42,7 +45,7 @@ func Srun(job string, within []string, ship bool) Method {
 			err = runUntil(ctx, cmd)
 		}
 		for _, host := range hosts {
-			c.Blame(host, "srun did not start its agent: "+said.or(err))
+			c.Blame(host, "srun did not start its agent: "+said.or(cmp.Or(err, errors.New("pdbg is not at the same path there"))))
 		}
 	}
 }

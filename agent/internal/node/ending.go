@@ -71,7 +71,7 @@ func (n *Node) captureEnding(j *job, first *death) {
 		}
 	}
 	switch {
-	case own != nil && own.Kind != snapshot.Killed && lost == nil:
+	case own != nil && (own.Kind == snapshot.Abort || (own.Kind == snapshot.Crash && lost == nil)):
 		// MPI_Abort may itself end in abort().
 		if part.Failure == nil || part.Failure.Rank != own.Rank {
 			part.Failure = own

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -50,9 +51,12 @@ type member struct {
 	// address is empty until the agent joins, and after it has gone.
 	address string
 	// twin is set for another name of a machine that is covered already.
-	twin    bool
-	trouble string
-	lost    time.Time
+	twin   bool
+	joined bool
+	// attempts are the reasons why starting it failed; trouble is why it is missing.
+	attempts []string
+	trouble  string
+	lost     time.Time
 }
 
 // Listen waits for the agents of the hosts, at an address of this machine or,
@@ -139,7 +143,7 @@ func (c *Cluster) admit(hello *wire.Hello, address string) *member {
 	if m.twin = c.machines[hello.Machine]; m.twin {
 		return nil
 	}
-	c.machines[hello.Machine], m.address, m.trouble = true, address, ""
+	c.machines[hello.Machine], m.joined, m.address, m.trouble = true, true, address, ""
 	return m
 }
 
@@ -156,12 +160,13 @@ func (c *Cluster) Missing() (hosts []string) {
 	return hosts
 }
 
-// Blame records why a host's agent did not start.
+// Blame adds a reason why a host's agent did not start.
 func (c *Cluster) Blame(host, reason string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if m := c.nodes[hostlist.Short(host)]; m != nil && m.address == "" {
-		m.trouble = reason
+	if m := c.nodes[hostlist.Short(host)]; m != nil && m.address == "" && !m.joined {
+		m.attempts = append(m.attempts, reason)
+		m.trouble = strings.Join(m.attempts, "; ")
 	}
 }
 

@@ -38,6 +38,11 @@ func FromMemory(mem io.ReaderAt, start uint64, head []byte) (*File, error) {
 		if total += p.Filesz; p.Off > maxImage || p.Filesz > maxImage || total > maxImage {
 			return nil, errors.New("the module is too large to copy")
 		}
+		// Room is made only for what is there. Files have little between segments.
+		const mostPadding = 16 << 20
+		if _, err := mem.ReadAt(make([]byte, min(p.Filesz, 1)), int64(bias+p.Vaddr+max(p.Filesz, 1)-1)); err != nil || p.Off > size+mostPadding {
+			return nil, errors.Join(errors.New("the module's headers do not fit its memory"), err)
+		}
 		size = max(size, p.Off+p.Filesz)
 	}
 	data := make([]byte, size)

@@ -1,0 +1,43 @@
+package find
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pdbg/pdbg/pmixtool"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// No launcher can be made to give a wrong table on demand, so this one is made up.
+func TestAWrongTableIsCorrected(t *testing.T) {
+	m := &machine{host: "here", byPID: map[int]*process{}}
+	add := func(pid int, parent *process, id identity) *process {
+		p := &process{pid: pid, parent: parent, identity: id, env: "\x00A=1\x00"}
+		if m.all, m.byPID[pid] = append(m.all, p), p; parent != nil {
+			parent.children = append(parent.children, p)
+		}
+		return p
+	}
+	const base = 1 << 23 // above any real pid
+	launcher := add(base, nil, identity{})
+	launcher.Name = "mpirun"
+	for rank := range 5 {
+		add(base+10+rank, launcher, identity{known: true, job: "j", rank: rank, size: 7, localSize: 6})
+	}
+	procs := []pmixtool.Proc{
+		{Rank: 0, Host: "here.cluster", PID: base + 10},
+		{Rank: 1, Host: "here", PID: base + 12}, // repeated
+		{Rank: 2, Host: "here", PID: base + 12},
+		{Rank: 3, Host: "here", PID: 0},
+		{Rank: 4, Host: "here", PID: base + 99}, // dead
+		{Rank: 5, Host: "here", PID: base},      // somebody else's, and the rank is nowhere
+		{Rank: 6, Host: "there", PID: base + 10},
+	}
+	job := m.fromTables(m.sites()[0], snapshot.SourcePMIx, []table{{"j", procs}})[0]
+	want := []Rank{{"here", base + 10, true, false}, {"here", base + 11, true, false}, {"here", base + 12, true, false},
+		{"here", base + 13, true, false}, {"here", base + 14, true, false}, {Host: "here"}, {Host: "there", PID: base + 10}}
+	if !slices.Equal(job.Ranks, want) || len(job.Notes) != 1 || !strings.Contains(job.Notes[0], "ranks 1-5") {
+		t.Errorf("ranks are %+v, notes %q", job.Ranks, job.Notes)
+	}
+}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+func init() { commands = append(commands, versionCommand) }
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			fmt.Printf("pdbg %s, %s/%s, snapshot format %d\n", version.String(), runtime.GOOS, runtime.GOARCH, snapshot.SchemaVersion)
+		},
+	}
+}

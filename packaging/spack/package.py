@@ -1,0 +1,22 @@
+"""Spack recipe for pdbg. Copy it to packages/pdbg/ in a repository of your own."""
+
+from spack.package import EnvironmentModifications, depends_on, license, version
+from spack_repo.builtin.build_systems.go import GoPackage
+
+
+class Pdbg(GoPackage):
+    """Parallel debugger that shows why an MPI job hangs."""
+
+    homepage: str = "https://github.com/pdbg/pdbg"
+    git: str = "https://github.com/pdbg/pdbg.git"
+    build_directory: str = "cmd/pdbg"
+
+    license("MIT")
+
+    version("main", branch="main")
+
+    # pdbg links to no MPI: one installation serves them all.
+    depends_on("go@1.26:", type="build")
+
+    def setup_build_environment(self, env: EnvironmentModifications) -> None:
+        env.set("CGO_ENABLED", "0")

@@ -1,0 +1,62 @@
+/* A process, without MPI, that is hard to look at in the way that its argument names. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void announce(void)
+{
+    puts("ready");
+    fflush(stdout);
+}
+
+static void *nothing(void *argument) { return argument; }
+
+static __attribute__((noinline)) int recurse(volatile int depth)
+{
+    if (depth == 0) {
+        announce();
+        return pause();
+    }
+    return recurse(depth - 1) + depth;
+}
+
+/* Starts threads and processes, and then itself again, a number of times. */
+static int churn(char *self, int left)
+{
+    char count[16];
+
+    for (int i = 0; i < 20; i++) {
+        pthread_t thread;
+        int status;
+        pid_t child;
+
+        if (pthread_create(&thread, NULL, nothing, NULL) != 0 || pthread_join(thread, NULL) != 0)
+            return 1;
+        if ((child = fork()) == 0)
+            _exit(7);
+        if (waitpid(child, &status, 0) != child || WEXITSTATUS(status) != 7)
+            return 2;
+    }
+    snprintf(count, sizeof count, "%d", left - 1);
+    return left > 0 ? execl(self, self, "churn", count, (char *)NULL) : 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (!strcmp(argv[1], "recurse"))
+        return recurse(10000) < 0;
+    if (argc < 3) {
+        announce();
+        usleep(200000);
+    }
+    if (!strcmp(argv[1], "churn"))
+        return churn(argv[0], argc > 2 ? atoi(argv[2]) : 60) != 0;
+    /* The parent of a vfork sleeps uninterruptibly until its child ends. */
+    if (vfork() == 0)
+        _exit(pause());
+    return 0;
+}
