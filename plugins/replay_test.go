@@ -152,7 +152,7 @@ func FuzzCorruptQueues(f *testing.F) {
 
 // BenchmarkRead times a walk over pages that are already at hand.
 func BenchmarkRead(b *testing.B) {
-	for _, c := range slices.Concat(mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx"), mpitest.Configs(b, mpitest.MPICH, "shm")) {
+	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") {
 		for _, program := range []string{"random.c 1 200", "flood.c 100000"} {
 			b.Run(c.String()+"/"+program, func(b *testing.B) {
 				words := strings.Fields(program)

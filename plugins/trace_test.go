@@ -149,34 +149,29 @@ func TestTraceLibraryCompilesCleanly(t *testing.T) {
 	}
 }
 
-// BenchmarkTraceOverhead runs a ping-pong with and without the tracing library,
-// by turns, and compares the medians.
+// BenchmarkTraceOverhead reports how much the tracing library adds to the
+// latency of a ping-pong: the median over its jobs.
 func BenchmarkTraceOverhead(b *testing.B) {
 	useCompilers(b)
+	mpitest.Exclusive(b)
 	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") {
 		for _, bytes := range []string{"8", "65536"} {
 			b.Run(c.String()+"/"+bytes, func(b *testing.B) {
-				argv := []string{c.Tool("mpirun"), "--bind-to", "hwthread", "--oversubscribe", "-n", "2", c.Compile(b, "queues/latency.c"), bytes}
-				latency := func(job *mpitest.Job) float64 {
+				argv := []string{c.Tool("mpirun"), "--bind-to", "hwthread", "--oversubscribe", "-n", "2", c.Compile(b, "queues/latency.c", "-ldl"), bytes}
+				var latencies, ratios []float64
+				for b.Loop() {
+					job := startTraced(b, c.Env(), argv)
 					job.Wait()
-					ns, err := strconv.ParseFloat(strings.TrimSpace(job.Stdout.String()), 64)
-					if err != nil {
+					var ns, ratio float64
+					if _, err := fmt.Sscan(job.Stdout.String(), &ns, &ratio); err != nil {
 						b.Fatalf("%v\n%s", err, &job.Stderr)
 					}
-					return ns
+					latencies, ratios = append(latencies, ns), append(ratios, ratio)
 				}
-				var plain, traced []float64
-				for b.Loop() {
-					plain = append(plain, latency(mpitest.Start(b, c.Env(), argv...)))
-					traced = append(traced, latency(startTraced(b, c.Env(), argv)))
-				}
-				slices.Sort(plain)
-				slices.Sort(traced)
-				without, with := plain[len(plain)/2], traced[len(traced)/2]
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(without, "plain-ns")
-				b.ReportMetric(with, "traced-ns")
-				b.ReportMetric(100*(with/without-1), "%")
+				slices.Sort(latencies)
+				slices.Sort(ratios)
+				b.ReportMetric(latencies[len(latencies)/2], "ns/op")
+				b.ReportMetric(100*(ratios[len(ratios)/2]-1), "%added")
 			})
 		}
 	}
