@@ -146,3 +146,13 @@ func TestToolsDoNotChangeWhenTheLauncherExits(t *testing.T) {
 		t.Errorf("exit code %d\n%s", job.Wait(), &job.Stderr)
 	}
 }
+
+func TestLauncherWithAWrongTable(t *testing.T) {
+	c := anyBuild(t)
+	first := strconv.Itoa(startRing(t, c, 4).Dump("--once").Jobs[0].Ranks[0].PID)
+	launcher := mpitest.Start(t, os.Environ(), c.Compile(t, "looks/bad_table.c"), first, first, "0", "99999999")
+	launcher.Await("ready", 1)
+	s := launcher.Dump()
+	wantRing(t, s, 4)
+	wantText(t, strings.Join(s.Jobs[0].Notes, "\n"), "repeated, zero, dead or foreign pid for ranks 0-3")
+}

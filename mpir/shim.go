@@ -14,8 +14,8 @@ import (
 	"syscall"
 )
 
-// ShimName is the name of the process that holds the MPIR symbols.
-const ShimName = "pdbg-mpir"
+// shimName is the name of the process that holds the MPIR symbols.
+const shimName = "pdbg-mpir"
 
 //go:embed csrc/shim.c
 var shimSource []byte
@@ -28,7 +28,7 @@ func ExecShim(backend []string) error {
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(path, append([]string{ShimName}, backend...), os.Environ())
+	return syscall.Exec(path, append([]string{shimName}, backend...), os.Environ())
 }
 
 // privateDir returns a folder of the user's own in which to keep the shim.
@@ -55,7 +55,7 @@ func buildShim() (string, error) {
 	var machine syscall.Utsname
 	_ = syscall.Uname(&machine) // it cannot fail
 	dir = filepath.Join(dir, fmt.Sprintf("mpir-%.8x", sha256.Sum256(fmt.Append(shimSource[:len(shimSource):len(shimSource)], machine.Machine))))
-	path := filepath.Join(dir, ShimName)
+	path := filepath.Join(dir, shimName)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}

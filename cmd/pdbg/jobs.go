@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -46,11 +47,14 @@ func printJobs(w io.Writer, jobs []agent.JobInfo) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TARGET\tJOB\tRANKS\tHOSTS\tVIA\tCOMMAND")
 	for _, j := range jobs {
-		hosts := strings.Join(j.Hosts, ",")
+		hosts, size := strings.Join(j.Hosts, ","), strconv.Itoa(j.Size)
+		if j.Size == 0 {
+			size = "?" // only its nodes know
+		}
 		if len(j.Hosts) > 3 {
 			hosts = fmt.Sprintf("%s and %d more", j.Hosts[0], len(j.Hosts)-1)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%.100s\n", safetext.Line(j.Target), safetext.Line(j.ID), j.Size, safetext.Line(hosts), j.Source, safetext.Line(j.Command))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%.100s\n", safetext.Line(j.Target), safetext.Line(j.ID), size, safetext.Line(hosts), j.Source, safetext.Line(j.Command))
 	}
 	return table.Flush()
 }

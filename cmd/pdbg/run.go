@@ -181,9 +181,8 @@ func (r *runner) run(ctx context.Context) error {
 			if why == signalled {
 				r.job.forward(r.received)
 			}
-			r.outlast()
-			status, _ := r.job.status()
-			return exitError{code: status}
+			return r.finish(&snapshot.Snapshot{SchemaVersion: snapshot.SchemaVersion, Verdict: snapshot.Finished,
+				Findings: []snapshot.Finding{}, Jobs: []snapshot.Job{}, Doubts: []string{"The job was not watched: " + err.Error()}})
 		}
 		switch why {
 		case signalled:

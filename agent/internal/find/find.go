@@ -3,7 +3,6 @@
 package find
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/procfs"
-	"github.com/pdbg/pdbg/mpir"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -171,8 +169,8 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 	if p == nil {
 		return nil, noJobf("there is no process %d on %s; the job may have ended. `pdbg jobs` lists the running ones", pid, m.host)
 	}
-	if p.Name == mpir.ShimName {
-		return m.describe(ctx, m.shimSite(p, sites), cmp.Or(via, snapshot.SourceMPIR))
+	if s := m.starter(p, sites); s != nil && (via == "" || via == snapshot.SourceMPIR) {
+		return m.describe(ctx, s, snapshot.SourceMPIR)
 	}
 	var jobs []Job
 	for _, s := range sites {

@@ -60,15 +60,23 @@ func ours(sites []*site) []*site {
 	})
 }
 
-// shimSite puts an MPIR shim in the place of the launcher that it speaks for.
-func (m *machine) shimSite(shim *process, sites []*site) *site {
-	procs, _ := mpir.Table(shim.pid) // describe meets the same error
+// starter returns the site of a process that has an MPIR table and is no
+// launcher that pdbg knows, such as the shim; else nil. Its jobs are those that
+// the table points into.
+func (m *machine) starter(p *process, sites []*site) *site {
+	if p.isLauncher() {
+		return nil
+	}
+	procs, err := mpir.Table(p.pid)
+	if err != nil {
+		return nil
+	}
 	for _, s := range sites {
 		if slices.ContainsFunc(procs, func(e mpir.Proc) bool {
-			return SameHost(e.Host, m.host) && m.byPID[e.PID] != nil && s.involves(m.byPID[e.PID])
+			return SameHost(e.Host, m.host) && m.byPID[e.PID] != nil && m.byPID[e.PID].identity.known && s.involves(m.byPID[e.PID])
 		}) {
-			return &site{launcher: shim, groups: s.groups}
+			return &site{launcher: p, groups: s.groups}
 		}
 	}
-	return &site{launcher: shim}
+	return &site{launcher: p}
 }
