@@ -11,7 +11,7 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/frame"
 )
 
-const source = `extern int outside(int);
+const source = `extern int outside(int); int first(void) { return 0; }
 static inline int inner(int n) { return outside(n) + 1; }
 int calls(int n) { return inner(n) * 2; }
 int jumps(int n) { return outside(n + 3); }
