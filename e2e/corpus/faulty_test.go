@@ -35,6 +35,9 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 
 func TestFaulty(t *testing.T) {
 	eachProgram(t, allConfigs(t), 0, func(t *testing.T, p program, c mpitest.Config) {
+		if c.Family == mpitest.MPICH && p.onMPICH.kind != "" {
+			p.expectation = p.onMPICH
+		}
 		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler {
 			t.Errorf("one fault gave several findings:\n%s", report(s))
 		}

@@ -26,15 +26,22 @@ var full = os.Getenv("PDBG_TEST_FULL") != ""
 
 // program is a faulty program with what its own comment says to expect.
 type program struct {
-	file    string
-	flags   []string
+	file  string
+	flags []string
+	expectation
+	// onMPICH replaces the expectation there, if it has a kind.
+	onMPICH expectation
+}
+
+// expectation is a verdict with its first finding.
+type expectation struct {
 	verdict snapshot.Verdict
 	kind    snapshot.Kind
 	ranks   []int
 }
 
 var (
-	expectLine = regexp.MustCompile(`Expect: (\S+) (\S+) (\S+)`)
+	expectLine = regexp.MustCompile(`(Expect|On MPICH): (\S+) (\S+) (\S+)`)
 	flagsLine  = regexp.MustCompile(`Flags: (.+)`)
 )
 
@@ -48,12 +55,16 @@ func load(t *testing.T, file string) program {
 	if m := flagsLine.FindStringSubmatch(string(text)); m != nil {
 		p.flags = strings.Fields(m[1])
 	}
-	if m := expectLine.FindStringSubmatch(string(text)); m != nil {
-		set, err := snapshot.ParseRankSet(m[3])
+	for _, m := range expectLine.FindAllStringSubmatch(string(text), -1) {
+		set, err := snapshot.ParseRankSet(m[4])
 		if err != nil {
 			t.Fatalf("%s: %v", file, err)
 		}
-		p.verdict, p.kind, p.ranks = snapshot.Verdict(m[1]), snapshot.Kind(m[2]), set.Slice()
+		if e := (expectation{snapshot.Verdict(m[2]), snapshot.Kind(m[3]), set.Slice()}); m[1] == "Expect" {
+			p.expectation = e
+		} else {
+			p.onMPICH = e
+		}
 	}
 	return p
 }
@@ -105,9 +116,11 @@ func eachProgram(t *testing.T, configs []mpitest.Config, shift int, test func(*t
 	}
 }
 
-// runsOn reports whether the program can be run: mpi4py is Open MPI's.
+// runsOn reports whether the program can be run. The system's mpi4py is Open
+// MPI's, and conda-forge's MPICH has Fortran modules of a newer compiler.
 func (p program) runsOn(c mpitest.Config) bool {
-	return c.Family == mpitest.OpenMPI || filepath.Ext(p.file) != ".py"
+	usesModule := filepath.Ext(p.file) == ".f90" && !strings.HasPrefix(p.file, "mpifh")
+	return c.Family == mpitest.OpenMPI || (filepath.Ext(p.file) != ".py" && (!usesModule || c.Prefix == ""))
 }
 
 // line returns the line that the first finding must point at.

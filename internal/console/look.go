@@ -1,8 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +67,7 @@ func (c *Console) look(ctx context.Context) (*snapshot.Snapshot, error) {
 			continue
 		}
 		r := &job.Ranks[reply.Rank]
-		if !phrase.Unread(r) {
+		if mend(job, r, reply); !phrase.Unread(r) {
 			r.Error = "" // that it has another tracer is no news
 		}
 		if r.State == snapshot.StateStopped && running(reply) {
@@ -75,6 +78,44 @@ func (c *Console) look(ctx context.Context) (*snapshot.Snapshot, error) {
 		}
 	}
 	return s, nil
+}
+
+var mpiFunction = regexp.MustCompile(`^P?(MPI_[A-Z][a-z_]+)$`)
+
+// mend gives a rank the stack that its tracer sees, if the look saw another.
+// A look gets only two registers of a rank that has another tracer, and may
+// be misled by stale return addresses.
+func mend(job *snapshot.Job, r *snapshot.Rank, reply control.Reply) {
+	selected := slices.IndexFunc(reply.Threads, func(t control.Thread) bool { return t.Selected })
+	own := slices.IndexFunc(reply.Frames, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram })
+	if selected < 0 || own < 0 {
+		return
+	}
+	i := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == reply.Threads[selected].ID })
+	if i < 0 {
+		return
+	}
+	t, at := &r.Threads[i], reply.Frames[own]
+	var call *snapshot.Call
+	for _, f := range reply.Frames[:own] {
+		if m := mpiFunction.FindStringSubmatch(f.Function); m != nil {
+			call = &snapshot.Call{Name: m[1], File: path.Base(at.File), Line: at.Line, Path: at.File, Function: at.Function}
+		}
+	}
+	seen := job.Frames(t)
+	if k := slices.IndexFunc(seen, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram }); k >= 0 &&
+		seen[k].File == at.File && seen[k].Line == at.Line && (call == nil || t.Call != nil) {
+		return
+	}
+	self := snapshot.NewRankSet(r.Rank)
+	if seen != nil {
+		job.Stacks[t.Stack].Ranks = job.Stacks[t.Stack].Ranks.Minus(self)
+	}
+	t.Stack, t.Call, t.Error, r.Call = len(job.Stacks), call, "", nil
+	job.Stacks = append(job.Stacks, snapshot.Stack{Ranks: self, Frames: reply.Frames})
+	for _, other := range r.Threads {
+		r.Call = cmp.Or(r.Call, other.Call)
+	}
 }
 
 func (c *Console) queues(ctx context.Context, _ string, result *Result) error {

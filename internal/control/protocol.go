@@ -19,8 +19,8 @@ const (
 	// Detach removes all breakpoints and frees the rank.
 	Detach Op = "detach"
 	// Pause stops a running rank until Unpause or the next other request, so
-	// that a look can read it; it still counts as running. Both leave a free
-	// rank free.
+	// that a look can read it; it still counts as running. Pause answers as
+	// Backtrace and Threads do. Both leave a free rank free.
 	Pause   Op = "pause"
 	Unpause Op = "unpause"
 

@@ -63,7 +63,7 @@ func answer(r *driver.Rank, request Request) (reply Reply) {
 	}
 	if request.Op != Status && request.Op != Unpause {
 		r.Pause()
-		if _, exited := r.Exited(); !exited && request.Op != Pause {
+		if _, exited := r.Exited(); !exited {
 			if err := carryOut(r, request, &reply); err != nil {
 				reply.Error = err.Error()
 			}
@@ -96,6 +96,13 @@ func carryOut(r *driver.Rank, request Request, reply *Reply) (err error) {
 		}
 	}()
 	switch request.Op {
+	case Pause:
+		reply.Frames = r.Backtrace()
+		fallthrough
+	case Threads:
+		for _, t := range r.Threads() {
+			reply.Threads = append(reply.Threads, Thread(t))
+		}
 	case Halt:
 		r.Halt()
 	case Continue:
@@ -114,10 +121,6 @@ func carryOut(r *driver.Rank, request Request, reply *Reply) (err error) {
 		r.Delete(request.Number)
 	case Backtrace:
 		reply.Frames = r.Backtrace()
-	case Threads:
-		for _, t := range r.Threads() {
-			reply.Threads = append(reply.Threads, Thread(t))
-		}
 	case SelectFrame:
 		return r.SelectFrame(request.Number)
 	case Up:

@@ -24,6 +24,16 @@ var listNames = [3]snapshot.List{snapshot.ListSends, snapshot.ListReceives, snap
 type entry struct {
 	rank, list int
 	op         *snapshot.Op
+	// words are what a search looks in, in lower case.
+	words string
+}
+
+func newEntry(rank, list int, op *snapshot.Op) entry {
+	e := entry{rank: rank, list: list, op: op}
+	if e.words = strings.ToLower(e.brief()); op != nil {
+		e.words += " " + strings.ToLower(op.Comm)
+	}
+	return e
 }
 
 // entries lists each queue of all ranks.
@@ -32,10 +42,10 @@ func entries(j *view.Job) (lists [3][]entry) {
 		r := &j.Ranks[rank]
 		for list, q := range phrase.Queues(&r.Queues) {
 			for i := range q.Ops {
-				lists[list] = append(lists[list], entry{rank, list, &q.Ops[i]})
+				lists[list] = append(lists[list], newEntry(rank, list, &q.Ops[i]))
 			}
 			if (q.Ops == nil || q.Total > len(q.Ops)) && r.State != snapshot.StateExited {
-				lists[list] = append(lists[list], entry{rank, list, nil})
+				lists[list] = append(lists[list], newEntry(rank, list, nil))
 			}
 		}
 	}

@@ -90,6 +90,7 @@ func (a *app) drawStatus(c canvas) {
 		label, typed := text.S(text.Strong, p.label), text.S(text.Plain, string(p.typed))
 		x := c.spans(min(0, c.w-1-text.Width(label.String()+typed.String())), 0, label, typed)
 		a.screen.ShowCursor(c.x+x, c.y)
+		a.drawProgress(c, x)
 		return
 	}
 	status := a.message
@@ -99,9 +100,13 @@ func (a *app) drawStatus(c canvas) {
 			status = text.S(text.Good, "Moved since the last look: "+phrase.Ranks(moved))
 		}
 	}
-	x := c.spans(0, 0, status)
-	if n := len(a.tasks); n > 0 {
-		t := a.tasks[n-1]
+	a.drawProgress(c, c.spans(0, 0, status))
+}
+
+// drawProgress shows the oldest work under way, right of column x.
+func (a *app) drawProgress(c canvas, x int) {
+	if len(a.tasks) > 0 {
+		t := a.tasks[0]
 		progress := text.S(text.Faint, fmt.Sprintf("%s (%.1f s)", t.label, time.Since(t.start).Seconds()))
 		c.spans(max(x+2, c.w-text.Width(progress.String())), 0, progress)
 	}

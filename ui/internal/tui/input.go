@@ -159,14 +159,17 @@ func (a *app) find(step int) {
 }
 
 // search returns the first of n places after from, going round, that matches.
-func search(from, n, step int, pattern string, at func(i int) string) (int, bool) {
+func search(from, n, step int, matches func(i int) bool) (int, bool) {
 	for i := 1; i <= n; i++ {
-		if place := ((from+i*step)%n + n) % n; strings.Contains(strings.ToLower(at(place)), pattern) {
+		if place := ((from+i*step)%n + n) % n; matches(place) {
 			return place, true
 		}
 	}
 	return from, false
 }
+
+// mentions reports whether text holds a pattern, which is in lower case.
+func mentions(text, pattern string) bool { return strings.Contains(strings.ToLower(text), pattern) }
 
 func (a *app) save(path string) {
 	s := a.model.snapshot

@@ -111,7 +111,7 @@ func (p *listPage) click(a *app, _, y int) {
 
 func (p *listPage) find(a *app, pattern string, step int) (found bool) {
 	p.load(a)
-	p.cursor, found = search(p.cursor, p.rows.n, step, pattern, func(i int) string { return p.rows.at(i).String() })
+	p.cursor, found = search(p.cursor, p.rows.n, step, func(i int) bool { return mentions(p.rows.at(i).String(), pattern) })
 	return found
 }
 

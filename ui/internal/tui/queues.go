@@ -203,17 +203,21 @@ func (p *queuePage) click(a *app, x, y int) {
 
 func (p *queuePage) find(a *app, pattern string, step int) bool {
 	p.load(a)
-	all, from := slices.Concat(p.lists[:]...), p.cursor[p.column]
-	for _, list := range p.lists[:p.column] {
-		from += len(list)
-	}
-	at, found := search(from, len(all), step, pattern, func(i int) string {
-		if all[i].op == nil {
-			return all[i].brief()
+	from, total := p.cursor[p.column], 0
+	for list, entries := range p.lists {
+		if total += len(entries); list < p.column {
+			from += len(entries)
 		}
-		return all[i].brief() + " " + all[i].op.Comm
-	})
-	return found && p.choose(all[at])
+	}
+	nth := func(i int) entry {
+		list := 0
+		for ; i >= len(p.lists[list]); list++ {
+			i -= len(p.lists[list])
+		}
+		return p.lists[list][i]
+	}
+	at, found := search(from, total, step, func(i int) bool { return strings.Contains(nth(i).words, pattern) })
+	return found && p.choose(nth(at))
 }
 
 func (p *queuePage) selected(a *app) snapshot.RankSet {

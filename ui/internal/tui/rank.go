@@ -83,7 +83,7 @@ func (p *rankPage) addQueues(d *text.Doc, j *jobModel, r *snapshot.Rank) {
 				style, mark = text.Warn, "  (awaited)"
 			}
 			if shown < mostEntries && (awaited[op] || i < mostEntries/2) {
-				p.messages[len(d.Lines)], shown = entry{p.rank, list, op}, shown+1
+				p.messages[len(d.Lines)], shown = newEntry(p.rank, list, op), shown+1
 				d.Add(label, text.S(style, j.Op(op, q.List)+mark))
 			}
 		}

@@ -172,9 +172,12 @@ func (p *mapPage) find(a *app, pattern string, step int) bool {
 	if step > 0 {
 		from = p.selected(a).Max()
 	}
-	at, found := search(from-first, end-first, step, pattern, func(i int) string {
-		site := j.sites[j.site[first+i]]
-		return site.What + " " + site.Line + " " + j.Ranks[first+i].Host + " " + j.states[first+i].String()
+	siteMatches := make([]bool, len(j.sites))
+	for i, site := range j.sites {
+		siteMatches[i] = mentions(site.What+" "+site.Line, pattern)
+	}
+	at, found := search(from-first, end-first, step, func(i int) bool {
+		return siteMatches[j.site[first+i]] || mentions(j.Ranks[first+i].Host, pattern) || mentions(j.states[first+i].String(), pattern)
 	})
 	p.cursor = first + at
 	return found

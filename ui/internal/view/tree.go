@@ -34,6 +34,9 @@ func (j *Job) Tree(whole bool) []*StackNode {
 	}
 	var top StackNode
 	for i, stack := range j.Stacks {
+		if stack.Ranks.IsZero() {
+			continue
+		}
 		frames := slices.Clone(stack.Frames)
 		slices.Reverse(frames)
 		if own := programFrames(frames, calls[i]); !whole && (len(own) > 0 || !isMain[i]) {

@@ -1,0 +1,42 @@
+package eval
+
+import (
+	"cmp"
+	"strings"
+	"testing"
+)
+
+func TestExpressionsOfConstants(t *testing.T) {
+	for _, c := range []struct {
+		fortran    bool
+		text, want string
+	}{
+		{false, "1 + 2 * 3 - -4", "11"},
+		{false, "7 / 2 + 7 % 4", "6"},
+		{false, "7 / 2.0", "3.5"},
+		{false, "10 - 3 - 2", "5"},
+		{false, "1 << 4 | 0x0f & ~1", "30"},
+		{false, "'a' == 97 && 1e3 > 999", "true"},
+		{false, "0 && 1 / 0", "false"},
+		{false, "!0 || 1 / 0", "true"},
+		{false, "1 / 0", "division by zero"},
+		{false, "1.5 & 1", "& needs integers"},
+		{false, "*3", "a pointer is needed"},
+		{false, "(1", `ends where ")" should follow`},
+		{false, "1 2", "where an operator should be"},
+		{false, "f(1)", "functions cannot be called"},
+		{false, "$x", "cannot read the expression"},
+		{true, "1.eq.1 .AND. 2d0 /= 3", "true"},
+		{true, ".not. 1 > 2", "true"},
+	} {
+		var v value
+		e, err := parse(c.text, nil, c.fortran)
+		if err == nil {
+			v, err = e()
+		}
+		shown := show(c.text, v, err, printBudget)
+		if shown.Text != c.want && (shown.Error == "" || !strings.Contains(shown.Error, c.want)) {
+			t.Errorf("%s gave %q, want %q", c.text, cmp.Or(shown.Error, shown.Text), c.want)
+		}
+	}
+}
