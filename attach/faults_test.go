@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/pdbg/pdbg/internal/mpitest"
@@ -22,9 +24,11 @@ func startRestless(t *testing.T, mode string) (*mpitest.Job, *Process) {
 	if out, err := exec.Command("gcc", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", exe, mpitest.Source("looks/restless.c")).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	job := mpitest.Start(t, os.Environ(), exe, mode)
-	job.Await("ready", 1)
-	p, err := Open(job.Cmd.Process.Pid)
+	// The shell keeps the process's stops from the test's wait for its child.
+	job := mpitest.Start(t, os.Environ(), "sh", "-c", `"$@"; exit $?`, "sh", exe, mode)
+	job.Await("\n", 1)
+	pid, _ := strconv.Atoi(strings.TrimSpace(job.Stdout.String()))
+	p, err := Open(pid)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"sort"
 	"strings"
 	"sync"
+	"unique"
 
 	"github.com/pdbg/pdbg/attach/internal/elfx"
 	"github.com/pdbg/pdbg/internal/procfs"
@@ -42,6 +43,7 @@ func (p *Process) findModules() (modules []*Module) {
 		if m := p.moduleAt(first.Start); m != nil && m.first == first {
 			modules = append(modules, m)
 		} else if file, err := p.openFile(first); err == nil {
+			first.File, first.Path = unique.Make(first.File).Value(), unique.Make(first.Path).Value()
 			_, end := file.Extent(0)
 			bias := first.Start - file.Base()
 			modules = append(modules, &Module{first, file, bias, bias + end})

@@ -103,6 +103,13 @@ func (p *Process) Refresh() (changed bool, err error) {
 	p.Exe, p.maps = strings.TrimSuffix(exe, " (deleted)"), maps
 	before := p.modules
 	p.modules = p.findModules()
+	// The rest, and the text that it points into, is much to keep for each rank.
+	p.maps = nil
+	for _, m := range maps {
+		if m.Writable {
+			p.maps = append(p.maps, procfs.Mapping{Start: m.Start, End: m.End, Writable: true})
+		}
+	}
 	if slices.Equal(before, p.modules) {
 		return false, nil
 	}

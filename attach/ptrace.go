@@ -96,13 +96,15 @@ type report struct {
 	// stopped is unset when the thread is dead.
 	stopped bool
 	stop    stop
+	// status is how a dead thread ended.
+	status unix.WaitStatus
 }
 
 // peek returns news of one traced thread, or of any if tid is 0; the tid in
 // it is 0 if there is none. A stop is left unreaped, so that its signal is
 // still delivered if this process dies.
 func peek(tid int) (report, error) {
-	const cldTrapped = 4
+	const cldExited, cldTrapped = 1, 4
 	which := unix.P_PID
 	if tid == 0 {
 		which = unix.P_ALL
@@ -111,14 +113,18 @@ func peek(tid int) (report, error) {
 		var info siginfo
 		err := unix.Waitid(which, tid, (*unix.Siginfo)(unsafe.Pointer(&info)),
 			unix.WEXITED|unix.WSTOPPED|unix.WNOHANG|unix.WNOWAIT|unix.WALL|unix.WNOTHREAD, nil)
-		if !errors.Is(err, unix.EINTR) {
-			return report{int(info.pid), info.code == cldTrapped, stop{unix.Signal(info.status & 0xff), int(info.status >> 8)}}, err
+		if errors.Is(err, unix.EINTR) {
+			continue
 		}
+		r := report{int(info.pid), info.code == cldTrapped, stop{unix.Signal(info.status & 0xff), int(info.status >> 8)}, unix.WaitStatus(info.status)}
+		if info.code == cldExited {
+			r.status <<= 8
+		}
+		return r, err
 	}
 }
 
 // reap takes a report off the kernel's list.
-func reap(tid int) (status unix.WaitStatus) {
-	_, _ = unix.Wait4(tid, &status, unix.WNOHANG|unix.WALL|unix.WNOTHREAD, nil) // it was just seen
-	return status
+func reap(tid int) {
+	_, _ = unix.Wait4(tid, nil, unix.WNOHANG|unix.WALL|unix.WNOTHREAD, nil) // it was just seen
 }

@@ -151,11 +151,13 @@ func (w *Watch) drain(t *tracer) bool {
 				undoInterruption(r.tid)
 			}
 			w.resume(t)
+		case r.tid == t.p.PID:
+			// It is left for its parent to reap, which may be this very process.
+			w.die(r.status, 0)
+			return false
 		default:
 			delete(t.stopped, r.tid)
-			if status := reap(r.tid); r.tid == t.p.PID {
-				w.die(status, 0)
-			}
+			reap(r.tid)
 		}
 	}
 	return true

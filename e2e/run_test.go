@@ -154,3 +154,9 @@ func TestKillingRunLeavesTheJob(t *testing.T) {
 	job.Wait()
 	wantFinding(t, mpitest.Pdbg(t, "dump", "--json", strconv.Itoa(rank)).Snapshot(t), snapshot.Straggler, 1)
 }
+
+func TestRunWithoutALauncher(t *testing.T) {
+	c := anyBuild(t)
+	job := supervise(t, c.Env(), "run", "--hang-after", "500ms", "--timeout", "30s", c.Compile(t, ringSource))
+	wantCall(t, job.outcome(120, snapshot.Deadlock).Jobs[0].Ranks[0].Call, "MPI_Ssend", ringSource, "hangs")
+}

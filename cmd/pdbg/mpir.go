@@ -11,10 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/procfs"
 	"github.com/pdbg/pdbg/mpir"
 	"github.com/pdbg/pdbg/pmixtool"
-	"github.com/pdbg/pdbg/snapshot"
 )
 
 func init() {
@@ -95,12 +93,8 @@ func shimForRunning(ctx context.Context, pid int) error {
 		shim.Wait()
 		os.Exit(0)
 	}()
-	for {
-		if stat, err := procfs.ReadStat(procfs.Path(pid, "stat")); err != nil || stat.State() == snapshot.StateExited {
-			return nil
-		}
-		time.Sleep(tableTick)
-	}
+	awaitExit(pid)
+	return nil
 }
 
 func shimForLaunch(ctx context.Context, argv []string) error {

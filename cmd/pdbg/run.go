@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"syscall"
 	"time"
 
@@ -67,76 +65,6 @@ With --json the job's output goes to standard error.`,
 	cmd.Flags().BoolVar(&flags.tui, "tui", false, "browse the job in the terminal; its output is held back until you quit")
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave a deadlocked or timed-out job running")
 	return cmd
-}
-
-// launch is the command that run started.
-type launch struct {
-	cmd  *exec.Cmd
-	done chan struct{}
-}
-
-func startLaunch(argv, env []string, stdout *os.File) (*launch, error) {
-	return startRedirected(argv, env, os.Stdin, stdout, os.Stderr)
-}
-
-func startRedirected(argv, env []string, stdin io.Reader, stdout, stderr *os.File) (*launch, error) {
-	l := &launch{cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
-	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr, l.cmd.Env = stdin, stdout, stderr, env
-	if errors.Is(l.cmd.Err, exec.ErrDot) {
-		l.cmd.Err = nil // the user's PATH says so, and a shell would obey
-	}
-	if err := l.cmd.Start(); err != nil {
-		return nil, usagef("cannot start the job: %w; check the command after --, and that your MPI is on PATH", err)
-	}
-	go func() {
-		_ = l.cmd.Wait() // the status is in ProcessState
-		close(l.done)
-	}()
-	return l, nil
-}
-
-func (l *launch) endsWithin(d time.Duration) bool {
-	select {
-	case <-l.done:
-	case <-time.After(d):
-	}
-	return l.ended()
-}
-
-func (l *launch) ended() bool {
-	select {
-	case <-l.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// status returns the exit status as a shell would give it, and the signal.
-func (l *launch) status() (int, syscall.Signal) {
-	if ws := l.cmd.ProcessState.Sys().(syscall.WaitStatus); ws.Signaled() {
-		return 128 + int(ws.Signal()), ws.Signal()
-	}
-	return l.cmd.ProcessState.ExitCode(), 0
-}
-
-// forward passes a signal on. The terminal sends Ctrl-C to the launcher too,
-// and a second one would make that skip its clean-up.
-func (l *launch) forward(sig os.Signal) {
-	if (sig == unix.SIGINT || sig == unix.SIGQUIT) && inForeground() && l.endsWithin(2*time.Second) {
-		return
-	}
-	_ = l.cmd.Process.Signal(sig) // it may have ended
-}
-
-func inForeground() bool {
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close()
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
 }
 
 func runJob(ctx context.Context, flags runFlags, argv, env []string) error {

@@ -9,7 +9,7 @@
 
 static void announce(void)
 {
-    puts("ready");
+    printf("%d\n", (int)getpid());
     fflush(stdout);
 }
 

@@ -123,7 +123,18 @@ func Local(s Selector) ([]Job, error) {
 			jobs = append(jobs, m.fromProc(g))
 		}
 	}
+	// A program that was started with no launcher is a job of one rank. One that
+	// starts a launcher, as a test driver may, is not.
+	if top != nil && jobs == nil && !top.isLauncher() && !top.identity.known && top.loads("libmpi") &&
+		!slices.ContainsFunc(top.children, func(p *process) bool { return p.isLauncher() && p.Name != "orted" && p.Name != "prte" }) {
+		jobs = append(jobs, m.singleton(top))
+	}
 	return jobs, nil
+}
+
+func (m *machine) singleton(p *process) Job {
+	return Job{ID: fmt.Sprintf("singleton-%s-%d", m.host, p.pid), Source: snapshot.SourceProc,
+		Command: strings.Join(p.args(), " "), Ranks: []Rank{{Host: m.host, PID: p.pid, Local: true}}}
 }
 
 func (m *machine) describeAll(ctx context.Context, sites []*site) (jobs []Job) {
@@ -193,8 +204,7 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 		return jobs, nil
 	}
 	if p.runsMPI() {
-		return []Job{{ID: fmt.Sprintf("singleton-%s-%d", m.host, p.pid), Source: snapshot.SourceProc,
-			Command: strings.Join(p.args(), " "), Ranks: []Rank{{Host: m.host, PID: p.pid, Local: true}}}}, nil
+		return []Job{m.singleton(p)}, nil
 	}
 	return nil, noJobf("process %d (%q) is not part of an MPI job. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", pid, p.Name)
 }
