@@ -2,6 +2,9 @@ version: "2"
 linters:
   default: standard
   enable: [errorlint, misspell, nilerr, unconvert, unparam]
+  settings:
+    misspell:
+      ignore-rules: [rela] # ELF relocations
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -77,10 +77,12 @@ func (p *Process) openFile(first procfs.Mapping) (*elfx.File, error) {
 // namespace, or have been replaced since.
 func (p *Process) loadFile(first procfs.Mapping) (*elfx.File, error) {
 	head := make([]byte, pageSize)
-	_, headErr := p.source.ReadAt(head, int64(first.Start))
+	n, headErr := p.source.ReadAt(head, int64(first.Start))
+	// A core may lack that page, and then the file is taken on trust.
+	unchecked := n < len(head)
 	root, paths := "", []string{first.Path}
 	if p.core == nil {
-		if headErr != nil {
+		if unchecked {
 			return nil, headErr
 		}
 		root = procfs.Path(p.PID, "root")
@@ -91,7 +93,7 @@ func (p *Process) loadFile(first procfs.Mapping) (*elfx.File, error) {
 		}
 	}
 	for _, path := range paths {
-		if file, err := elfx.Open(path, root, first.Path); err == nil && (headErr != nil || file.Matches(head)) {
+		if file, err := elfx.Open(path, root, first.Path); err == nil && (unchecked || file.Matches(head)) {
 			return file, nil
 		}
 	}
