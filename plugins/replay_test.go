@@ -2,7 +2,6 @@ package plugins_test
 
 import (
 	"encoding/binary"
-	"flag"
 	"io"
 	"maps"
 	"math/rand/v2"
@@ -123,29 +122,13 @@ func recordRandom(t testing.TB, c mpitest.Config) *recording {
 func TestCorruptQueuesAreSurvived(t *testing.T) {
 	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
 		corrupt, noticed := recordRandom(t, c).corrupter(), 0
-		for seed := range uint64(150) {
+		for seed := range uint64(75 * len(seeds())) {
 			if corrupt(t, seed) == snapshot.CoverageNone {
 				noticed++
 			}
 		}
 		if noticed == 0 {
 			t.Error("no damage was noticed")
-		}
-	})
-}
-
-func FuzzCorruptQueues(f *testing.F) {
-	if flag.Lookup("test.fuzz").Value.String() == "" && flag.Lookup("test.fuzzworker").Value.String() != "true" {
-		f.Skip("TestCorruptQueuesAreSurvived runs the seeds")
-	}
-	var corrupters []func(*testing.T, uint64) snapshot.Coverage
-	for _, c := range slices.Concat(mpitest.Configs(f, mpitest.OpenMPI, "ob1", "ucx"), mpitest.Configs(f, mpitest.MPICH, "shm")) {
-		corrupters = append(corrupters, recordRandom(f, c).corrupter())
-	}
-	f.Add(uint64(1))
-	f.Fuzz(func(t *testing.T, seed uint64) {
-		for _, corrupt := range corrupters {
-			corrupt(t, seed)
 		}
 	})
 }
