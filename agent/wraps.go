@@ -7,8 +7,8 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// A digest that wraps is the same at two looks by chance once in some dozens
-// of times. These further looks make that less than once in a billion.
+// A digest that wraps is often the same at two looks by chance. These further
+// looks keep a busy rank from being reported as stalled.
 const (
 	wrapLooks    = 5
 	wrapInterval = 30 * time.Millisecond

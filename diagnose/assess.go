@@ -178,6 +178,8 @@ func waitDoubt(r *rankState) string {
 		return "there are more pending operations than pdbg lists"
 	case r.Progress == "":
 		return "the library's progress counters could not be read"
+	case r.ProgressWraps:
+		return "the library counts nothing that goes through shared memory (`pdbg run --trace` does)"
 	case slices.ContainsFunc(r.waits, func(w wait) bool { return w.Assumed && w.Len() > 0 }):
 		return "the call may wait on a request that is not in the queues"
 	}

@@ -61,7 +61,7 @@ type Rank struct {
 	// rank starts, matches or advances a message. It is empty if unknown.
 	Progress string `json:"progress,omitempty"`
 	// ProgressWraps is set when the digest can come back to an earlier value
-	// after a few dozen messages, so that only several looks show a standstill.
+	// after a few dozen messages, so that a standstill is likely but never proven.
 	ProgressWraps bool `json:"progress_wraps,omitempty"`
 	// PausedMicros is how long the look kept the rank stopped.
 	PausedMicros int64 `json:"paused_us,omitempty"`

@@ -18,6 +18,9 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 	for pause := 100 * time.Millisecond; ; pause *= 3 {
 		time.Sleep(pause)
 		s := job.Dump()
+		if p.verdict == snapshot.Deadlock && p.kind != snapshot.StuckInInit && uncounted(s) {
+			p.verdict = snapshot.Stalled
+		}
 		if s.Verdict == p.verdict && len(s.Findings) > 0 {
 			f := s.Findings[0]
 			atLine := func(e snapshot.Evidence) bool { return e.File == p.file && e.Line == line }
@@ -33,12 +36,18 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 	}
 }
 
+// uncounted reports whether the job's traffic passes no counter, as in MPICH's
+// shared memory. There is then no proof, nor any telling a slow rank from a stuck one.
+func uncounted(s *snapshot.Snapshot) bool {
+	return slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.ProgressWraps })
+}
+
 func TestFaulty(t *testing.T) {
 	eachProgram(t, allConfigs(t), 0, func(t *testing.T, p program, c mpitest.Config) {
 		if c.Family == mpitest.MPICH && p.onMPICH.kind != "" {
 			p.expectation = p.onMPICH
 		}
-		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler {
+		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {
 			t.Errorf("one fault gave several findings:\n%s", report(s))
 		}
 	})
