@@ -51,6 +51,19 @@ func cpuTime(pid, tid int, stat procfs.Stat) time.Duration {
 	return time.Duration(stat.Ticks) * 10 * time.Millisecond
 }
 
+// stoppable reports whether a stop would not show. It asks the kernel again, as
+// the thread may have gone to sleep since the survey.
+func (t *survey) stoppable(pid int) bool {
+	if t.undisturbed || t.State == snapshot.StateStopped {
+		return !t.undisturbed
+	}
+	now := survey{Thread: Thread{ID: t.ID, State: snapshot.StateSleeping}}
+	if now.readSleep(pid); now.undisturbed && now.Syscall != "" {
+		t.State, t.Syscall, t.regs, t.undisturbed = now.State, now.Syscall, now.regs, true
+	}
+	return !t.undisturbed
+}
+
 // readSleep takes the system call, stack pointer and PC of a thread that is
 // off the processor.
 func (t *survey) readSleep(pid int) {

@@ -42,7 +42,7 @@ func (t *tracer) look(view *View, inspect func()) error {
 	var waiting []*survey
 	for i := range threads {
 		th := &threads[i]
-		if _, held := t.stopped[th.ID]; held || (!th.undisturbed && view.Unstopped == nil && ptrace(unix.PTRACE_INTERRUPT, th.ID, 0) == nil) {
+		if _, held := t.stopped[th.ID]; held || (view.Unstopped == nil && th.stoppable(t.p.PID) && ptrace(unix.PTRACE_INTERRUPT, th.ID, 0) == nil) {
 			waiting = append(waiting, th)
 		}
 	}
