@@ -211,8 +211,10 @@ func (r *Rank) arrive(frames []frame) {
 
 // stepInstruction takes a Step one instruction further.
 func (r *Rank) stepInstruction() error {
-	p := r.plan
-	if err := r.single(p.thread); err != nil {
+	p, before := r.plan, r.pc(r.plan.thread)
+	// A step may do no more than take a pending signal, which must not count as
+	// reaching the breakpoint that the thread stands at.
+	if err := r.single(p.thread); err != nil || r.pc(p.thread) == before {
 		return err
 	}
 	p.left = true
