@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/trace"
+	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Tracing says how to trace a job.
@@ -104,3 +106,9 @@ func isOpenMPILauncher(command string) bool {
 	_, err = os.Stat(filepath.Join(filepath.Dir(path), "ompi_info"))
 	return err == nil
 }
+
+// withTrace adds to a reader what the tracing library knows alone.
+func withTrace(_ *msgq.Process, reader msgq.Reader) msgq.Reader { return reader }
+
+// joinTrace completes what the tracing library says of a job.
+func joinTrace(*snapshot.Job) {}

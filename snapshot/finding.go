@@ -52,6 +52,8 @@ const (
 	// SetupDiffers is ranks whose library, thread level or settings differ
 	// from those of the rest.
 	SetupDiffers Kind = "setup-differs"
+	// NeverReceived is messages that were left over at MPI_Finalize.
+	NeverReceived Kind = "never-received"
 )
 
 // Finding is one cause of trouble.

@@ -46,6 +46,8 @@ type Queues struct {
 	Collectives []Collective `json:"collectives,omitempty"`
 	// Cut is present when a list was cut at a limit.
 	Cut *Cut `json:"cut,omitempty"`
+	// Trace is present in a rank that runs with --trace.
+	Trace *Trace `json:"trace,omitempty"`
 }
 
 // Cut gives the true length of each list that was cut.
@@ -113,6 +115,16 @@ type Op struct {
 	// File and Line are where the operation was posted, with --trace.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
+	// Datatype and Count are as the program gave them, with --trace. A
+	// datatype without a name is described by its constructor, like "vector".
+	Datatype string `json:"datatype,omitempty"`
+	Count    int64  `json:"count,omitempty"`
+	// AgeMillis is as in Posting, with --trace.
+	AgeMillis int64 `json:"age_ms,omitempty"`
+	// Partitions is the number of those of a partitioned request, with --trace.
+	// Ready of them have been marked so, in a send.
+	Partitions int32 `json:"partitions,omitempty"`
+	Ready      int32 `json:"ready,omitempty"`
 }
 
 // List names one of the three queues.

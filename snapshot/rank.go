@@ -92,6 +92,11 @@ type Call struct {
 	// just those that the call was given. Otherwise they include those, and
 	// perhaps others.
 	Exact bool `json:"exact,omitempty"`
+	// Number is 1 for the first collective that the rank started on the
+	// communicator or window, and so on. It is known with --trace.
+	Number int64 `json:"number,omitempty"`
+	// Root is the world rank of a collective's root, with --trace.
+	Root *int `json:"root,omitempty"`
 }
 
 // Thread is one thread of a rank.

@@ -1104,7 +1104,11 @@ type Call struct {
 	// Set while MPI runs the program's own code.
 	Callback bool `protobuf:"varint,7,opt,name=callback,proto3" json:"callback,omitempty"`
 	// Set when the awaited operations are just those that the call was given.
-	Exact         bool `protobuf:"varint,8,opt,name=exact,proto3" json:"exact,omitempty"`
+	Exact bool `protobuf:"varint,8,opt,name=exact,proto3" json:"exact,omitempty"`
+	// With --trace: which collective on the communicator it is, from 1, and the
+	// world rank of its root.
+	Number        int64  `protobuf:"varint,9,opt,name=number,proto3" json:"number,omitempty"`
+	Root          *int64 `protobuf:"varint,10,opt,name=root,proto3,oneof" json:"root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1193,6 +1197,20 @@ func (x *Call) GetExact() bool {
 		return x.Exact
 	}
 	return false
+}
+
+func (x *Call) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Call) GetRoot() int64 {
+	if x != nil && x.Root != nil {
+		return *x.Root
+	}
+	return 0
 }
 
 type Thread struct {
@@ -1622,10 +1640,12 @@ type Queues struct {
 	ReceivesKnown   bool `protobuf:"varint,9,opt,name=receives_known,json=receivesKnown,proto3" json:"receives_known,omitempty"`
 	UnexpectedKnown bool `protobuf:"varint,10,opt,name=unexpected_known,json=unexpectedKnown,proto3" json:"unexpected_known,omitempty"`
 	// The traffic inside collectives.
-	Internal      []*Op         `protobuf:"bytes,11,rep,name=internal,proto3" json:"internal,omitempty"`
-	Probes        []*Op         `protobuf:"bytes,12,rep,name=probes,proto3" json:"probes,omitempty"`
-	Collectives   []*Collective `protobuf:"bytes,13,rep,name=collectives,proto3" json:"collectives,omitempty"`
-	Cut           *Cut          `protobuf:"bytes,14,opt,name=cut,proto3" json:"cut,omitempty"`
+	Internal    []*Op         `protobuf:"bytes,11,rep,name=internal,proto3" json:"internal,omitempty"`
+	Probes      []*Op         `protobuf:"bytes,12,rep,name=probes,proto3" json:"probes,omitempty"`
+	Collectives []*Collective `protobuf:"bytes,13,rep,name=collectives,proto3" json:"collectives,omitempty"`
+	Cut         *Cut          `protobuf:"bytes,14,opt,name=cut,proto3" json:"cut,omitempty"`
+	// Present with --trace.
+	Trace         *Trace `protobuf:"bytes,15,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1754,6 +1774,13 @@ func (x *Queues) GetCollectives() []*Collective {
 func (x *Queues) GetCut() *Cut {
 	if x != nil {
 		return x.Cut
+	}
+	return nil
+}
+
+func (x *Queues) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
 	}
 	return nil
 }
@@ -1943,9 +1970,15 @@ type Op struct {
 	File string `protobuf:"bytes,13,opt,name=file,proto3" json:"file,omitempty"`
 	Line int64  `protobuf:"varint,14,opt,name=line,proto3" json:"line,omitempty"`
 	// For internal traffic: which queue it is in, and what it is for.
-	List          string `protobuf:"bytes,15,opt,name=list,proto3" json:"list,omitempty"`
-	Collective    string `protobuf:"bytes,16,opt,name=collective,proto3" json:"collective,omitempty"`
-	Nonblocking   bool   `protobuf:"varint,17,opt,name=nonblocking,proto3" json:"nonblocking,omitempty"`
+	List        string `protobuf:"bytes,15,opt,name=list,proto3" json:"list,omitempty"`
+	Collective  string `protobuf:"bytes,16,opt,name=collective,proto3" json:"collective,omitempty"`
+	Nonblocking bool   `protobuf:"varint,17,opt,name=nonblocking,proto3" json:"nonblocking,omitempty"`
+	// With --trace.
+	Datatype      string `protobuf:"bytes,18,opt,name=datatype,proto3" json:"datatype,omitempty"`
+	Count         int64  `protobuf:"varint,19,opt,name=count,proto3" json:"count,omitempty"`
+	AgeMs         int64  `protobuf:"varint,20,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	Partitions    int32  `protobuf:"varint,21,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	Ready         int32  `protobuf:"varint,22,opt,name=ready,proto3" json:"ready,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2099,6 +2132,41 @@ func (x *Op) GetNonblocking() bool {
 	return false
 }
 
+func (x *Op) GetDatatype() string {
+	if x != nil {
+		return x.Datatype
+	}
+	return ""
+}
+
+func (x *Op) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Op) GetAgeMs() int64 {
+	if x != nil {
+		return x.AgeMs
+	}
+	return 0
+}
+
+func (x *Op) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
+func (x *Op) GetReady() int32 {
+	if x != nil {
+		return x.Ready
+	}
+	return 0
+}
+
 // A nonblocking collective that has not finished.
 type Collective struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2174,6 +2242,480 @@ func (x *Collective) GetAwaitedBy() int32 {
 		return x.AwaitedBy
 	}
 	return 0
+}
+
+// What the tracing library has recorded in a rank.
+type Trace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The last calls and requests that finished, oldest first.
+	Finished []*TraceEvent `protobuf:"bytes,1,rep,name=finished,proto3" json:"finished,omitempty"`
+	// The last few collectives on each communicator, oldest first.
+	Collectives []*TraceEvent `protobuf:"bytes,2,rep,name=collectives,proto3" json:"collectives,omitempty"`
+	Epochs      []*Epoch      `protobuf:"bytes,3,rep,name=epochs,proto3" json:"epochs,omitempty"`
+	// Messages of this rank that were not received by MPI_Finalize.
+	Unreceived []*Traffic `protobuf:"bytes,4,rep,name=unreceived,proto3" json:"unreceived,omitempty"`
+	// Present from the rank's MPI_Finalize until every rank's is there.
+	Ledger *Ledger `protobuf:"bytes,5,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	// Sends with no request of their own; dropped once all ranks are read.
+	Unplaced      []*Op `protobuf:"bytes,6,rep,name=unplaced,proto3" json:"unplaced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Trace) GetFinished() []*TraceEvent {
+	if x != nil {
+		return x.Finished
+	}
+	return nil
+}
+
+func (x *Trace) GetCollectives() []*TraceEvent {
+	if x != nil {
+		return x.Collectives
+	}
+	return nil
+}
+
+func (x *Trace) GetEpochs() []*Epoch {
+	if x != nil {
+		return x.Epochs
+	}
+	return nil
+}
+
+func (x *Trace) GetUnreceived() []*Traffic {
+	if x != nil {
+		return x.Unreceived
+	}
+	return nil
+}
+
+func (x *Trace) GetLedger() *Ledger {
+	if x != nil {
+		return x.Ledger
+	}
+	return nil
+}
+
+func (x *Trace) GetUnplaced() []*Op {
+	if x != nil {
+		return x.Unplaced
+	}
+	return nil
+}
+
+// A recorded call.
+type TraceEvent struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Call     string                 `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	Comm     string                 `protobuf:"bytes,2,opt,name=comm,proto3" json:"comm,omitempty"`
+	CommId   string                 `protobuf:"bytes,3,opt,name=comm_id,json=commId,proto3" json:"comm_id,omitempty"`
+	Send     *Op                    `protobuf:"bytes,4,opt,name=send,proto3" json:"send,omitempty"`
+	Receive  *Op                    `protobuf:"bytes,5,opt,name=receive,proto3" json:"receive,omitempty"`
+	Number   int64                  `protobuf:"varint,6,opt,name=number,proto3" json:"number,omitempty"`
+	Root     *int64                 `protobuf:"varint,7,opt,name=root,proto3,oneof" json:"root,omitempty"`
+	Datatype string                 `protobuf:"bytes,8,opt,name=datatype,proto3" json:"datatype,omitempty"`
+	Count    int64                  `protobuf:"varint,9,opt,name=count,proto3" json:"count,omitempty"`
+	// The thread that is inside a blocking collective.
+	Thread        int32  `protobuf:"varint,10,opt,name=thread,proto3" json:"thread,omitempty"`
+	File          string `protobuf:"bytes,11,opt,name=file,proto3" json:"file,omitempty"`
+	Line          int64  `protobuf:"varint,12,opt,name=line,proto3" json:"line,omitempty"`
+	AgeMs         int64  `protobuf:"varint,13,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceEvent) Reset() {
+	*x = TraceEvent{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceEvent) ProtoMessage() {}
+
+func (x *TraceEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
+func (*TraceEvent) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *TraceEvent) GetCall() string {
+	if x != nil {
+		return x.Call
+	}
+	return ""
+}
+
+func (x *TraceEvent) GetComm() string {
+	if x != nil {
+		return x.Comm
+	}
+	return ""
+}
+
+func (x *TraceEvent) GetCommId() string {
+	if x != nil {
+		return x.CommId
+	}
+	return ""
+}
+
+func (x *TraceEvent) GetSend() *Op {
+	if x != nil {
+		return x.Send
+	}
+	return nil
+}
+
+func (x *TraceEvent) GetReceive() *Op {
+	if x != nil {
+		return x.Receive
+	}
+	return nil
+}
+
+func (x *TraceEvent) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetRoot() int64 {
+	if x != nil && x.Root != nil {
+		return *x.Root
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetDatatype() string {
+	if x != nil {
+		return x.Datatype
+	}
+	return ""
+}
+
+func (x *TraceEvent) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetThread() int32 {
+	if x != nil {
+		return x.Thread
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *TraceEvent) GetLine() int64 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetAgeMs() int64 {
+	if x != nil {
+		return x.AgeMs
+	}
+	return 0
+}
+
+// A span in which a rank accesses a window, or exposes it.
+type Epoch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The function that opened it.
+	Call      string `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	Window    string `protobuf:"bytes,2,opt,name=window,proto3" json:"window,omitempty"`
+	WindowId  string `protobuf:"bytes,3,opt,name=window_id,json=windowId,proto3" json:"window_id,omitempty"`
+	Peers     string `protobuf:"bytes,4,opt,name=peers,proto3" json:"peers,omitempty"`
+	Exclusive bool   `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Number    int64  `protobuf:"varint,6,opt,name=number,proto3" json:"number,omitempty"`
+	// Set until that function has returned.
+	Opening       bool   `protobuf:"varint,7,opt,name=opening,proto3" json:"opening,omitempty"`
+	File          string `protobuf:"bytes,8,opt,name=file,proto3" json:"file,omitempty"`
+	Line          int64  `protobuf:"varint,9,opt,name=line,proto3" json:"line,omitempty"`
+	AgeMs         int64  `protobuf:"varint,10,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Epoch) Reset() {
+	*x = Epoch{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Epoch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Epoch) ProtoMessage() {}
+
+func (x *Epoch) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
+func (*Epoch) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Epoch) GetCall() string {
+	if x != nil {
+		return x.Call
+	}
+	return ""
+}
+
+func (x *Epoch) GetWindow() string {
+	if x != nil {
+		return x.Window
+	}
+	return ""
+}
+
+func (x *Epoch) GetWindowId() string {
+	if x != nil {
+		return x.WindowId
+	}
+	return ""
+}
+
+func (x *Epoch) GetPeers() string {
+	if x != nil {
+		return x.Peers
+	}
+	return ""
+}
+
+func (x *Epoch) GetExclusive() bool {
+	if x != nil {
+		return x.Exclusive
+	}
+	return false
+}
+
+func (x *Epoch) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Epoch) GetOpening() bool {
+	if x != nil {
+		return x.Opening
+	}
+	return false
+}
+
+func (x *Epoch) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Epoch) GetLine() int64 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *Epoch) GetAgeMs() int64 {
+	if x != nil {
+		return x.AgeMs
+	}
+	return 0
+}
+
+// The messages of a rank's whole life, by envelope.
+type Ledger struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sent     []*Traffic             `protobuf:"bytes,1,rep,name=sent,proto3" json:"sent,omitempty"`
+	Received []*Traffic             `protobuf:"bytes,2,rep,name=received,proto3" json:"received,omitempty"`
+	// Those whose envelopes found no room.
+	OtherSent     int64 `protobuf:"varint,3,opt,name=other_sent,json=otherSent,proto3" json:"other_sent,omitempty"`
+	OtherReceived int64 `protobuf:"varint,4,opt,name=other_received,json=otherReceived,proto3" json:"other_received,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ledger) Reset() {
+	*x = Ledger{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ledger) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ledger) ProtoMessage() {}
+
+func (x *Ledger) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
+func (*Ledger) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Ledger) GetSent() []*Traffic {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *Ledger) GetReceived() []*Traffic {
+	if x != nil {
+		return x.Received
+	}
+	return nil
+}
+
+func (x *Ledger) GetOtherSent() int64 {
+	if x != nil {
+		return x.OtherSent
+	}
+	return 0
+}
+
+func (x *Ledger) GetOtherReceived() int64 {
+	if x != nil {
+		return x.OtherReceived
+	}
+	return 0
+}
+
+// A number of messages with one envelope, and the latest of them.
+type Traffic struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Messages      int64                  `protobuf:"varint,1,opt,name=messages,proto3" json:"messages,omitempty"`
+	Last          *Op                    `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Traffic) Reset() {
+	*x = Traffic{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Traffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Traffic) ProtoMessage() {}
+
+func (x *Traffic) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
+func (*Traffic) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Traffic) GetMessages() int64 {
+	if x != nil {
+		return x.Messages
+	}
+	return 0
+}
+
+func (x *Traffic) GetLast() *Op {
+	if x != nil {
+		return x.Last
+	}
+	return nil
 }
 
 var File_api_pdbg_v1_snapshot_proto protoreflect.FileDescriptor
@@ -2287,7 +2829,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x0eprogress_wraps\x18\x0e \x01(\bR\rprogressWraps\x12\x1b\n" +
 	"\tpaused_us\x18\x0f \x01(\x03R\bpausedUs\x12-\n" +
 	"\x06memory\x18\x10 \x03(\v2\x15.pdbg.v1.MemorySampleR\x06memory\x12!\n" +
-	"\x04exit\x18\x11 \x01(\v2\r.pdbg.v1.ExitR\x04exit\"\xbd\x01\n" +
+	"\x04exit\x18\x11 \x01(\v2\r.pdbg.v1.ExitR\x04exit\"\xf7\x01\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -2296,7 +2838,11 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\bfunction\x18\x05 \x01(\tR\bfunction\x12\x17\n" +
 	"\acomm_id\x18\x06 \x01(\tR\x06commId\x12\x1a\n" +
 	"\bcallback\x18\a \x01(\bR\bcallback\x12\x14\n" +
-	"\x05exact\x18\b \x01(\bR\x05exact\"\xc2\x01\n" +
+	"\x05exact\x18\b \x01(\bR\x05exact\x12\x16\n" +
+	"\x06number\x18\t \x01(\x03R\x06number\x12\x17\n" +
+	"\x04root\x18\n" +
+	" \x01(\x03H\x00R\x04root\x88\x01\x01B\a\n" +
+	"\x05_root\"\xc2\x01\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2329,7 +2875,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xf9\x03\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\x9f\x04\n" +
 	"\x06Queues\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1a\n" +
 	"\bcoverage\x18\x02 \x01(\tR\bcoverage\x12\x12\n" +
@@ -2348,7 +2894,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\binternal\x18\v \x03(\v2\v.pdbg.v1.OpR\binternal\x12#\n" +
 	"\x06probes\x18\f \x03(\v2\v.pdbg.v1.OpR\x06probes\x125\n" +
 	"\vcollectives\x18\r \x03(\v2\x13.pdbg.v1.CollectiveR\vcollectives\x12\x1e\n" +
-	"\x03cut\x18\x0e \x01(\v2\f.pdbg.v1.CutR\x03cut\"\xaa\x01\n" +
+	"\x03cut\x18\x0e \x01(\v2\f.pdbg.v1.CutR\x03cut\x12$\n" +
+	"\x05trace\x18\x0f \x01(\v2\x0e.pdbg.v1.TraceR\x05trace\"\xaa\x01\n" +
 	"\x03Cut\x12\x14\n" +
 	"\x05sends\x18\x01 \x01(\x03R\x05sends\x12\x1a\n" +
 	"\breceives\x18\x02 \x01(\x03R\breceives\x12\x1e\n" +
@@ -2363,7 +2910,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04peer\x18\x03 \x01(\x03R\x04peer\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\x03R\x03tag\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\x03R\x05count\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"\xa5\x03\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"\xa4\x04\n" +
 	"\x02Op\x12\x12\n" +
 	"\x04comm\x18\x01 \x01(\tR\x04comm\x12\x17\n" +
 	"\acomm_id\x18\x02 \x01(\tR\x06commId\x12\x12\n" +
@@ -2387,7 +2934,14 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"collective\x18\x10 \x01(\tR\n" +
 	"collective\x12 \n" +
-	"\vnonblocking\x18\x11 \x01(\bR\vnonblocking\"~\n" +
+	"\vnonblocking\x18\x11 \x01(\bR\vnonblocking\x12\x1a\n" +
+	"\bdatatype\x18\x12 \x01(\tR\bdatatype\x12\x14\n" +
+	"\x05count\x18\x13 \x01(\x03R\x05count\x12\x15\n" +
+	"\x06age_ms\x18\x14 \x01(\x03R\x05ageMs\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x15 \x01(\x05R\n" +
+	"partitions\x12\x14\n" +
+	"\x05ready\x18\x16 \x01(\x05R\x05ready\"~\n" +
 	"\n" +
 	"Collective\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -2395,7 +2949,54 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\acomm_id\x18\x03 \x01(\tR\x06commId\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\x03R\x03tag\x12\x1d\n" +
 	"\n" +
-	"awaited_by\x18\x05 \x01(\x05R\tawaitedByB)Z'github.com/pdbg/pdbg/api/pdbg/v1;pdbgv1b\x06proto3"
+	"awaited_by\x18\x05 \x01(\x05R\tawaitedBy\"\x9b\x02\n" +
+	"\x05Trace\x12/\n" +
+	"\bfinished\x18\x01 \x03(\v2\x13.pdbg.v1.TraceEventR\bfinished\x125\n" +
+	"\vcollectives\x18\x02 \x03(\v2\x13.pdbg.v1.TraceEventR\vcollectives\x12&\n" +
+	"\x06epochs\x18\x03 \x03(\v2\x0e.pdbg.v1.EpochR\x06epochs\x120\n" +
+	"\n" +
+	"unreceived\x18\x04 \x03(\v2\x10.pdbg.v1.TrafficR\n" +
+	"unreceived\x12'\n" +
+	"\x06ledger\x18\x05 \x01(\v2\x0f.pdbg.v1.LedgerR\x06ledger\x12'\n" +
+	"\bunplaced\x18\x06 \x03(\v2\v.pdbg.v1.OpR\bunplaced\"\xd8\x02\n" +
+	"\n" +
+	"TraceEvent\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
+	"\x04comm\x18\x02 \x01(\tR\x04comm\x12\x17\n" +
+	"\acomm_id\x18\x03 \x01(\tR\x06commId\x12\x1f\n" +
+	"\x04send\x18\x04 \x01(\v2\v.pdbg.v1.OpR\x04send\x12%\n" +
+	"\areceive\x18\x05 \x01(\v2\v.pdbg.v1.OpR\areceive\x12\x16\n" +
+	"\x06number\x18\x06 \x01(\x03R\x06number\x12\x17\n" +
+	"\x04root\x18\a \x01(\x03H\x00R\x04root\x88\x01\x01\x12\x1a\n" +
+	"\bdatatype\x18\b \x01(\tR\bdatatype\x12\x14\n" +
+	"\x05count\x18\t \x01(\x03R\x05count\x12\x16\n" +
+	"\x06thread\x18\n" +
+	" \x01(\x05R\x06thread\x12\x12\n" +
+	"\x04file\x18\v \x01(\tR\x04file\x12\x12\n" +
+	"\x04line\x18\f \x01(\x03R\x04line\x12\x15\n" +
+	"\x06age_ms\x18\r \x01(\x03R\x05ageMsB\a\n" +
+	"\x05_root\"\xf5\x01\n" +
+	"\x05Epoch\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\tR\x04call\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\tR\x06window\x12\x1b\n" +
+	"\twindow_id\x18\x03 \x01(\tR\bwindowId\x12\x14\n" +
+	"\x05peers\x18\x04 \x01(\tR\x05peers\x12\x1c\n" +
+	"\texclusive\x18\x05 \x01(\bR\texclusive\x12\x16\n" +
+	"\x06number\x18\x06 \x01(\x03R\x06number\x12\x18\n" +
+	"\aopening\x18\a \x01(\bR\aopening\x12\x12\n" +
+	"\x04file\x18\b \x01(\tR\x04file\x12\x12\n" +
+	"\x04line\x18\t \x01(\x03R\x04line\x12\x15\n" +
+	"\x06age_ms\x18\n" +
+	" \x01(\x03R\x05ageMs\"\xa2\x01\n" +
+	"\x06Ledger\x12$\n" +
+	"\x04sent\x18\x01 \x03(\v2\x10.pdbg.v1.TrafficR\x04sent\x12,\n" +
+	"\breceived\x18\x02 \x03(\v2\x10.pdbg.v1.TrafficR\breceived\x12\x1d\n" +
+	"\n" +
+	"other_sent\x18\x03 \x01(\x03R\totherSent\x12%\n" +
+	"\x0eother_received\x18\x04 \x01(\x03R\rotherReceived\"F\n" +
+	"\aTraffic\x12\x1a\n" +
+	"\bmessages\x18\x01 \x01(\x03R\bmessages\x12\x1f\n" +
+	"\x04last\x18\x02 \x01(\v2\v.pdbg.v1.OpR\x04lastB)Z'github.com/pdbg/pdbg/api/pdbg/v1;pdbgv1b\x06proto3"
 
 var (
 	file_api_pdbg_v1_snapshot_proto_rawDescOnce sync.Once
@@ -2409,7 +3010,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -2432,13 +3033,18 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*OpGroup)(nil),               // 18: pdbg.v1.OpGroup
 	(*Op)(nil),                    // 19: pdbg.v1.Op
 	(*Collective)(nil),            // 20: pdbg.v1.Collective
-	nil,                           // 21: pdbg.v1.Setup.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Trace)(nil),                 // 21: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 22: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 23: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 24: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 25: pdbg.v1.Traffic
+	nil,                           // 26: pdbg.v1.Setup.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	22, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	27, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	9,  // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
@@ -2448,11 +3054,11 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	6,  // 9: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
 	7,  // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
 	8,  // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	22, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	22, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	21, // 14: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	27, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	27, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	26, // 14: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
 	10, // 15: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	22, // 16: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	27, // 16: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
 	10, // 17: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
 	16, // 18: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
 	11, // 19: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
@@ -2460,8 +3066,8 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	15, // 21: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
 	10, // 22: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
 	13, // 23: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	22, // 24: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	22, // 25: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	27, // 24: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	27, // 25: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
 	19, // 26: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
 	19, // 27: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
 	19, // 28: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
@@ -2469,12 +3075,24 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	19, // 30: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
 	20, // 31: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
 	17, // 32: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	18, // 33: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	21, // 33: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	18, // 34: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	22, // 35: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	22, // 36: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	23, // 37: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	25, // 38: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	24, // 39: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	19, // 40: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.Op
+	19, // 41: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	19, // 42: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	25, // 43: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	25, // 44: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	19, // 45: pdbg.v1.Traffic.last:type_name -> pdbg.v1.Op
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -2485,13 +3103,15 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[8].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
