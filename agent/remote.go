@@ -107,7 +107,7 @@ func Serve(ctx context.Context, shipped bool) error {
 	}
 	own, _ := os.Hostname()
 	invitation.Host = cmp.Or(invitation.Host, os.Getenv("PMIX_HOSTNAME"), os.Getenv("SLURMD_NODENAME"), own)
-	debug.SetMemoryLimit(agentHeap)
+	budgetMemory()
 	return tree.Serve(ctx, invitation, tree.Machine(), func(plan *wire.Plan) tree.Backend {
 		n := node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any}, LibraryLines: plan.LibraryLines})
 		if isDaemon {
@@ -115,6 +115,13 @@ func Serve(ctx context.Context, shipped bool) error {
 		}
 		return n
 	})
+}
+
+// budgetMemory has an agent collect garbage seldom while it is small, and hard
+// once it nears its share of the job's memory.
+func budgetMemory() {
+	debug.SetGCPercent(200)
+	debug.SetMemoryLimit(agentHeap)
 }
 
 // leaveAfterJob ends a debugger daemon a while after its ranks have ended, since

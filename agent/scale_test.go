@@ -48,6 +48,7 @@ type replay struct {
 }
 
 func serveReplay() error {
+	budgetMemory()
 	var r replay
 	if err := json.NewDecoder(os.Stdin).Decode(&r); err != nil {
 		return err
@@ -108,6 +109,7 @@ func replayCluster(t testing.TB, recorded snapshot.Job, nodes, ranksEach int, pa
 	for i, host := range hosts {
 		input, err := json.Marshal(replay{Invitation: cluster.Invitation(host), Recorded: recorded, First: i * ranksEach, Count: ranksEach, Size: nodes * ranksEach})
 		cmd := exec.Command("/proc/self/exe", replayArg)
+		cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // hundreds share the machine
 		cmd.Stdin, cmd.Stderr = bytes.NewReader(input), os.Stderr
 		if err == nil {
 			err = cmd.Start()

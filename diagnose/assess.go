@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pdbg/pdbg/internal/mpicall"
@@ -15,6 +16,8 @@ const (
 	enoughCPU = 30 * time.Millisecond
 	// enoughSleep is the time in which a sleeping rank would have been woken.
 	enoughSleep = 100 * time.Millisecond
+	// ranksAtOnce is how many ranks are worth a goroutine.
+	ranksAtOnce = 4096
 )
 
 // role is the part that a rank plays in the wait-for graph.
@@ -52,42 +55,62 @@ type wait struct {
 
 // analysis is the diagnosis of one job.
 type analysis struct {
-	job *phrase.Job
-	// before is the job at the earlier look, nil if there was none.
-	before  *phrase.Job
+	job    *phrase.Job
+	stacks []stackKind
+	// before is the job at the earlier look, nil if there was none. It has no ranks.
+	before  *analysis
 	elapsed time.Duration
 	ranks   []rankState
 	graph
 }
 
-// assess decides each rank's role, and whether it stood still.
-func assess(earlier, latest *snapshot.Snapshot, job *snapshot.Job) *analysis {
-	a := &analysis{job: phrase.NewJob(job), ranks: make([]rankState, len(job.Ranks))}
-	if earlier != nil {
-		if before := earlier.Job(job.ID); before != nil && len(before.Ranks) == len(job.Ranks) {
-			a.before, a.elapsed = phrase.NewJob(before), latest.Taken.Sub(earlier.Taken)
-		}
-	}
-	for i := range a.ranks {
-		r := &a.ranks[i]
-		r.Rank = &job.Ranks[i]
-		callers := mpicall.Callers(r.Rank)
-		if a.before == nil {
-			a.cast(r, callers)
-			continue
-		}
-		was := &a.before.Ranks[i]
-		callersBefore := mpicall.Callers(was)
-		r.moved = moved(was, r.Rank, callersBefore, callers)
-		if !r.moved && !slices.ContainsFunc(callers, waitsInMPI) && slices.ContainsFunc(callersBefore, polls) {
-			callers = callersBefore // caught between two polls
-		}
-		a.cast(r, callers)
-		if r.doubt == "" && !r.moved {
-			a.checkSteady(r, was)
-		}
+func newAnalysis(job *snapshot.Job) *analysis {
+	a := &analysis{job: phrase.NewJob(job), stacks: make([]stackKind, len(job.Stacks))}
+	for i, s := range job.Stacks {
+		a.stacks[i] = kindOf(s.Frames)
 	}
 	return a
+}
+
+// assess decides each rank's role, and whether it stood still.
+func assess(earlier, latest *snapshot.Snapshot, job *snapshot.Job) *analysis {
+	a := newAnalysis(job)
+	if earlier != nil {
+		if before := earlier.Job(job.ID); before != nil && len(before.Ranks) == len(job.Ranks) {
+			a.before, a.elapsed = newAnalysis(before), latest.Taken.Sub(earlier.Taken)
+		}
+	}
+	a.ranks = make([]rankState, len(job.Ranks))
+	var assessing sync.WaitGroup
+	for first := 0; first < len(a.ranks); first += ranksAtOnce {
+		assessing.Go(func() {
+			for rank := first; rank < min(first+ranksAtOnce, len(a.ranks)); rank++ {
+				a.assessRank(rank)
+			}
+		})
+	}
+	assessing.Wait()
+	return a
+}
+
+func (a *analysis) assessRank(rank int) {
+	r := &a.ranks[rank]
+	r.Rank = &a.job.Ranks[rank]
+	callers := mpicall.Callers(r.Rank)
+	if a.before == nil {
+		a.cast(r, callers)
+		return
+	}
+	was := &a.before.job.Ranks[rank]
+	callersBefore := mpicall.Callers(was)
+	r.moved = moved(was, r.Rank, callersBefore, callers)
+	if !r.moved && !slices.ContainsFunc(callers, waitsInMPI) && slices.ContainsFunc(callersBefore, polls) {
+		callers = callersBefore // caught between two polls
+	}
+	a.cast(r, callers)
+	if r.doubt == "" && !r.moved {
+		a.checkSteady(r, was, callersBefore)
+	}
 }
 
 func classOf(t *snapshot.Thread) mpicall.Class { return mpicall.ClassOf(t.Call.Name) }
@@ -188,12 +211,12 @@ func waitDoubt(r *rankState) string {
 
 // checkSteady notes a doubt unless the rank was as it is now at the earlier
 // look too, and free to run its progress loop since.
-func (a *analysis) checkSteady(r *rankState, was *snapshot.Rank) {
+func (a *analysis) checkSteady(r *rankState, was *snapshot.Rank, callersBefore []*snapshot.Thread) {
 	if r.role == active || r.role == unseen {
 		return
 	}
 	before := rankState{Rank: was}
-	(&analysis{job: a.before}).cast(&before, mpicall.Callers(was))
+	a.before.cast(&before, callersBefore)
 	if before.role != r.role || len(before.waits) != len(r.waits) || before.worker != nil || before.doubt != "" {
 		r.doubt = "not seen waiting freely at both looks"
 		return

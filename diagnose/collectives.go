@@ -68,8 +68,8 @@ func (a *analysis) seenInProgressLoop(rank int, t *snapshot.Thread) bool {
 	if inProgressLoop(a.job.Frames(t)) {
 		return true
 	}
-	return a.before != nil && slices.ContainsFunc(a.before.Ranks[rank].Threads, func(then snapshot.Thread) bool {
-		return then.ID == t.ID && inProgressLoop(a.before.Frames(&then))
+	return a.before != nil && slices.ContainsFunc(a.before.job.Ranks[rank].Threads, func(then snapshot.Thread) bool {
+		return then.ID == t.ID && inProgressLoop(a.before.job.Frames(&then))
 	})
 }
 
@@ -99,7 +99,7 @@ func (a *analysis) findAbsent(g *gathering) {
 	perhapsInside, uncounted := false, false
 	for rank := range absent.All() {
 		r := &a.ranks[rank]
-		perhapsInside = perhapsInside || mayBeIn(r.Rank, g.name) || (a.before != nil && mayBeIn(&a.before.Ranks[rank], g.name))
+		perhapsInside = perhapsInside || mayBeIn(r.Rank, g.name) || (a.before != nil && mayBeIn(&a.before.job.Ranks[rank], g.name))
 		uncounted = uncounted || slices.ContainsFunc(r.waits, func(w wait) bool { return w.class.IsCollective() && w.Len() == 0 })
 	}
 	sound := certain && !perhapsInside && len(g.busy) == 0 && mpicall.ClassOf(g.name) == mpicall.Synchronizing

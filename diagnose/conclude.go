@@ -26,7 +26,7 @@ type cause struct {
 
 func (a *analysis) conclude() outcome {
 	a.build()
-	a.job.Waits = a.waits()
+	a.job.Waits = a.edges.waits()
 	o := outcome{job: a.job.Job, verdict: snapshot.Running}
 	if a.job.Failure != nil {
 		o.verdict, o.findings = snapshot.Crashed, []snapshot.Finding{a.failure()}
@@ -68,8 +68,7 @@ func (a *analysis) conclude() outcome {
 // dropUnawaited unmarks the nodes that no marked rank waits on: a rank that
 // has finished is no trouble unless another needs it.
 func (a *analysis) dropUnawaited(marked []bool) {
-	awaited := make([]bool, len(marked))
-	var queue []node
+	awaited, queue := make([]bool, len(marked)), make([]node, 0, len(marked))
 	reach := func(n node) {
 		if marked[n] && !awaited[n] {
 			awaited[n], queue = true, append(queue, n)

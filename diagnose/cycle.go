@@ -48,7 +48,7 @@ func (a *analysis) walk(knot []node) []int {
 		return a.owners(knot).Slice()
 	}
 	var path []int
-	position := map[node]int{}
+	position := make(map[node]int, len(knot)/2)
 	for at := knot[0]; ; {
 		if i, seen := position[at]; seen {
 			path = path[i:]

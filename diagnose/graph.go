@@ -1,9 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/mpicall"
 	"github.com/pdbg/pdbg/snapshot"
@@ -48,15 +45,14 @@ type graph struct {
 	// target is the node to wait on for a message from each rank.
 	target []node
 	// outside stands for every process that is not in the job.
-	outside     node
-	anyMember   map[string]*sharedWait
-	gatherings  map[gatheringKey]*gathering
-	background  map[backgroundKey]*backgroundWork
-	transfers   map[node]operation
-	startUp     *sharedWait
-	shutDown    *sharedWait
-	edges       map[edgeKey]*edgeGroup
-	edgesInTurn []*edgeGroup
+	outside    node
+	anyMember  map[string]*sharedWait
+	gatherings map[gatheringKey]*gathering
+	background map[backgroundKey]*backgroundWork
+	transfers  map[node]operation
+	startUp    *sharedWait
+	shutDown   *sharedWait
+	edges      savedEdges
 }
 
 // sharedWait is a node that many ranks wait through, and the ranks behind it.
@@ -99,8 +95,11 @@ func (a *analysis) where(holds func(*rankState) bool) snapshot.RankSet {
 func (a *analysis) build() {
 	a.graph = graph{
 		pairing: a.pair(), target: make([]node, len(a.ranks)), anyMember: map[string]*sharedWait{},
-		transfers: map[node]operation{}, edges: map[edgeKey]*edgeGroup{},
+		transfers: map[node]operation{}, edges: savedEdges{index: make(map[edgeKey]int, len(a.ranks))},
 	}
+	room := 2*len(a.ranks) + 1 // most ranks have a node for themselves and one for their call
+	a.Grow(room)
+	a.info = make([]nodeInfo, 0, room)
 	a.doubtTransfers()
 	for i := range a.ranks {
 		r := &a.ranks[i]
@@ -164,7 +163,7 @@ func (a *analysis) waitNode(rank int, w *wait) node {
 
 // through records that a call waits through a shared node, and returns that.
 func (a *analysis) through(rank int, w *wait, s *sharedWait) node {
-	a.recordEdge(rank, edgeKey{call: w.Call.Name, shared: s}, s.on, s.need)
+	a.edges.add(rank, w.Call.Name, s.on, s.need, s)
 	return s.node
 }
 
@@ -217,7 +216,10 @@ func (a *analysis) requestsNode(rank int, w *wait) node {
 	for _, op := range w.Sends {
 		await(operation{op, rank, snapshot.ListSends, false})
 	}
-	for _, op := range slices.Concat(w.Receives, w.Probes) {
+	for _, op := range w.Receives {
+		await(operation{op, rank, snapshot.ListReceives, false})
+	}
+	for _, op := range w.Probes {
 		await(operation{op, rank, snapshot.ListReceives, false})
 	}
 	for _, op := range w.Internal {
@@ -230,7 +232,7 @@ func (a *analysis) requestsNode(rank int, w *wait) node {
 	}
 	if on := snapshot.NewRankSet(peers...); !on.IsZero() {
 		need = need && on.Len() > 1
-		a.recordEdge(rank, edgeKey{call: w.Call.Name, on: on.String(), need: need}, on, need)
+		a.edges.add(rank, w.Call.Name, on, need, nil)
 	}
 	return n
 }
@@ -264,37 +266,4 @@ func (a *analysis) operationNode(o operation, helper func(peer int) node) node {
 // suspect only if two looks show it standing still.
 func (a *analysis) stillNode(rank int, moved bool, doubt string) node {
 	return a.add(nodeInfo{meaning: aTransfer, rank: rank, free: moved || a.before == nil, doubt: doubt}, waitgraph.Any)
-}
-
-// edgeKey tells which ranks' edges can be written as one snapshot.Wait.
-type edgeKey struct {
-	call, on string
-	need     waitgraph.Need
-	shared   *sharedWait
-}
-
-type edgeGroup struct {
-	wait  snapshot.Wait
-	ranks []int
-}
-
-func (a *analysis) recordEdge(rank int, key edgeKey, on snapshot.RankSet, need waitgraph.Need) {
-	g := a.edges[key]
-	if g == nil {
-		g = &edgeGroup{wait: snapshot.Wait{On: on, Any: need == waitgraph.Any, Call: key.call}}
-		a.edges[key], a.edgesInTurn = g, append(a.edgesInTurn, g)
-	}
-	g.ranks = append(g.ranks, rank)
-}
-
-// waits returns the graph as it is saved.
-func (a *analysis) waits() []snapshot.Wait {
-	var waits []snapshot.Wait
-	for _, g := range a.edgesInTurn {
-		if g.wait.Ranks = snapshot.NewRankSet(g.ranks...); !g.wait.On.IsZero() {
-			waits = append(waits, g.wait)
-		}
-	}
-	slices.SortStableFunc(waits, func(v, w snapshot.Wait) int { return cmp.Compare(v.Ranks.Min(), w.Ranks.Min()) })
-	return waits
 }

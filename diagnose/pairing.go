@@ -66,7 +66,7 @@ func (a *analysis) operations(list snapshot.List) iter.Seq[operation] {
 }
 
 func (a *analysis) pair() pairing {
-	p := pairing{posted: map[envelope]int{}, met: map[envelope]bool{}, arrived: map[envelope]bool{}}
+	p := pairing{posted: map[envelope]int{}, met: map[envelope]bool{}, arrived: make(map[envelope]bool, len(a.ranks))}
 	for o := range a.operations(snapshot.ListReceives) {
 		p.posted[o.envelope()] = noSender
 	}

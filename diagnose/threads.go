@@ -17,7 +17,7 @@ func (a *analysis) checkThreads(r *rankState) {
 	}
 	for i := range r.Threads {
 		t := &r.Threads[i]
-		if slices.ContainsFunc(r.waits, func(w wait) bool { return w.ID == t.ID }) || idle(t, a.job.Frames(t)) {
+		if slices.ContainsFunc(r.waits, func(w wait) bool { return w.ID == t.ID }) || a.idle(t) {
 			continue
 		}
 		r.doubt = "another thread could still call MPI"
@@ -41,29 +41,48 @@ var (
 
 // idle reports whether a thread will run no program code until another thread
 // of its rank does: a library's own thread, or one that waits for its team.
-func idle(t *snapshot.Thread, frames []snapshot.Frame) bool {
+func (a *analysis) idle(t *snapshot.Thread) bool {
 	if t.State == snapshot.StateExited {
 		return true
 	}
+	if len(a.job.Frames(t)) == 0 {
+		return false
+	}
+	// A stack that was cut short may hide the program's frames.
+	return a.stacks[t.Stack] == joining || (a.stacks[t.Stack] == libraryOnly && t.Error == "" && t.Call == nil)
+}
+
+// stackKind is what a stack alone says about whether its thread is idle.
+type stackKind uint8
+
+const (
+	inProgram   stackKind = iota
+	libraryOnly           // has none of the program's frames
+	joining               // waits for other threads of its rank
+)
+
+func kindOf(frames []snapshot.Frame) stackKind {
 	inner := slices.IndexFunc(frames, func(f snapshot.Frame) bool {
 		return f.Origin == snapshot.OriginProgram && !phrase.HasModule(f, openMP...) && !phrase.HasModule(f, workerPools...)
 	})
 	if inner < 0 {
-		// A stack that was cut short may hide the program's frames, and an
-		// interpreter's may stand for Python code that could not be read.
-		return len(frames) > 0 && t.Error == "" && t.Call == nil &&
-			!slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return phrase.HasModule(f, "python", "libpython") })
+		// An interpreter's frames may stand for Python code that could not be read.
+		if slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return phrase.HasModule(f, "python", "libpython") }) {
+			return inProgram
+		}
+		return libraryOnly
 	}
 	if inner == 0 {
-		return false
+		return inProgram
 	}
 	callee := frames[inner-1]
-	if callee.Function == "" && phrase.HasModule(callee, openMP...) {
-		// libgomp's barriers end in a jump to a function without a symbol. So
-		// do its locks, but those are not held by a thread that is idle.
-		return true
+	// libgomp's barriers end in a jump to a function without a symbol. So do
+	// its locks, but those are not held by a thread that is idle.
+	if (callee.Function == "" && phrase.HasModule(callee, openMP...)) ||
+		slices.ContainsFunc(joins, func(name string) bool { return strings.HasPrefix(callee.Function, name) }) {
+		return joining
 	}
-	return slices.ContainsFunc(joins, func(name string) bool { return strings.HasPrefix(callee.Function, name) })
+	return inProgram
 }
 
 // progressLoops are functions that a library runs only while it waits.

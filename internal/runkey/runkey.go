@@ -4,7 +4,8 @@
 package runkey
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -23,7 +24,8 @@ type Key []byte
 
 // New returns a key for one run.
 func New() (Key, error) {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
+	// Every gRPC library takes P-256, and Go is quickest with it.
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +38,7 @@ func New() (Key, error) {
 		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	certificate, errCertificate := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	certificate, errCertificate := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	secret, errSecret := x509.MarshalPKCS8PrivateKey(private)
 	if err := errors.Join(errCertificate, errSecret); err != nil {
 		return nil, err
@@ -54,5 +56,6 @@ func (k Key) TLS() (*tls.Config, error) {
 	only := x509.NewCertPool()
 	only.AddCert(pair.Leaf)
 	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: only, ClientCAs: only, ServerName: ServerName,
-		ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true}, nil
+		ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
+		CurvePreferences: []tls.CurveID{tls.CurveP256}}, nil
 }

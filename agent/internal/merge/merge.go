@@ -18,7 +18,8 @@ func Jobs(parts ...snapshot.Job) snapshot.Job {
 	job, renumbered := Common(parts)
 	largest, total := 0, 0
 	for i := range parts {
-		for _, r := range parts[i].Ranks {
+		for k := range parts[i].Ranks {
+			r := &parts[i].Ranks[k]
 			for n, t := range r.Threads {
 				if r.Threads[n].Stack = -1; t.Stack >= 0 && t.Stack < len(renumbered[i]) {
 					r.Threads[n].Stack = renumbered[i][t.Stack]
@@ -80,9 +81,12 @@ func Common(parts []snapshot.Job) (job snapshot.Job, renumbered [][]int) {
 // large, so it sorts their indexes and then moves each entry once.
 func inOrder(ranks []snapshot.Rank) []snapshot.Rank {
 	type key struct{ rank, from int32 }
-	keys := make([]key, len(ranks))
+	keys, rising := make([]key, len(ranks)), true
 	for i := range ranks {
-		keys[i] = key{int32(ranks[i].Rank), int32(i)}
+		keys[i], rising = key{int32(ranks[i].Rank), int32(i)}, rising && (i == 0 || ranks[i-1].Rank < ranks[i].Rank)
+	}
+	if rising {
+		return ranks
 	}
 	slices.SortFunc(keys, func(a, b key) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.from, a.from)) })
 	for i := range keys {

@@ -192,11 +192,7 @@ func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) 
 	}
 	parts, err := look(ctx)
 	for _, part := range parts {
-		share, err := pack(part)
-		if err != nil {
-			return reply, err
-		}
-		reply.Shares = append(reply.Shares, share)
+		reply.Shares = append(reply.Shares, pack(part))
 	}
 	return reply, err
 }

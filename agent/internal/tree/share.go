@@ -1,9 +1,7 @@
 package tree
 
 import (
-	"bytes"
-	"encoding/gob"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"runtime"
 	"slices"
@@ -11,32 +9,27 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pdbg/pdbg/agent/internal/merge"
+	"github.com/pdbg/pdbg/agent/internal/packed"
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-func lists(q *snapshot.Queues) [3]*[]snapshot.Op {
-	return [3]*[]snapshot.Op{&q.Sends, &q.Receives, &q.Unexpected}
-}
+var (
+	commonCodec = packed.For[snapshot.Job]()
+	rankCodec   = packed.For[snapshot.Rank]()
+)
 
 // pack encodes one node's part of a job.
-func pack(part snapshot.Job) (*wire.Share, error) {
-	ranks := &wire.Ranks{Known: make([]byte, len(part.Ranks))}
-	for i := range part.Ranks {
-		for bit, list := range lists(&part.Ranks[i].Queues) {
-			if *list != nil {
-				ranks.Known[i] |= 1 << bit
-			}
-		}
+func pack(part snapshot.Job) *wire.Share {
+	ranks := &wire.Ranks{Packed: rankCodec.Pack(part.Ranks), Count: uint32(len(part.Ranks))}
+	if len(part.Ranks) > 0 {
+		ranks.First = int32(part.Ranks[0].Rank)
 	}
 	for i := range part.Stacks {
 		ranks.Stacks = append(ranks.Stacks, uint32(i))
 	}
-	var encoded bytes.Buffer
-	errRanks := gob.NewEncoder(&encoded).Encode(part.Ranks)
-	ranks.Gob, part.Ranks = encoded.Bytes(), nil
-	common, errCommon := json.Marshal(part)
-	return &wire.Share{Common: common, Ranks: []*wire.Ranks{ranks}}, errors.Join(errRanks, errCommon)
+	part.Ranks = nil
+	return &wire.Share{Common: commonCodec.Pack([]snapshot.Job{part}), Ranks: []*wire.Ranks{ranks}}
 }
 
 // joined is the shares of one job, with their common parts merged.
@@ -50,10 +43,11 @@ func join(shares []*wire.Share) ([]joined, error) {
 	var ids []string
 	commons, members := map[string][]snapshot.Job{}, map[string][]*wire.Share{}
 	for _, share := range shares {
-		var common snapshot.Job
-		if err := json.Unmarshal(share.Common, &common); err != nil {
+		var one [1]snapshot.Job
+		if err := commonCodec.Unpack(share.Common, one[:]); err != nil {
 			return nil, err
 		}
+		common := one[0]
 		if members[common.ID] == nil {
 			ids = append(ids, common.ID)
 		}
@@ -83,11 +77,7 @@ func join(shares []*wire.Share) ([]joined, error) {
 func condense(shares []*wire.Share) (condensed []*wire.Share, err error) {
 	jobs, err := join(shares)
 	for _, job := range jobs {
-		common, err := json.Marshal(job.common)
-		if err != nil {
-			return nil, err
-		}
-		condensed = append(condensed, &wire.Share{Common: common, Ranks: job.ranks})
+		condensed = append(condensed, &wire.Share{Common: commonCodec.Pack([]snapshot.Job{job.common}), Ranks: job.ranks})
 	}
 	return condensed, err
 }
@@ -101,14 +91,16 @@ func unpack(shares []*wire.Share) (parts []snapshot.Job, err error) {
 	var decoding errgroup.Group
 	decoding.SetLimit(runtime.GOMAXPROCS(0))
 	for _, job := range jobs {
+		// Where each node has a block of ranks, this leaves nothing to sort.
+		slices.SortFunc(job.ranks, func(a, b *wire.Ranks) int { return cmp.Compare(a.First, b.First) })
 		total := 0
 		for _, ranks := range job.ranks {
-			total += len(ranks.Known)
+			total += int(ranks.Count)
 		}
 		job.common.Ranks = make([]snapshot.Rank, total)
 		rest := job.common.Ranks
 		for _, ranks := range job.ranks {
-			n := len(ranks.Known)
+			n := int(ranks.Count)
 			into := rest[:n:n]
 			decoding.Go(func() error { return decodeRanks(ranks, into) })
 			rest = rest[n:]
@@ -119,20 +111,12 @@ func unpack(shares []*wire.Share) (parts []snapshot.Job, err error) {
 }
 
 func decodeRanks(ranks *wire.Ranks, into []snapshot.Rank) error {
-	decoded := into[:0]
-	if err := gob.NewDecoder(bytes.NewReader(ranks.Gob)).Decode(&decoded); err != nil {
+	if err := rankCodec.Unpack(ranks.Packed, into); err != nil {
 		return err
 	}
-	if ranks.Gob = nil; len(decoded) != len(into) {
-		return errors.New("an agent sent another number of ranks than it said")
-	}
+	ranks.Packed = nil
 	for i := range into {
 		r := &into[i]
-		for bit, list := range lists(&r.Queues) {
-			if ranks.Known[i]&(1<<bit) != 0 && *list == nil {
-				*list = []snapshot.Op{}
-			}
-		}
 		for n, t := range r.Threads {
 			if r.Threads[n].Stack = -1; t.Stack >= 0 && t.Stack < len(ranks.Stacks) {
 				r.Threads[n].Stack = int(ranks.Stacks[t.Stack])

@@ -420,7 +420,7 @@ func (x *Reply) GetTroubles() []*Trouble {
 // Share is some nodes' part of one job.
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The job without its ranks, as JSON: stacks, communicators and set-ups,
+	// The job without its ranks, packed: stacks, communicators and set-ups,
 	// which each level merges.
 	Common        []byte   `protobuf:"bytes,1,opt,name=common,proto3" json:"common,omitempty"`
 	Ranks         []*Ranks `protobuf:"bytes,2,rep,name=ranks,proto3" json:"ranks,omitempty"`
@@ -474,13 +474,13 @@ func (x *Share) GetRanks() []*Ranks {
 
 // Ranks are one node's. They pass up the tree unopened.
 type Ranks struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Gob   []byte                 `protobuf:"bytes,1,opt,name=gob,proto3" json:"gob,omitempty"`
-	// For each rank, a bit for each queue that was read: gob cannot tell an empty
-	// list from an unknown one.
-	Known []byte `protobuf:"bytes,2,opt,name=known,proto3" json:"known,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Packed []byte                 `protobuf:"bytes,1,opt,name=packed,proto3" json:"packed,omitempty"`
+	Count  uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// The index in the common part of each stack that these ranks refer to.
-	Stacks        []uint32 `protobuf:"varint,3,rep,packed,name=stacks,proto3" json:"stacks,omitempty"`
+	Stacks []uint32 `protobuf:"varint,3,rep,packed,name=stacks,proto3" json:"stacks,omitempty"`
+	// The number of the first of them.
+	First         int32 `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,18 +515,18 @@ func (*Ranks) Descriptor() ([]byte, []int) {
 	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Ranks) GetGob() []byte {
+func (x *Ranks) GetPacked() []byte {
 	if x != nil {
-		return x.Gob
+		return x.Packed
 	}
 	return nil
 }
 
-func (x *Ranks) GetKnown() []byte {
+func (x *Ranks) GetCount() uint32 {
 	if x != nil {
-		return x.Known
+		return x.Count
 	}
-	return nil
+	return 0
 }
 
 func (x *Ranks) GetStacks() []uint32 {
@@ -534,6 +534,13 @@ func (x *Ranks) GetStacks() []uint32 {
 		return x.Stacks
 	}
 	return nil
+}
+
+func (x *Ranks) GetFirst() int32 {
+	if x != nil {
+		return x.First
+	}
+	return 0
 }
 
 type Pulse struct {
@@ -696,11 +703,12 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\btroubles\x18\x04 \x03(\v2\x1c.pdbg.internal.agent.TroubleR\btroubles\"Q\n" +
 	"\x05Share\x12\x16\n" +
 	"\x06common\x18\x01 \x01(\fR\x06common\x120\n" +
-	"\x05ranks\x18\x02 \x03(\v2\x1a.pdbg.internal.agent.RanksR\x05ranks\"G\n" +
-	"\x05Ranks\x12\x10\n" +
-	"\x03gob\x18\x01 \x01(\fR\x03gob\x12\x14\n" +
-	"\x05known\x18\x02 \x01(\fR\x05known\x12\x16\n" +
-	"\x06stacks\x18\x03 \x03(\rR\x06stacks\"b\n" +
+	"\x05ranks\x18\x02 \x03(\v2\x1a.pdbg.internal.agent.RanksR\x05ranks\"c\n" +
+	"\x05Ranks\x12\x16\n" +
+	"\x06packed\x18\x01 \x01(\fR\x06packed\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
+	"\x06stacks\x18\x03 \x03(\rR\x06stacks\x12\x14\n" +
+	"\x05first\x18\x04 \x01(\x05R\x05first\"b\n" +
 	"\x05Pulse\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x14\n" +
 	"\x05alive\x18\x02 \x01(\x03R\x05alive\x12\x17\n" +

@@ -2,6 +2,8 @@
 // takes time linear in the number of nodes and edges.
 package waitgraph
 
+import "slices"
+
 // Node names a node of a Graph. Nodes are numbered from 0 as they are added.
 type Node int32
 
@@ -17,14 +19,22 @@ const (
 
 // Graph is a wait-for graph. The zero value is empty.
 type Graph struct {
-	need    []Need
-	out, in [][]Node
+	need []Need
+	// Edge i says that from[i] waits on to[i].
+	from, to []Node
+	// out and in are made when first asked for, and dropped by any change.
+	out, in *adjacency
+}
+
+// Grow makes room for n more nodes, and as many edges.
+func (g *Graph) Grow(n int) {
+	g.need, g.from, g.to = slices.Grow(g.need, n), slices.Grow(g.from, n), slices.Grow(g.to, n)
 }
 
 // Add adds a node that waits on the given ones.
 func (g *Graph) Add(need Need, on ...Node) Node {
 	n := Node(len(g.need))
-	g.need, g.out, g.in = append(g.need, need), append(g.out, nil), append(g.in, nil)
+	g.need, g.out, g.in = append(g.need, need), nil, nil
 	for _, m := range on {
 		g.Wait(n, m)
 	}
@@ -33,24 +43,56 @@ func (g *Graph) Add(need Need, on ...Node) Node {
 
 // Wait makes n wait on m as well.
 func (g *Graph) Wait(n, m Node) {
-	g.out[n] = append(g.out[n], m)
-	g.in[m] = append(g.in[m], n)
+	g.from, g.to, g.out, g.in = append(g.from, n), append(g.to, m), nil, nil
 }
 
 // Awaited returns the nodes that n waits on.
-func (g *Graph) Awaited(n Node) []Node { return g.out[n] }
+func (g *Graph) Awaited(n Node) []Node {
+	if g.out == nil {
+		g.out = sortEdges(len(g.need), g.from, g.to)
+	}
+	return g.out.of(n)
+}
 
 // Waiters returns the nodes that wait on n.
-func (g *Graph) Waiters(n Node) []Node { return g.in[n] }
+func (g *Graph) Waiters(n Node) []Node {
+	if g.in == nil {
+		g.in = sortEdges(len(g.need), g.to, g.from)
+	}
+	return g.in.of(n)
+}
+
+// adjacency holds the far ends of all edges, those of each node together.
+type adjacency struct {
+	start []int32
+	ends  []Node
+}
+
+func (a *adjacency) of(n Node) []Node { return slices.Clip(a.ends[a.start[n]:a.start[n+1]]) }
+
+func sortEdges(nodes int, near, far []Node) *adjacency {
+	a := &adjacency{make([]int32, nodes+1), make([]Node, len(far))}
+	for _, n := range near {
+		a.start[n]++
+	}
+	for n := range nodes {
+		a.start[n+1] += a.start[n]
+	}
+	for i, n := range slices.Backward(near) {
+		a.start[n]--
+		a.ends[a.start[n]] = far[i]
+	}
+	return a
+}
 
 // Stuck reports for each node whether it can never go on, given that the free
 // ones can whatever they wait on.
 func (g *Graph) Stuck(free func(Node) bool) []bool {
 	stuck := make([]bool, len(g.need))
-	missing := make([]int, len(g.need))
+	missing := make([]int32, len(g.need))
 	var released []Node
 	for i, need := range g.need {
-		missing[i] = len(g.out[i])
+		missing[i] = int32(len(g.Awaited(Node(i))))
 		if need == Any {
 			missing[i] = 1
 		}
@@ -59,7 +101,7 @@ func (g *Graph) Stuck(free func(Node) bool) []bool {
 		}
 	}
 	for i := 0; i < len(released); i++ {
-		for _, n := range g.in[released[i]] {
+		for _, n := range g.Waiters(released[i]) {
 			if missing[n]--; missing[n] == 0 && stuck[n] {
 				stuck[n] = false
 				released = append(released, n)

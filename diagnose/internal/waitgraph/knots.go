@@ -9,14 +9,14 @@ func (g *Graph) Knots(within []bool) [][]Node {
 	// Tarjan's algorithm, with its own stack: a ring may be a million deep.
 	type visit struct {
 		node Node
-		edge int
+		edge int32
 	}
 	var (
 		order     = make([]int32, len(g.need)) // 0 until visited
 		low       = make([]int32, len(g.need))
 		component = make([]int32, len(g.need)) // 0 until assigned
-		open      []Node
-		path      []visit
+		open      = make([]Node, 0, len(g.need))
+		path      = make([]visit, 0, len(g.need))
 		clock     int32
 		knots     [][]Node
 	)
@@ -32,8 +32,8 @@ func (g *Graph) Knots(within []bool) [][]Node {
 		for len(path) > 0 {
 			top := &path[len(path)-1]
 			n := top.node
-			if top.edge < len(g.out[n]) {
-				m := g.out[n][top.edge]
+			if out := g.Awaited(n); int(top.edge) < len(out) {
+				m := out[top.edge]
 				top.edge++
 				if within[m] && order[m] == 0 {
 					enter(m)
@@ -59,10 +59,11 @@ func (g *Graph) Knots(within []bool) [][]Node {
 				component[m] = order[n]
 			}
 			leaves := func(m Node) bool {
-				return slices.ContainsFunc(g.out[m], func(to Node) bool { return within[to] && component[to] != order[n] })
+				return slices.ContainsFunc(g.Awaited(m), func(to Node) bool { return within[to] && component[to] != order[n] })
 			}
 			if !slices.ContainsFunc(members, leaves) {
-				knots = append(knots, slices.Sorted(slices.Values(members)))
+				slices.Sort(members)
+				knots = append(knots, slices.Clone(members))
 			}
 		}
 	}
