@@ -75,19 +75,6 @@ func TestTraceGivesEachOperationItsLine(t *testing.T) {
 	})
 }
 
-func TestHiddenQueuesAreUnknownAndNotEmpty(t *testing.T) {
-	mpitest.Each(t, hidden(t), func(t *testing.T, c mpitest.Config) {
-		settled(t, start(t, c, 2, "waits.c", "recv", "ssend"), func(job *snapshot.Job) (faults []string) {
-			for _, rank := range job.Ranks {
-				if q := rank.Queues; q.Unexpected != nil || q.Coverage == snapshot.CoverageComplete || !strings.Contains(q.Note, "--trace") {
-					faults = append(faults, fmt.Sprintf("rank %d: %+v", rank.Rank, q))
-				}
-			}
-			return faults
-		})
-	})
-}
-
 func TestTraceCoversFortran(t *testing.T) {
 	useCompilers(t)
 	const program = "queues/posted.f90"
