@@ -19,7 +19,7 @@ type Trace struct {
 	// Unplaced are sends that may still be under way with no request of their
 	// own, such as buffered ones. They give their lines to those in the
 	// queues once all ranks have been read, and are then dropped.
-	Unplaced []Op `json:"unplaced,omitempty"`
+	Unplaced []Event `json:"unplaced,omitempty"`
 }
 
 // Posting is where and when the program made a call.
@@ -84,6 +84,12 @@ type Ledger struct {
 // Traffic is a number of messages with one envelope.
 type Traffic struct {
 	Messages int64 `json:"messages"`
-	// Last is the latest of them.
-	Last Op `json:"last"`
+	// Comm, CommID, Peer and Tag are as in Op.
+	Comm   string `json:"comm,omitempty"`
+	CommID string `json:"comm_id"`
+	Peer   int    `json:"peer"`
+	Tag    int    `json:"tag"`
+	// Bytes and Posting are those of the last one sent.
+	Bytes int64 `json:"bytes,omitempty"`
+	Posting
 }

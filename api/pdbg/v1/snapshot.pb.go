@@ -2169,12 +2169,14 @@ func (x *Op) GetReady() int32 {
 
 // A nonblocking collective that has not finished.
 type Collective struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Comm          string                 `protobuf:"bytes,2,opt,name=comm,proto3" json:"comm,omitempty"`
-	CommId        string                 `protobuf:"bytes,3,opt,name=comm_id,json=commId,proto3" json:"comm_id,omitempty"`
-	Tag           int64                  `protobuf:"varint,4,opt,name=tag,proto3" json:"tag,omitempty"`
-	AwaitedBy     int32                  `protobuf:"varint,5,opt,name=awaited_by,json=awaitedBy,proto3" json:"awaited_by,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Comm      string                 `protobuf:"bytes,2,opt,name=comm,proto3" json:"comm,omitempty"`
+	CommId    string                 `protobuf:"bytes,3,opt,name=comm_id,json=commId,proto3" json:"comm_id,omitempty"`
+	Tag       int64                  `protobuf:"varint,4,opt,name=tag,proto3" json:"tag,omitempty"`
+	AwaitedBy int32                  `protobuf:"varint,5,opt,name=awaited_by,json=awaitedBy,proto3" json:"awaited_by,omitempty"`
+	// As in Call.
+	Number        int64 `protobuf:"varint,6,opt,name=number,proto3" json:"number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2244,6 +2246,13 @@ func (x *Collective) GetAwaitedBy() int32 {
 	return 0
 }
 
+func (x *Collective) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
 // What the tracing library has recorded in a rank.
 type Trace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2257,7 +2266,7 @@ type Trace struct {
 	// Present from the rank's MPI_Finalize until every rank's is there.
 	Ledger *Ledger `protobuf:"bytes,5,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// Sends with no request of their own; dropped once all ranks are read.
-	Unplaced      []*Op `protobuf:"bytes,6,rep,name=unplaced,proto3" json:"unplaced,omitempty"`
+	Unplaced      []*TraceEvent `protobuf:"bytes,6,rep,name=unplaced,proto3" json:"unplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2327,7 +2336,7 @@ func (x *Trace) GetLedger() *Ledger {
 	return nil
 }
 
-func (x *Trace) GetUnplaced() []*Op {
+func (x *Trace) GetUnplaced() []*TraceEvent {
 	if x != nil {
 		return x.Unplaced
 	}
@@ -2665,11 +2674,19 @@ func (x *Ledger) GetOtherReceived() int64 {
 	return 0
 }
 
-// A number of messages with one envelope, and the latest of them.
+// A number of messages with one envelope.
 type Traffic struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Messages      int64                  `protobuf:"varint,1,opt,name=messages,proto3" json:"messages,omitempty"`
-	Last          *Op                    `protobuf:"bytes,2,opt,name=last,proto3" json:"last,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Messages int64                  `protobuf:"varint,1,opt,name=messages,proto3" json:"messages,omitempty"`
+	Comm     string                 `protobuf:"bytes,2,opt,name=comm,proto3" json:"comm,omitempty"`
+	CommId   string                 `protobuf:"bytes,3,opt,name=comm_id,json=commId,proto3" json:"comm_id,omitempty"`
+	Peer     int64                  `protobuf:"varint,4,opt,name=peer,proto3" json:"peer,omitempty"`
+	Tag      int64                  `protobuf:"varint,5,opt,name=tag,proto3" json:"tag,omitempty"`
+	// Of the last one sent.
+	Bytes         int64  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	File          string `protobuf:"bytes,7,opt,name=file,proto3" json:"file,omitempty"`
+	Line          int64  `protobuf:"varint,8,opt,name=line,proto3" json:"line,omitempty"`
+	AgeMs         int64  `protobuf:"varint,9,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2711,11 +2728,60 @@ func (x *Traffic) GetMessages() int64 {
 	return 0
 }
 
-func (x *Traffic) GetLast() *Op {
+func (x *Traffic) GetComm() string {
 	if x != nil {
-		return x.Last
+		return x.Comm
 	}
-	return nil
+	return ""
+}
+
+func (x *Traffic) GetCommId() string {
+	if x != nil {
+		return x.CommId
+	}
+	return ""
+}
+
+func (x *Traffic) GetPeer() int64 {
+	if x != nil {
+		return x.Peer
+	}
+	return 0
+}
+
+func (x *Traffic) GetTag() int64 {
+	if x != nil {
+		return x.Tag
+	}
+	return 0
+}
+
+func (x *Traffic) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Traffic) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Traffic) GetLine() int64 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *Traffic) GetAgeMs() int64 {
+	if x != nil {
+		return x.AgeMs
+	}
+	return 0
 }
 
 var File_api_pdbg_v1_snapshot_proto protoreflect.FileDescriptor
@@ -2941,7 +3007,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x15 \x01(\x05R\n" +
 	"partitions\x12\x14\n" +
-	"\x05ready\x18\x16 \x01(\x05R\x05ready\"~\n" +
+	"\x05ready\x18\x16 \x01(\x05R\x05ready\"\x96\x01\n" +
 	"\n" +
 	"Collective\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -2949,7 +3015,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\acomm_id\x18\x03 \x01(\tR\x06commId\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\x03R\x03tag\x12\x1d\n" +
 	"\n" +
-	"awaited_by\x18\x05 \x01(\x05R\tawaitedBy\"\x9b\x02\n" +
+	"awaited_by\x18\x05 \x01(\x05R\tawaitedBy\x12\x16\n" +
+	"\x06number\x18\x06 \x01(\x03R\x06number\"\xa3\x02\n" +
 	"\x05Trace\x12/\n" +
 	"\bfinished\x18\x01 \x03(\v2\x13.pdbg.v1.TraceEventR\bfinished\x125\n" +
 	"\vcollectives\x18\x02 \x03(\v2\x13.pdbg.v1.TraceEventR\vcollectives\x12&\n" +
@@ -2957,8 +3024,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"unreceived\x18\x04 \x03(\v2\x10.pdbg.v1.TrafficR\n" +
 	"unreceived\x12'\n" +
-	"\x06ledger\x18\x05 \x01(\v2\x0f.pdbg.v1.LedgerR\x06ledger\x12'\n" +
-	"\bunplaced\x18\x06 \x03(\v2\v.pdbg.v1.OpR\bunplaced\"\xd8\x02\n" +
+	"\x06ledger\x18\x05 \x01(\v2\x0f.pdbg.v1.LedgerR\x06ledger\x12/\n" +
+	"\bunplaced\x18\x06 \x03(\v2\x13.pdbg.v1.TraceEventR\bunplaced\"\xd8\x02\n" +
 	"\n" +
 	"TraceEvent\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
@@ -2993,10 +3060,17 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\breceived\x18\x02 \x03(\v2\x10.pdbg.v1.TrafficR\breceived\x12\x1d\n" +
 	"\n" +
 	"other_sent\x18\x03 \x01(\x03R\totherSent\x12%\n" +
-	"\x0eother_received\x18\x04 \x01(\x03R\rotherReceived\"F\n" +
+	"\x0eother_received\x18\x04 \x01(\x03R\rotherReceived\"\xcd\x01\n" +
 	"\aTraffic\x12\x1a\n" +
-	"\bmessages\x18\x01 \x01(\x03R\bmessages\x12\x1f\n" +
-	"\x04last\x18\x02 \x01(\v2\v.pdbg.v1.OpR\x04lastB)Z'github.com/pdbg/pdbg/api/pdbg/v1;pdbgv1b\x06proto3"
+	"\bmessages\x18\x01 \x01(\x03R\bmessages\x12\x12\n" +
+	"\x04comm\x18\x02 \x01(\tR\x04comm\x12\x17\n" +
+	"\acomm_id\x18\x03 \x01(\tR\x06commId\x12\x12\n" +
+	"\x04peer\x18\x04 \x01(\x03R\x04peer\x12\x10\n" +
+	"\x03tag\x18\x05 \x01(\x03R\x03tag\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12\x12\n" +
+	"\x04file\x18\a \x01(\tR\x04file\x12\x12\n" +
+	"\x04line\x18\b \x01(\x03R\x04line\x12\x15\n" +
+	"\x06age_ms\x18\t \x01(\x03R\x05ageMsB)Z'github.com/pdbg/pdbg/api/pdbg/v1;pdbgv1b\x06proto3"
 
 var (
 	file_api_pdbg_v1_snapshot_proto_rawDescOnce sync.Once
@@ -3082,17 +3156,16 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	23, // 37: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
 	25, // 38: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
 	24, // 39: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	19, // 40: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.Op
+	22, // 40: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
 	19, // 41: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
 	19, // 42: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
 	25, // 43: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
 	25, // 44: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	19, // 45: pdbg.v1.Traffic.last:type_name -> pdbg.v1.Op
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
