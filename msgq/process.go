@@ -72,6 +72,8 @@ type Frame struct {
 	// Registers are the known values of the general registers in this frame:
 	// all of them in the innermost one, the callee-saved ones above it.
 	Registers []uint64
+	// Register returns one of them by its DWARF number. It may be nil.
+	Register func(number uint64) (value uint64, ok bool)
 }
 
 // State is what a rank's MPI library holds at one moment.

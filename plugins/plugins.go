@@ -6,6 +6,7 @@ import (
 
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/ch4"
+	"github.com/pdbg/pdbg/plugins/internal/cm"
 	"github.com/pdbg/pdbg/plugins/internal/ob1"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
 	"github.com/pdbg/pdbg/plugins/internal/remote"
@@ -15,6 +16,7 @@ import (
 )
 
 var openMPIEngines = openmpi.Engines{
+	"cm":  cm.Open,
 	"ob1": ob1.Open,
 	"ucx": ucx.Open,
 }

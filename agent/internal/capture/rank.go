@@ -175,7 +175,7 @@ func queueThread(id int, s *stack) msgq.Thread {
 	for i := range min(s.caller+1, len(s.frames)) {
 		f := &s.frames[i]
 		t.Frames = append(t.Frames, msgq.Frame{Function: f.Symbol(), PC: f.PC,
-			Stack: msgq.Range{Start: f.SP, End: max(f.CFA, f.SP)}, Registers: f.Registers()})
+			Stack: msgq.Range{Start: f.SP, End: max(f.CFA, f.SP)}, Registers: f.Registers(), Register: f.Register})
 	}
 	return t
 }

@@ -82,7 +82,12 @@ var places sync.Map
 // the one being looked for, or 0. Without the variable's symbol that takes a
 // search of all the data, so it first tries where another rank had it.
 func (w *walk) locate(symbol string, is func(addr, value uint64) bool) uint64 {
-	key := [2]string{w.library.ID(), symbol}
+	return w.locateAs("", symbol, is)
+}
+
+// locateAs is locate for one of several parts of a variable.
+func (w *walk) locateAs(part, symbol string, is func(addr, value uint64) bool) uint64 {
+	key := [3]string{w.library.ID(), symbol, part}
 	if offset, ok := places.Load(key); ok {
 		if addr := w.data.Start + offset.(uint64); is(addr, w.Word(addr)) {
 			return addr

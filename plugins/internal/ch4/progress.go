@@ -1,6 +1,9 @@
 package ch4
 
-import "github.com/pdbg/pdbg/plugins/internal/remote"
+import (
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+)
 
 // How many objects of each kind the digest looks at.
 const sampledRequests, sampledComms = 256, 16
@@ -12,10 +15,12 @@ const sampledRequests, sampledComms = 256, 16
 // ring of free cells, which comes round again after as many messages as there
 // are cells: see snapshot.Rank.ProgressWraps.
 func (w *walk) progress() string {
-	if !w.countsAllTraffic() && w.trace == 0 {
+	var d remote.Digest
+	// A provider that cannot be read may still count its completions.
+	counted := w.fabric != nil && w.fabric.Progress(w.View, &d) && !w.sharesMemory()
+	if !counted && !w.countsAllTraffic() && w.trace == 0 {
 		return ""
 	}
-	var d remote.Digest
 	w.trace.Progress(w.View, &d)
 	for _, worker := range w.workers {
 		worker.Progress(w.View, &d)
@@ -49,6 +54,18 @@ func (w *walk) progress() string {
 
 func (w *walk) countsAllTraffic() bool {
 	return w.seesAllTraffic() && (w.message.Device == 0 || !w.sharesMemory() || len(w.cellQueues) > 0)
+}
+
+// countsProbed reports whether the digest moves with a message that a call has
+// probed and then receives. UCX counts those only in its shared memory.
+func (w *walk) countsProbed(c *tally.Call) bool {
+	switch {
+	case w.trace != 0, w.onlyShares():
+		return true
+	case w.fabric != nil:
+		return w.fabric.CountsProbed(c)
+	}
+	return len(w.workers) > 0 && w.workers[0].CountsArrivals() && w.onOneNode()
 }
 
 // hasArrivals reports whether messages wait in shared memory for the rank to

@@ -43,6 +43,7 @@ type reader struct {
 	workers    []*ucp.Worker
 	noUCX      error // why a worker that is there cannot be read
 	endpoints  map[uint64]int
+	fabric     *fabric
 	arrivals   uint64
 	cellQueues []uint64
 }
@@ -94,6 +95,7 @@ func (w *walk) prepare() {
 	}
 	if !w.ready {
 		w.noMessage, w.noUCX = remote.Try(w.learnMessage), remote.Try(w.openUCX)
+		w.openFabric()
 		if len(w.workers) > 0 && (w.noMessage != nil || !w.sharesMemory()) {
 			w.origin = w.workers[0].Origin
 		}
@@ -120,12 +122,20 @@ func (w *walk) sharesMemory() bool {
 
 // seesAllTraffic reports whether no message is matched out of pdbg's sight.
 func (w *walk) seesAllTraffic() bool {
+	network := len(w.workers) > 0 || (w.fabric != nil && w.fabric.Readable())
 	if w.message.Device == 0 {
 		// Up to 4.0, a build for UCX alone leaves shared memory to UCX.
-		return len(w.workers) > 0 && (!w.sharesMemory() || w.release == "4.0" && w.device == "ch4:ucx")
+		return network && (!w.sharesMemory() || w.release == "4.0" && w.device == "ch4:ucx")
 	}
-	return len(w.workers) > 0 || (w.sharesMemory() && w.getenv("MPI_LOCALNRANKS") == strconv.Itoa(w.process.Size))
+	return network || w.onlyShares()
 }
+
+// onlyShares reports whether all of the job's ranks talk through shared memory.
+func (w *walk) onlyShares() bool {
+	return w.message.Device != 0 && w.sharesMemory() && w.onOneNode()
+}
+
+func (w *walk) onOneNode() bool { return w.getenv("MPI_LOCALNRANKS") == strconv.Itoa(w.process.Size) }
 
 // Read implements msgq.Reader.
 func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
@@ -174,10 +184,17 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 	remote.Require(w.receiving[0] != nil, "MPI_COMM_WORLD has its context")
 	w.tally.Mention(w.describe(w.receiving[0]))
 	w.collect()
+	for _, c := range calls {
+		if c.Probes() {
+			w.tally.AddProbe(w.arguments(), c, w.countsProbed(c))
+		}
+	}
 	if !w.seesAllTraffic() {
-		w.tally.NoUnexpected = true
-		w.tally.Lacks("messages are matched where pdbg cannot read, such as inside libfabric, so the unexpected ones are unknown; " +
-			"`pdbg run --trace` gives the envelopes of sends and receives")
+		if !w.tally.NoUnexpected {
+			w.tally.NoUnexpected = true
+			w.tally.Lacks("messages are matched where pdbg cannot read, so the unexpected ones are unknown; " +
+				"`pdbg run --trace` gives the envelopes of sends and receives")
+		}
 		if w.noMessage != nil && w.sharesMemory() {
 			w.tally.Lacks(w.noMessage.Error())
 		}
@@ -189,6 +206,7 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 		w.tally.Lacks(w.noUCX.Error() + "; install UCX's debug information, or " + tally.TraceRemedy)
 	}
 	w.trace.Merge(w.View, &w.tally, w, calls, false)
+	w.tally.CompleteSends(w.arguments(), calls)
 	w.tally.Doubt(s, calls)
 	s.Progress, s.ProgressWraps = w.progress(), len(w.cellQueues) > 0 && w.trace == 0
 	w.tally.Fill(s)

@@ -2,6 +2,7 @@ package ch4
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pdbg/pdbg/plugins/internal/remote"
@@ -27,7 +28,9 @@ const (
 	requestPersistentReceive = 4
 )
 
-const anySource = -2
+// anySource is MPI_ANY_SOURCE. givenPeer stands in for the rank of a peer that
+// an operation already has.
+const anySource, givenPeer = -2, math.MinInt
 
 // collectives are the functions that the tags of a collective context stand for.
 var collectives = map[int]string{
@@ -60,18 +63,19 @@ func (w *walk) listRequests() {
 	}
 }
 
-// collect adds the operations: those that UCX matches, and then the requests
+// collect adds the operations: those that the network matches, and then the requests
 // that are left.
 func (w *walk) collect() {
 	w.listRequests()
-	inUCX := w.collectUCX()
+	inNetwork := w.collectUCX()
+	w.collectFabric(inNetwork)
 	var others []uint64
 	for _, request := range w.order {
 		kind := w.Int(request + requestKind)
 		switch {
 		case kind != requestSend && kind != requestReceive:
 			others = append(others, request)
-		case inUCX[request] || w.addSelf(request, kind):
+		case inNetwork[request] || w.addSelf(request, kind):
 		case w.isMessage(request):
 			w.addMessage(request, kind)
 		case !w.isTwin(request):
@@ -90,7 +94,7 @@ func (w *walk) add(op tally.Op, request uint64, c *comm, context uint32, peer, t
 		op.Comm = w.parent(c)
 	}
 	switch {
-	case op.Kind == tally.Send && peer == snapshot.UnknownPeer:
+	case peer == givenPeer:
 	case c == nil:
 		op.Peer = tally.Unknown
 	case peer == anySource:
@@ -105,6 +109,23 @@ func (w *walk) add(op tally.Op, request uint64, c *comm, context uint32, peer, t
 		}
 	}
 	w.tally.Add(op)
+}
+
+// senderOn returns the communicator that a send with a context is on, or nil.
+// The far side of an inter-communicator may have chosen a context that is in
+// use here too, so it must also hold the peer, and fit.
+func (w *walk) senderOn(context uint32, request uint64, peer tally.Member, fits func(*tally.Comm) bool) *comm {
+	var found *comm
+	for _, c := range w.sending[context&^contextCollective] {
+		if d := w.describe(c); !fits(d) || (peer != tally.Unknown && !d.Remote.Contains(peer.Rank)) {
+			continue
+		}
+		if found != nil {
+			return w.commAt[w.Word(request+w.requestComm)]
+		}
+		found = c
+	}
+	return found
 }
 
 func kindOfOp(kind int) tally.Kind {
@@ -173,7 +194,7 @@ func (w *walk) addMessage(request uint64, kind int) {
 		op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: tally.UnknownBytes, Request: request}
 		c := w.commAt[w.Word(request+w.requestComm)]
 		remote.Require(c != nil, "a send has a communicator")
-		w.add(op, request, c, c.send, snapshot.UnknownPeer, snapshot.UnknownTag)
+		w.add(op, request, c, c.send, givenPeer, snapshot.UnknownTag)
 		return
 	}
 	ext := w.Word(field - 4*word)
@@ -291,5 +312,18 @@ func (w *walk) agreement(addresses, handles uint64) (n uint64) {
 		if !readable || !ok || kindOf(handle) != kindRequest || handle != cmp.Or(uint32(head), nullRequest) {
 			return n
 		}
+	}
+}
+
+func (w *walk) arguments() tally.Arguments {
+	return tally.Arguments{
+		View: w.View, Library: w.library, AnySource: anySource,
+		Comm: func(handle uint32) *tally.Comm { return w.CommOf(uint64(handle)) },
+		Bytes: func(count int, datatype uint32) uint64 {
+			if count < 0 || !isDatatype(datatype) {
+				return tally.UnknownBytes
+			}
+			return w.bytes(uint64(count), datatype)
+		},
 	}
 }

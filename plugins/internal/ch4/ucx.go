@@ -136,20 +136,11 @@ func (w *walk) addUCXSend(m ucp.Message, request uint64) {
 		op.Peer = tally.Member{Rank: rank}
 	}
 	context, source, tag := unpack(m)
-	// The far side of an inter-communicator may have chosen a context that is
-	// in use here too.
-	fits := slices.DeleteFunc(slices.Clone(w.sending[context&^contextCollective]), func(c *comm) bool {
-		d := w.describe(c)
-		return d.Rank != source || (op.Peer != tally.Unknown && !d.Remote.Contains(op.Peer.Rank))
-	})
-	if m.TagLost || len(fits) == 0 {
+	c := w.senderOn(context, request, op.Peer, func(d *tally.Comm) bool { return d.Rank == source })
+	if m.TagLost || c == nil {
 		op.Matched = true // the answer to a rendezvous has taken the tag's place
-		w.add(op, request, nil, 0, snapshot.UnknownPeer, snapshot.UnknownTag)
+		w.add(op, request, nil, 0, givenPeer, snapshot.UnknownTag)
 		return
 	}
-	c := fits[0]
-	if len(fits) > 1 {
-		c = w.commAt[w.Word(request+w.requestComm)]
-	}
-	w.add(op, request, c, context, snapshot.UnknownPeer, tag)
+	w.add(op, request, c, context, givenPeer, tag)
 }

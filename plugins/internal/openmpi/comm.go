@@ -2,6 +2,7 @@ package openmpi
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"strconv"
 	"strings"
@@ -115,6 +116,26 @@ func (w *Walk) Procs(group uint64) []uint64 {
 		return w.Words(procs, uint64(w.U32(group+w.L.GroupSize)))
 	}
 	return nil
+}
+
+// Endpoints yields each ompi_proc_t of a group with each value in its slots for
+// the transports. Which is whose depends on how the library was built.
+func (w *Walk) Endpoints(group uint64) iter.Seq2[uint64, uint64] {
+	// There are up to four slots; 5.0 puts a flag before them.
+	const slots = 5
+	return func(yield func(proc, endpoint uint64) bool) {
+		start := w.SizeOf("opal_proc_t")
+		for _, proc := range w.Procs(group) {
+			if !remote.IsPointer(proc) {
+				continue
+			}
+			for _, value := range w.PeekWords(proc+start, slots) {
+				if !yield(proc, value) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (w *Walk) group(addr uint64) *tally.Group {

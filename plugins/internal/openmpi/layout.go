@@ -62,7 +62,7 @@ const (
 
 	StateInvalid  = 0
 	stateInactive = 1
-	stateActive   = 2
+	StateActive   = 2
 )
 
 // What MPI_COMM_NULL holds in every version.

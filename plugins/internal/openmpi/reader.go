@@ -114,11 +114,11 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 		w.Tally.Mention(w.CommByIndex(0))
 		w.engine.Collect(w, calls)
 		w.addCollectives()
-		_, unseen := w.engine.(unseen)
-		if unseen {
+		if _, unseen := w.engine.(unseen); unseen {
 			s.Queues.Engine = trace.Engine
 		}
-		w.trace.Merge(w.View, &w.Tally, w, calls, unseen)
+		w.trace.Merge(w.View, &w.Tally, w, calls, w.Tally.NoUnexpected)
+		w.Tally.CompleteSends(w.Arguments(), calls)
 		w.Tally.Doubt(&s, calls)
 		s.Progress = w.progress()
 		w.Tally.Fill(&s)
@@ -224,12 +224,16 @@ func (w *Walk) threadLevel() snapshot.ThreadLevel {
 	return ""
 }
 
-// engineName returns the name of the selected PML. A component gives its
-// framework's name, three version numbers and its own name.
+// engineName returns the name of the selected PML.
 func (w *Walk) engineName() string {
+	return w.ComponentName(w.symbol("mca_pml_base_selected_component"), "pml")
+}
+
+// ComponentName returns the name of a framework's component. That gives the
+// framework's name, three version numbers and its own name.
+func (w *Walk) ComponentName(component uint64, framework string) string {
 	const frameworkToName = 32 + 3*4
-	component := w.symbol("mca_pml_base_selected_component")
-	at := bytes.Index(w.Bytes(component, 128), []byte("pml\x00"))
+	at := bytes.Index(w.Bytes(component, 128), []byte(framework+"\x00"))
 	remote.Require(at >= 0, "an engine has been selected")
 	return w.PeekString(component+uint64(at)+frameworkToName, maxName)
 }

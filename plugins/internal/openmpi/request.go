@@ -58,11 +58,21 @@ func (w *Walk) Track(op *tally.Op, request uint64) {
 
 // Unfinished implements tally.Library.
 func (w *Walk) Unfinished(value uint64) bool {
-	return w.isRequest(value) && w.Word(value+w.L.RequestComplete) != Completed && w.Int(value+w.L.RequestState) == stateActive
+	return w.isRequest(value) && w.Word(value+w.L.RequestComplete) != Completed && w.Int(value+w.L.RequestState) == StateActive
 }
 
 // CommOf implements trace.Handles.
 func (w *Walk) CommOf(handle uint64) *tally.Comm { return w.CommAt(handle) }
+
+// Arguments returns the reader of the arguments of calls.
+func (w *Walk) Arguments() tally.Arguments {
+	return tally.Arguments{View: w.View, Library: w.library, AnySource: snapshot.Any, Comm: func(low uint32) *tally.Comm {
+		if i := slices.IndexFunc(w.Comms(), func(addr uint64) bool { return addr != 0 && uint32(addr) == low }); i >= 0 {
+			return w.Comm(w.Comms()[i])
+		}
+		return nil
+	}}
+}
 
 // Pending implements trace.Handles.
 func (w *Walk) Pending(op *tally.Op, handle uint64) bool {

@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -25,11 +26,15 @@ type Call struct {
 	// inherited are the program's own values in callee-saved registers.
 	inherited []uint64
 	stack     msgq.Range
+	// entry is the frame of the C function that Name stands for, if it has one.
+	entry *msgq.Frame
 }
 
 // Frame is the values in one frame.
 type Frame struct {
 	Registers, Stack []uint64
+	// start is the address of Stack.
+	start uint64
 }
 
 // progressLoops are the functions that advance all of a rank's communication.
@@ -48,12 +53,17 @@ func ReadCalls(v *remote.View, threads []msgq.Thread) []*Call {
 			ID: thread.ID, Name: strings.TrimSuffix(thread.Call, "_c"), inherited: thread.Frames[n-1].Registers,
 			stack: msgq.Range{Start: frames[0].Stack.Start, End: frames[n-2].Stack.End},
 		}
+		if i := slices.IndexFunc(frames, func(f msgq.Frame) bool {
+			return strings.TrimSuffix(strings.TrimPrefix(f.Function, "P"), "_c") == c.Name
+		}); i >= 0 {
+			c.entry = &frames[i]
+		}
 		for _, f := range slices.Backward(frames) {
 			if slices.Contains(progressLoops, f.Function) {
 				break
 			}
 			words := min((f.Stack.End-f.Stack.Start)/remote.WordSize, maxFrameWords)
-			c.Frames = append(c.Frames, Frame{f.Registers, v.PeekWords(f.Stack.Start, words)})
+			c.Frames = append(c.Frames, Frame{f.Registers, v.PeekWords(f.Stack.Start, words), f.Stack.Start})
 		}
 		slices.Reverse(c.Frames)
 		calls = append(calls, c)
@@ -63,6 +73,26 @@ func ReadCalls(v *remote.View, threads []msgq.Thread) []*Call {
 
 // OnStack reports whether addr lies in the call's frames.
 func (c *Call) OnStack(addr uint64) bool { return c.stack.Contains(addr) }
+
+// StackAddresses yields the address of each word in Frames.
+func (c *Call) StackAddresses() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for _, f := range c.Frames {
+			for i := range f.Stack {
+				if !yield(f.start + uint64(i)*remote.WordSize) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Holds reports whether a value is among Values.
+func (c *Call) Holds(value uint64) bool {
+	return slices.ContainsFunc(c.Frames, func(f Frame) bool {
+		return slices.Contains(f.Registers, value) || slices.Contains(f.Stack, value)
+	})
+}
 
 // Live returns the values that the library has put in registers. Unlike a word
 // on the stack, none of them is left over from an earlier call.

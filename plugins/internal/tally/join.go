@@ -22,6 +22,10 @@ func Join(job *snapshot.Job) {
 		if op.Request != "" && op.PeerJob == "" {
 			key := sender{op.Peer, op.Request, op.CommID}
 			op.Peer = receiver
+			// Where the request stands for an envelope, sends can share it.
+			if other, shared := arrived[key]; shared && other.Bytes != op.Bytes {
+				op.Bytes = -1
+			}
 			arrived[key] = op
 		}
 	}
@@ -44,7 +48,7 @@ func Join(job *snapshot.Job) {
 		complete := func(send *snapshot.Op) (snapshot.InternalOp, bool) {
 			message, ok := arrived[sender{r.Rank, send.Request, send.CommID}]
 			if ok {
-				send.Peer, send.Tag, send.Bytes = message.Peer, message.Tag, message.Bytes
+				send.Peer, send.Tag, send.Bytes = message.Peer, message.Tag, max(send.Bytes, message.Bytes)
 			}
 			return message, ok
 		}
@@ -57,7 +61,7 @@ func Join(job *snapshot.Job) {
 		lacking, sends := false, q.Sends[:0]
 		for _, send := range q.Sends {
 			message, ok := complete(&send)
-			if lacking = lacking || (!ok && send.Request != ""); message.List == "" {
+			if lacking = lacking || (send.Request != "" && (!ok || send.Bytes < 0)); message.List == "" {
 				sends = append(sends, send)
 				continue
 			}

@@ -2,7 +2,6 @@ package ucx
 
 import (
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
 	"github.com/pdbg/pdbg/plugins/internal/tally"
 )
 
@@ -36,15 +35,7 @@ func (e *endpoints) read(group uint64) {
 		return
 	}
 	e.groups[group] = true
-	// There are up to four slots; 5.0 puts a flag before them.
-	const slots = 5
-	start := e.w.SizeOf("opal_proc_t")
-	for _, proc := range e.w.Procs(group) {
-		if !remote.IsPointer(proc) {
-			continue
-		}
-		for _, value := range e.w.PeekWords(proc+start, slots) {
-			e.holders[value] = proc
-		}
+	for proc, value := range e.w.Endpoints(group) {
+		e.holders[value] = proc
 	}
 }

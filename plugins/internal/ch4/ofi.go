@@ -1,0 +1,266 @@
+package ch4
+
+import (
+	"github.com/pdbg/pdbg/plugins/internal/ofi"
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// fabric is the network module for libfabric.
+type fabric struct {
+	*ofi.Endpoint
+	// A libfabric tag is the protocol, the context, the source unless that
+	// travels beside the tag, and the MPI tag.
+	contextBits, sourceBits, tagBits int
+	// ranks has the world rank at each address, once it has been needed.
+	ranks map[uint64]int
+	// contextOffset is that of the fi_context in a request, once it is known.
+	contextOffset uint64
+}
+
+// The bits of the protocol. A receive of the program's ignores those for the
+// kinds of send, and has no other set.
+const (
+	protocolAnswer      = 1 << 0
+	protocolSynchronous = 1 << 3
+	protocolLarge       = 1 << 4
+)
+
+// The fields of MPIDI_OFI_request_t since 4.3, and of the request for a send's
+// answer, from the fi_context that each starts with.
+const (
+	fabricCount    = 12 * word
+	fabricDatatype = 13 * word
+	answerRequest  = 9 * word
+	answerAddress  = 13 * word
+)
+
+// dataSourceBits is how much of the word beside a tag is the source. Its upper
+// half is the size of a message that MPICH sends by a rendezvous of its own.
+const dataSourceBits = 30
+
+// openFabric finds the endpoint. There is one for each virtual interface and
+// network card, in an array, and the settings come later in the same variable.
+func (w *walk) openFabric() {
+	const symbol, maxContexts, contextSize = "MPIDI_OFI_global", 64, 96
+	if len(w.workers) > 0 || len(remote.Named(w.process, "libfabric")) < 2 && w.device != "ch4:ofi" {
+		return
+	}
+	var handles ofi.Handles
+	first := w.locate(symbol, func(addr, value uint64) (ok bool) {
+		if !w.isStatic(value) {
+			handles, ok = ofi.HandlesAt(w.View, addr)
+		}
+		return ok
+	})
+	if first == 0 {
+		return
+	}
+	_, others := w.Find(first+contextSize-word, maxContexts*contextSize, func(at, _ uint64) bool {
+		_, ok := ofi.HandlesAt(w.View, first+contextSize-word+at)
+		return ok
+	})
+	f := &fabric{}
+	isFormat := func(addr uint64) bool {
+		// After the three widths comes, at most one int later, libfabric's version.
+		f.contextBits, f.sourceBits, f.tagBits = w.Int(addr), w.Int(addr+4), w.Int(addr+8)
+		return f.contextBits >= 16 && f.contextBits <= 24 && f.sourceBits >= 0 && f.sourceBits <= 24 && f.tagBits >= 16 && f.tagBits <= 31 &&
+			f.protocolShift() < 60 && (w.U32(addr+12)-1 < 2 || w.U32(addr+16)-1 < 2)
+	}
+	if w.locateAs("settings", symbol, func(addr, _ uint64) bool {
+		return addr > first && addr+3*word < w.data.End && (isFormat(addr) || isFormat(addr+4))
+	}) != 0 {
+		f.Endpoint, w.fabric = ofi.Open(w.View, handles, others), f
+	}
+}
+
+func (f *fabric) protocolShift() int         { return f.contextBits + f.sourceBits + f.tagBits }
+func (f *fabric) protocol(tag uint64) uint64 { return tag >> f.protocolShift() }
+
+func (f *fabric) unpack(e *ofi.Entry) (context uint32, source, tag int) {
+	field := func(value uint64, shift, width int) int { return int(value >> shift & (1<<width - 1)) }
+	source, tag = field(e.Tag, f.tagBits, f.sourceBits), field(e.Tag, 0, f.tagBits)
+	if field(e.Ignore, f.tagBits, f.sourceBits) != 0 || (f.sourceBits == 0 && e.Address == ofi.AnyAddress) {
+		source = anySource
+	}
+	if e.Ignore&1 != 0 {
+		tag = snapshot.Any
+	}
+	return uint32(field(e.Tag, f.tagBits+f.sourceBits, f.contextBits)), source, tag
+}
+
+// name returns the Op.Request of a send that is known only by its answer: its
+// envelope, which is all that the sender and the receiver have in common.
+func (f *fabric) name(tag uint64, receiver int) uint64 {
+	var d remote.Digest
+	d.Add(tag&(1<<f.tagBits-1), tag&(1<<f.protocolShift()-1)>>(f.tagBits+f.sourceBits), uint64(receiver))
+	return uint64(d)
+}
+
+// memberAt returns the process at a libfabric address.
+func (w *walk) memberAt(address uint64) tally.Member {
+	if w.fabric.ranks == nil {
+		w.fabric.ranks = w.findAddresses()
+	}
+	if rank, ok := w.fabric.ranks[address]; ok {
+		return tally.Member{Rank: rank}
+	}
+	return tally.Unknown
+}
+
+// findAddresses maps libfabric's addresses to world ranks. The world's table is
+// also the first of an array of tables. After its length it has an entry for
+// each rank, which starts with the address, and those count from 0 in some order.
+func (w *walk) findAddresses() map[uint64]int {
+	const maxEntry = 64 << 10
+	size := uint64(len(w.describe(w.receiving[0]).Local.Members))
+	ranks := map[uint64]int{}
+	w.locateAs("addresses", "MPIDI_global", func(addr, table uint64) bool {
+		if tables, _ := w.Peek(addr + word); w.isStatic(table) || !w.Holds(tables, table) {
+			return false
+		}
+		// A reference count may come before the length.
+		if head, _ := w.Peek(table); uint64(uint32(head)) != size && head>>32 != size {
+			return false
+		}
+		for stride := uint64(2 * word); stride <= maxEntry; stride += word {
+			clear(ranks)
+			for rank := range size {
+				address, ok := w.Peek(table + word + rank*stride)
+				if _, taken := ranks[address]; !ok || taken || address >= size {
+					break
+				}
+				ranks[address] = int(rank)
+			}
+			if uint64(len(ranks)) == size {
+				return true
+			}
+		}
+		clear(ranks)
+		return false
+	})
+	return ranks
+}
+
+// requestAt returns the unfinished request that holds a fi_context, or 0.
+func (w *walk) requestAt(context uint64) uint64 {
+	for at := uint64(word); w.fabric.contextOffset == 0 && at < w.requestSize; at += word {
+		if w.unfinished[context-at] {
+			w.fabric.contextOffset = at
+		}
+	}
+	if request := context - w.fabric.contextOffset; w.unfinished[request] {
+		return request
+	}
+	return 0
+}
+
+// collectFabric adds the operations that libfabric matches, and notes their requests in seen.
+func (w *walk) collectFabric(seen map[uint64]bool) {
+	if w.fabric == nil || (!w.fabric.Readable() && w.onlyShares()) {
+		return
+	}
+	// A synchronous send has an entry for its data, until that has gone, and one for the answer.
+	type send struct{ data, answer *ofi.Entry }
+	sends := map[uint64]send{}
+	entries := w.fabric.Entries(w.View, &w.tally)
+	for i := range entries {
+		e := &entries[i]
+		switch protocol := w.fabric.protocol(e.Tag) &^ (protocolSynchronous | protocolLarge); {
+		case e.Kind == tally.Receive && protocol == protocolAnswer:
+			request, _ := w.Peek(e.Context + answerRequest)
+			sends[request] = send{sends[request].data, e}
+		case protocol != 0 && !e.TagLost:
+		case e.Kind == tally.Unexpected:
+			w.addFabricUnexpected(e)
+		case e.Kind == tally.Send:
+			request := w.requestAt(e.Context)
+			sends[request] = send{e, sends[request].answer}
+		default:
+			if request := w.requestAt(e.Context); request != 0 {
+				if seen[request] = true; !w.isTwin(request) {
+					w.addFabricReceive(e, request)
+				}
+			}
+		}
+	}
+	for _, request := range w.order {
+		if s, ok := sends[request]; ok && w.Int(request+requestKind) == requestSend {
+			seen[request] = true
+			w.addFabricSend(s.data, s.answer, request)
+		}
+	}
+}
+
+func (w *walk) addFabricUnexpected(e *ofi.Entry) {
+	context, source, tag := w.fabric.unpack(e)
+	if w.fabric.sourceBits == 0 {
+		source = int(e.Data & (1<<dataSourceBits - 1))
+	}
+	op := tally.Op{Kind: tally.Unexpected, Bytes: e.Bytes, Request: e.Name}
+	protocol := w.fabric.protocol(e.Tag)
+	if protocol&protocolLarge != 0 { // only the first part has come
+		if op.Bytes = e.Data >> 32; op.Bytes == 0 || w.release < "5" {
+			op.Bytes = tally.UnknownBytes
+		}
+	}
+	if protocol != 0 && op.Request == 0 {
+		op.Request = w.fabric.name(e.Tag, w.describe(w.receiving[0]).Rank)
+	}
+	w.add(op, 0, w.receiving[context&^contextCollective], context, source, tag)
+}
+
+func (w *walk) addFabricReceive(e *ofi.Entry, request uint64) {
+	context, source, tag := w.fabric.unpack(e)
+	c := w.receiving[context&^contextCollective]
+	owner := w.commAt[w.Word(request+w.requestComm)]
+	remote.Require(owner == nil || owner == c, "a receive has the context of its communicator")
+	op := tally.Op{Kind: tally.Receive, Bytes: e.Bytes, Matched: e.Matched}
+	// libfabric may have been given just the first part of the buffer.
+	if datatype := w.U32(e.Context + fabricDatatype); w.release >= "4.3" && isDatatype(datatype) {
+		op.Bytes = w.bytes(w.Word(e.Context+fabricCount), datatype)
+	}
+	if w.fabric.sourceBits == 0 && source != anySource {
+		op.Peer, source = w.memberAt(e.Address), givenPeer
+	}
+	w.add(op, request, c, context, source, tag)
+}
+
+// addFabricSend records a send from its entries, either of which may be nil.
+func (w *walk) addFabricSend(data, answer *ofi.Entry, request uint64) {
+	op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: tally.UnknownBytes}
+	envelope := answer
+	if data != nil {
+		if op.Peer = w.memberAt(data.Address); data.TagLost || w.fabric.protocol(data.Tag)&protocolLarge == 0 {
+			op.Bytes = data.Bytes
+		}
+		if !data.TagLost {
+			envelope = data
+		}
+	}
+	if answer != nil {
+		address := answer.Address
+		if w.release >= "4.3" { // some providers do not keep it
+			address = w.Word(answer.Context + answerAddress)
+		}
+		if peer := w.memberAt(address); peer != tally.Unknown {
+			op.Peer = peer
+		}
+		if answer.Bytes == 0 { // the answer to a rendezvous has a header
+			op.Mode = snapshot.ModeSynchronous
+		}
+	}
+	if envelope == nil {
+		w.add(op, request, w.commAt[w.Word(request+w.requestComm)], 0, givenPeer, snapshot.UnknownTag)
+		return
+	}
+	switch {
+	case op.Peer == tally.Unknown && data != nil:
+		op.Request = data.Name
+	case op.Peer != tally.Unknown && op.Bytes == tally.UnknownBytes:
+		op.Request = w.fabric.name(envelope.Tag, op.Peer.Rank)
+	}
+	context, _, tag := w.fabric.unpack(envelope)
+	w.add(op, request, w.senderOn(context, request, op.Peer, func(*tally.Comm) bool { return true }), context, givenPeer, tag)
+}

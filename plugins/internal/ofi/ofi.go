@@ -1,0 +1,208 @@
+// Package ofi reads the tagged operations of a libfabric endpoint, for
+// whichever MPI runs on it.
+//
+// libfabric has no matching engine: each provider brings its own. All of them
+// keep, with an operation, the context that the MPI library passed for it.
+package ofi
+
+import (
+	"fmt"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+)
+
+const word = remote.WordSize
+
+// The addresses that are no peer's.
+const (
+	AnyAddress     = ^uint64(0)
+	UnknownAddress = AnyAddress - 1
+)
+
+// Entry is a provider's record of a send, a receive or an unexpected message.
+type Entry struct {
+	Kind tally.Kind
+	// Context is what the MPI library passed with a send or a receive.
+	Context uint64
+	// Ignore has the bits of a receive's Tag that need not match.
+	Tag, Ignore uint64
+	// TagLost is set for a send whose tag the provider no longer has.
+	TagLost bool
+	// Address is the peer's fi_addr_t.
+	Address uint64
+	// Data is the word that came with an unexpected message.
+	Data uint64
+	// Bytes may be tally.UnknownBytes.
+	Bytes uint64
+	// Matched is set for a receive whose transfer is under way.
+	Matched bool
+	// Name is how the sender and the receiver of a rendezvous both know it, or 0.
+	Name uint64
+}
+
+// provider is one provider's part of an Endpoint.
+type provider interface {
+	// entries adds the endpoint's entries to q.
+	entries(v *remote.View, q *queues)
+	// progress adds counters that traffic moves and polling does not.
+	progress(v *remote.View, d *remote.Digest)
+}
+
+// queues is what a provider holds.
+type queues struct {
+	list []Entry
+	// backlog is set if it has stopped taking messages from a peer.
+	backlog bool
+}
+
+func (q *queues) add(e Entry) { q.list = append(q.list, e) }
+
+// Endpoint is a fid_ep in one process.
+type Endpoint struct {
+	// provider is nil if unread says why.
+	provider provider
+	unread   error
+	counter  counter
+}
+
+// The values of fid.fclass, the first field of every object.
+const (
+	classEndpoint = 3
+	classReceiver = 5
+	classShared   = 6
+	classSender   = 7
+	classQueue    = 14
+)
+
+// The fields of fid_ep, and the one that follows it in a util_ep.
+const (
+	fidContext     = word
+	fidOperations  = 2 * word
+	endpointSize   = 10 * word
+	endpointDomain = endpointSize
+)
+
+// The flags of an operation.
+const (
+	flagTagged  = 1 << 3
+	flagReceive = 1 << 10
+	flagSend    = 1 << 11
+	flagHasData = 1 << 17
+)
+
+// Handles is an endpoint as both MPIs keep it: three pointers in a row.
+type Handles struct{ sender, receiver, completions uint64 }
+
+// HandlesAt returns the handles at addr, which may be any value.
+func HandlesAt(v *remote.View, addr uint64) (h Handles, ok bool) {
+	if h.sender, _ = v.Peek(addr); !is(v, h.sender, classEndpoint) && !is(v, h.sender, classSender) {
+		return h, false
+	}
+	h.receiver, _ = v.Peek(addr + word)
+	h.completions, _ = v.Peek(addr + 2*word)
+	return h, (is(v, h.receiver, classEndpoint) || is(v, h.receiver, classReceiver)) && is(v, h.completions, classQueue)
+}
+
+// is reports whether addr, which may be any value, is an object of a class.
+func is(v *remote.View, addr, class uint64) bool {
+	if !v.Holds(addr, class) {
+		return false
+	}
+	operations, _ := v.Peek(addr + fidOperations)
+	size, ok := v.Peek(operations)
+	return ok && size >= 4*word && size <= 32*word
+}
+
+// Open finds the provider's structures. If it cannot, or if the rank has other
+// endpoints besides, the result shows no entries and says why.
+func Open(v *remote.View, h Handles, others bool) *Endpoint {
+	e := &Endpoint{counter: findCounter(v, h.completions)}
+	e.unread = remote.Try(func() {
+		name, version := identify(v, h.receiver)
+		switch {
+		case others:
+			remote.Fail("it reads ranks with one endpoint, and this has more")
+		case name == "ofi_rxm" && version >= release(1, 14) && (version < release(2, 0) || version >= release(2, 3)):
+			e.provider = openRXM(v, h, version)
+		case name == "tcp" && version >= release(1, 18):
+			e.provider = openTCP(v, h)
+		case name != "":
+			remote.Fail("it does not know the provider %s of libfabric %d.%d", name, version>>16, version&0xffff)
+		default:
+			e.provider = openSockets(v, h)
+		}
+	})
+	return e
+}
+
+func release(major, minor uint32) uint32 { return major<<16 | minor }
+
+// identify returns the name of an endpoint's provider and the version of
+// libfabric that it was built for, from the fi_provider that its domain points to.
+func identify(v *remote.View, endpoint uint64) (name string, version uint32) {
+	const domainSearch, providerName, longestName = 512, 5 * word, 16
+	domain, _ := v.Peek(endpoint + endpointDomain)
+	for _, candidate := range v.PeekWords(domain, domainSearch/word) {
+		versions, _ := v.Peek(candidate)
+		text, _ := v.Peek(candidate + providerName)
+		if version = uint32(versions >> 32); version >= release(1, 0) && version < release(16, 0) && version&0xffff < 100 {
+			if name = v.PeekString(text, longestName); name != "" {
+				return name, version
+			}
+		}
+	}
+	return "", 0
+}
+
+// Entries returns the endpoint's entries, and notes in t what they leave out.
+func (e *Endpoint) Entries(v *remote.View, t *tally.Tally) []Entry {
+	if e.provider == nil {
+		t.NoUnexpected = true
+		t.Lacks(fmt.Sprintf("libfabric matches the messages where pdbg cannot read (%v), so the unexpected ones are unknown; "+
+			"`pdbg run --trace` gives the envelopes of sends and receives", e.unread))
+		return nil
+	}
+	var q queues
+	if e.provider.entries(v, &q); q.backlog {
+		t.Lacks("libfabric has stopped taking unexpected messages from a peer, and more may wait in the socket; raise FI_TCP_MAX_SAVED")
+	}
+	return q.list
+}
+
+// Readable reports whether Entries shows anything.
+func (e *Endpoint) Readable() bool { return e.provider != nil }
+
+// Progress adds the endpoint's counters to a digest, and reports whether it has any.
+func (e *Endpoint) Progress(v *remote.View, d *remote.Digest) bool {
+	if e.provider != nil {
+		e.provider.progress(v, d)
+	} else {
+		e.counter.add(v, d)
+	}
+	return e.provider != nil || e.counter != 0
+}
+
+// CountsProbed reports whether Progress is sure to move with a message that a
+// call has probed and then receives.
+func (e *Endpoint) CountsProbed(c *tally.Call) bool {
+	switch p := e.provider.(type) {
+	case *rxm:
+		return p.countsArrivals
+	case *tcp:
+		return c.Name != "MPI_Mprobe"
+	case *sockets:
+		return true
+	}
+	return false
+}
+
+// sumVector returns the length of the iovecs at addr.
+func sumVector(v *remote.View, addr, count uint64) (bytes uint64) {
+	const longest, iovecSize, iovecLength = 8, 2 * word, word
+	remote.Require(count <= longest, "an operation has few parts")
+	for i := range count {
+		bytes += v.Word(addr + i*iovecSize + iovecLength)
+	}
+	return bytes
+}

@@ -1,0 +1,206 @@
+package ofi
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+)
+
+// rxm is the provider that matches messages for verbs and tcp.
+type rxm struct {
+	sends pool
+	// Up to 1.22 it has lists of its own, of which queue is the
+	// rxm_recv_queue. Since 2.0 its receives are in a util_srx_ctx's pool.
+	queue    uint64
+	receives pool
+	// counter is that of the provider below if countsArrivals is set.
+	counter        counter
+	countsArrivals bool
+	// packetOffset is that of the packet in an rxm_rx_buf, once it is known.
+	packetOffset uint64
+}
+
+// The fields of rxm_tx_buf, and the values of its state that are sends.
+const (
+	bufferState = 4 * word
+	sendContext = 6 * word
+	sendFlags   = 7 * word
+	sendPacket  = 50 * word
+
+	stateEager      = 0
+	stateSegment    = 4
+	stateRendezvous = 6
+	stateLastWait   = 9
+)
+
+// The fields of rxm_pkt, which is a wire format.
+const (
+	packetType    = 1
+	packetName    = 2 * word
+	packetSegment = 3 * word
+	packetHeader  = 4 * word
+	packetKind    = packetHeader + 2
+	packetBytes   = 5 * word
+	packetData    = 6 * word
+	packetTag     = 7 * word
+	packetSize    = 8 * word
+
+	controlVersion, headerVersion = 4, 2
+	typeSegment, typeRendezvous   = 1, 2
+	segmentMask, firstSegment     = 3, 1
+	kindTagged                    = 1
+)
+
+// The fields of rxm_recv_queue, rxm_recv_entry and rxm_unexp_msg.
+const (
+	queueType       = word
+	queuePosted     = 3 * word
+	queueUnexpected = 5 * word
+	queueTagged     = 2
+
+	postedAddress = 15 * word
+	postedContext = 16 * word
+	postedTag     = 18 * word
+	postedIgnore  = 19 * word
+	postedBytes   = 21 * word
+	postedQueue   = 22 * word
+
+	unexpectedLink    = 12 * word // in its rxm_rx_buf
+	unexpectedAddress = 2 * word
+	unexpectedTag     = 3 * word
+)
+
+// The fields of util_rx_entry, and the values of its status.
+const (
+	sharedAddress  = 3 * word
+	sharedBytes    = 4 * word
+	sharedTag      = 5 * word
+	sharedFlags    = 7 * word
+	sharedContext  = 8 * word
+	sharedBuffer   = 11 * word
+	sharedSequence = 14 * word
+	sharedIgnore   = 15 * word
+	sharedStatus   = 16*word + 4
+
+	statusPosted, statusUnexpected, statusMatched = 0, 1, 2
+)
+
+func openRXM(v *remote.View, h Handles, version uint32) provider {
+	const endpointSearch, sharedSearch, lastFields = 16 << 10, 40 << 10, 64
+	ep := h.receiver
+	// The pools for receiving and sending are neighbours. The fields around
+	// them lead to the rest.
+	pools := ep + v.MustFind("rxm's pools", ep, endpointSearch, isPoolOf(v, ep))
+	r := &rxm{sends: pool(v.Word(pools + word)), counter: findCounter(v, h.completions)}
+	remote.Require(isPoolOf(v, ep)(0, uint64(r.sends)), "rxm has a pool for sending")
+	for _, value := range v.Words(pools-lastFields*word, lastFields) {
+		if below := findCounter(v, value); value != h.completions && is(v, value, classQueue) && below != 0 {
+			r.counter, r.countsArrivals = below, true
+		}
+		if version >= release(2, 0) && is(v, value, classShared) && v.Holds(value+fidContext, value) {
+			r.receives = pool(v.Word(value + v.MustFind("the pool of receives", value, sharedSearch, isPoolOf(v, value))))
+		}
+	}
+	if version < release(2, 0) {
+		r.queue = pools + v.MustFind("rxm's tagged queue", pools, lastFields*word, func(at, value uint64) bool {
+			return value == ep && v.U32(pools+at+queueType) == queueTagged && isList(v, pools+at+queuePosted) && isList(v, pools+at+queueUnexpected)
+		})
+	}
+	remote.Require(r.queue != 0 || r.receives != 0, "rxm has its receives")
+	return r
+}
+
+func (r *rxm) progress(v *remote.View, d *remote.Digest) { r.counter.add(v, d) }
+
+func (r *rxm) entries(v *remote.View, q *queues) {
+	blank := func(buffer uint64) bool {
+		packet := buffer + sendPacket
+		return v.U32(buffer+bufferState) == 0 && isZero(v, buffer+sendContext, buffer+sendFlags+word) &&
+			v.Word(packet) == controlVersion && v.Word(packet+packetHeader) == headerVersion && isZero(v, packet+packetBytes, packet+packetSize)
+	}
+	for buffer := range r.sends.buffers(v, blank) {
+		r.addSend(v, q, buffer)
+	}
+	if r.queue != 0 {
+		r.addLists(v, q)
+	} else {
+		r.addShared(v, q)
+	}
+}
+
+// addSend adds a buffer of the pool for sending. It does not say where it goes.
+func (r *rxm) addSend(v *remote.View, q *queues, buffer uint64) {
+	state, packet := v.Int(buffer+bufferState), buffer+sendPacket
+	remote.Require(v.U8(packet) == controlVersion && v.U8(packet+packetHeader) == headerVersion, "a buffer holds a packet")
+	waits := state >= stateRendezvous && state <= stateLastWait
+	if (!waits && state != stateEager && state != stateSegment) || v.U8(packet+packetKind) != kindTagged {
+		return
+	}
+	e := Entry{
+		Kind: tally.Send, Context: v.Word(buffer + sendContext), Address: UnknownAddress,
+		Tag: v.Word(packet + packetTag), Bytes: v.Word(packet + packetBytes), Name: nameOf(v, packet),
+	}
+	if state == stateEager && r.queue != 0 { // it may have left the header to tcp
+		e.TagLost, e.Bytes = true, tally.UnknownBytes
+	}
+	q.add(e)
+}
+
+// nameOf returns the Entry.Name of a packet: the place of the sender's buffer, from 1.
+func nameOf(v *remote.View, packet uint64) uint64 {
+	if v.U8(packet+packetType) != typeRendezvous {
+		return 0
+	}
+	return v.Word(packet+packetName) + 1
+}
+
+func (r *rxm) addLists(v *remote.View, q *queues) {
+	for posted := range v.Ring(r.queue+queuePosted, listNext, listPrev) {
+		remote.Require(v.Word(posted+postedQueue) == r.queue, "a posted receive belongs to its queue")
+		q.add(Entry{
+			Kind: tally.Receive, Context: v.Word(posted + postedContext), Address: v.Word(posted + postedAddress),
+			Tag: v.Word(posted + postedTag), Ignore: v.Word(posted + postedIgnore), Bytes: v.Word(posted + postedBytes),
+		})
+	}
+	for link := range v.Ring(r.queue+queueUnexpected, listNext, listPrev) {
+		r.addUnexpected(v, q, link-unexpectedLink, v.Word(link+unexpectedAddress), v.Word(link+unexpectedTag))
+	}
+}
+
+func (r *rxm) addShared(v *remote.View, q *queues) {
+	var receives []uint64
+	for entry := range r.receives.buffers(v, func(entry uint64) bool { return isZero(v, entry+sharedAddress, entry+sharedContext) }) {
+		switch status := v.U32(entry + sharedStatus); {
+		case v.Word(entry+sharedFlags)&flagTagged == 0:
+		case status == statusUnexpected:
+			r.addUnexpected(v, q, v.Word(entry+sharedBuffer), v.Word(entry+sharedAddress), v.Word(entry+sharedTag))
+		default:
+			remote.Require(status <= statusMatched, "a receive has a known status")
+			receives = append(receives, entry)
+		}
+	}
+	slices.SortFunc(receives, func(a, b uint64) int { return cmp.Compare(v.Word(a+sharedSequence), v.Word(b+sharedSequence)) })
+	for _, entry := range receives {
+		q.add(Entry{
+			Kind: tally.Receive, Context: v.Word(entry + sharedContext), Address: v.Word(entry + sharedAddress),
+			Tag: v.Word(entry + sharedTag), Ignore: v.Word(entry + sharedIgnore), Bytes: v.Word(entry + sharedBytes),
+			Matched: v.U32(entry+sharedStatus) != statusPosted,
+		})
+	}
+}
+
+// addUnexpected adds the message in an rxm_rx_buf. That ends with a pointer to
+// its data, and the packet that the data follows.
+func (r *rxm) addUnexpected(v *remote.View, q *queues, buffer, address, tag uint64) {
+	const search = 512
+	if r.packetOffset == 0 {
+		r.packetOffset = word + v.MustFind("a buffer's packet", buffer, search, func(at, value uint64) bool { return value == buffer+at+word+packetSize })
+	}
+	packet := buffer + r.packetOffset
+	remote.Require(v.Word(packet+packetTag) == tag, "an unexpected message has its tag")
+	if v.U8(packet+packetType) != typeSegment || v.U8(packet+packetSegment)&segmentMask == firstSegment {
+		q.add(Entry{Kind: tally.Unexpected, Address: address, Tag: tag, Data: v.Word(packet + packetData), Bytes: v.Word(packet + packetBytes), Name: nameOf(v, packet)})
+	}
+}
