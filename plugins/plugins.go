@@ -35,7 +35,9 @@ var families = []struct {
 // for the process. If the queues cannot be read, the reader says why. It is
 // safe for concurrent use. A process that has since loaded libraries or
 // finished MPI_Init must be bound again.
-func Bind(p *msgq.Process) msgq.Reader {
+func Bind(p *msgq.Process) msgq.Reader { return withTrace(p, bind(p)) }
+
+func bind(p *msgq.Process) msgq.Reader {
 	// Trying the likely names first saves reading the others' symbols.
 	for _, scope := range []remote.Scope{remote.Named(p, "libmpi"), p.Modules} {
 		for _, family := range families {
@@ -49,7 +51,10 @@ func Bind(p *msgq.Process) msgq.Reader {
 
 // Join completes a job's queues once all its ranks have been read: some
 // libraries keep a send's envelope only at the receiver.
-func Join(job *snapshot.Job) { tally.Join(job) }
+func Join(job *snapshot.Job) {
+	tally.Join(job)
+	joinTrace(job)
+}
 
 // unread is the reader of a library that no plug-in knows.
 type unread string

@@ -77,6 +77,8 @@ type Op struct {
 	Request uint64
 	// Site is the return address of the call that posted it, or 0.
 	Site uint64
+	// Detail is nil unless the operation was traced.
+	Detail *Detail
 
 	awaitedBy int
 }
@@ -86,6 +88,8 @@ type Tally struct {
 	Ops []Op
 	// NoUnexpected is set when the unexpected queue is out of reach.
 	NoUnexpected bool
+	// Trace is nil unless the rank is traced.
+	Trace *snapshot.Trace
 
 	gaps  []string
 	calls map[int]msgq.CallState
@@ -147,7 +151,7 @@ func (t *Tally) Fill(s *msgq.State) {
 		}
 	}
 	s.Sites = slices.Concat(sites(q.Sends, sendSites), sites(q.Receives, receiveSites))
-	q.Cut = t.cut(q, total)
+	q.Cut, q.Trace = t.cut(q, total), t.Trace
 	if t.NoUnexpected {
 		q.Unexpected = nil
 	}
@@ -183,6 +187,7 @@ func (t *Tally) export(op *Op) snapshot.Op {
 		Peer: op.Peer.Rank, PeerJob: op.Peer.Job, Tag: op.Tag, Bytes: int64(op.Bytes), Mode: op.Mode,
 		Persistent: op.Persistent, Matched: op.Matched, AwaitedBy: op.awaitedBy,
 	}
+	op.Detail.AddTo(&out)
 	out.Buffer, out.Request = address(op.Buffer), address(op.Request)
 	if op.Comm != nil {
 		t.Mention(op.Comm)
