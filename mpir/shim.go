@@ -2,7 +2,6 @@ package mpir
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
@@ -10,8 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
+
+	"github.com/pdbg/pdbg/internal/usercache"
 )
 
 // shimName is the name of the process that holds the MPIR symbols.
@@ -31,36 +33,19 @@ func ExecShim(backend []string) error {
 	return syscall.Exec(path, append([]string{shimName}, backend...), os.Environ())
 }
 
-// privateDir returns a folder of the user's own in which to keep the shim.
-func privateDir() (string, error) {
-	if cache, err := os.UserCacheDir(); err == nil {
-		if dir := filepath.Join(cache, "pdbg"); os.MkdirAll(dir, 0o700) == nil && syscall.Access(dir, 2) == nil {
-			return dir, nil
-		}
-	}
-	dir := filepath.Join(os.TempDir(), "pdbg-cache-"+strconv.Itoa(os.Geteuid()))
-	_ = os.Mkdir(dir, 0o700) // it may be there; whose it is comes next
-	var st syscall.Stat_t
-	if err := syscall.Lstat(dir, &st); err != nil || int(st.Uid) != os.Geteuid() || st.Mode != syscall.S_IFDIR|0o700 {
-		return "", fmt.Errorf("neither your cache folder nor %s is yours to write to; set XDG_CACHE_HOME", dir)
-	}
-	return dir, nil
-}
-
 func buildShim() (string, error) {
-	dir, err := privateDir()
+	var machine syscall.Utsname
+	_ = syscall.Uname(&machine) // it cannot fail
+	name := filepath.Join(fmt.Sprintf("mpir-%.8x", sha256.Sum256(fmt.Append(slices.Clip(shimSource), machine.Machine))), shimName)
+	if path, found := usercache.Find(name); found {
+		return path, nil
+	}
+	path, err := usercache.Place(name)
 	if err != nil {
 		return "", err
 	}
-	var machine syscall.Utsname
-	_ = syscall.Uname(&machine) // it cannot fail
-	dir = filepath.Join(dir, fmt.Sprintf("mpir-%.8x", sha256.Sum256(fmt.Append(shimSource[:len(shimSource):len(shimSource)], machine.Machine))))
-	path := filepath.Join(dir, shimName)
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	source := filepath.Join(dir, "shim.c") // it stays, for the debugger to show
-	if err := cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(source, shimSource, 0o600)); err != nil {
+	source := filepath.Join(filepath.Dir(path), "shim.c") // it stays, for the debugger to show
+	if err := os.WriteFile(source, shimSource, 0o600); err != nil {
 		return "", err
 	}
 	partial := path + "." + strconv.Itoa(os.Getpid())
