@@ -36,6 +36,7 @@ bench: setup
 
 torture: setup
 	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v ./e2e/torture
+	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v -run Killing ./e2e/cluster
 	scripts/fuzz.sh
 
 dist:

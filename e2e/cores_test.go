@@ -25,7 +25,7 @@ func readCores(t *testing.T, files ...string) *snapshot.Snapshot {
 }
 
 func TestCoresFromGcore(t *testing.T) {
-	needProgram(t, "gcore")
+	mpitest.NeedPrograms(t, "gcore")
 	mpitest.Each(t, builds(t), func(t *testing.T, c mpitest.Config) {
 		job := startRing(t, c, 2)
 		prefix := filepath.Join(t.TempDir(), "core")
@@ -41,7 +41,7 @@ func TestCoresFromGcore(t *testing.T) {
 		wantRingRanks(t, &s.Jobs[0], 2)
 		wantFinding(t, s, snapshot.Cycle, 0, 1)
 
-		must(t, os.Truncate(files[0], 3000))
+		mpitest.Must(t, os.Truncate(files[0], 3000))
 		j := readCores(t, files...).Jobs[0]
 		wantCall(t, j.Ranks[0].Call, "MPI_Ssend", ringSource, "hangs")
 		if wantText(t, strings.Join(j.Notes, "\n"), "cut short"); j.Ranks[1].Queues.Sends != nil {
@@ -52,7 +52,7 @@ func TestCoresFromGcore(t *testing.T) {
 
 func TestCoresFromTheKernel(t *testing.T) {
 	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
-	if must(t, err); !strings.HasPrefix(string(pattern), "core") {
+	if mpitest.Must(t, err); !strings.HasPrefix(string(pattern), "core") {
 		t.Skipf("this machine sends core files to %s", pattern)
 	}
 	c := anyBuild(t)
@@ -60,9 +60,9 @@ func TestCoresFromTheKernel(t *testing.T) {
 	job := c.Start(t, 2, wrapper, c.Compile(t, failSource), "segv", "../go")
 	waiter := pidOf(t, job, 0)
 	settled(t, job, 0)
-	must(t, job.Cmd.Process.Signal(syscall.SIGSTOP)) // or it would cut the cores short
+	mpitest.Must(t, job.Cmd.Process.Signal(syscall.SIGSTOP)) // or it would cut the cores short
 	touch(t, job, "go")
-	must(t, syscall.Kill(waiter, syscall.SIGQUIT))
+	mpitest.Must(t, syscall.Kill(waiter, syscall.SIGQUIT))
 	job.Until("the ranks to end", func() bool { return len(job.Processes()) == 1 })
 	files, _ := filepath.Glob(filepath.Join(job.Cmd.Dir, "[01]", "core*"))
 	s := readCores(t, files...)

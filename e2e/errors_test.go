@@ -16,10 +16,10 @@ import (
 
 func TestBadUsage(t *testing.T) {
 	sleep := exec.Command("sleep", "60")
-	must(t, sleep.Start())
+	mpitest.Must(t, sleep.Start())
 	defer func() { _ = sleep.Process.Kill(); _ = sleep.Wait() }()
 	junk := filepath.Join(t.TempDir(), "junk")
-	must(t, os.WriteFile(junk, []byte("hello\n"), 0o644))
+	mpitest.Must(t, os.WriteFile(junk, []byte("hello\n"), 0o644))
 	for _, c := range []struct{ args, says string }{
 		{"dump 99999999", "there is no process 99999999"},
 		{"dump " + strconv.Itoa(sleep.Process.Pid), `("sleep") is not part of an MPI job`},
@@ -46,7 +46,7 @@ func TestBadUsage(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	needRoot(t)
+	mpitest.NeedRoot(t)
 	job := startRing(t, anyBuild(t), 2)
 	dump := []string{mpitest.Binary(t), "dump", job.PID()}
 	wantExit(t, run(t, slices.Concat(asNobody, dump)...), 2, "ptrace refused", "belongs to root", "Run pdbg as that user")
@@ -56,7 +56,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestOneRankUnderAnotherTracer(t *testing.T) {
-	needProgram(t, "gdb")
+	mpitest.NeedPrograms(t, "gdb")
 	job := startRing(t, anyBuild(t), 3)
 	pid := settled(t, job, 0, 1, 2).Jobs[0].Ranks[1].PID
 	gdb := mpitest.Start(t, os.Environ(), "gdb", "-nx", "-batch", "-readnever", "-p", strconv.Itoa(pid), "-ex", "shell echo holding; sleep 600")
@@ -72,8 +72,8 @@ func TestOneRankUnderAnotherTracer(t *testing.T) {
 func TestOneRankVanished(t *testing.T) {
 	job := startRing(t, anyBuild(t), 3)
 	pid := settled(t, job, 0, 1, 2).Jobs[0].Ranks[1].PID
-	must(t, job.Cmd.Process.Signal(syscall.SIGSTOP)) // or it would end the others
-	must(t, syscall.Kill(pid, syscall.SIGKILL))
+	mpitest.Must(t, job.Cmd.Process.Signal(syscall.SIGSTOP)) // or it would end the others
+	mpitest.Must(t, syscall.Kill(pid, syscall.SIGKILL))
 	var j snapshot.Job
 	job.Until("the rank to be gone", func() bool {
 		j = job.Dump("--once").Jobs[0]

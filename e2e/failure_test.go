@@ -87,14 +87,14 @@ func TestKilledFromOutside(t *testing.T) {
 	mpitest.Each(t, launchers(t), func(t *testing.T, c mpitest.Config) {
 		t.Run("rank", func(t *testing.T) {
 			job, watch := watchFailing(t, c, "sleep")
-			must(t, syscall.Kill(pidOf(t, job, 1), syscall.SIGKILL))
+			mpitest.Must(t, syscall.Kill(pidOf(t, job, 1), syscall.SIGKILL))
 			s := watch.outcome(122, snapshot.Crashed)
 			wantFinding(t, s, snapshot.Killed, 1)
 			wantCall(t, s.Jobs[0].Ranks[0].Call, "MPI_Recv", failSource, "waits")
 		})
 		t.Run("launcher", func(t *testing.T) {
 			job, watch := watchFailing(t, c, "sleep")
-			must(t, job.Cmd.Process.Kill())
+			mpitest.Must(t, job.Cmd.Process.Kill())
 			s := watch.outcome(122, snapshot.Crashed)
 			wantFinding(t, s, snapshot.LauncherLost)
 			wantText(t, s.Jobs[0].Failure.Process, job.PID())
@@ -115,7 +115,7 @@ func TestAbortUnderWatch(t *testing.T) {
 
 // limitMemory puts a process in a cgroup of its own with a limit.
 func limitMemory(t *testing.T, pid int, bytes int) {
-	needRoot(t)
+	mpitest.NeedRoot(t)
 	root, limitFile := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
 	if _, err := os.Stat(root); err != nil {
 		root, limitFile = "/sys/fs/cgroup", "memory.max"
@@ -129,7 +129,7 @@ func limitMemory(t *testing.T, pid int, bytes int) {
 	if err != nil {
 		t.Skipf("cannot make a memory cgroup: %v", err)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0o644))
+	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0o644))
 }
 
 func TestOutOfMemory(t *testing.T) {

@@ -40,7 +40,7 @@ func TestEachWayOfFindingRanks(t *testing.T) {
 		wantExit(t, mpitest.Pdbg(t, "dump", "--via", string(lacking), job.PID()), 2, "cannot find the ranks through "+string(lacking), "--via")
 
 		// A launcher that cannot answer costs one way of finding them.
-		must(t, job.Cmd.Process.Signal(syscall.SIGSTOP))
+		mpitest.Must(t, job.Cmd.Process.Signal(syscall.SIGSTOP))
 		wantRingRanks(t, &job.Dump("--once").Jobs[0], 3)
 	})
 }
@@ -66,7 +66,7 @@ func TestRanksBehindWrappers(t *testing.T) {
 }
 
 func TestRanksInAMountNamespace(t *testing.T) {
-	needRoot(t)
+	mpitest.NeedRoot(t)
 	c := anyBuild(t)
 	hidden := sharedDir(t)
 	wrapper := script(t, `mount -t tmpfs none `+hidden+` && cp "$1" `+hidden+`/ring && exec `+hidden+`/ring`)
@@ -103,7 +103,7 @@ func TestTwoJobsAtOnce(t *testing.T) {
 	configs := builds(t)
 	a, b := startRing(t, configs[0], 2), startRing(t, configs[len(configs)-1], 3)
 	var listed []agent.JobInfo
-	must(t, json.Unmarshal([]byte(mpitest.Pdbg(t, "jobs", "--json").Stdout), &listed))
+	mpitest.Must(t, json.Unmarshal([]byte(mpitest.Pdbg(t, "jobs", "--json").Stdout), &listed))
 	for job, size := range map[*mpitest.Job]int{a: 2, b: 3} {
 		if !slices.ContainsFunc(listed, func(j agent.JobInfo) bool { return j.PID == job.Cmd.Process.Pid && j.Size == size }) {
 			t.Errorf("job %s of %d ranks is not in %+v", job.PID(), size, listed)
@@ -115,17 +115,6 @@ func TestTwoJobsAtOnce(t *testing.T) {
 	if len(both.Jobs) != 2 || len(both.Findings) != 2 || both.Findings[0].Job == both.Findings[1].Job {
 		t.Errorf("%d jobs with findings %+v", len(both.Jobs), both.Findings)
 	}
-}
-
-func TestOrdinaryUserWithOneJob(t *testing.T) {
-	needRoot(t)
-	c := anyBuild(t)
-	dir := sharedDir(t)
-	job := mpitest.Start(t, c.Env(), slices.Concat(asNobody, []string{"TMPDIR=" + dir, "OMPI_MCA_btl_vader_backing_directory=" + dir},
-		c.Command(2, "--wdir", dir, copyInto(t, dir, c.Compile(t, ringSource))))...)
-	job.Await("ready", 2)
-	wantRing(t, run(t, slices.Concat(asNobody, []string{mpitest.Binary(t), "dump", "--json"})...).Snapshot(t), 2)
-	wantRing(t, job.Dump(), 2) // as root
 }
 
 // A launcher may take a tool for a job of its own, and then wait for it for ever

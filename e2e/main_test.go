@@ -104,17 +104,10 @@ func wantText(t *testing.T, text string, parts ...string) {
 func wantSchema(t *testing.T, document string) {
 	t.Helper()
 	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(mpitest.Root(), "docs", "snapshot.schema.json"))
-	must(t, err)
+	mpitest.Must(t, err)
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(document))
-	must(t, err)
-	must(t, schema.Validate(value))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	mpitest.Must(t, err)
+	mpitest.Must(t, schema.Validate(value))
 }
 
 // pidOf returns the pid that a rank printed.
@@ -133,7 +126,7 @@ func pidOf(t *testing.T, job *mpitest.Job, rank int) (pid int) {
 
 func touch(t *testing.T, job *mpitest.Job, name string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(job.Cmd.Dir, name), nil, 0o644))
+	mpitest.Must(t, os.WriteFile(filepath.Join(job.Cmd.Dir, name), nil, 0o644))
 }
 
 func traced(pid int) bool {
@@ -143,42 +136,24 @@ func traced(pid int) bool {
 // sharedDir returns a folder that every user can use.
 func sharedDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "pdbg")
-	must(t, err)
+	mpitest.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	must(t, os.Chmod(dir, 0o777))
+	mpitest.Must(t, os.Chmod(dir, 0o777))
 	return dir
 }
 
 func copyInto(t *testing.T, dir, file string) string {
 	data, err := os.ReadFile(file)
-	must(t, err)
+	mpitest.Must(t, err)
 	path := filepath.Join(dir, filepath.Base(file))
-	must(t, os.WriteFile(path, data, 0o755))
+	mpitest.Must(t, os.WriteFile(path, data, 0o755))
 	return path
 }
 
 func script(t *testing.T, body string) string {
 	path := filepath.Join(sharedDir(t), "wrapper.sh")
-	must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o755))
+	mpitest.Must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o755))
 	return path
-}
-
-// need skips a test that this machine cannot run, except in CI.
-func need(t *testing.T, have bool, what string) {
-	t.Helper()
-	if !have && os.Getenv("CI") != "" {
-		t.Fatalf("CI must have %s", what)
-	} else if !have {
-		t.Skipf("needs %s", what)
-	}
-}
-
-func needRoot(t *testing.T) { t.Helper(); need(t, os.Geteuid() == 0, "root") }
-
-func needProgram(t *testing.T, name string) {
-	t.Helper()
-	_, err := exec.LookPath(name)
-	need(t, err == nil, name)
 }
 
 // asNobody prefixes a command that is to run as an ordinary user with no home.
@@ -192,8 +167,8 @@ func run(t *testing.T, argv ...string) mpitest.Result {
 func load(t *testing.T, path string) *snapshot.Snapshot {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	mpitest.Must(t, err)
 	s, err := snapshot.Read(bytes.NewReader(data))
-	must(t, err)
+	mpitest.Must(t, err)
 	return s
 }

@@ -14,14 +14,14 @@ import (
 
 func openMPI5(t *testing.T) mpitest.Config {
 	b := mpitest.NewBuild("openmpi-5")
-	need(t, b.Installed(), "Open MPI 5")
+	mpitest.Need(t, b.Installed(), "Open MPI 5")
 	return mpitest.Config{Build: b, Engine: "ob1"}
 }
 
 // underGDB launches a job through the shim under stock gdb, which stops at
 // MPIR_Breakpoint and then runs the commands.
 func underGDB(t *testing.T, c mpitest.Config, how string, commands ...string) *mpitest.Job {
-	needProgram(t, "gdb")
+	mpitest.NeedPrograms(t, "gdb")
 	argv := []string{"gdb", "-nx", "-batch", "-ex", "set breakpoint pending on", "-ex", "break MPIR_Breakpoint", "-ex", "run"}
 	for _, command := range commands {
 		argv = append(argv, "-ex", command)

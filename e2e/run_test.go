@@ -135,7 +135,7 @@ func TestSignalsTakeASnapshotFirst(t *testing.T) {
 		t.Run(sig.String(), func(t *testing.T) {
 			job := startRun(t, c, "--hang-after 1h", 2, c.Compile(t, failSource), "sleep")
 			job.Await("ready", 2)
-			must(t, job.Cmd.Process.Signal(sig))
+			mpitest.Must(t, job.Cmd.Process.Signal(sig))
 			s := job.outcome(-1, snapshot.Stalled)
 			wantFinding(t, s, snapshot.Straggler, 1)
 			if code := job.Wait(); code == 0 || code != *s.ExitStatus {
@@ -150,7 +150,7 @@ func TestKillingRunLeavesTheJob(t *testing.T) {
 	job := startRun(t, c, "", 2, c.Compile(t, failSource), "sleep")
 	rank := pidOf(t, job.Job, 0)
 	job.Until("the rank to be traced", func() bool { return traced(rank) })
-	must(t, job.Cmd.Process.Kill())
+	mpitest.Must(t, job.Cmd.Process.Kill())
 	job.Wait()
 	wantFinding(t, mpitest.Pdbg(t, "dump", "--json", strconv.Itoa(rank)).Snapshot(t), snapshot.Straggler, 1)
 }

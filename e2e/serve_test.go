@@ -33,7 +33,7 @@ func serve(t *testing.T, job *mpitest.Job, flags ...string) (*mpitest.Job, strin
 
 func connect(t *testing.T, address string, transport credentials.TransportCredentials) *grpc.ClientConn {
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy())
-	must(t, err)
+	mpitest.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -41,7 +41,7 @@ func connect(t *testing.T, address string, transport credentials.TransportCreden
 func TestServeRefusesStrangers(t *testing.T) {
 	dir := sharedDir(t)
 	client := filepath.Join(dir, "example")
-	must(t, exec.Command("go", "build", "-o", client, "../api/example").Run())
+	mpitest.Must(t, exec.Command("go", "build", "-o", client, "../api/example").Run())
 	job := startRing(t, anyBuild(t), 2)
 	diagnosis := []string{"verdict: deadlock", `rank 1: MPI_Ssend at "ring.c" line ` + strconv.Itoa(mpitest.Line(t, ringSource, "hangs"))}
 
@@ -53,9 +53,9 @@ func TestServeRefusesStrangers(t *testing.T) {
 			t.Errorf("the key file: %v, %v", info.Mode(), err)
 		}
 		other, err := runkey.New()
-		must(t, err)
+		mpitest.Must(t, err)
 		pair, err := tls.X509KeyPair(other, other)
-		must(t, err)
+		mpitest.Must(t, err)
 		for name, transport := range map[string]credentials.TransportCredentials{
 			"no TLS":         insecure.NewCredentials(),
 			"no certificate": credentials.NewTLS(&tls.Config{InsecureSkipVerify: true}),
@@ -67,7 +67,7 @@ func TestServeRefusesStrangers(t *testing.T) {
 				t.Errorf("a client with %s got %v", name, err)
 			}
 		}
-		must(t, server.Cmd.Process.Signal(syscall.SIGTERM))
+		mpitest.Must(t, server.Cmd.Process.Signal(syscall.SIGTERM))
 		if code := server.Wait(); code != 0 {
 			t.Errorf("exit code %d", code)
 		}
@@ -76,12 +76,12 @@ func TestServeRefusesStrangers(t *testing.T) {
 		}
 	})
 	t.Run("on the socket", func(t *testing.T) {
-		needRoot(t)
+		mpitest.NeedRoot(t)
 		socket := filepath.Join(dir, "socket")
 		_, address := serve(t, job, "--socket", socket)
 		wantText(t, run(t, client, address).Stdout, diagnosis...)
 		wantExit(t, run(t, append(slices.Clone(asNobody), client, address)...), 1, "permission denied")
-		must(t, os.Chmod(socket, 0o777))
+		mpitest.Must(t, os.Chmod(socket, 0o777))
 		wantExit(t, run(t, append(slices.Clone(asNobody), client, address)...), 1, "Unavailable")
 	})
 }
@@ -99,18 +99,18 @@ func TestServeEventsAndControl(t *testing.T) {
 		t.Errorf("health: %v, %v", health, err)
 	}
 	mirror, err := grpc_reflection_v1.NewServerReflectionClient(conn).ServerReflectionInfo(ctx)
-	must(t, err)
-	must(t, mirror.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{}}))
+	mpitest.Must(t, err)
+	mpitest.Must(t, mirror.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{}}))
 	services, err := mirror.Recv()
-	must(t, err)
+	mpitest.Must(t, err)
 	wantText(t, services.String(), "pdbg.v1.Debugger")
 
 	events, err := debugger.WatchEvents(ctx, &pdbgv1.WatchEventsRequest{IntervalMs: 3600000})
-	must(t, err)
+	mpitest.Must(t, err)
 	next := func(wanted func(*pdbgv1.Event) bool) *pdbgv1.Event {
 		for {
 			event, err := events.Recv()
-			if must(t, err); wanted(event) {
+			if mpitest.Must(t, err); wanted(event) {
 				return event
 			}
 		}
@@ -121,7 +121,7 @@ func TestServeEventsAndControl(t *testing.T) {
 		t.Fatalf("the first event is %v", first)
 	}
 	buffer, err := strconv.ParseUint(receive.Buffer, 0, 64)
-	must(t, err)
+	mpitest.Must(t, err)
 	if memory, err := debugger.ReadMemory(ctx, &pdbgv1.ReadMemoryRequest{Address: buffer, Length: 4}); err != nil || !slices.Equal(memory.Data, make([]byte, 4)) {
 		t.Errorf("the buffer holds %v, %v", memory, err)
 	}
@@ -129,7 +129,7 @@ func TestServeEventsAndControl(t *testing.T) {
 	do := func(request *pdbgv1.ControlRequest) *pdbgv1.RankReply {
 		request.Ranks = "1"
 		response, err := debugger.Control(ctx, request)
-		if must(t, err); len(response.Replies) != 1 || response.Replies[0].Error != "" {
+		if mpitest.Must(t, err); len(response.Replies) != 1 || response.Replies[0].Error != "" {
 			t.Fatalf("%v: %v", request, response)
 		}
 		return response.Replies[0]

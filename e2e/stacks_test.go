@@ -98,7 +98,7 @@ func TestSeparateCompressedDebugFile(t *testing.T) {
 
 func TestFilesReplacedOnDisk(t *testing.T) {
 	const source = "looks/library.c"
-	needRoot(t)
+	mpitest.NeedRoot(t)
 	c := anyBuild(t)
 	dir := sharedDir(t)
 	exe := copyInto(t, dir, c.Compile(t, source))
@@ -107,7 +107,7 @@ func TestFilesReplacedOnDisk(t *testing.T) {
 		c.Command(2, "--wdir", dir, exe, library))...)
 	job.Await("ready", 2)
 	for _, file := range []string{exe, library} {
-		must(t, os.Rename(copyInto(t, filepath.Dir(file), c.Compile(t, ringSource)), file))
+		mpitest.Must(t, os.Rename(copyInto(t, filepath.Dir(file), c.Compile(t, ringSource)), file))
 	}
 	j := &settled(t, job, 0, 1).Jobs[0]
 	wantCall(t, j.Ranks[0].Call, "MPI_Recv", source, "hangs")

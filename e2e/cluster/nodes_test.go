@@ -32,33 +32,9 @@ type cluster struct {
 	first map[string]int
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func need(t *testing.T, programs ...string) {
-	t.Helper()
-	var err error
-	for _, name := range programs {
-		if _, missing := exec.LookPath(name); missing != nil {
-			err = missing
-		}
-	}
-	if err == nil {
-		err = exec.Command("unshare", "--net", "--pid", "--mount", "--fork", "true").Run()
-	}
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skipf("needs root, namespaces and %v: %v", programs, err)
-	}
-	must(t, err)
-}
-
 func (c *cluster) write(name, text string) string {
 	path := filepath.Join(c.dir, name)
-	must(c.t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "@DIR@", c.dir)), 0o700))
+	mpitest.Must(c.t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "@DIR@", c.dir)), 0o700))
 	return path
 }
 
@@ -76,13 +52,14 @@ while :; do sleep 3600 & wait || true; done
 `
 
 func newCluster(t *testing.T) *cluster {
-	need(t, "ip", "nsenter", "ssh", "/usr/sbin/sshd")
+	mpitest.NeedPrograms(t, "ip", "nsenter", "ssh", "/usr/sbin/sshd")
+	mpitest.Need(t, exec.Command("unshare", "--net", "--pid", "--mount", "--fork", "true").Run() == nil, "root and namespaces")
 	mpitest.Exclusive(t)
 	dir, err := os.MkdirTemp("", "pdbg")
-	must(t, err)
+	mpitest.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	must(t, os.Chmod(dir, 0o755))
-	must(t, os.Mkdir(filepath.Join(dir, "tmp"), 0o755))
+	mpitest.Must(t, os.Chmod(dir, 0o755))
+	mpitest.Must(t, os.Mkdir(filepath.Join(dir, "tmp"), 0o755))
 	c := &cluster{t, dir, map[string]int{}}
 	all := append([]string{login}, computeNodes...)
 	address := func(i int) string { return fmt.Sprint("10.77.0.", i+1) }
@@ -93,7 +70,7 @@ func newCluster(t *testing.T) *cluster {
 	c.write("hosts", hosts)
 	c.write("ssh_config", "IdentityFile @DIR@/key\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nLogLevel ERROR\nKexAlgorithms curve25519-sha256\n")
 	c.write("sshd_config", "HostKey @DIR@/key\nAuthorizedKeysFile @DIR@/key.pub\nStrictModes no\nUsePAM no\nPidFile none\nSetEnv TMPDIR=@DIR@/tmp\n")
-	must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(dir, "key")).Run())
+	mpitest.Must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(dir, "key")).Run())
 	script := c.write("boot", boot)
 
 	for i, name := range all {
@@ -107,7 +84,7 @@ func newCluster(t *testing.T) *cluster {
 		if name == login {
 			c.sh(login, "ip link add eth0 type bridge")
 		} else {
-			must(t, exec.Command("ip", "link", "add", name, "netns", strconv.Itoa(c.first[login]), "type", "veth", "peer", "eth0", "netns", strconv.Itoa(c.first[name])).Run())
+			mpitest.Must(t, exec.Command("ip", "link", "add", name, "netns", strconv.Itoa(c.first[login]), "type", "veth", "peer", "eth0", "netns", strconv.Itoa(c.first[name])).Run())
 			c.sh(login, "ip link set "+name+" master eth0 up")
 		}
 		c.sh(name, "ip address add "+address(i)+"/24 dev eth0 && ip link set eth0 up")
@@ -155,7 +132,7 @@ func (c *cluster) processes(node string) []int {
 	}
 	own := namespace(c.first[node])
 	pids, err := procfs.IDs("/proc")
-	must(c.t, err)
+	mpitest.Must(c.t, err)
 	return slices.DeleteFunc(pids, func(pid int) bool { return own == "" || namespace(pid) != own })
 }
 

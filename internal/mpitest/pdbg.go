@@ -28,9 +28,13 @@ func Main(m *testing.M) {
 	}
 }
 
-// Binary returns the path of pdbg, built from the source tree.
+// Binary returns the path of pdbg: PDBG_TEST_BINARY, or else one that is built
+// from the source tree.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if path := os.Getenv("PDBG_TEST_BINARY"); path != "" {
+		return path
+	}
 	binary.once.Do(func() {
 		if binary.dir, binary.err = os.MkdirTemp("", "pdbg-bin"); binary.err != nil {
 			return
