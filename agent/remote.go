@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// defaultNodeTimeout is Options.NodeTimeout when that is 0.
-	defaultNodeTimeout = 8 * time.Second
+	// DefaultNodeTimeout is Options.NodeTimeout when that is 0.
+	DefaultNodeTimeout = 8 * time.Second
 	// agentHeap is the heap that an agent keeps within, if it can: it shares
 	// the job's memory limit.
 	agentHeap = 24 << 20
@@ -72,7 +72,7 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 		methods = slices.Concat(launch.Together(native), launch.Together(shipping), methods)
 	}
 
-	patience := cmp.Or(options.NodeTimeout, defaultNodeTimeout)
+	patience := cmp.Or(options.NodeTimeout, DefaultNodeTimeout)
 	cluster, err := tree.Listen("", hosts, plan, patience)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for the other nodes' agents: %w", err)

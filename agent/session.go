@@ -47,7 +47,7 @@ type Options struct {
 	// started with it and not by the cluster's run-time.
 	Rsh []string
 	// NodeTimeout is how long another node may take to start its agent, and
-	// to answer; 0 means 8 seconds.
+	// to answer; 0 means DefaultNodeTimeout.
 	NodeTimeout time.Duration
 }
 

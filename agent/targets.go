@@ -24,7 +24,7 @@ type scope struct {
 
 func (sc *scope) add(jobs ...find.Job) {
 	for _, job := range jobs {
-		if !slices.ContainsFunc(sc.jobs, func(j find.Job) bool { return j.ID == job.ID && j.Launcher == job.Launcher }) {
+		if !slices.ContainsFunc(sc.jobs, job.Same) {
 			sc.jobs, sc.reach = append(sc.jobs, job), append(sc.reach, job.Reach)
 		}
 	}

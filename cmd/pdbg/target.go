@@ -7,7 +7,6 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
@@ -37,7 +36,7 @@ func (t *targeting) addFlags(cmd *cobra.Command) {
 func (t *targeting) addNodeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.hosts, "hosts", "", "the job's nodes, as a `LIST` like n1,gpu[01-08] or @FILE, if the launcher does not say")
 	cmd.Flags().StringVar(&t.rsh, "rsh", "", "start agents on other nodes with this `COMMAND`, used like ssh")
-	cmd.Flags().DurationVar(&t.options.NodeTimeout, "node-timeout", 8*time.Second, "how long another node may take to answer")
+	cmd.Flags().DurationVar(&t.options.NodeTimeout, "node-timeout", agent.DefaultNodeTimeout, "how long another node may take to answer")
 	addLibraryLinesFlag(cmd, &t.options)
 }
 

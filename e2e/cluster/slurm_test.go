@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"encoding/json"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -37,7 +36,7 @@ PartitionName=all Nodes=ALL Default=YES
 
 // startSlurm starts its daemons inside the nodes, with which they end.
 func (c *cluster) startSlurm() {
-	need(c.t, "slurmctld", "slurmd", "munged", "srun")
+	mpitest.NeedPrograms(c.t, "slurmctld", "slurmd", "munged", "srun")
 	c.write("slurm.conf", slurmConf)
 	c.write("cgroup.conf", "CgroupPlugin=cgroup/v1\n") // unused, but the other wants systemd
 	c.sh(login, `mkdir munge && head -c 128 /dev/urandom >munge/key && chmod 600 munge/key && cd munge &&
@@ -53,7 +52,7 @@ func TestSlurm(t *testing.T) {
 	mpich, _ := build(t, "mpich-system")
 	c := newCluster(t) // with no sshd
 	c.startSlurm()
-	rings := []string{openMPI.Compile(t, ringSource), mpich.Compile(t, ringSource)}
+	rings := []string{openMPI.Compile(t, ringSource, "-O0"), mpich.Compile(t, ringSource)}
 	allocation := c.start(t, env, "salloc", "--quiet", "--nodes=4", "--exclusive", "sh", "-c", `echo "job $SLURM_JOB_ID."; sleep 600`)
 	allocation.Await("job ", 1)
 	id := strings.Trim(allocation.Stdout.String(), "job .\n")
@@ -69,14 +68,16 @@ func TestSlurm(t *testing.T) {
 	}
 	wantRing(t, c.pdbg("dump", "--json", c.pidOn(first)), snapshot.SourceMPIR)
 	c.wantNoTrace(first, rings[0])
+	c.wantEveryCommand(env, "slurm:"+id)
+	c.wantNoTrace(first, rings[0])
 
 	second := step("pmi2", rings[1])
 	var listed []agent.JobInfo
-	must(t, json.Unmarshal([]byte(c.run("n1", mpitest.Binary(t), "jobs", "--json").Stdout), &listed))
+	mpitest.Must(t, json.Unmarshal([]byte(c.run("n1", mpitest.Binary(t), "jobs", "--json").Stdout), &listed))
 	if len(listed) != 2 || listed[1].Size != 4 {
 		t.Fatalf("jobs are %+v", listed)
 	}
-	must(t, json.Unmarshal([]byte(c.pdbg("jobs", "--json").Stdout), &listed))
+	mpitest.Must(t, json.Unmarshal([]byte(c.pdbg("jobs", "--json").Stdout), &listed))
 	if len(listed) != 2 || !slices.Equal(listed[1].Hosts, computeNodes) {
 		t.Fatalf("jobs are %+v", listed)
 	}
@@ -96,7 +97,33 @@ func TestSlurm(t *testing.T) {
 			t.Errorf("%s: exit code %d: %s", target, result.Code, result.Stderr)
 		}
 	}
-	if left, _ := os.ReadFile(c.dir + "/slurmctld.log"); t.Failed() {
-		t.Logf("%s", left)
+}
+
+// TestSlurmBatchScript follows the recipe in docs/ci.md.
+func TestSlurmBatchScript(t *testing.T) {
+	b, env := build(t, "openmpi-5")
+	c := newCluster(t)
+	c.startSlurm()
+	ring := b.Compile(t, ringSource)
+	script := c.write("batch", "#!/bin/bash\n#SBATCH --nodes=4\nexec "+mpitest.Binary(t)+" run --hang-after 1s -o batch.json -- srun --mpi=pmix "+ring+"\n")
+	batch := c.start(t, env, "sbatch", "--wait", "--output=batch.out", script)
+	code := batch.Wait()
+	wantRing(t, mpitest.Result{Code: code, Stdout: c.sh(login, "cat batch.json"), Stderr: c.sh(login, "cat batch.out")}, snapshot.SourceMPIR)
+	if left := c.running(ring+"\x00", computeNodes...); len(left) > 0 {
+		t.Errorf("the deadlocked ranks %v were not ended", left)
+	}
+}
+
+// wantEveryCommand tries watch, exec and attach on a deadlocked ring.
+func (c *cluster) wantEveryCommand(env []string, target string) {
+	t := c.t
+	wantRing(t, c.pdbg("watch", "--json", "--hang-after", "1s", target), snapshot.SourceSlurm)
+	if result := c.pdbg("exec", "-c", "focus 2; halt; print rank * 111", target); result.Code != 0 || !strings.Contains(result.Stdout, "222") {
+		t.Errorf("exit code %d\n%s%s", result.Code, result.Stdout, result.Stderr)
+	}
+	screens := c.start(t, env, "sh", "-c", `(until [ -e quit ]; do sleep 0.1; done; echo q) | TERM=xterm script -qec "$0 attach $1" /dev/null`, mpitest.Binary(t), target)
+	screens.Await("DEADLOCK", 1)
+	if c.write("quit", ""); screens.Wait() != 0 {
+		t.Errorf("attach exited %d", screens.Wait())
 	}
 }

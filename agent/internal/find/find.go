@@ -49,6 +49,13 @@ type Job struct {
 	Notes []string
 }
 
+// Same reports whether two searches found the same job. Launchers on one machine
+// may give their jobs the same id. A Slurm step's is its own, and it is found
+// both through srun and below the node's slurmstepd.
+func (j Job) Same(other Job) bool {
+	return j.ID == other.ID && (j.Launcher == other.Launcher || j.Launcher == 0 || other.Launcher == 0 || strings.HasPrefix(j.ID, SlurmPrefix))
+}
+
 // Rank is where one rank is.
 type Rank struct {
 	// Host is empty if unknown.
@@ -79,7 +86,7 @@ func Jobs(ctx context.Context, targets []string, via snapshot.Source) ([]Job, er
 			return nil, err
 		}
 		for _, job := range found {
-			if !slices.ContainsFunc(jobs, func(j Job) bool { return j.ID == job.ID && j.Launcher == job.Launcher }) {
+			if !slices.ContainsFunc(jobs, job.Same) {
 				jobs = append(jobs, job)
 			}
 		}

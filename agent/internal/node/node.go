@@ -87,9 +87,7 @@ func (n *Node) Adopt(found []find.Job) {
 // adopt takes in the results of a search for ranks.
 func (n *Node) adopt(found []find.Job) {
 	for _, f := range found {
-		i := slices.IndexFunc(n.jobs, func(j *job) bool {
-			return j.found.ID == f.ID && (j.found.Launcher == f.Launcher || f.Launcher == 0 || j.found.Launcher == 0)
-		})
+		i := slices.IndexFunc(n.jobs, func(j *job) bool { return j.found.Same(f) })
 		if i < 0 {
 			i, n.jobs = len(n.jobs), append(n.jobs, &job{found: f, ranks: map[int]*rank{}, daemons: trackDaemons(f.Daemons)})
 		}
