@@ -50,7 +50,11 @@ const (
 
 // IsWorker reports whether addr, which may be any value, points to a worker.
 func IsWorker(v *remote.View, addr uint64) bool {
-	_, ok := findPool(v, addr)
+	if _, ok := findPool(v, addr); !ok {
+		return false
+	}
+	// Freed memory may still point to the pool's data.
+	_, ok := v.Find(addr, matchingSearch, func(offset, _ uint64) bool { return isMatching(v, addr+offset) })
 	return ok
 }
 
