@@ -73,4 +73,11 @@ func TestCoresFromTheKernel(t *testing.T) {
 	if receives := j.Ranks[0].Queues.Receives; len(receives) != 1 || receives[0].Tag != 5 || j.Failure.Address != "0x1230" {
 		t.Errorf("receives %+v (%s), failure %+v", receives, j.Ranks[0].Queues.Note, j.Failure)
 	}
+
+	// The notes come first in such a core, and the libraries' data is lost.
+	mpitest.Must(t, os.Truncate(files[0], 1<<20))
+	cut := readCores(t, files[0]).Jobs[0].Ranks[0]
+	if wantText(t, cut.Queues.Note, "cut short"); cut.Phase != "" {
+		t.Errorf("a cut core is said to be %s", cut.Phase)
+	}
 }

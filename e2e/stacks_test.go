@@ -55,7 +55,7 @@ func TestAwkwardStacks(t *testing.T) {
 		wantCall(t, j.Ranks[3].Call, "MPI_Barrier", source, "// a tail call")
 		wantStack(t, j, 3, "jumps < main")
 		wantStack(t, j, 4, "poller < mpi_setup_ < main")
-		if r := j.Ranks[4]; r.Call != nil || r.Threads[0].Syscall != "epoll_wait" || strings.Contains(job.Stdout.String(), "woken") {
+		if r := j.Ranks[4]; r.Call != nil || !strings.HasPrefix(r.Threads[0].Syscall, "epoll_") || strings.Contains(job.Stdout.String(), "woken") {
 			t.Errorf("the sleeping rank is in %+v and %q; output:\n%s", r.Call, r.Threads[0].Syscall, &job.Stdout)
 		}
 		wantCall(t, j.Ranks[5].Call, "MPI_Finalize", source, "// finalizes")

@@ -194,7 +194,10 @@ func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) sna
 	if view.Unstopped != nil {
 		rank.Error = fmt.Sprintf("read without stopping it, so running threads have no stack: %v", view.Unstopped)
 	} else if err := r.Process.Incomplete(); err != nil {
-		rank.Error = err.Error()
+		// What is missing would pass for a library that has not started.
+		if rank.Error = err.Error(); rank.Queues.Coverage == snapshot.CoverageNone {
+			rank.Phase, rank.Queues = "", snapshot.UnknownQueues(rank.Error)
+		}
 	}
 	for i := range view.Threads {
 		t := &view.Threads[i]
