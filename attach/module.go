@@ -168,3 +168,10 @@ func (m *Module) Section(name string) (data []byte, addr uint64) {
 	data, addr = m.file.Section(name)
 	return data, addr + m.bias
 }
+
+// CalleeBefore returns the name of the function that the call before a return
+// address names, or "".
+func (m *Module) CalleeBefore(ret uint64) string {
+	callee, _ := m.file.CallBefore(ret - m.bias)
+	return callee.Name
+}

@@ -1,6 +1,7 @@
 package plugins_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,16 +24,51 @@ func matching(t *testing.T) []mpitest.Config {
 	return configs
 }
 
+// onFabric returns the configurations in which libfabric matches the messages,
+// with those of the engines that each build has.
+func onFabric(t *testing.T, engines ...string) []mpitest.Config {
+	configs := slices.Concat(mpitest.Configs(t, mpitest.OpenMPI, engines...), installed(t, mpitest.MPICH, engines...))
+	return slices.DeleteFunc(configs, func(c mpitest.Config) bool { return !hasFabric(c) })
+}
+
+// hasFabric reports whether a configuration is one for libfabric that its build can run.
+func hasFabric(c mpitest.Config) bool {
+	if c.Family == mpitest.OpenMPI {
+		return strings.HasPrefix(c.Engine, "cm")
+	}
+	return strings.HasPrefix(c.Engine, "ofi") && c.Prefix != ""
+}
+
+// everyEngine adds to matching a configuration for each of libfabric's providers.
+func everyEngine(t *testing.T) []mpitest.Config {
+	return slices.Concat(matching(t), onFabric(t, "cm", "ofi-sockets"))
+}
+
+// sendsEagerly reports whether libfabric may send a message of any size before
+// it has a receive.
+func sendsEagerly(c mpitest.Config) bool {
+	return hasFabric(c) && !strings.HasSuffix(c.Engine, "-rxm") && c.Engine != "ofi-shm"
+}
+
 // installed is mpitest.Configs for a family that the test can do without.
 func installed(t *testing.T, family mpitest.Family, engines ...string) (configs []mpitest.Config) {
 	t.Run("find_"+string(family), func(t *testing.T) { configs = mpitest.Configs(t, family, engines...) })
 	return configs
 }
 
+// envOf is the environment of a job. Where all sends are eager, random.c can
+// keep no buffered one pending, and one of gigabytes would really be copied.
+func envOf(c mpitest.Config) []string {
+	if sendsEagerly(c) {
+		return append(c.Env(), "RANDOM_MODEST=1")
+	}
+	return c.Env()
+}
+
 // start runs a program of testprogs/queues until each rank is ready.
 func start(t testing.TB, c mpitest.Config, ranks int, program string, args ...string) *mpitest.Job {
 	t.Helper()
-	job := c.Start(t, ranks, append([]string{c.Compile(t, "queues/"+program)}, args...)...)
+	job := mpitest.Start(t, envOf(c), c.Command(ranks, append([]string{c.Compile(t, "queues/"+program)}, args...)...)...)
 	job.Await("ready", ranks)
 	return job
 }

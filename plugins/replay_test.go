@@ -1,12 +1,14 @@
 package plugins_test
 
 import (
-	"encoding/binary"
+	"debug/dwarf"
+	"debug/elf"
 	"io"
 	"maps"
-	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/pdbg/pdbg/attach"
@@ -18,17 +20,22 @@ import (
 
 const pageSize = 4096
 
-// recording is the pages that reading a real rank touched.
+// recording is what reading a real rank touched. Its exported fields are all
+// that a replay needs, besides the libraries' files.
 type recording struct {
-	// live is the rank's memory, until the recording is complete.
-	live  io.ReaderAt
-	pages map[uint64][]byte
-	// touched has the words that were read on their own, which are those
+	Name  string
+	Pages map[uint64][]byte
+	// Steering has the words that were read on their own, which are those
 	// that steer a walk.
-	touched map[uint64]bool
+	Steering []uint64
+	Modules  []*recordedModule
+	Thread   msgq.Thread
+	Size     int
+	Env      map[string]string
 
-	process msgq.Process
-	threads []msgq.Thread
+	// live is the rank's memory, until the recording is complete.
+	live    io.ReaderAt
+	touched map[uint64]bool
 }
 
 func (r *recording) ReadAt(buf []byte, addr int64) (int, error) {
@@ -37,13 +44,13 @@ func (r *recording) ReadAt(buf []byte, addr int64) (int, error) {
 	}
 	for done := 0; done < len(buf); {
 		at := uint64(addr) + uint64(done)
-		page := r.pages[at/pageSize]
+		page := r.Pages[at/pageSize]
 		if page == nil && r.live != nil {
 			page = make([]byte, pageSize)
 			if _, err := r.live.ReadAt(page, int64(at&^(pageSize-1))); err != nil {
 				return done, err
 			}
-			r.pages[at/pageSize] = page
+			r.Pages[at/pageSize] = page
 		}
 		if page == nil {
 			return done, io.ErrUnexpectedEOF
@@ -53,100 +60,183 @@ func (r *recording) ReadAt(buf []byte, addr int64) (int, error) {
 	return len(buf), nil
 }
 
-// record reads a rank of a job, and ends the job.
-func record(t testing.TB, job *mpitest.Job) *recording {
+// recordedModule is a module with the symbols that were asked for.
+type recordedModule struct {
+	File        string
+	Offset      uint64
+	Whole, Data msgq.Range
+	Symbols     map[string]msgq.Range
+
+	live     msgq.Module
+	sections map[string][]byte
+}
+
+// replayedModule is a recordedModule under an identity of its own, so that
+// its layouts are learnt anew.
+type replayedModule struct {
+	*recordedModule
+	id string
+}
+
+func (m replayedModule) ID() string                     { return m.id }
+func (m *recordedModule) Path() string                  { return m.File }
+func (m *recordedModule) DWARF() *dwarf.Data            { return nil }
+func (m *recordedModule) Bias() uint64                  { return m.Offset }
+func (m *recordedModule) Span() (start, end uint64)     { return m.Whole.Start, m.Whole.End }
+func (m *recordedModule) Writable() (start, end uint64) { return m.Data.Start, m.Data.End }
+
+func (m *recordedModule) Symbol(name string) (addr, size uint64, ok bool) {
+	if m.live != nil {
+		if addr, size, ok = m.live.Symbol(name); ok {
+			m.Symbols[name] = msgq.Range{Start: addr, End: addr + size}
+		}
+	}
+	symbol, ok := m.Symbols[name]
+	return symbol.Start, symbol.End - symbol.Start, ok
+}
+
+func (m *recordedModule) Section(name string) (data []byte, addr uint64) {
+	file, err := elf.Open(m.File)
+	if err != nil {
+		return nil, 0
+	}
+	defer file.Close()
+	section := file.Section(name)
+	if section == nil {
+		return nil, 0
+	}
+	if m.sections == nil {
+		m.sections = map[string][]byte{}
+	}
+	if m.sections[name] == nil {
+		m.sections[name], _ = section.Data()
+	}
+	return m.sections[name], section.Addr + m.Offset
+}
+
+// bind returns a reader of the recording. Those of one generation share their layouts.
+func (r *recording) bind(generation int) msgq.Reader {
+	p := &msgq.Process{Memory: r, Size: r.Size, Getenv: func(name string) string { return r.Env[name] }}
+	for _, m := range r.Modules {
+		p.Modules = append(p.Modules, replayedModule{m, r.Name + m.File + strconv.Itoa(generation)})
+	}
+	return plugins.Bind(p)
+}
+
+func (r *recording) read(reader msgq.Reader) snapshot.Queues {
+	reader.Progress(r)
+	return reader.Read(r, []msgq.Thread{r.Thread}).Queues
+}
+
+// scope is a test whose cleanups run early, which ends its job and gives up its turn.
+type scope struct {
+	testing.TB
+	cleanups []func()
+}
+
+func (s *scope) Cleanup(f func()) { s.cleanups = append(s.cleanups, f) }
+
+func (s *scope) end() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
+}
+
+// record runs a program of testprogs/queues, reads its first rank, and ends it.
+func record(t testing.TB, c mpitest.Config, ranks int, program string, args ...string) *recording {
 	t.Helper()
-	defer job.Kill()
-	seen := job.Dump("--once").Jobs[0]
+	s := &scope{TB: t}
+	defer s.end()
+	seen := start(s, c, ranks, program, args...).Dump("--once").Jobs[0]
 	p, err := attach.Open(seen.Ranks[0].PID)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &recording{pages: map[uint64][]byte{}, touched: map[uint64]bool{}}
-	r.process = msgq.Process{Memory: r, Size: seen.Size, Getenv: p.Getenv}
-	for _, m := range p.Modules() {
-		r.process.Modules = append(r.process.Modules, m)
+	r := &recording{
+		Name: c.String() + " " + strconv.Itoa(p.PID), Size: seen.Size,
+		Pages: map[uint64][]byte{}, Env: map[string]string{}, touched: map[uint64]bool{},
 	}
-	var state msgq.State
+	for _, setting := range p.Environ() {
+		if name, value, _ := strings.Cut(setting, "="); strings.Contains(name, "MPI") || name == "PMIX_NAMESPACE" {
+			r.Env[name] = value
+		}
+	}
+	for _, m := range p.Modules() {
+		recorded := &recordedModule{File: m.Path(), Offset: m.Bias(), Symbols: map[string]msgq.Range{}, live: m}
+		recorded.Whole.Start, recorded.Whole.End = m.Span()
+		recorded.Data.Start, recorded.Data.End = m.Writable()
+		r.Modules = append(r.Modules, recorded)
+	}
+	var q snapshot.Queues
 	_, err = p.Look(func(v *attach.View) {
-		thread := msgq.Thread{ID: v.Threads[0].ID, Call: "MPI_Waitany"} // the call with the most to search
+		r.Thread = msgq.Thread{ID: v.Threads[0].ID, Call: "MPI_Waitany"} // the call with the most to search
 		for _, f := range v.Threads[0].Frames {
-			thread.Frames = append(thread.Frames, msgq.Frame{PC: f.PC, Stack: msgq.Range{Start: f.SP, End: max(f.SP, f.CFA)}, Registers: f.Registers()})
+			r.Thread.Frames = append(r.Thread.Frames, msgq.Frame{PC: f.PC, Stack: msgq.Range{Start: f.SP, End: max(f.SP, f.CFA)}, Registers: f.Registers()})
 			if f.Symbol() == "main" {
 				break
 			}
 		}
-		r.live, r.threads = v.Memory, []msgq.Thread{thread}
-		state = plugins.Bind(&r.process).Read(r, r.threads)
+		r.live = v.Memory
+		q = r.read(r.bind(0))
 		r.live = nil
 	})
-	if err != nil || state.Queues.Coverage == snapshot.CoverageNone {
-		t.Fatalf("recording: %v %s", err, state.Queues.Note)
+	if err != nil || q.Coverage == snapshot.CoverageNone || q.Unexpected == nil {
+		t.Fatalf("recording %s: %v %s", c, err, q.Note)
 	}
+	for _, m := range r.Modules {
+		m.live = nil
+	}
+	r.Steering = slices.DeleteFunc(slices.Sorted(maps.Keys(r.touched)), func(addr uint64) bool { return r.Pages[addr/pageSize] == nil })
 	return r
 }
 
-// corrupter returns a function that damages a few words of the recording, as a
-// seed says, and checks that reading it ends with an honest result.
-func (r *recording) corrupter() func(t *testing.T, seed uint64) snapshot.Coverage {
-	words := slices.DeleteFunc(slices.Sorted(maps.Keys(r.touched)), func(addr uint64) bool { return r.pages[addr/pageSize] == nil })
-	word := func(addr uint64) []byte { return r.pages[addr/pageSize][addr%pageSize:][:8] }
-	bound := plugins.Bind(&r.process)
-	return func(t *testing.T, seed uint64) snapshot.Coverage {
-		random := rand.New(rand.NewPCG(seed, 0))
-		pick := func() uint64 { return words[random.IntN(len(words))] }
-		for range 1 + random.IntN(20) {
-			addr := pick()
-			old := binary.LittleEndian.Uint64(word(addr))
-			values := []uint64{0, ^uint64(0), 1<<31 - 1, addr, pick(), binary.LittleEndian.Uint64(word(pick())), old ^ 1<<random.IntN(64), random.Uint64()}
-			binary.LittleEndian.PutUint64(word(addr), values[random.IntN(len(values))])
-			defer binary.LittleEndian.PutUint64(word(addr), old)
-		}
-		reader := bound
-		if seed%4 == 0 {
-			reader = plugins.Bind(&r.process)
-		}
-		reader.Progress(r)
-		q := reader.Read(r, r.threads).Queues
-		if (q.Coverage == snapshot.CoverageNone) != (q.Sends == nil) || (q.Coverage == snapshot.CoverageComplete) != (q.Note == "") {
-			t.Errorf("seed %d: coverage is %s with %d sends and the note %q", seed, q.Coverage, len(q.Sends), q.Note)
-		}
-		return q.Coverage
+// randomRecordings has the recordings of random.c, by configuration.
+var randomRecordings sync.Map
+
+// recordEveryEngine returns a recording of random.c on each engine and provider.
+func recordEveryEngine(t testing.TB) (all []*recording) {
+	engines := map[mpitest.Family][]string{
+		mpitest.OpenMPI: {"ob1", "ucx", "cm"},
+		mpitest.MPICH:   {"shm", "ucx", "ofi-sockets", "ofi-rxm"},
 	}
-}
-
-func recordRandom(t testing.TB, c mpitest.Config) *recording {
-	return record(t, start(t, c, randomRanks, "random.c", "1", randomOperations))
-}
-
-func TestCorruptQueuesAreSurvived(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
-		corrupt, noticed := recordRandom(t, c).corrupter(), 0
-		for seed := range uint64(75 * len(seeds())) {
-			if corrupt(t, seed) == snapshot.CoverageNone {
-				noticed++
+	builds := mpitest.Builds(t, mpitest.OpenMPI)
+	if mpitest.Has(mpitest.MPICH) {
+		builds = append(builds, mpitest.Builds(t, mpitest.MPICH)...)
+	}
+	for _, b := range builds {
+		for _, engine := range engines[b.Family] {
+			c := mpitest.Config{Build: b, Engine: engine}
+			if b.Name == "mpich-system" && engine != "ucx" { // it has just one way to go
+				continue
 			}
+			r, ok := randomRecordings.Load(c)
+			if !ok {
+				r = record(t, c, randomRanks, "random.c", "1", randomOperations)
+				randomRecordings.Store(c, r)
+			}
+			all = append(all, r.(*recording))
 		}
-		if noticed == 0 {
-			t.Error("no damage was noticed")
-		}
-	})
+	}
+	return all
 }
 
 // BenchmarkRead times a walk over pages that are already at hand.
 func BenchmarkRead(b *testing.B) {
-	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") {
+	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx", "cm") {
 		for _, program := range []string{"random.c 1 200", "flood.c 100000"} {
+			words := strings.Fields(program)
+			if hasFabric(c) && words[0] == "flood.c" { // the providers hold only so many
+				continue
+			}
 			b.Run(c.String()+"/"+program, func(b *testing.B) {
-				words := strings.Fields(program)
-				r := record(b, start(b, c, 2, words[0], words[1:]...))
-				reader := plugins.Bind(&r.process)
+				r := record(b, c, 2, words[0], words[1:]...)
+				reader, threads := r.bind(0), []msgq.Thread{r.Thread}
 				var q snapshot.Queues
 				for b.Loop() {
-					q = reader.Read(r, r.threads).Queues
+					q = reader.Read(r, threads).Queues
 				}
 				b.ReportMetric(float64(len(q.Sends)+len(q.Receives)+len(q.Unexpected)), "listed")
-				b.ReportMetric(float64(len(r.pages)), "pages")
+				b.ReportMetric(float64(len(r.Pages)), "pages")
 			})
 		}
 	}

@@ -63,8 +63,10 @@ func isExcused(c mpitest.Config, call, got string) bool {
 	switch call {
 	case "file": // some work on the program's communicator, some on a copy
 		return got == "on copy"
-	case "probe", "mprobe": // MPICH keeps the envelope in plain integers
-		return c.Family == mpitest.MPICH && got == ""
+	case "send":
+		return sendsEagerly(c) && got == "outside MPI"
+	case "mprobe": // the provider tcp does not count what it then receives, so it is listed but not awaited
+		return c.Engine == "cm" && got == ""
 	case "sendrecv": // a decoy may be left on the stack
 		return strings.Contains(got, "recv:1") && !strings.Contains(got, "exact")
 	}
@@ -72,7 +74,7 @@ func isExcused(c mpitest.Config, call, got string) bool {
 }
 
 func TestCallsAreTiedToTheirOperations(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
 		for _, wants := range waitJobs {
 			var calls []string
 			for call := range wants {
@@ -103,7 +105,7 @@ func TestCallsAreTiedToTheirOperations(t *testing.T) {
 }
 
 func TestPollingIsNoProgress(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
 		job := start(t, c, 3, "waits.c", "test", "iprobe", "recv")
 		before := job.Dump("--once").Jobs[0]
 		settled(t, job, func(now *snapshot.Job) (faults []string) {
@@ -119,7 +121,7 @@ func TestPollingIsNoProgress(t *testing.T) {
 }
 
 func TestTrafficIsProgress(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
 		for _, pattern := range []string{"pingpong", "probe", "strided"} {
 			t.Run(pattern, func(t *testing.T) {
 				job := start(t, c, 2, "traffic.c", pattern)

@@ -92,7 +92,7 @@ func openMPI(t *testing.T) []mpitest.Config {
 // allConfigs adds MPICH's, unless only Open MPI is installed.
 func allConfigs(t *testing.T) []mpitest.Config {
 	configs := openMPI(t)
-	if list := os.Getenv("PDBG_TEST_MPI"); os.Getenv("CI") == "" && !strings.Contains(list, "mpich") && (list != "" || !mpitest.NewBuild("mpich-system").Installed()) {
+	if !mpitest.Has(mpitest.MPICH) {
 		return configs
 	}
 	for _, b := range mpitest.Builds(t, mpitest.MPICH) {

@@ -42,11 +42,21 @@ var engineEnv = map[Family]map[string][]string{
 		"ob1": {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"},
 		"ucx": {"OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any"},
 		"cm":  {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_mtl_ofi_provider_include=tcp"},
+		// With libfabric 1.17 the provider tcp comes only with rxm, and so cm is the same.
+		"cm-rxm": {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm"},
+		// pdbg does not read the provider rxd.
+		"cm-rxd": {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_mtl_ofi_provider_include=udp;ofi_rxd"},
 	},
 	MPICH: {
-		"shm": nil,
-		"ucx": {"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1"},
-		"ofi": {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NOLOCAL=1", "FI_PROVIDER=tcp"},
+		"shm":         nil,
+		"ucx":         {"MPIR_CVAR_CH4_NETMOD=ucx", "MPIR_CVAR_NOLOCAL=1"},
+		"ofi":         {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NOLOCAL=1", "FI_PROVIDER=tcp"},
+		"ofi-sockets": {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NOLOCAL=1", "FI_PROVIDER=sockets"},
+		"ofi-rxm":     {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NOLOCAL=1", "FI_PROVIDER=tcp;ofi_rxm"},
+		"ofi-rxd":     {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NOLOCAL=1", "FI_PROVIDER=udp;ofi_rxd"},
+		"ofi-shm":     {"MPIR_CVAR_CH4_NETMOD=ofi"},
+		// As on two nodes: half of the peers are reached through shared memory.
+		"ofi-mixed": {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NUM_CLIQUES=2", "FI_PROVIDER=tcp"},
 	},
 }
 
@@ -119,6 +129,17 @@ func Builds(t testing.TB, family Family) []Build {
 		t.Skipf("no %s among the builds to test", family)
 	}
 	return builds
+}
+
+// Has reports whether Builds would not skip a test, for a family other than Open MPI.
+func Has(family Family) bool {
+	if list := os.Getenv("PDBG_TEST_MPI"); list != "" {
+		return strings.Contains(list, string(family))
+	}
+	return os.Getenv("CI") != "" || slices.ContainsFunc(mainBuilds, func(name string) bool {
+		b := NewBuild(name)
+		return b.Family == family && b.Installed()
+	})
 }
 
 // Configs returns each build of the family with each of the engines.

@@ -8,6 +8,7 @@ package argument
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/pdbg/pdbg/msgq"
@@ -29,6 +30,9 @@ func (v Values) Int(i int) (value int, ok bool) { return int(int32(v.value[i])),
 // Bits returns the low half of an argument that is a pointer or a handle.
 func (v Values) Bits(i int) (value uint32, ok bool) { return v.value[i], v.known[i] }
 
+// neverReturn are functions whose calls are followed by unrelated code.
+var neverReturn = []string{"__assert_fail", "__stack_chk_fail", "abort", "exit", "_exit"}
+
 // flows has the result of follow for each function, by library and name.
 var flows sync.Map
 
@@ -43,7 +47,10 @@ func Of(v *remote.View, library msgq.Module, frame *msgq.Frame) (values Values) 
 		if entry < start || entry-start >= uint64(len(text)) {
 			return nil
 		}
-		return follow(text, int(entry-start), int(size))
+		named, _ := library.(interface{ CalleeBefore(ret uint64) string })
+		return follow(text, int(entry-start), int(size), func(ret int) bool {
+			return named == nil || !slices.Contains(neverReturn, named.CalleeBefore(entry+uint64(ret)))
+		})
 	}))
 	s := once.(func() map[int]*state)()[int(frame.PC-entry)]
 	if s == nil {

@@ -58,8 +58,9 @@ const maxSteps = 200_000
 
 // follow returns the state before each instruction that can be reached from a
 // function's entry, by its offset from there. It returns nothing if a path
-// within the function's size cannot be followed.
-func follow(text []byte, entry, size int) map[int]*state {
+// within the function's size cannot be followed. returns tells whether the call
+// before an offset comes back.
+func follow(text []byte, entry, size int, returns func(ret int) bool) map[int]*state {
 	first := &state{frame: lost}
 	for i, r := range passed {
 		first.registers[r] = holder(i + 1)
@@ -93,6 +94,8 @@ func follow(text []byte, entry, size int) map[int]*state {
 			}
 			continue
 		case inst.Op == x86asm.RET, inst.Op == x86asm.UD2, inst.Op == x86asm.HLT, inst.Op == x86asm.JMP && !direct:
+			continue
+		case inst.Op == x86asm.CALL && !returns(next):
 			continue
 		case direct && inst.Op != x86asm.CALL:
 			reach(next+int(target), s)

@@ -132,7 +132,8 @@ func (w *walk) seesAllTraffic() bool {
 
 // onlyShares reports whether all of the job's ranks talk through shared memory.
 func (w *walk) onlyShares() bool {
-	return w.message.Device != 0 && w.sharesMemory() && w.onOneNode()
+	return w.message.Device != 0 && w.sharesMemory() && w.onOneNode() &&
+		w.getenv("MPIR_CVAR_NUM_CLIQUES") == "" && w.getenv("MPIR_CVAR_ODD_EVEN_CLIQUES") == "" // these split a node
 }
 
 func (w *walk) onOneNode() bool { return w.getenv("MPI_LOCALNRANKS") == strconv.Itoa(w.process.Size) }

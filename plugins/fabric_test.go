@@ -1,0 +1,59 @@
+package plugins_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+func TestRandomQueuesAreExactOnLibfabric(t *testing.T) {
+	mpitest.Each(t, onFabric(t, "cm", "cm-rxm", "ofi", "ofi-sockets", "ofi-rxm", "ofi-shm", "ofi-mixed"), func(t *testing.T, c mpitest.Config) {
+		for _, seed := range seeds()[1:] {
+			t.Run("seed"+seed, func(t *testing.T) {
+				checkComms(t, exactly(t, start(t, c, randomRanks, "random.c", seed, randomOperations)))
+			})
+		}
+	})
+}
+
+func TestUnknownProviderLeavesQueuesUnknown(t *testing.T) {
+	mpitest.Each(t, onFabric(t, "cm-rxd", "ofi-rxd"), func(t *testing.T, c mpitest.Config) {
+		if c.Prefix == "" {
+			t.Skip("the system's libfabric may have no such provider")
+		}
+		settled(t, start(t, c, 2, "waits.c", "recv", "recv"), func(job *snapshot.Job) (faults []string) {
+			for _, rank := range job.Ranks {
+				q := rank.Queues
+				wrong := func(op snapshot.Op) bool {
+					return (op.Peer != snapshot.UnknownPeer && op.Peer != 1-rank.Rank) || !slices.Contains([]int{snapshot.UnknownTag, 1, 90, 91, 92}, op.Tag)
+				}
+				if q.Unexpected != nil || q.Coverage != snapshot.CoveragePartial || !strings.Contains(q.Note, "ofi_rxd") || !strings.Contains(q.Note, "--trace") ||
+					len(q.Sends) != 1 || len(q.Receives) != 3 || slices.ContainsFunc(slices.Concat(q.Sends, q.Receives), wrong) {
+					faults = append(faults, fmt.Sprintf("rank %d: %+v", rank.Rank, q))
+				}
+			}
+			return faults
+		})
+	})
+}
+
+// TestSendToARankOutsideMPI is the case in which no receiver can tell what the
+// sender's library has not kept.
+func TestSendToARankOutsideMPI(t *testing.T) {
+	configs := slices.Concat(onFabric(t, "cm-rxm"), installed(t, mpitest.MPICH, "shm"))
+	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
+		settled(t, start(t, c, 2, "waits.c", "send", "sleep"), func(job *snapshot.Job) []string {
+			sends := job.Ranks[0].Queues.Sends
+			if !slices.ContainsFunc(sends, func(op snapshot.Op) bool {
+				return op.AwaitedBy != 0 && op.Peer == 1 && op.Tag == 1 && op.Comm == "copy"
+			}) {
+				return []string{fmt.Sprintf("%+v", job.Ranks[0].Queues)}
+			}
+			return nil
+		})
+	})
+}
