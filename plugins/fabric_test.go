@@ -20,11 +20,10 @@ func TestRandomQueuesAreExactOnLibfabric(t *testing.T) {
 	})
 }
 
+func isSystem(c mpitest.Config) bool { return c.Prefix == "" }
+
 func TestUnknownProviderLeavesQueuesUnknown(t *testing.T) {
-	mpitest.Each(t, onFabric(t, "cm-rxd", "ofi-rxd"), func(t *testing.T, c mpitest.Config) {
-		if c.Prefix == "" {
-			t.Skip("the system's libfabric may have no such provider")
-		}
+	mpitest.Each(t, slices.DeleteFunc(onFabric(t, "cm-rxd", "ofi-rxd"), isSystem), func(t *testing.T, c mpitest.Config) {
 		settled(t, start(t, c, 2, "waits.c", "recv", "recv"), func(job *snapshot.Job) (faults []string) {
 			for _, rank := range job.Ranks {
 				q := rank.Queues
@@ -44,7 +43,8 @@ func TestUnknownProviderLeavesQueuesUnknown(t *testing.T) {
 // TestSendToARankOutsideMPI is the case in which no receiver can tell what the
 // sender's library has not kept.
 func TestSendToARankOutsideMPI(t *testing.T) {
-	configs := slices.Concat(onFabric(t, "cm-rxm"), installed(t, mpitest.MPICH, "shm"))
+	// Debian's Open MPI keeps no copy of the destination in MPI_Send.
+	configs := slices.Concat(slices.DeleteFunc(onFabric(t, "cm-rxm"), isSystem), installed(t, mpitest.MPICH, "shm"))
 	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
 		settled(t, start(t, c, 2, "waits.c", "send", "sleep"), func(job *snapshot.Job) []string {
 			sends := job.Ranks[0].Queues.Sends

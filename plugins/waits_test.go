@@ -85,6 +85,9 @@ func TestCallsAreTiedToTheirOperations(t *testing.T) {
 				settled(t, start(t, c, len(calls), "waits.c", calls...), func(job *snapshot.Job) (faults []string) {
 					for i, call := range calls {
 						rank, want := &job.Ranks[i], wants[call]
+						if call == "finalize" && c.Engine == "ofi-sockets" && rank.Phase == snapshot.PhaseFinalized {
+							continue // there it does not wait for the others
+						}
 						if got := awaited(job, rank); got != want && !isExcused(c, call, got) {
 							faults = append(faults, fmt.Sprintf("%s waits on %q, want %q %s", call, got, want, rank.Queues.Note))
 						}
@@ -132,7 +135,7 @@ func TestTrafficIsProgress(t *testing.T) {
 							seen[fmt.Sprint(i, rank.Progress)] = true
 						}
 						for _, op := range slices.Concat(rank.Queues.Sends, rank.Queues.Receives, rank.Queues.Unexpected) {
-							if op.Bytes == -1 && rank.Queues.Coverage == snapshot.CoveragePartial {
+							if (op.Bytes == -1 || op.Peer == snapshot.UnknownPeer) && rank.Queues.Coverage == snapshot.CoveragePartial {
 								continue // only the receiver had the envelope
 							}
 							if op.Peer != 1-i || (op.Tag != 3 && op.Tag != snapshot.UnknownTag) || (op.Bytes != 4 && op.Bytes != 8<<20) {

@@ -1,7 +1,6 @@
 /* A probe looks for a tag that the sender does not use.
  *
  * Expect: deadlock tag-mismatch 0,3
- * On MPICH: stalled cycle 0-3 (it keeps no record of what a probe looks for)
  */
 #include "corpus.h"
 

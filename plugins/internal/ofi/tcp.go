@@ -115,7 +115,7 @@ func (t *tcp) findIdle(v *remote.View, ep uint64) uint64 {
 }
 
 func (t *tcp) progress(v *remote.View, d *remote.Digest) {
-	d.Add(v.Word(t.posted), v.Word(uint64(t.transfers)+poolFree))
+	d.Add(v.Word(t.posted))
 	t.counter.add(v, d)
 	for _, idle := range t.connections(v) {
 		d.Add(v.Word(idle-beforeSendLeft), v.Word(idle-beforeReceiveLeft))

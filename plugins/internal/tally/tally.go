@@ -203,6 +203,8 @@ func (t *Tally) export(op *Op) snapshot.Op {
 		t.Lacks("an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
 	case op.Tag == snapshot.UnknownTag || op.Peer == Unknown:
 		t.Lacks("the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
+	case op.Bytes == UnknownBytes:
+		t.Lacks("the library does not keep the size of some messages; `pdbg run --trace` records those of sends and receives")
 	}
 	return out
 }
