@@ -2,7 +2,7 @@
 export CGO_ENABLED = 0
 GO ?= go
 
-.PHONY: build demo test lint generate proto bench torture dist setup
+.PHONY: build demo test lint generate proto bench torture test-arm64 dist setup matrix bench-queues
 
 build:
 	$(GO) build -o bin/pdbg ./cmd/pdbg
@@ -35,14 +35,16 @@ bench: setup
 	$(GO) test -count=1 -timeout 60m -run '^$$' -bench . -benchtime 1x -p 1 ./e2e/bench ./agent
 
 torture: setup
-	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v ./e2e/torture
+	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v ./attach ./snapshot ./e2e/torture
 	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v -run Killing ./e2e/cluster
 	scripts/fuzz.sh
 
+test-arm64:
+	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact/(ob1|ucx)' \
+		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/debugger=BreakPrintAndStep/mpich|AboveStrippedFrames'
+
 dist:
 	scripts/dist.sh
-
-.PHONY: matrix bench-queues
 
 matrix:
 	builds=$$(scripts/matrix.sh) && PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 $(GO) test -count=1 -timeout 60m -run SupportTable ./plugins

@@ -15,7 +15,11 @@ import (
 )
 
 // Patience is how long a test waits for something that should come at once.
-const Patience = 60 * time.Second
+// PDBG_TEST_PATIENCE lengthens it for a slow machine.
+var Patience = func() time.Duration {
+	longer, _ := time.ParseDuration(os.Getenv("PDBG_TEST_PATIENCE"))
+	return max(longer, time.Minute)
+}()
 
 // Job is a command that a test started. It ends with the test, along with
 // everything that it started.

@@ -1,6 +1,6 @@
 """Spack recipe for pdbg. Copy it to packages/pdbg/ in a repository of your own."""
 
-from spack.package import EnvironmentModifications, depends_on, license, version
+from spack.package import depends_on, license, version
 from spack_repo.builtin.build_systems.go import GoPackage
 
 
@@ -17,6 +17,3 @@ class Pdbg(GoPackage):
 
     # pdbg links to no MPI: one installation serves them all.
     depends_on("go@1.26:", type="build")
-
-    def setup_build_environment(self, env: EnvironmentModifications) -> None:
-        env.set("CGO_ENABLED", "0")
