@@ -67,7 +67,7 @@ func (p *Process) Death() Death {
 		return Death{}
 	}
 	d := p.core.death
-	if d.Sender != p.PID {
+	if d.Signal == 0 || d.Sender != p.PID {
 		return d
 	}
 	// A handler that prints a backtrace raises the signal again. The first
