@@ -14,7 +14,7 @@ const (
 
 	completionFlags = word
 	completionSize  = 6 * word
-	flagError       = 1 << 60
+	flagError       = 3 << 60 // the bit has moved
 )
 
 func findCounter(v *remote.View, queue uint64) counter {
