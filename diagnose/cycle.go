@@ -32,12 +32,31 @@ func (a *analysis) cycle(knots [][]node) snapshot.Finding {
 		f.Summary = fmt.Sprintf("%s in %s.", phrase.Subject(ranks, "waits on itself", "each wait on themselves"), calls)
 		return f
 	}
+	if all := a.fellows(ranks); !all.Equal(ranks) {
+		f.Ranks, f.Evidence = all.Slice(), a.evidence(all, nil)
+		f.Summary = fmt.Sprintf("%s in the same %s, where some wait on each other: %s.", phrase.Subject(all, "is", "are"), calls, arrows(f.Cycle))
+		return f
+	}
 	f.Summary = fmt.Sprintf("%s on each other in %s: %s", phrase.Subject(ranks, "waits", "wait"), calls, arrows(f.Cycle))
 	if len(knots) > 1 {
 		f.Summary += ", and " + phrase.Count(len(knots)-1, "more cycle") + " like it"
 	}
 	f.Summary += "."
 	return f
+}
+
+// fellows returns all the members of the collective that ranks are stuck in, if
+// none is missing from it, and otherwise ranks. Which members form a cycle there
+// depends on the library's algorithm, and not on who is wrong.
+func (a *analysis) fellows(ranks snapshot.RankSet) snapshot.RankSet {
+	for _, w := range a.ranks[ranks.Max()].waits {
+		if g := a.gatherings[gatheringKey{w.Call.Name, w.Call.CommID}]; g != nil && g.complete {
+			if all := snapshot.NewRankSet(g.inside...); ranks.Minus(all).IsZero() {
+				return all
+			}
+		}
+	}
+	return ranks
 }
 
 // walk returns a cycle of ranks within a knot, starting at its lowest rank.

@@ -44,9 +44,6 @@ func uncounted(s *snapshot.Snapshot) bool {
 
 func TestFaulty(t *testing.T) {
 	eachProgram(t, allConfigs(t), 0, func(t *testing.T, p program, c mpitest.Config) {
-		if c.Family == mpitest.MPICH && p.onMPICH.kind != "" {
-			p.expectation = p.onMPICH
-		}
 		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {
 			t.Errorf("one fault gave several findings:\n%s", report(s))
 		}

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -28,20 +29,14 @@ var full = os.Getenv("PDBG_TEST_FULL") != ""
 type program struct {
 	file  string
 	flags []string
-	expectation
-	// onMPICH replaces the expectation there, if it has a kind.
-	onMPICH expectation
-}
-
-// expectation is a verdict with its first finding.
-type expectation struct {
+	// The verdict, and its first finding.
 	verdict snapshot.Verdict
 	kind    snapshot.Kind
 	ranks   []int
 }
 
 var (
-	expectLine = regexp.MustCompile(`(Expect|On MPICH): (\S+) (\S+) (\S+)`)
+	expectLine = regexp.MustCompile(`Expect: (\S+) (\S+) (\S+)`)
 	flagsLine  = regexp.MustCompile(`Flags: (.+)`)
 )
 
@@ -55,16 +50,12 @@ func load(t *testing.T, file string) program {
 	if m := flagsLine.FindStringSubmatch(string(text)); m != nil {
 		p.flags = strings.Fields(m[1])
 	}
-	for _, m := range expectLine.FindAllStringSubmatch(string(text), -1) {
-		set, err := snapshot.ParseRankSet(m[4])
+	if m := expectLine.FindStringSubmatch(string(text)); m != nil {
+		set, err := snapshot.ParseRankSet(m[3])
 		if err != nil {
 			t.Fatalf("%s: %v", file, err)
 		}
-		if e := (expectation{snapshot.Verdict(m[2]), snapshot.Kind(m[3]), set.Slice()}); m[1] == "Expect" {
-			p.expectation = e
-		} else {
-			p.onMPICH = e
-		}
+		p.verdict, p.kind, p.ranks = snapshot.Verdict(m[1]), snapshot.Kind(m[2]), set.Slice()
 	}
 	return p
 }
@@ -116,11 +107,41 @@ func eachProgram(t *testing.T, configs []mpitest.Config, shift int, test func(*t
 	}
 }
 
-// runsOn reports whether the program can be run. The system's mpi4py is Open
-// MPI's, and conda-forge's MPICH has Fortran modules of a newer compiler.
+// runsOn reports whether the program can be run. conda-forge's MPICH has Fortran
+// modules of a newer compiler.
 func (p program) runsOn(c mpitest.Config) bool {
-	usesModule := filepath.Ext(p.file) == ".f90" && !strings.HasPrefix(p.file, "mpifh")
-	return c.Family == mpitest.OpenMPI || (filepath.Ext(p.file) != ".py" && (!usesModule || c.Prefix == ""))
+	switch {
+	case c.Family == mpitest.OpenMPI:
+		return true
+	case filepath.Ext(p.file) == ".py":
+		_, err := os.Stat(mpi4pyForMPICH)
+		return err == nil || os.Getenv("CI") != ""
+	}
+	return filepath.Ext(p.file) != ".f90" || strings.HasPrefix(p.file, "mpifh") || c.Prefix == ""
+}
+
+// mpi4pyForMPICH is where .ci/run installs that package.
+var mpi4pyForMPICH = filepath.Join(mpitest.Cache(), "mpi4py", "lib", "python3.12", "site-packages")
+
+// python returns the command of a Python that has mpi4py for a build. The
+// versions of each MPI share an ABI.
+func python(t *testing.T, b mpitest.Build) []string {
+	libraries := filepath.Join(b.Prefix, "lib")
+	switch {
+	case b.Family == mpitest.OpenMPI && b.Prefix == "":
+		return []string{"/usr/bin/python3"}
+	case b.Family == mpitest.OpenMPI:
+		return []string{"env", "LD_LIBRARY_PATH=" + libraries, "/usr/bin/python3"}
+	case b.Prefix == "": // Debian gives the library another name
+		library, err := exec.Command("gcc", "-print-file-name=libmpich.so").Output()
+		if libraries = t.TempDir(); err == nil {
+			err = os.Symlink(strings.TrimSpace(string(library)), filepath.Join(libraries, "libmpi.so.12"))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return []string{"env", "LD_LIBRARY_PATH=" + libraries, "PYTHONPATH=" + mpi4pyForMPICH, filepath.Join(mpitest.Cache(), "python", "3.12", "bin", "python3")}
 }
 
 // line returns the line that the first finding must point at.
@@ -132,11 +153,7 @@ func (p program) start(t *testing.T, c mpitest.Config, args ...string) *mpitest.
 	env := c.Env()
 	var command []string
 	if filepath.Ext(p.file) == ".py" {
-		// The system's mpi4py is built for Open MPI, whose versions share an ABI.
-		command = []string{"/usr/bin/python3", "-B", mpitest.Source("faults/" + p.file)}
-		if c.Prefix != "" {
-			command = slices.Concat([]string{"env", "LD_LIBRARY_PATH=" + filepath.Join(c.Prefix, "lib")}, command)
-		}
+		command = append(python(t, c.Build), "-B", mpitest.Source("faults/"+p.file))
 	} else {
 		command = []string{c.Compile(t, "faults/"+p.file, append(slices.Clone(p.flags), sharedCodeFlag(t))...)}
 	}

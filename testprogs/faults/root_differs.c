@@ -2,7 +2,6 @@
  * collective, so there is no proof.
  *
  * Expect: stalled cycle 0-3
- * On MPICH: stalled cycle 0-1 (its broadcast uses another tree)
  */
 #include "corpus.h"
 
