@@ -306,10 +306,12 @@ func (w *walk) agreement(addresses, handles uint64) (n uint64) {
 	for ; ; n++ {
 		at := handles + 4*n
 		pair, readable := w.Peek(at &^ (word - 1))
-		request, ok := w.Peek(addresses + n*word)
-		head, _ := w.Peek(request)
 		handle := uint32(pair >> (at % word * 8))
-		if !readable || !ok || kindOf(handle) != kindRequest || handle != cmp.Or(uint32(head), nullRequest) {
+		if !readable || kindOf(handle) != kindRequest {
+			return n
+		}
+		request, ok := w.Peek(addresses + n*word)
+		if head, _ := w.Peek(request); !ok || handle != cmp.Or(uint32(head), nullRequest) {
 			return n
 		}
 	}

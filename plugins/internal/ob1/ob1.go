@@ -100,8 +100,8 @@ func (e *engine) Collect(w *openmpi.Walk, _ []*tally.Call) {
 		}
 		addPosted(state + e.wildReceives)
 	}
-	for request := range w.Items(e.recvs) {
-		if e.pending(w, request) && !posted[request] && w.Int(request+e.kind) == kindReceive &&
+	for request := range w.ItemsBut(e.recvs, posted) {
+		if e.pending(w, request) && w.Int(request+e.kind) == kindReceive &&
 			w.Word(request+w.L.RequestComplete) != openmpi.Completed {
 			e.addReceive(w, request, true)
 		}

@@ -23,7 +23,14 @@ func (w *Walk) Class(typeName string) uint64 {
 	return class
 }
 
-func (w *Walk) optionalClass(typeName string) uint64 { return w.symbol(typeName + "_class") }
+func (w *Walk) optionalClass(typeName string) uint64 {
+	class, known := w.classes[typeName]
+	if !known {
+		class = w.Symbols.Optional(typeName + "_class")
+		w.classes[typeName] = class
+	}
+	return class
+}
 
 // SizeOf returns the size that a type's class declares.
 func (w *Walk) SizeOf(typeName string) uint64 {
@@ -107,7 +114,11 @@ func (w *Walk) OpenPool(addr uint64, itemType string) Pool {
 }
 
 // Items yields every item of a pool.
-func (w *Walk) Items(p Pool) iter.Seq[uint64] {
+func (w *Walk) Items(p Pool) iter.Seq[uint64] { return w.ItemsBut(p, nil) }
+
+// ItemsBut yields the items of a pool that are not among those seen, and spares
+// reading the others.
+func (w *Walk) ItemsBut(p Pool, seen map[uint64]bool) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		class, alignment := w.Word(p.class), w.Word(p.class-poolAlignment)
 		stride := remote.AlignUp(w.Word(p.class-poolItemSize), alignment)
@@ -118,7 +129,13 @@ func (w *Walk) Items(p Pool) iter.Seq[uint64] {
 		limit := left
 		for chunk := range w.List(p.allocations) {
 			item := remote.AlignUp(chunk+w.L.PoolItemSize, alignment)
-			for n := uint64(0); n < limit && left > 0 && w.Is(item, class); n, left, item = n+1, left-1, item+stride {
+			for n := uint64(0); n < limit && left > 0; n, left, item = n+1, left-1, item+stride {
+				if seen[item] {
+					continue
+				}
+				if !w.Is(item, class) {
+					break
+				}
 				if !yield(item) {
 					return
 				}

@@ -40,12 +40,13 @@ type reader struct {
 	// L is nil until it has been learnt.
 	L *Layout
 
-	library   msgq.Module
-	addresses map[string]uint64
-	namespace string
-	engines   Engines
-	engine    Engine
-	trace     trace.Record
+	library msgq.Module
+	// addresses has those of symbols, and classes those of types' classes.
+	addresses, classes map[string]uint64
+	namespace          string
+	engines            Engines
+	engine             Engine
+	trace              trace.Record
 }
 
 // Walk is one pass over a process.
@@ -65,7 +66,7 @@ type Walk struct {
 // Bind returns the reader for a process in which library defines Marker.
 func Bind(p *msgq.Process, library msgq.Module, engines Engines) msgq.Reader {
 	r := &reader{
-		Process: p, library: library, engines: engines, addresses: map[string]uint64{}, trace: trace.Find(p),
+		Process: p, library: library, engines: engines, addresses: map[string]uint64{}, classes: map[string]uint64{}, trace: trace.Find(p),
 		Symbols: append(remote.Named(p, "libmpi.", "open-pal", "mca_pml_", "mca_mtl_", "mca_coll_libnbc"), library),
 	}
 	if p.Getenv != nil {

@@ -34,14 +34,7 @@ func (t *Tally) Await(lib Library, calls []*Call) {
 	if len(calls) == 0 {
 		return
 	}
-	w := waits{Tally: t, lib: lib, alone: len(calls) == 1, byHandle: make(map[uint64]*Op, len(t.Ops))}
-	for i := range t.Ops {
-		for _, handle := range t.Ops[i].Handles {
-			if handle != 0 {
-				w.byHandle[handle] = &t.Ops[i]
-			}
-		}
-	}
+	w := waits{Tally: t, lib: lib, alone: len(calls) == 1}
 	t.calls = map[int]msgq.CallState{}
 	for _, c := range calls {
 		ops, comm, exact := w.resolve(c)
@@ -80,6 +73,21 @@ type waits struct {
 	byHandle map[uint64]*Op
 	// alone is set when just one thread is inside MPI.
 	alone bool
+}
+
+// withHandle returns the operation that a value is a handle of, or nil.
+func (w *waits) withHandle(value uint64) *Op {
+	if w.byHandle == nil {
+		w.byHandle = make(map[uint64]*Op, len(w.Ops))
+		for i := range w.Ops {
+			for _, handle := range w.Ops[i].Handles {
+				if handle != 0 {
+					w.byHandle[handle] = &w.Ops[i]
+				}
+			}
+		}
+	}
+	return w.byHandle[value]
 }
 
 func (w *waits) resolve(c *Call) (ops []*Op, comm *Comm, exact bool) {
@@ -132,7 +140,7 @@ func (t *Tally) where(keep func(*Op) bool) []*Op {
 func (w *waits) held(values []uint64, kinds ...Kind) []*Op {
 	var ops []*Op
 	for _, value := range values {
-		if op := w.byHandle[value]; op != nil && slices.Contains(kinds, op.Kind) && !slices.Contains(ops, op) {
+		if op := w.withHandle(value); op != nil && slices.Contains(kinds, op.Kind) && !slices.Contains(ops, op) {
 			ops = append(ops, op)
 		}
 	}
@@ -144,7 +152,7 @@ func (w *waits) single(c *Call, anchored []*Op, kinds ...Kind) (ops []*Op, exact
 	if len(anchored) > 0 {
 		return anchored, len(anchored) == 1
 	}
-	unlisted := func(value uint64) bool { return w.byHandle[value] == nil && w.lib.Unfinished(value) }
+	unlisted := func(value uint64) bool { return w.withHandle(value) == nil && w.lib.Unfinished(value) }
 	for _, values := range [][]uint64{c.Live(), c.Values()} {
 		// MPI_Wait also takes requests that are in no queue, such as
 		// generalized ones.
@@ -178,7 +186,7 @@ func (w *waits) exchange(c *Call, anchored []*Op) (ops []*Op, exact bool) {
 func (w *waits) several(c *Call, anchored []*Op) (ops []*Op, exact bool) {
 	requests, exact := w.lib.Requests(c, anchored)
 	for _, request := range requests {
-		if op := w.byHandle[request]; op != nil {
+		if op := w.withHandle(request); op != nil {
 			ops = append(ops, op)
 		} else if c.role() == roleAny || !exact {
 			return nil, false // something that pdbg cannot see could end the wait

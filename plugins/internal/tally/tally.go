@@ -98,7 +98,12 @@ type Tally struct {
 }
 
 // Add records an operation.
-func (t *Tally) Add(op Op) { t.Ops = append(t.Ops, op) }
+func (t *Tally) Add(op Op) {
+	if n := len(t.Ops); n == cap(t.Ops) { // append grows a long list by too little
+		t.Ops = slices.Grow(t.Ops, 2*n)
+	}
+	t.Ops = append(t.Ops, op)
+}
 
 // Lacks makes the coverage partial. The note says what is missing and how to
 // get it.
@@ -124,9 +129,16 @@ func (t *Tally) Mention(c *Comm) {
 // and layout stay as they are.
 func (t *Tally) Fill(s *msgq.State) {
 	q := &s.Queues
-	q.Sends, q.Receives, q.Unexpected = []snapshot.Op{}, []snapshot.Op{}, []snapshot.Op{}
+	var counts [Collective + 1]int
+	for i := range t.Ops {
+		if op := &t.Ops[i]; op.Owner == Program {
+			counts[op.Kind]++
+		}
+	}
+	q.Sends, q.Receives = make([]snapshot.Op, 0, min(counts[Send], maxPosted)), make([]snapshot.Op, 0, min(counts[Receive], maxPosted))
+	q.Unexpected = make([]snapshot.Op, 0, min(counts[Unexpected], maxUnexpected))
 	var total snapshot.Cut
-	var sendSites, receiveSites []uint64
+	sendSites, receiveSites := make([]uint64, 0, cap(q.Sends)), make([]uint64, 0, cap(q.Receives))
 	for i := range t.Ops {
 		switch op := &t.Ops[i]; {
 		case op.Kind == Probe:
@@ -213,7 +225,7 @@ func address(addr uint64) string {
 	if addr == 0 {
 		return ""
 	}
-	return "0x" + strconv.FormatUint(addr, 16)
+	return string(strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), addr, 16))
 }
 
 // cut describes the lists that are shorter than their totals, if any is.

@@ -62,7 +62,7 @@ func (w *Worker) Requests(v *remote.View, calls []*tally.Call) iter.Seq[Message]
 		}
 		for element := range w.pool.elements(v) {
 			// The header of an element in use points to its pool.
-			if v.Word(element) == w.pool.addr && !other(element+word) {
+			if !seen[element+word] && v.Word(element) == w.pool.addr && !other(element+word) {
 				return
 			}
 		}
