@@ -59,10 +59,10 @@ type walk struct {
 	sending      map[uint32][]*comm
 	commByHandle map[uint32]*comm
 
-	// order lists the keys of unfinished. starter has the persistent request,
+	// unfinished has the handles of those requests, and order lists them. starter has the persistent request,
 	// if any, that started a request.
 	order      []uint64
-	unfinished map[uint64]bool
+	unfinished map[uint64]uint32
 	starter    map[uint64]uint64
 	// byHandle has the unfinished requests, once a handle has been looked up.
 	byHandle map[uint32]uint64

@@ -45,7 +45,7 @@ const firstNonblockingTag, lastNonblockingTag = 256, 1 << 24
 
 // listRequests finds the unfinished requests.
 func (w *walk) listRequests() {
-	w.unfinished, w.starter = map[uint64]bool{}, map[uint64]uint64{}
+	w.unfinished, w.starter = map[uint64]uint32{}, map[uint64]uint64{}
 	for _, pool := range w.requests {
 		for request := range w.objects(pool) {
 			if kind := w.Int(request + requestKind); kind == requestPersistentSend || kind == requestPersistentReceive {
@@ -56,7 +56,7 @@ func (w *walk) listRequests() {
 				w.starter[started] = request
 			}
 			if counter := w.Word(request + requestCounter); counter != 0 && w.Int(counter) > 0 {
-				w.unfinished[request] = true
+				w.unfinished[request] = w.U32(request)
 				w.order = append(w.order, request)
 			}
 		}
@@ -145,17 +145,21 @@ func (w *walk) addSelf(request uint64, kind int) bool {
 	if c == nil && w.release != "4.0" { // only 4.0 leaves it unset
 		return false
 	}
-	at, ok := w.Find(request, w.requestSize-word, func(at, value uint64) bool {
-		if at <= w.requestComm+requestUnion || !isDatatype(uint32(value)) || (w.message.Device != 0 && at != w.message.Device+2*word) {
+	start, size := w.requestComm+requestUnion+word, w.requestSize-w.requestComm-requestUnion-2*word
+	if w.message.Device != 0 {
+		start, size = w.message.Device+2*word, word
+	}
+	at, ok := w.Find(request+start, size, func(at, value uint64) bool {
+		if !isDatatype(uint32(value)) {
 			return false
 		}
-		owner := w.receiving[w.U32(request+at+word)&^contextCollective]
+		owner := w.receiving[w.U32(request+start+at+word)&^contextCollective]
 		return owner != nil && (owner == c || c == nil && len(w.describe(owner).Remote.Members) == 1)
 	})
 	if !ok {
 		return false
 	}
-	field := request + at
+	field := request + start + at
 	context, tag := w.U32(field+word), w.Int(field+4)
 	c = w.receiving[context&^contextCollective]
 	op := tally.Op{Kind: kindOfOp(kind), Buffer: w.Word(field - 2*word), Bytes: w.bytes(w.Word(field-word), w.U32(field))}
@@ -183,7 +187,7 @@ func (w *walk) isTwin(request uint64) bool {
 		return false
 	}
 	partner := w.Word(request + w.message.Device - 2*word)
-	return w.unfinished[partner] && w.isMessage(partner) && w.Word(partner+w.message.Device-2*word) == request
+	return w.Unfinished(partner) && w.isMessage(partner) && w.Word(partner+w.message.Device-2*word) == request
 }
 
 func (w *walk) addMessage(request uint64, kind int) {
@@ -252,14 +256,14 @@ func (w *walk) addCollectives(requests []uint64) {
 }
 
 // Unfinished implements tally.Library.
-func (w *walk) Unfinished(value uint64) bool { return w.unfinished[value] }
+func (w *walk) Unfinished(value uint64) bool { return w.unfinished[value] != 0 }
 
 // Pending implements trace.Handles.
 func (w *walk) Pending(op *tally.Op, handle uint64) bool {
 	if w.byHandle == nil {
 		w.byHandle = map[uint32]uint64{}
 		for _, request := range w.order {
-			w.byHandle[w.U32(request)] = request
+			w.byHandle[w.unfinished[request]] = request
 		}
 	}
 	op.Handles[0] = w.byHandle[uint32(handle)]
@@ -286,7 +290,7 @@ func (w *walk) Requests(c *tally.Call, _ []*tally.Op) (requests []uint64, exact 
 	if length == 0 {
 		return nil, false
 	}
-	requests = slices.DeleteFunc(w.Words(best, length), func(request uint64) bool { return !w.unfinished[request] })
+	requests = slices.DeleteFunc(w.Words(best, length), func(request uint64) bool { return !w.Unfinished(request) })
 	// The count is still in hand, and shows whether any is left over.
 	return requests, slices.ContainsFunc(values, func(value uint64) bool { return uint64(uint32(value)) == length || value>>32 == length })
 }
@@ -311,6 +315,9 @@ func (w *walk) agreement(addresses, handles uint64) (n uint64) {
 			return n
 		}
 		request, ok := w.Peek(addresses + n*word)
+		if ok && w.unfinished[request] == handle {
+			continue
+		}
 		if head, _ := w.Peek(request); !ok || handle != cmp.Or(uint32(head), nullRequest) {
 			return n
 		}

@@ -89,7 +89,7 @@ func (w *walk) collectUCX() map[uint64]bool {
 			if m.Kind == tally.Receive {
 				request = worker.UserData(w.View, m)
 			}
-			if !w.unfinished[request] || (!m.TagLost && m.Tag&protocolMask != 0) {
+			if !w.Unfinished(request) || (!m.TagLost && m.Tag&protocolMask != 0) {
 				continue
 			}
 			if seen[request] = true; m.Kind == tally.Send {
