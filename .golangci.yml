@@ -1,10 +1,32 @@
 version: "2"
 linters:
   default: standard
-  enable: [errorlint, misspell, nilerr, unconvert, unparam]
+  enable: [depguard, errorlint, misspell, nilerr, unconvert, unparam]
   settings:
     misspell:
       ignore-rules: [rela] # ELF relocations
+    # Data flows one way, as docs/how-it-works.md draws it.
+    depguard:
+      rules:
+        snapshot:
+          files: ["${base-path}/snapshot/**", "!$test"]
+          deny: [{pkg: github.com/pdbg/pdbg, desc: the data model imports nothing of ours}]
+        attach:
+          files: ["${base-path}/attach/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/pdbg/pdbg/attach, github.com/pdbg/pdbg/internal/procfs, github.com/pdbg/pdbg/snapshot]
+          deny: [{pkg: github.com/pdbg/pdbg, desc: attach knows nothing of MPI}]
+        plugins:
+          files: ["${base-path}/msgq/**", "${base-path}/plugins/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/pdbg/pdbg/msgq, github.com/pdbg/pdbg/plugins, github.com/pdbg/pdbg/internal/usercache, github.com/pdbg/pdbg/snapshot]
+          deny: [{pkg: github.com/pdbg/pdbg, desc: plug-ins see a rank through msgq alone}]
+        after-the-snapshot:
+          files: ["${base-path}/diagnose/**", "${base-path}/ui/**", "!$test"]
+          deny:
+            - {pkg: github.com/pdbg/pdbg/agent, desc: this works on saved snapshots too}
+            - {pkg: github.com/pdbg/pdbg/attach, desc: this works on saved snapshots too}
+            - {pkg: github.com/pdbg/pdbg/plugins, desc: this works on saved snapshots too}
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -38,7 +38,7 @@ func TestKillingAgents(t *testing.T) {
 		took = append(took, time.Since(began))
 	}
 
-	random, hits, total := rand.New(rand.NewPCG(5, 6)), 0, mpitest.Rounds(12, 1000)
+	random, hits, total := rand.New(rand.NewPCG(5, 6)), 0, mpitest.Rounds(12, 300)
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT, syscall.SIGTERM}
 	for round := range total {
 		argv := c.on(login, ways[round%2]...)

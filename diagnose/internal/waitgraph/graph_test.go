@@ -39,9 +39,9 @@ func TestStuckIsTheLargestClosedSet(t *testing.T) {
 			inside := func(n Node) bool { return set>>n&1 == 1 }
 			closed := true
 			for n := range Node(len(free)) {
-				held := slices.ContainsFunc(g.Awaited(Node(n)), inside)
+				held := slices.ContainsFunc(g.Awaited(n), inside)
 				if g.need[n] == Any {
-					held = !slices.ContainsFunc(g.Awaited(Node(n)), func(m Node) bool { return !inside(m) })
+					held = !slices.ContainsFunc(g.Awaited(n), func(m Node) bool { return !inside(m) })
 				}
 				closed = closed && (!inside(n) || (held && !free[n]))
 			}
