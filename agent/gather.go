@@ -25,6 +25,9 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 	s.mu.Lock()
 	remote, known, others := s.remote, s.scope.jobs, slices.Clone(s.over)
 	s.mu.Unlock()
+	for i := range others {
+		others[i] = merge.Clone(others[i])
+	}
 
 	var troubles tree.Troubles
 	var remoteErr error

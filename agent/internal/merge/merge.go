@@ -42,6 +42,16 @@ func Jobs(parts ...snapshot.Job) snapshot.Job {
 	return job
 }
 
+// Clone copies as much of a part as merging changes, for one that is kept to be
+// merged again.
+func Clone(part snapshot.Job) snapshot.Job {
+	part.Ranks = slices.Clone(part.Ranks)
+	for i := range part.Ranks {
+		part.Ranks[i].Threads = slices.Clone(part.Ranks[i].Threads)
+	}
+	return part
+}
+
 // Common joins all of the parts but their ranks. It also returns, for each
 // part, the new index of each of its stacks.
 func Common(parts []snapshot.Job) (job snapshot.Job, renumbered [][]int) {

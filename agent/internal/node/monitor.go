@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -163,7 +164,7 @@ func (n *Node) Endings(ctx context.Context) ([]snapshot.Job, error) {
 	for i, j := range n.jobs[:len(parts)] {
 		if j.ending != nil {
 			ended := parts[i].Ended
-			parts[i] = clone(*j.ending)
+			parts[i] = merge.Clone(*j.ending)
 			parts[i].Ended = ended
 		}
 	}

@@ -153,7 +153,7 @@ func (n *Node) Look(ctx context.Context) ([]snapshot.Job, error) {
 	var parts []snapshot.Job
 	for _, j := range n.jobs {
 		if j.ending != nil && j.ending.Failure != nil {
-			parts = append(parts, clone(*j.ending))
+			parts = append(parts, merge.Clone(*j.ending))
 		} else if part, ok := askWatcher(ctx, j); ok {
 			parts = append(parts, part)
 		} else {
@@ -223,15 +223,6 @@ func (j *job) header() snapshot.Job {
 		if r.last.Exit.Time.After(part.Ended) {
 			part.Ended = r.last.Exit.Time
 		}
-	}
-	return part
-}
-
-// clone copies as much of a job as merging and diagnosis change.
-func clone(part snapshot.Job) snapshot.Job {
-	part.Ranks = slices.Clone(part.Ranks)
-	for i := range part.Ranks {
-		part.Ranks[i].Threads = slices.Clone(part.Ranks[i].Threads)
 	}
 	return part
 }
