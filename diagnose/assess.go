@@ -62,6 +62,7 @@ type analysis struct {
 	elapsed time.Duration
 	ranks   []rankState
 	graph
+	traces
 }
 
 func newAnalysis(job *snapshot.Job) *analysis {

@@ -15,8 +15,8 @@ import (
 // causes explains the knots of the graph. Knots that come from the same lines
 // of the program are one cause.
 func (a *analysis) causes(knots [][]node, proven bool) []cause {
+	causes, knots := a.disputed(knots)
 	var (
-		causes              []cause
 		absences, transfers []node
 		misses              missList
 		alike               = map[string][][]node{}
@@ -243,6 +243,7 @@ func (a *analysis) stalledTransfer(nodes []node) snapshot.Finding {
 	f := a.finding(snapshot.StalledTransfer, ranks)
 	f.Evidence = a.evidence(ranks, nil)
 	f.Summary = fmt.Sprintf("%s in %s with no rank missing, and yet nothing advanced.", phrase.Subject(ranks, "is", "are"), a.callNames(ranks))
+	f.Advice = "Unless the data is large enough to take this long, suspect the MPI library or the network, not the program. Look again, then try another transport."
 	if example.Op != nil {
 		from, _ := a.partner(example)
 		to := example.rank
@@ -250,8 +251,10 @@ func (a *analysis) stalledTransfer(nodes []node) snapshot.Finding {
 			from, to = to, from
 		}
 		f.Summary = fmt.Sprintf("A send of rank %d and a receive of rank %d match (%s), and yet the transfer did not advance.", from, to, phrase.Bytes(example.Bytes))
+		if example.Partitions > 0 && a.inJob(from) {
+			a.unreadyPartitions(&f, from, to)
+		}
 	}
-	f.Advice = "Unless the data is large enough to take this long, suspect the MPI library or the network, not the program. Look again, then try another transport."
 	return f
 }
 

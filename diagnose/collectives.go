@@ -133,7 +133,7 @@ func (a *analysis) collectiveNode(rank int, w *wait) node {
 	switch {
 	case g.absent != nil:
 		return a.through(rank, w, g.absent)
-	case !g.complete:
+	case !g.complete, !g.uncounted && a.disputes[g.comm] != nil: // then they are not in the same one
 		return a.requestsNode(rank, w)
 	case !g.uncounted:
 		return a.add(nodeInfo{rank: rank, doubt: noProof}, waitgraph.All, a.requestsNode(rank, w))
@@ -188,7 +188,8 @@ func (a *analysis) findBackgroundWork() {
 }
 
 // linkBackgroundWork makes each nonblocking collective of a rank wait on its
-// own messages. One whose messages are unknown waits on nothing.
+// own messages. One whose messages are unknown waits on the members that the
+// trace shows not to have started it, or else on nothing.
 func (a *analysis) linkBackgroundWork(rank int) {
 	r := &a.ranks[rank]
 	if r.role != waiting {
@@ -215,5 +216,14 @@ func (a *analysis) linkBackgroundWork(rank int) {
 				return theirs.byTag[op.Tag].node
 			}
 		}))
+	}
+	for i := range r.Queues.Collectives {
+		traced := &r.Queues.Collectives[i]
+		if c := a.background[backgroundKey{rank, traced.CommID}].byTag[traced.Tag]; traced.Number > 0 && len(a.Awaited(c.node)) == 0 {
+			if s := a.notStarted(traced); !s.on.IsZero() {
+				a.Wait(c.node, s.node)
+				c.peers = append(c.peers, s.on.Min())
+			}
+		}
 	}
 }

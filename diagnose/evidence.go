@@ -84,7 +84,7 @@ func (a *analysis) describe(rank int, absent map[*gathering]string) snapshot.Evi
 			e.Details = append(e.Details, absent[g])
 		}
 	}
-	e.Details = slices.DeleteFunc(e.Details, func(line string) bool { return line == "" })
+	e.Details = slices.DeleteFunc(append(e.Details, a.epochDetails(rank)...), func(line string) bool { return line == "" })
 	return e
 }
 

@@ -100,6 +100,7 @@ func (a *analysis) build() {
 	room := 2*len(a.ranks) + 1 // most ranks have a node for themselves and one for their call
 	a.Grow(room)
 	a.info = make([]nodeInfo, 0, room)
+	a.readTraces()
 	a.doubtTransfers()
 	for i := range a.ranks {
 		r := &a.ranks[i]

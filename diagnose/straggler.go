@@ -83,6 +83,7 @@ func (a *analysis) describeWorker(rank int) snapshot.Evidence {
 		e.Text += " on another thread"
 		e.Details = []string{"while one thread waits in " + r.waits[0].Call.Name}
 	}
+	e.Details = append(e.Details, a.epochDetails(rank)...)
 	return e
 }
 

@@ -21,6 +21,9 @@ type Tracing struct {
 	MPICC string
 	// StrictSends makes standard sends synchronous.
 	StrictSends bool
+	// Hold names a file that all nodes see. Each rank waits at the end of
+	// MPI_Init for as long as that is there and its first 8 bytes keep changing.
+	Hold string
 }
 
 // Library returns the path of the tracing library for the MPI of a command
@@ -66,6 +69,9 @@ func (t Tracing) Command(ctx context.Context, argv, env []string) (tracedArgv, t
 	if t.StrictSends {
 		settings = append(settings, "PDBG_STRICT_SENDS=1")
 	}
+	if t.Hold != "" {
+		settings = append(settings, "PDBG_HOLD="+t.Hold)
+	}
 	// Hydra and srun pass the environment on to other nodes; Open MPI has to be asked.
 	var forward []string
 	if isOpenMPILauncher(argv[0]) {
@@ -108,7 +114,7 @@ func isOpenMPILauncher(command string) bool {
 }
 
 // withTrace adds to a reader what the tracing library knows alone.
-func withTrace(_ *msgq.Process, reader msgq.Reader) msgq.Reader { return reader }
+func withTrace(p *msgq.Process, reader msgq.Reader) msgq.Reader { return trace.Beside(p, reader) }
 
 // joinTrace completes what the tracing library says of a job.
-func joinTrace(*snapshot.Job) {}
+func joinTrace(job *snapshot.Job) { trace.Join(job) }

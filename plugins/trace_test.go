@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -53,8 +52,7 @@ func randomEnv(c mpitest.Config) []string {
 func tracedFaults(rank *snapshot.Rank, record []posted) []string {
 	faults := compare(rank, record, snapshot.ListSends, snapshot.ListReceives)
 	for _, op := range slices.Concat(rank.Queues.Sends, rank.Queues.Receives) {
-		// A buffered send outlives its request, and so its record.
-		if op.Line == 0 && !slices.ContainsFunc(record, func(p posted) bool { return p.envelope.tag == op.Tag && p.mode == snapshot.ModeBuffered }) {
+		if op.Line == 0 {
 			faults = append(faults, fmt.Sprintf("rank %d: no line for %+v", rank.Rank, op))
 		}
 	}
@@ -83,17 +81,18 @@ func TestTraceCoversFortran(t *testing.T) {
 		job := startTraced(t, c.Env(), c.Command(2, c.Compile(t, program)))
 		job.Await("ready", 2)
 		settled(t, job, func(seen *snapshot.Job) (faults []string) {
-			rank := seen.Ranks[0]
-			ops := slices.Concat(rank.Queues.Sends, rank.Queues.Receives)
-			if len(ops) != 3 || rank.Call == nil || rank.Call.Name != "MPI_Ssend" {
-				return []string{fmt.Sprintf("%+v in %+v", rank.Queues, rank.Call)}
+			rank := &seen.Ranks[0]
+			var want []string
+			for tag := range 4 {
+				want = append(want, fmt.Sprintf("tag %d: 1 MPI_INTEGER, peer 1 on MPI_COMM_WORLD", tag+1))
 			}
-			for _, op := range ops {
-				if want := mpitest.Line(t, program, "! tag "+strconv.Itoa(op.Tag)); op.Line != want {
-					faults = append(faults, fmt.Sprintf("%+v is not at line %d", op, want))
-				}
+			if e := rank.Queues.Trace.Collectives; len(e) != 1 || e[0].Call != "MPI_Bcast" || e[0].Line != mpitest.Line(t, program, "! broadcast") {
+				faults = append(faults, fmt.Sprintf("the collectives are %+v", e))
 			}
-			return faults
+			if rank.Call == nil || rank.Call.Name != "MPI_Ssend" {
+				faults = append(faults, fmt.Sprintf("the call is %+v", rank.Call))
+			}
+			return append(faults, differ("pending", pending(t, program, rank), want)...)
 		})
 	})
 }
@@ -127,9 +126,9 @@ func TestTraceRefusesAnotherMPIsCompiler(t *testing.T) {
 }
 
 func TestTraceLibraryCompilesCleanly(t *testing.T) {
-	useCompilers(t)
-	for _, c := range matching(t) {
-		cmd := exec.Command(c.Tool("mpicc"), "-Wall", "-Wextra", "-Werror", "-fsyntax-only", `-DLIBMPI=""`, filepath.Join("internal", "trace", "c", "trace.c"))
+	sources, _ := filepath.Glob(filepath.Join("internal", "trace", "c", "*.c"))
+	for _, c := range oneOfEach(t) {
+		cmd := exec.Command(c.Tool("mpicc"), append([]string{"-Wall", "-Wextra", "-Werror", "-fsyntax-only", `-DLIBMPI=""`}, sources...)...)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", c.Name, err, out)
 		}
@@ -140,11 +139,15 @@ func TestTraceLibraryCompilesCleanly(t *testing.T) {
 // latency of a ping-pong: the median over its jobs.
 func BenchmarkTraceOverhead(b *testing.B) {
 	useCompilers(b)
-	mpitest.Exclusive(b)
-	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") {
+	for _, c := range slices.Concat(mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx"), mpitest.Configs(b, mpitest.MPICH, "shm")) {
 		for _, bytes := range []string{"8", "65536"} {
 			b.Run(c.String()+"/"+bytes, func(b *testing.B) {
-				argv := []string{c.Tool("mpirun"), "--bind-to", "hwthread", "--oversubscribe", "-n", "2", c.Compile(b, "queues/latency.c", "-ldl"), bytes}
+				argv := c.Command(2, c.Compile(b, "queues/latency.c", "-ldl"), bytes)
+				if i := slices.Index(argv, "none"); i >= 0 {
+					argv[i] = "hwthread"
+				} else {
+					argv = slices.Insert(argv, 1, "-bind-to", "hwthread")
+				}
 				var latencies, ratios []float64
 				for b.Loop() {
 					job := startTraced(b, c.Env(), argv)

@@ -26,14 +26,14 @@ type Trace struct {
 type Posting struct {
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
-	// AgeMillis is the time from then to the look, to within a few
-	// milliseconds. It is absent if unknown, as in a core file.
+	// AgeMillis is the time from then to the look, or up to a second more.
+	// It is absent if unknown, as in a core file.
 	AgeMillis int64 `json:"age_ms,omitempty"`
 	// Return is the call's return address, from which File and Line are found.
 	Return uint64 `json:"-"`
 }
 
-// Event is a recorded call. The age of a finished one counts from its end.
+// Event is a recorded call.
 type Event struct {
 	// Call is the MPI function that started it.
 	Call   string `json:"call"`

@@ -13,6 +13,7 @@ import (
 // Job words the calls and operations of one job.
 type Job struct {
 	*snapshot.Job
+	ages    bool
 	comms   map[string]*snapshot.Comm
 	repeats map[string]int
 	// number writes a peer or a tag. Fold replaces it.
@@ -90,7 +91,12 @@ func (j *Job) Op(op *snapshot.Op, list snapshot.List) string {
 	if list == snapshot.ListSends {
 		direction = "to "
 	}
-	text := direction + j.Peer(op) + ", " + j.Tag(op) + ", " + Bytes(op.Bytes) + ", " + j.CommName(op.CommID, op.Comm)
+	data := op.Datatype
+	if op.Count != op.Bytes {
+		data = Data(op.Count, op.Datatype)
+	}
+	text := direction + j.Peer(op) + ", " + j.Tag(op) + ", " + Bytes(op.Bytes) + around(" (", data, ")") +
+		", " + j.CommName(op.CommID, op.Comm) + around(", ", Partitions(op, list), "")
 	if op.Mode != "" && op.Mode != snapshot.ModeStandard {
 		text += ", " + string(op.Mode)
 	}
@@ -103,12 +109,12 @@ func (j *Job) Op(op *snapshot.Op, list snapshot.List) string {
 	if op.File != "" {
 		text += ", posted at " + Line(op.File, op.Line)
 	}
-	return text
+	return text + j.When(op.AgeMillis)
 }
 
 // Collective writes "MPI_Ibarrier on MPI_COMM_WORLD".
 func (j *Job) Collective(c *snapshot.Collective) string {
-	return cmp.Or(c.Name, "a nonblocking collective") + " on " + j.CommName(c.CommID, c.Comm)
+	return cmp.Or(c.Name, "a nonblocking collective") + " on " + j.CommName(c.CommID, c.Comm) + ordinal(c.Number)
 }
 
 // Call writes a thread's call with the arguments that are known, such as
@@ -126,10 +132,10 @@ func (j *Job) Call(call *snapshot.Call, a *mpicall.Awaited) (text string, whole 
 	case call.CommID != "" && (class.IsCollective() || class == mpicall.OneSided):
 		if strings.HasPrefix(call.Name, "MPI_Win_") || strings.HasPrefix(call.Name, "MPI_File_") {
 			if c := j.comms[call.CommID]; c != nil { // the library's own: its name would mean nothing
-				return call.Name + " among " + Ranks(c.Members), true
+				return call.Name + " among " + Ranks(c.Members) + ordinal(call.Number), true
 			}
 		}
-		return call.Name + "(" + j.CommName(call.CommID, "") + ")", true
+		return j.collective(call.Name, j.CommName(call.CommID, ""), call.Root, call.Number), true
 	}
 	return call.Name, a.Len() == len(a.Internal)
 }

@@ -71,7 +71,7 @@ func Library(p *attach.Process) *attach.Module {
 		}
 	}
 	for _, m := range modules {
-		if moduleOrigin(m) != snapshot.OriginSystem && defines(m) {
+		if moduleOrigin(m) != snapshot.OriginSystem && !strings.HasPrefix(m.Name(), "libpdbg") && defines(m) {
 			return m
 		}
 	}

@@ -182,7 +182,7 @@ func queueThread(id int, s *stack) msgq.Thread {
 
 // assemble names the frames, now that the rank runs again.
 func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) snapshot.Job {
-	r.placeSites(state.Sites)
+	r.placeTrace(&state)
 	job := snapshot.Job{MPI: state.MPI, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
@@ -212,6 +212,7 @@ func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) sna
 		}
 		if call != nil {
 			call.CommID, call.Exact = state.Calls[t.ID].CommID, state.Calls[t.ID].Exact
+			numberCall(call, t.ID, state.Queues.Trace)
 			if thread.Call = call; rank.Call == nil {
 				rank.Call = call
 			}

@@ -7,19 +7,68 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// placeSites gives traced operations the file and line that posted them.
-func (r *Rank) placeSites(sites []msgq.Site) {
+// placeTrace gives all that was traced the file and line that posted it. A
+// core file does not say when it was written, so there ages are unknown.
+func (r *Rank) placeTrace(state *msgq.State) {
+	trace := state.Queues.Trace
+	if trace == nil {
+		return
+	}
 	places := map[uint64]snapshot.Frame{}
-	for _, site := range sites {
-		at, known := places[site.Return]
+	place := func(address uint64, file *string, line *int, age *int64) {
+		at, known := places[address]
 		if !known {
-			if caller := r.Process.Caller(site.Return); moduleOrigin(caller.Module) == snapshot.OriginProgram {
+			if caller := r.Process.Caller(address); moduleOrigin(caller.Module) == snapshot.OriginProgram {
 				at = caller.Describe(true)[0]
 			}
-			places[site.Return] = at
+			places[address] = at
 		}
 		if at.File != "" {
-			site.Op.File, site.Op.Line = filepath.Base(at.File), at.Line
+			*file, *line = filepath.Base(at.File), at.Line
+		}
+		if !r.live {
+			*age = 0
+		}
+	}
+	for _, site := range state.Sites {
+		place(site.Return, &site.Op.File, &site.Op.Line, &site.Op.AgeMillis)
+	}
+	for i := range state.Queues.Probes {
+		if !r.live {
+			state.Queues.Probes[i].AgeMillis = 0
+		}
+	}
+	for _, p := range postings(trace) {
+		place(p.Return, &p.File, &p.Line, &p.AgeMillis)
+		p.Return = 0
+	}
+}
+
+func postings(t *snapshot.Trace) (all []*snapshot.Posting) {
+	for _, events := range [][]snapshot.Event{t.Finished, t.Collectives, t.Unplaced} {
+		for i := range events {
+			all = append(all, &events[i].Posting)
+		}
+	}
+	for i := range t.Epochs {
+		all = append(all, &t.Epochs[i].Posting)
+	}
+	if t.Ledger != nil {
+		for i := range t.Ledger.Sent {
+			all = append(all, &t.Ledger.Sent[i].Posting)
+		}
+	}
+	return all
+}
+
+// numberCall gives a thread's call its number and root, if it is a traced collective.
+func numberCall(call *snapshot.Call, thread int, trace *snapshot.Trace) {
+	if trace == nil {
+		return
+	}
+	for _, e := range trace.Collectives {
+		if e.Thread == thread && e.Call == call.Name {
+			call.Number, call.Root = e.Number, e.Root
 		}
 	}
 }

@@ -49,6 +49,9 @@ func exitOf(d attach.Death) *snapshot.Exit {
 func (r *rank) retire(entry snapshot.Rank, exit *snapshot.Exit) {
 	last := capture.Absent(r.number, r.Host, r.PID, attach.ErrGone)
 	last.Exe, last.Phase, last.Memory, last.Exit = entry.Exe, entry.Phase, entry.Memory, exit
+	if entry.Phase == snapshot.PhaseFinalized {
+		last.Queues.Trace = entry.Queues.Trace
+	}
 	r.last = &last
 }
 

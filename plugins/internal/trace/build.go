@@ -4,18 +4,28 @@ import (
 	"context"
 	"crypto/sha256"
 	"debug/elf"
-	_ "embed" // for the library's source
+	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pdbg/pdbg/internal/usercache"
 )
 
-//go:embed c/trace.c
-var source []byte
+//go:embed c
+var sources embed.FS
+
+// hotFiles are the sources that messages pass through. To optimize the others,
+// with their hundreds of wrappers, would double the time of a build.
+var hotFiles = []string{"messages.c", "requests.c", "ledger.c"}
 
 const libraryName = "libpdbg_trace"
 
@@ -29,15 +39,18 @@ type Library struct {
 // Build returns the library for the MPI that mpicc belongs to. It is compiled
 // on first use, and kept in the user's cache.
 func Build(ctx context.Context, mpicc string) (Library, error) {
-	dir, err := cacheFolder(mpicc)
+	name, err := cacheName(mpicc)
 	if err != nil {
 		return Library{}, err
 	}
-	if lib, ok := cached(dir); ok {
-		return lib, nil
+	if dir, found := usercache.Find(name); found {
+		if lib, ok := cached(dir); ok {
+			return lib, nil
+		}
 	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
-		return Library{}, fmt.Errorf("%w; set XDG_CACHE_HOME to a writable folder that all nodes share", err)
+	dir, err := usercache.Place(name)
+	if err != nil {
+		return Library{}, err
 	}
 	work, err := os.MkdirTemp(filepath.Dir(dir), "build")
 	if err != nil {
@@ -55,8 +68,8 @@ func Build(ctx context.Context, mpicc string) (Library, error) {
 	return Library{}, fmt.Errorf("keeping the tracing library in %s: %w", dir, err)
 }
 
-// cacheFolder returns a folder whose name changes with the source and with mpicc.
-func cacheFolder(mpicc string) (string, error) {
+// cacheName returns the name of a folder, which changes with the source and with mpicc.
+func cacheName(mpicc string) (string, error) {
 	path, err := exec.LookPath(mpicc)
 	if err != nil {
 		return "", fmt.Errorf("%w; name your MPI's C compiler with --mpicc", err)
@@ -66,12 +79,14 @@ func cacheFolder(mpicc string) (string, error) {
 		return "", err
 	}
 	resolved, _ := filepath.EvalSymlinks(path) // the name alone will do
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("%w; set XDG_CACHE_HOME to a folder that all nodes share", err)
+	sum := sha256.New()
+	fmt.Fprint(sum, path, resolved, info.Size(), info.ModTime().UnixNano())
+	names, _ := fs.Glob(sources, "c/*") // what is embedded can be read
+	for _, name := range names {
+		text, _ := sources.ReadFile(name)
+		sum.Write(text)
 	}
-	sum := sha256.Sum256(fmt.Append(slices.Clone(source), path, resolved, info.Size(), info.ModTime().UnixNano()))
-	return filepath.Join(cache, "pdbg", "trace", fmt.Sprintf("%.8x", sum)), nil
+	return filepath.Join("trace", fmt.Sprintf("%.8x", sum.Sum(nil))), nil
 }
 
 // probeName is an empty library that is linked to MPI, and so names it.
@@ -86,23 +101,40 @@ func cached(dir string) (Library, bool) {
 func compile(ctx context.Context, mpicc, dir string) error {
 	file := func(name string) string { return filepath.Join(dir, name) }
 	run := func(args ...string) error {
-		out, err := exec.CommandContext(ctx, mpicc, append([]string{"-shared", "-fPIC"}, args...)...).CombinedOutput()
+		out, err := exec.CommandContext(ctx, mpicc, append([]string{"-fPIC"}, args...)...).CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("%s could not build the tracing library (%w); name a working one with --mpicc\n%s", mpicc, err, out)
 		}
 		return nil
 	}
-	if err := errors.Join(os.WriteFile(file("trace.c"), source, 0o600), os.WriteFile(file("probe.c"), []byte("int probe;\n"), 0o600)); err != nil {
+	if err := errors.Join(os.CopyFS(dir, sources), os.WriteFile(file("probe.c"), []byte("int probe;\n"), 0o600)); err != nil {
 		return err
 	}
-	if err := run("-Wl,--no-as-needed", file("probe.c"), "-o", file(probeName)); err != nil {
+	if err := run("-shared", "-Wl,--no-as-needed", file("probe.c"), "-o", file(probeName)); err != nil {
 		return err
 	}
 	mpi := NeededMPI(file(probeName))
 	if mpi == "" {
 		return fmt.Errorf("%s links no shared MPI library, and --trace needs one; name another with --mpicc", mpicc)
 	}
-	return run("-O2", "-std=gnu11", "-Wl,--as-needed", fmt.Sprintf("-DLIBMPI=%q", mpi), file("trace.c"), "-o", file(libraryName+".so"), "-ldl")
+	link := []string{"-shared", "-pthread", "-Wl,--as-needed", "-o", file(libraryName + ".so")}
+	var compilers errgroup.Group
+	compilers.SetLimit(runtime.NumCPU())
+	names, _ := fs.Glob(sources, "c/*.c") // the pattern is sound
+	for _, name := range names {
+		level := "-O0"
+		if slices.Contains(hotFiles, filepath.Base(name)) {
+			level = "-O2"
+		}
+		link = append(link, file(name+".o"))
+		compilers.Go(func() error {
+			return run("-c", level, "-std=gnu11", "-fno-plt", "-fno-stack-protector", fmt.Sprintf("-DLIBMPI=%q", mpi), file(name), "-o", file(name+".o"))
+		})
+	}
+	if err := compilers.Wait(); err != nil {
+		return err
+	}
+	return errors.Join(run(append(link, "-ldl")...), os.RemoveAll(file("c")))
 }
 
 // NeededMPI returns the name by which an executable or a library asks for

@@ -1,10 +1,14 @@
 // Package trace builds pdbg's tracing library, and reads what it records.
 //
-// The library keeps only the handles and arguments that it was given. The
-// plug-in of the MPI library says what those stand for.
+// Where a plug-in reads the MPI library, that says what the recorded handles
+// stand for and which requests are finished, and Merge adds the rest. Where
+// none does, Beside reads the record alone.
 package trace
 
 import (
+	"regexp"
+	"time"
+
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/remote"
 	"github.com/pdbg/pdbg/plugins/internal/tally"
@@ -13,39 +17,6 @@ import (
 
 // Engine is the name of the engine in queues that come from the record alone.
 const Engine = "trace"
-
-// The layout of pdbg_trace and of its entries in c/trace.c.
-const (
-	format = 1
-
-	headerEntrySize = 4
-	headerEntries   = 8
-	headerUsed      = 16
-	headerPosted    = 24
-	headerDropped   = 32
-
-	entryKind       = 0
-	entryMode       = 1
-	entryPersistent = 2
-	entryThread     = 4
-	entryRequest    = 8
-	entryComm       = 16
-	entrySite       = 24
-	entryBuffer     = 32
-	entryBytes      = 40
-	entryPeer       = 48
-	entryTag        = 52
-	entrySize       = 64
-
-	capacity = 1 << 20
-)
-
-var (
-	kinds = map[uint8]tally.Kind{1: tally.Send, 2: tally.Receive, 3: tally.Probe}
-	modes = map[uint8]snapshot.SendMode{
-		1: snapshot.ModeStandard, 2: snapshot.ModeSynchronous, 3: snapshot.ModeBuffered, 4: snapshot.ModeReady,
-	}
-)
 
 // Handles says what an MPI library's handles stand for.
 type Handles interface {
@@ -64,94 +35,106 @@ func Find(p *msgq.Process) Record {
 	return Record(remote.Named(p, libraryName).Optional("pdbg_trace"))
 }
 
-// Progress adds the number of operations that the rank has started.
+// header returns nil unless there is a record that this pdbg can read.
+func (r Record) header(v *remote.View) *header {
+	if r == 0 || v.U32(uint64(r)) != format {
+		return nil
+	}
+	h := load[header](v, uint64(r))
+	remote.Require(uint64(h.CallSize) == callSize, "the trace has the layout that pdbg gave it")
+	return h
+}
+
+// Progress adds the number of operations that the rank has started and finished.
 func (r Record) Progress(v *remote.View, d *remote.Digest) {
-	if r != 0 {
-		d.Add(v.Word(uint64(r) + headerPosted))
-	}
-}
-
-// Merge completes the operations that the engine has shown with what the
-// record knows of them, and works out what the calls wait on. With own set the
-// engine has shown nothing, and the record's operations are all there is.
-func (r Record) Merge(v *remote.View, t *tally.Tally, lib interface {
-	Handles
-	tally.Library
-}, calls []*tally.Call, own bool) {
-	if r == 0 {
-		t.Await(lib, calls)
-		return
-	}
-	requests, blocking := r.read(v, t, lib)
-	byHandle := make(map[uint64]int, len(t.Ops))
-	for i := range t.Ops {
-		for _, handle := range t.Ops[i].Handles {
-			byHandle[handle] = i
-		}
-	}
-	for _, op := range requests {
-		if i, shown := byHandle[op.Handles[0]]; shown {
-			complete(&t.Ops[i], op)
-		} else if own {
-			t.Add(op)
-		}
-	}
-	t.Await(lib, calls)
-	for _, c := range calls {
-		for _, op := range blocking[c.ID] {
-			if shown := t.Awaited(c, op.Kind); len(shown) == 1 && (shown[0].Tag == op.Tag || shown[0].Tag == snapshot.UnknownTag) {
-				complete(shown[0], op)
-			} else if len(shown) == 0 && (own || op.Kind == tally.Probe) {
-				t.AddAwaited(c, op)
-			}
+	if h := r.header(v); h != nil {
+		for _, at := range h.Threads.rows(threadSize, maxThreads) {
+			t := load[thread](v, at)
+			d.Add(t.Moves, t.Next)
 		}
 	}
 }
 
-// complete gives an operation what the record has and the engine lacks.
-func complete(op *tally.Op, recorded tally.Op) {
-	if op.Kind != recorded.Kind {
-		return
-	}
-	op.Comm, op.Peer, op.Tag, op.Bytes = recorded.Comm, recorded.Peer, recorded.Tag, recorded.Bytes
-	op.Buffer, op.Mode, op.Site, op.Request = recorded.Buffer, recorded.Mode, recorded.Site, 0
+// reading is one pass over a record.
+type reading struct {
+	*remote.View
+	*header
+	tally *tally.Tally
+	// lib is nil when the record is read alone.
+	lib Handles
+	// now is in milliseconds.
+	now int64
+
+	objects map[node]*known
+	names   map[uint64]string
+	// listed counts the members of the groups read so far.
+	listed int
 }
 
-// read returns the unfinished requests, and each thread's blocking operations.
-func (r Record) read(v *remote.View, t *tally.Tally, lib Handles) (requests []tally.Op, blocking map[int][]tally.Op) {
-	header := uint64(r)
-	if v.U32(header) != format || v.U32(header+headerEntrySize) != entrySize {
-		t.Lacks("the tracing library is from another version of pdbg; start the job with this one")
-		return nil, nil
-	}
-	if v.Word(header+headerDropped) > 0 {
+func newReading(v *remote.View, h *header, t *tally.Tally, lib Handles) *reading {
+	r := &reading{View: v, header: h, tally: t, lib: lib, now: time.Now().UnixMilli(), names: map[uint64]string{}}
+	r.readObjects()
+	if h.Dropped != 0 {
 		t.Lacks("the tracing library ran out of room, so some operations have no line or are missing")
 	}
-	blocking = map[int][]tally.Op{}
-	first, used := v.Word(header+headerEntries), v.Word(header+headerUsed)
-	remote.Require(used <= capacity, "the trace has a sane length")
-	for entry := first + entrySize; entry < first+used*entrySize; entry += entrySize {
-		kind, live := kinds[v.U8(entry+entryKind)]
-		if !live {
-			continue
-		}
-		op := tally.Op{
-			Kind: kind, Tag: v.Int(entry + entryTag), Mode: modes[v.U8(entry+entryMode)], Site: v.Word(entry + entrySite),
-			Bytes: v.Word(entry + entryBytes), Buffer: v.Word(entry + entryBuffer), Comm: lib.CommOf(v.Word(entry + entryComm)),
-		}
-		// A blocking call is recorded before MPI has checked its arguments.
-		peer := v.Int(entry + entryPeer)
-		if op.Comm == nil || peer < snapshot.Any || peer >= len(op.Comm.Remote.Members) {
-			op.Comm, op.Peer = nil, tally.Unknown
-		} else {
-			op.Peer = op.Comm.Peer(peer)
-		}
-		if thread := v.Int(entry + entryThread); thread != 0 {
-			blocking[thread] = append(blocking[thread], op)
-		} else if lib.Pending(&op, v.Word(entry+entryRequest)) {
-			op.Persistent = v.U8(entry+entryPersistent) != 0
-			requests = append(requests, op)
-		}
+	return r
+}
+
+var functionName = regexp.MustCompile(`^MPI_\w+$`)
+
+// function returns the name of the MPI function that made a call.
+func (r *reading) function(c *call) string {
+	name, seen := r.names[c.Name]
+	if !seen {
+		name = r.PeekString(c.Name, maxName)
+		remote.Require(functionName.MatchString(name), "a traced call has a name")
+		r.names[c.Name] = name
 	}
-	return requests, blocking
+	return name
+}
+
+func (r *reading) posting(c *call) snapshot.Posting {
+	return snapshot.Posting{Return: c.Site, AgeMillis: max(1, r.now-1000*c.Time)}
+}
+
+var (
+	kinds = map[uint8]tally.Kind{kindSend: tally.Send, kindReceive: tally.Receive, kindProbe: tally.Probe, kindCollective: tally.Collective}
+	modes = map[uint8]snapshot.SendMode{
+		1: snapshot.ModeStandard, 2: snapshot.ModeSynchronous, 3: snapshot.ModeBuffered, 4: snapshot.ModeReady,
+	}
+)
+
+// op returns the operation of a call whose kind is among kinds.
+func (r *reading) op(c *call) tally.Op {
+	op := tally.Op{
+		Kind: kinds[c.Kind], Tag: int(c.Tag), Mode: modes[c.Mode], Site: c.Site, Bytes: uint64(c.Bytes), Buffer: c.Buffer,
+		Persistent: c.has(flagPersistent), Matched: c.has(flagMatched), Comm: r.comm(c), Peer: tally.Unknown,
+		Detail: &tally.Detail{Datatype: r.datatype(c), Count: c.Count, AgeMillis: r.posting(c).AgeMillis, Partitions: c.Partitions},
+	}
+	switch {
+	case c.Kind == kindCollective:
+		op.Owner, op.Function, op.Tag, op.Detail.Number = tally.Nonblocking, r.function(c), int(c.Number), c.Number
+	case c.Partitions > 0:
+		op.Detail.Ready = int32(c.Number)
+	}
+	// A blocking call is recorded before MPI has checked its arguments.
+	if op.Comm != nil && c.Peer >= snapshot.Any && int(c.Peer) < len(op.Comm.Remote.Members) {
+		op.Peer = op.Comm.Peer(int(c.Peer))
+	}
+	return op
+}
+
+// comm returns the communicator or the window of a call that is live, or nil.
+func (r *reading) comm(c *call) *tally.Comm {
+	if r.lib != nil {
+		return r.lib.CommOf(c.Comm)
+	}
+	return r.ownComm(r.home(c))
+}
+
+func (r *reading) datatype(c *call) string {
+	if o := r.object(sortDatatype, c.Type, c); o != nil {
+		return o.Name.String()
+	}
+	return ""
 }

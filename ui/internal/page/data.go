@@ -48,7 +48,7 @@ func newJobData(j *view.Job) jobData {
 			for _, op := range q.Ops {
 				d.Ops = append(d.Ops, [7]int64{
 					int64(rank), int64(list), int64(op.Peer), int64(op.Tag), op.Bytes,
-					int64(d.intern(j.CommName(op.CommID, op.Comm))), int64(d.intern(remarks(&op))),
+					int64(d.intern(j.CommName(op.CommID, op.Comm))), int64(d.intern(remarks(&op, q.List))),
 				})
 			}
 			gap := ""
@@ -69,8 +69,8 @@ func newJobData(j *view.Job) jobData {
 	return d
 }
 
-func remarks(op *snapshot.Op) string {
-	words := []string{string(op.Mode), phrase.Line(op.File, op.Line)}
+func remarks(op *snapshot.Op, list snapshot.List) string {
+	words := []string{phrase.Data(op.Count, op.Datatype), phrase.Partitions(op, list), string(op.Mode), phrase.Line(op.File, op.Line), phrase.Age(op.AgeMillis)}
 	if op.Persistent {
 		words = append(words, "persistent")
 	}

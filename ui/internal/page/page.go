@@ -53,6 +53,8 @@ type job struct {
 	Chart      *chart
 	Own, Whole []branch
 	Data       jobData
+	// Started and Past are empty without --trace.
+	Started, Past []snapshot.Evidence
 }
 
 // branch is a run of frames down to where the ranks part ways.
@@ -74,7 +76,7 @@ func Write(w io.Writer, s *snapshot.Snapshot) error {
 		p.Taken = s.Taken.Format("2006-01-02 15:04:05 MST")
 	}
 	for _, j := range jobs {
-		p.Jobs = append(p.Jobs, job{j, draw(j.Graph(mostBoxes)), memoryChart(j), branches(j.Tree(false)), branches(j.Tree(true)), newJobData(j)})
+		p.Jobs = append(p.Jobs, job{j, draw(j.Graph(mostBoxes)), memoryChart(j), branches(j.Tree(false)), branches(j.Tree(true)), newJobData(j), started(j), past(j)})
 	}
 	return layout.Execute(w, p)
 }

@@ -122,7 +122,10 @@ func (d *Doc) queueDiff(before, after *view.Job, rank int) []string {
 
 // without returns the operations that have no equal among others, one for one.
 func without(ops, others []snapshot.Op) []snapshot.Op {
-	key := func(op snapshot.Op) snapshot.Op { op.AwaitedBy, op.Buffer, op.Request = 0, "", ""; return op }
+	key := func(op snapshot.Op) snapshot.Op {
+		op.AwaitedBy, op.Buffer, op.Request, op.AgeMillis = 0, "", "", 0
+		return op
+	}
 	count := map[snapshot.Op]int{}
 	for _, op := range others {
 		count[key(op)]++

@@ -31,6 +31,7 @@ func Report(s *snapshot.Snapshot, o Options) *Doc {
 			d.Add(S(Strong, "Ranks"))
 			d.Ranks(j, j.All())
 		}
+		d.Trace(j)
 		d.Gaps(j)
 		if tree := j.Tree(o.Verbose); len(tree) > 0 {
 			d.Gap()

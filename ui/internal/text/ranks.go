@@ -67,7 +67,7 @@ func (d *Doc) rank(j *view.Job, rank int) snapshot.Evidence {
 			e.Details = append(e.Details, "another thread: "+other.Text+"  "+phrase.Place(other.File, other.Line, other.Function))
 		}
 	}
-	if e.Details = append(e.Details, j.Queues(&r.Queues, d.opsLimit())...); d.Verbose {
+	if e.Details = append(e.Details, d.words(j).Queues(&r.Queues, d.opsLimit())...); d.Verbose {
 		e.Details = append(e.Details, internalOps(j, &r.Queues)...)
 	}
 	return e
@@ -107,6 +107,7 @@ func (d *Doc) Gaps(j *view.Job) {
 // Comms adds the communicators that calls and queues name.
 func (d *Doc) Comms(j *view.Job) {
 	d.job = j.ID
+	turns := j.Turns()
 	for _, c := range j.Comms {
 		members := d.ranks(c.Members)
 		if !c.Remote.IsZero() {
@@ -116,6 +117,9 @@ func (d *Doc) Comms(j *view.Job) {
 			members += ", and others outside the job or not read"
 		}
 		d.About(c.Members, S(Plain, "  "+Pad(cmp.Or(c.Name, "(no name)"), 28)+"  "), S(Faint, Pad(c.ID, 10)+"  "), S(Plain, members))
+		for _, turn := range turns[c.ID] {
+			d.About(turn.Ranks, S(Plain, "    "+d.ranks(turn.Ranks)+" last started "+turn.What+"  "), S(Place, turn.Line))
+		}
 	}
 	if len(j.Comms) == 0 {
 		d.Add(S(Plain, "  "), S(Warn, phrase.Unknown))

@@ -111,7 +111,7 @@ func (p *queuePage) drawEntry(a *app, c canvas, e entry) {
 		return
 	}
 	verb := [3]string{"sends", "receives", "has an unexpected message"}[e.list]
-	c.rows(0, 2).prose(text.Plain, fmt.Sprintf("Rank %d %s %s", e.rank, verb, p.job.Op(e.op, listNames[e.list])))
+	c.rows(0, 2).prose(text.Plain, fmt.Sprintf("Rank %d %s %s", e.rank, verb, p.job.Aged().Op(e.op, listNames[e.list])))
 	if p.peeked != e.op {
 		p.peek(a, e.rank, e.op)
 	}

@@ -56,6 +56,7 @@ func (p *rankPage) lines(a *app, width int) rows {
 	for i := range r.Threads {
 		p.addThread(d, j, &r.Threads[i], i == 0)
 	}
+	addTrace(d, j.Aged(), r)
 	return rowsOf(d.Lines)
 }
 
@@ -84,12 +85,38 @@ func (p *rankPage) addQueues(d *text.Doc, j *jobModel, r *snapshot.Rank) {
 			}
 			if shown < mostEntries && (awaited[op] || i < mostEntries/2) {
 				p.messages[len(d.Lines)], shown = newEntry(p.rank, list, op), shown+1
-				d.Add(label, text.S(style, j.Op(op, q.List)+mark))
+				d.Add(label, text.S(style, j.Aged().Op(op, q.List)+mark))
 			}
 		}
 		if shown < q.Total {
 			d.Add(label, text.S(text.Faint, "... and "+phrase.Number(int64(q.Total-shown))+" more; see Queues"))
 		}
+	}
+}
+
+// addTrace lists a traced rank's epochs, and what it finished, the latest first.
+func addTrace(d *text.Doc, j *phrase.Job, r *snapshot.Rank) {
+	t, self := r.Queues.Trace, snapshot.NewRankSet(r.Rank)
+	if t == nil {
+		return
+	}
+	row := func(what string, at snapshot.Posting) {
+		d.About(self, text.S(text.Plain, "  "), text.S(text.Place, phrase.Line(at.File, at.Line)), text.S(text.Faint, j.When(at.AgeMillis)), text.S(text.Plain, "  "+what))
+		if at.File != "" {
+			d.Lines[len(d.Lines)-1].Frame = &snapshot.Frame{File: at.File, Line: at.Line}
+		}
+	}
+	if len(t.Epochs) > 0 {
+		d.Add(text.S(text.Strong, "Open epochs"))
+	}
+	for i := range t.Epochs {
+		row(j.Epoch(&t.Epochs[i]), t.Epochs[i].Posting)
+	}
+	if len(t.Finished) > 0 {
+		d.Add(text.S(text.Strong, "Last finished"))
+	}
+	for i := range slices.Backward(t.Finished) {
+		row(j.Event(&t.Finished[i]), t.Finished[i].Posting)
 	}
 }
 

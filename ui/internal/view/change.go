@@ -32,11 +32,16 @@ func (j *Job) Compare(before *Job, rank int) Change {
 	}
 	queuesBefore := phrase.Queues(&was.Queues)
 	for i, q := range phrase.Queues(&is.Queues) {
-		if p := queuesBefore[i]; p.Ops != nil && q.Ops != nil && (p.Total != q.Total || !slices.Equal(p.Ops, q.Ops)) {
+		if p := queuesBefore[i]; p.Ops != nil && q.Ops != nil && (p.Total != q.Total || !slices.EqualFunc(p.Ops, q.Ops, sameOp)) {
 			return Advanced
 		}
 	}
 	return Same
+}
+
+func sameOp(a, b snapshot.Op) bool {
+	a.AgeMillis = b.AgeMillis
+	return a == b
 }
 
 // Changed returns the ranks that both jobs have, by how they changed.

@@ -1,0 +1,110 @@
+package trace
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Beside returns a reader that turns to the record alone for whatever the
+// library's own reader cannot tell.
+func Beside(p *msgq.Process, library msgq.Reader) msgq.Reader {
+	if record := Find(p); record != 0 {
+		return &backed{library, record}
+	}
+	return library
+}
+
+type backed struct {
+	library msgq.Reader
+	record  Record
+}
+
+var phases = []snapshot.Phase{
+	snapshot.PhaseBeforeInit, snapshot.PhaseInitializing, snapshot.PhaseInitialized, snapshot.PhaseFinalizing, snapshot.PhaseFinalized,
+}
+
+func (h *header) phase() snapshot.Phase {
+	remote.Require(int(h.Phase) < len(phases), "the trace is in a known phase")
+	return phases[h.Phase]
+}
+
+// Read implements msgq.Reader.
+func (b *backed) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
+	s := b.library.Read(mem, threads)
+	v := remote.NewView(mem)
+	_ = remote.Try(func() { // a record that cannot be read adds nothing
+		h := b.record.header(v)
+		if h == nil || h.phase() == snapshot.PhaseBeforeInit {
+			return
+		}
+		s.ThreadLevel = cmp.Or(s.ThreadLevel, tally.ThreadLevel(int(h.ThreadLevel)))
+		if s.Queues.Coverage == snapshot.CoverageNone {
+			s = b.readAlone(v, h, s, threads)
+		}
+	})
+	return s
+}
+
+// readAlone returns what the record makes of a state without queues.
+func (b *backed) readAlone(v *remote.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
+	s.MPI = cmp.Or(s.MPI, strings.Join(strings.Fields(h.Library.String()), " "))
+	s.Phase = cmp.Or(s.Phase, h.phase())
+	var t tally.Tally
+	m := newMerger(newReading(v, h, &t, nil), true)
+	switch {
+	case h.phase() == snapshot.PhaseFinalized:
+		s.Queues.Trace = &snapshot.Trace{Collectives: m.lastCollectives(nil), Ledger: m.ledger()}
+		return s
+	// An engine that is only starting or ending has IDs of its own for communicators.
+	case h.phase() == snapshot.PhaseInitializing, s.Phase != snapshot.PhaseInitialized && s.Queues.Engine != "":
+		return s
+	}
+	t.NoUnexpected = true
+	t.Lacks("only the trace could be read, so unexpected messages, buffered sends and the traffic of collectives are unknown, " +
+		"and a request is listed until a wait or a test ends it")
+	if !strings.Contains(s.Queues.Note, "--trace") {
+		t.Lacks(s.Queues.Note)
+	}
+	s.CommCount = 0
+	for _, o := range m.objects {
+		if o.Node.Part == sortComm && o.Died == 0 {
+			if s.CommCount++; o.Identity == 0 {
+				t.Mention(m.ownComm(o))
+			}
+		}
+	}
+	m.addRequests()
+	calls := tally.ReadCalls(v, threads)
+	t.Untie(calls)
+	m.addCalls(calls)
+	s.Queues, s.Comms, s.Progress, s.ProgressWraps = snapshot.Queues{Engine: Engine}, nil, b.progress(v), false
+	t.Fill(&s)
+	return s
+}
+
+func (b *backed) progress(v *remote.View) string {
+	var d remote.Digest
+	b.record.Progress(v, &d)
+	return d.String()
+}
+
+// Progress implements msgq.Reader.
+func (b *backed) Progress(mem io.ReaderAt) string {
+	digest := b.library.Progress(mem)
+	if digest != "" {
+		return digest
+	}
+	v := remote.NewView(mem)
+	_ = remote.Try(func() { // a failure leaves the digest unknown
+		if h := b.record.header(v); h != nil && h.phase() == snapshot.PhaseInitialized {
+			digest = b.progress(v)
+		}
+	})
+	return digest
+}

@@ -1,0 +1,51 @@
+/* A Fortran binding calls the C function, so these only note their caller. */
+#include "trace.h"
+
+PER_THREAD const void *fortran_site;
+
+/* Every argument is a pointer. To pass on more than there are does no harm,
+ * since the caller clears them away. */
+#define PARAMETERS                                                                                                     \
+    void *a, void *b, void *c, void *d, void *e, void *f, void *g, void *h, void *i, void *j, void *k, void *l, void *m
+#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m
+typedef void binding(PARAMETERS);
+
+/* One binding may call another. */
+#define SPELLING(name)                                                                                                 \
+    EXPORT void name(PARAMETERS) {                                                                                     \
+        const void *caller = __builtin_return_address(0);                                                              \
+        if (!fortran_site)                                                                                             \
+            fortran_site = caller;                                                                                     \
+        ONCE(binding *, find_function(#name, caller))(ARGUMENTS);                                                      \
+        fortran_site = NULL;                                                                                           \
+    }
+
+/* mpif.h and mpi share the first spelling; the others are those of mpi_f08. */
+#define FORTRAN(name) SPELLING(mpi_##name##_) SPELLING(mpi_##name##_f08_)
+#ifdef OPEN_MPI
+#define WITH_BUFFER(name) FORTRAN(name) SPELLING(mpi_##name##_f08ts_)
+#else
+#define WITH_BUFFER(name)                                                                                              \
+    FORTRAN(name) SPELLING(mpi_##name##_f08ts_)                                                                        \
+    LARGE_COUNTS(SPELLING(mpi_##name##_f08ts_large_) SPELLING(mpi_##name##_c_f08ts_))
+#endif
+#define FORMS(name) WITH_BUFFER(name) WITH_BUFFER(i##name) SINCE_MPI_4(WITH_BUFFER(name##_init))
+
+WITH_BUFFER(send) WITH_BUFFER(ssend) WITH_BUFFER(bsend) WITH_BUFFER(rsend) WITH_BUFFER(recv) WITH_BUFFER(mrecv)
+WITH_BUFFER(isend) WITH_BUFFER(issend) WITH_BUFFER(ibsend) WITH_BUFFER(irsend) WITH_BUFFER(irecv) WITH_BUFFER(imrecv)
+WITH_BUFFER(sendrecv) WITH_BUFFER(sendrecv_replace) SINCE_MPI_4(WITH_BUFFER(isendrecv) WITH_BUFFER(isendrecv_replace))
+FORTRAN(start) FORTRAN(startall) FORTRAN(probe) FORTRAN(mprobe)
+
+FORTRAN(barrier) FORTRAN(ibarrier) SINCE_MPI_4(FORTRAN(barrier_init))
+FORMS(bcast) FORMS(gather) FORMS(gatherv) FORMS(scatter) FORMS(scatterv) FORMS(allgather) FORMS(allgatherv)
+FORMS(alltoall) FORMS(alltoallv) FORMS(alltoallw) FORMS(reduce) FORMS(allreduce) FORMS(scan) FORMS(exscan)
+FORMS(reduce_scatter) FORMS(reduce_scatter_block) FORMS(neighbor_allgather) FORMS(neighbor_allgatherv)
+FORMS(neighbor_alltoall) FORMS(neighbor_alltoallv) FORMS(neighbor_alltoallw)
+
+FORTRAN(comm_dup) FORTRAN(comm_idup) FORTRAN(comm_dup_with_info) FORTRAN(comm_split) FORTRAN(comm_split_type)
+FORTRAN(comm_create) FORTRAN(cart_create) FORTRAN(cart_sub) FORTRAN(graph_create) FORTRAN(dist_graph_create)
+FORTRAN(dist_graph_create_adjacent) FORTRAN(intercomm_create) FORTRAN(intercomm_merge)
+
+WITH_BUFFER(win_create) FORTRAN(win_create_dynamic) FORTRAN(win_allocate) FORTRAN(win_allocate_shared) FORTRAN(win_free)
+FORTRAN(win_fence) FORTRAN(win_lock) FORTRAN(win_unlock) FORTRAN(win_lock_all) FORTRAN(win_unlock_all)
+FORTRAN(win_start) FORTRAN(win_complete) FORTRAN(win_post) FORTRAN(win_wait)

@@ -1,0 +1,280 @@
+/* Wraps the calls that send, receive and probe. */
+#include "trace.h"
+
+struct message {
+    enum kind kind;
+    enum mode mode;
+    const void *buffer;
+    MPI_Count count;
+    MPI_Datatype type;
+    int peer, tag;
+    MPI_Comm comm;
+};
+
+INLINE void set_message(struct call *call, struct origin origin, struct message m) {
+    set_call(call, origin, m.kind, HANDLE(m.comm), m.peer == MPI_ANY_SOURCE ? ANY : m.peer < 0 ? NOBODY : m.peer);
+    call->mode = m.mode;
+    call->tag = m.tag == MPI_ANY_TAG ? ANY : m.tag;
+    set_data(call, m.buffer, m.count, m.type);
+}
+
+INLINE struct call describe(struct origin origin, struct message m) {
+    struct call call;
+    call.state = UNUSED;
+    call.time = now();
+    set_message(&call, origin, m);
+    return call;
+}
+
+/* It is quicker to fill the row in than to copy a call to it. */
+INLINE struct call *enter_message(struct origin origin, struct message m) {
+    int64_t time = now();
+    struct call *call = next_recent();
+    call->time = time;
+    set_message(call, origin, m);
+    STORE(call->state, LIVE);
+    return call;
+}
+
+/* A send is counted after it and a receive before it, when no message waits for that. */
+INLINE int sent(struct call *call, enum mode mode, int result) {
+    if (!UNLIKELY(result != MPI_SUCCESS)) {
+        count_messages(call, SEND, 1);
+        if (mode == BUFFERED)
+            keep_unplaced(call);
+    }
+    return leave(call, result);
+}
+
+/* Counts a blocking receive, and sees to it that a wildcard has a status. */
+INLINE struct call *expect(struct call *call, MPI_Status **status, MPI_Status *spare) {
+    count_messages(call, RECEIVE, 1);
+    if (UNLIKELY(is_wild(call)) && *status == MPI_STATUS_IGNORE)
+        *status = spare;
+    return call;
+}
+
+INLINE int received(struct call *call, const MPI_Status *status, int result) {
+    if (UNLIKELY(is_wild(call)) && result == MPI_SUCCESS)
+        resolve(call, status);
+    return leave(call, result);
+}
+
+INLINE void post(const MPI_Request *request, struct call call, int flags) {
+    call.flags |= flags;
+    remember(HANDLE(*request), REQUEST, &call, flags & PERSISTENT ? DONE : LIVE);
+    if (flags & PERSISTENT)
+        return;
+    count_messages(&call, call.kind, 1);
+    if (call.mode == BUFFERED)
+        keep_unplaced(&call);
+}
+
+static int posted(int result, const MPI_Request *request, int flags, struct origin origin, struct message m) {
+    if (result == MPI_SUCCESS && origin.site)
+        post(request, describe(origin, m), flags);
+    return result;
+}
+
+#define MESSAGE_OF(kind, mode) ((struct message){kind, mode, buffer, count, type, peer, tag, comm})
+#define PARAMETERS(Buffer, Count) Buffer buffer, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
+#define ARGUMENTS buffer, count, type, peer, tag, comm
+
+/* With PDBG_STRICT_SENDS the function `stricter` does the work. */
+#define BLOCKING_SEND(name, stricter, mode, c, Count)                                                                  \
+    WRAP(name##c, PARAMETERS(const void *, Count)) {                                                                   \
+        struct origin origin = ORIGIN(name);                                                                           \
+        if (UNLIKELY(!origin.site))                                                                                    \
+            return REAL(name##c)(ARGUMENTS);                                                                           \
+        struct call *call = enter_message(origin, MESSAGE_OF(SEND, mode));                                             \
+        return sent(call, mode, (UNLIKELY(strict) ? REAL(stricter##c) : REAL(name##c))(ARGUMENTS));                    \
+    }
+
+#define NONBLOCKING(name, stricter, Buffer, kind, mode, flags, c, Count)                                               \
+    WRAP(name##c, PARAMETERS(Buffer, Count), MPI_Request *request) {                                                   \
+        struct origin origin = ORIGIN(name);                                                                           \
+        int result = (strict && origin.site ? REAL(stricter##c) : REAL(name##c))(ARGUMENTS, request);                  \
+        return posted(result, request, flags, origin, MESSAGE_OF(kind, mode));                                         \
+    }
+
+#define SENDS(Send, Isend, Ssend, Issend, mode, c, Count)                                                              \
+    BLOCKING_SEND(Send, Ssend, mode, c, Count)                                                                         \
+    NONBLOCKING(Isend, Issend, const void *, SEND, mode, 0, c, Count)                                                  \
+    NONBLOCKING(Send##_init, Ssend##_init, const void *, SEND, mode, PERSISTENT, c, Count)
+
+#define OUTGOING(buffer, count, type) ((struct message){SEND, STANDARD, buffer, count, type, to, out_tag, comm})
+#define BOTH(Count) const void *out, Count out_count, MPI_Datatype out_type, int to, int out_tag, PARAMETERS(void *, Count)
+#define BOTH_ARGUMENTS out, out_count, out_type, to, out_tag, ARGUMENTS
+#define REPLACING(Count) void *buffer, Count count, MPI_Datatype type, int to, int out_tag, int peer, int tag, MPI_Comm comm
+#define REPLACING_ARGUMENTS buffer, count, type, to, out_tag, peer, tag, comm
+
+#define EXCHANGE(name, c, outgoing, ...)                                                                               \
+    struct origin origin = ORIGIN(name);                                                                               \
+    MPI_Status spare;                                                                                                  \
+    if (UNLIKELY(!origin.site))                                                                                        \
+        return REAL(name##c)(__VA_ARGS__, status);                                                                     \
+    struct call *send = enter_message(origin, outgoing);                                                               \
+    struct call *receive = expect(enter_message(origin, MESSAGE_OF(RECEIVE, NO_MODE)), &status, &spare);               \
+    int result = REAL(name##c)(__VA_ARGS__, status);                                                                   \
+    return received(receive, status, sent(send, STANDARD, result));
+
+/* Returns the receive of a message that a probe has matched. */
+static struct call matched(struct origin origin, const MPI_Message *message, void *buffer, MPI_Count count, MPI_Datatype type) {
+    struct request *probe = message && origin.site ? find_row(REQUEST_TABLE, HANDLE(*message), PROBED) : NULL;
+    struct call call = call_from(origin, RECEIVE, 0, NOBODY);
+    call.flags = MATCHED;
+    if (probe && (probe->call.state & STATUS) == LIVE) {
+        call.comm = probe->call.comm;
+        call.peer = probe->call.peer;
+        call.tag = probe->call.tag;
+        STORE(probe->call.state, with_status(probe->call.state, UNUSED));
+    }
+    set_data(&call, buffer, count, type);
+    return call;
+}
+
+#define POINT_TO_POINT(c, Count)                                                                                       \
+    SENDS(Send, Isend, Ssend, Issend, STANDARD, c, Count)                                                              \
+    SENDS(Ssend, Issend, Ssend, Issend, SYNCHRONOUS, c, Count)                                                         \
+    SENDS(Bsend, Ibsend, Bsend, Ibsend, BUFFERED, c, Count)                                                            \
+    SENDS(Rsend, Irsend, Rsend, Irsend, READY, c, Count)                                                               \
+    NONBLOCKING(Irecv, Irecv, void *, RECEIVE, NO_MODE, 0, c, Count)                                                   \
+    NONBLOCKING(Recv_init, Recv_init, void *, RECEIVE, NO_MODE, PERSISTENT, c, Count)                                  \
+    WRAP(Recv##c, PARAMETERS(void *, Count), MPI_Status *status) {                                                     \
+        struct origin origin = ORIGIN(Recv);                                                                           \
+        MPI_Status spare;                                                                                              \
+        if (UNLIKELY(!origin.site))                                                                                    \
+            return REAL(Recv##c)(ARGUMENTS, status);                                                                   \
+        struct call *call = expect(enter_message(origin, MESSAGE_OF(RECEIVE, NO_MODE)), &status, &spare);              \
+        return received(call, status, REAL(Recv##c)(ARGUMENTS, status));                                               \
+    }                                                                                                                  \
+    WRAP(Sendrecv##c, BOTH(Count), MPI_Status *status) {                                                               \
+        EXCHANGE(Sendrecv, c, OUTGOING(out, out_count, out_type), BOTH_ARGUMENTS)                                      \
+    }                                                                                                                  \
+    WRAP(Sendrecv_replace##c, REPLACING(Count), MPI_Status *status) {                                                  \
+        EXCHANGE(Sendrecv_replace, c, OUTGOING(buffer, count, type), REPLACING_ARGUMENTS)                              \
+    }                                                                                                                  \
+    WRAP(Mrecv##c, void *buffer, Count count, MPI_Datatype type, MPI_Message *message, MPI_Status *status) {           \
+        struct origin origin = ORIGIN(Mrecv);                                                                          \
+        struct call *call = origin.site ? expect(enter(matched(origin, message, buffer, count, type)), &status, NULL) : NULL; \
+        return leave(call, REAL(Mrecv##c)(buffer, count, type, message, status));                                      \
+    }                                                                                                                  \
+    WRAP(Imrecv##c, void *buffer, Count count, MPI_Datatype type, MPI_Message *message, MPI_Request *request) {        \
+        struct call call = matched(ORIGIN(Imrecv), message, buffer, count, type);                                      \
+        int result = REAL(Imrecv##c)(buffer, count, type, message, request);                                           \
+        if (result == MPI_SUCCESS && call.site)                                                                        \
+            post(request, call, 0);                                                                                    \
+        return result;                                                                                                 \
+    }
+
+POINT_TO_POINT(, int)
+LARGE_COUNTS(POINT_TO_POINT(_c, MPI_Count))
+
+#define SEARCH(kind, peer, tag) ((struct message){kind, NO_MODE, NULL, 0, 0, peer, tag, comm})
+
+WRAP(Probe, int peer, int tag, MPI_Comm comm, MPI_Status *status) {
+    struct origin origin = ORIGIN(Probe);
+    struct call *call = origin.site ? enter_message(origin, SEARCH(PROBE, peer, tag)) : NULL;
+    return leave(call, REAL(Probe)(peer, tag, comm, status));
+}
+
+static void keep_match(struct origin origin, MPI_Comm comm, MPI_Message message, const MPI_Status *status) {
+    struct call call = describe(origin, SEARCH(MESSAGE, status->MPI_SOURCE, status->MPI_TAG));
+    remember(HANDLE(message), PROBED, &call, LIVE);
+}
+
+WRAP(Mprobe, int peer, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status) {
+    struct origin origin = ORIGIN(Mprobe);
+    MPI_Status spare, *used = status == MPI_STATUS_IGNORE ? &spare : status;
+    struct call *call = origin.site ? enter_message(origin, SEARCH(PROBE, peer, tag)) : NULL;
+    int result = REAL(Mprobe)(peer, tag, comm, message, used);
+    if (result == MPI_SUCCESS && call)
+        keep_match(origin, comm, *message, used);
+    return leave(call, result);
+}
+
+WRAP(Improbe, int peer, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status) {
+    struct origin origin = ORIGIN(Improbe);
+    MPI_Status spare, *used = status == MPI_STATUS_IGNORE ? &spare : status;
+    int result = REAL(Improbe)(peer, tag, comm, flag, message, used);
+    if (result == MPI_SUCCESS && *flag && origin.site)
+        keep_match(origin, comm, *message, used);
+    return result;
+}
+
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+
+static int posted_both(int result, const MPI_Request *request, struct origin origin, struct message out, struct message in) {
+    if (result == MPI_SUCCESS && origin.site) {
+        struct call receive = describe(origin, in);
+        receive.flags = PAIRED;
+        post(request, describe(origin, out), PAIRED);
+        remember_second_half(HANDLE(*request), &receive);
+        count_messages(&receive, receive.kind, 1);
+    }
+    return result;
+}
+
+#define EXCHANGES(c, Count)                                                                                            \
+    WRAP(Isendrecv##c, BOTH(Count), MPI_Request *request) {                                                            \
+        struct origin origin = ORIGIN(Isendrecv);                                                                      \
+        int result = REAL(Isendrecv##c)(BOTH_ARGUMENTS, request);                                                      \
+        return posted_both(result, request, origin, OUTGOING(out, out_count, out_type), MESSAGE_OF(RECEIVE, NO_MODE)); \
+    }                                                                                                                  \
+    WRAP(Isendrecv_replace##c, REPLACING(Count), MPI_Request *request) {                                               \
+        struct origin origin = ORIGIN(Isendrecv_replace);                                                              \
+        int result = REAL(Isendrecv_replace##c)(REPLACING_ARGUMENTS, request);                                         \
+        return posted_both(result, request, origin, OUTGOING(buffer, count, type), MESSAGE_OF(RECEIVE, NO_MODE));      \
+    }
+
+EXCHANGES(, int)
+LARGE_COUNTS(EXCHANGES(_c, MPI_Count))
+
+/* The libraries disagree on what is const in these, so they go by other names here. */
+#define WRAP_LOOSELY(name, ...)                                                                                        \
+    EXPORT int public_##name(__VA_ARGS__) __asm__("MPI_" #name) __attribute__((alias("PMPI_" #name)));                 \
+    EXPORT int wrap_##name(__VA_ARGS__) __asm__("PMPI_" #name);                                                        \
+    int wrap_##name(__VA_ARGS__)
+
+#define PARTITIONED(name, kind, mode)                                                                                  \
+    WRAP_LOOSELY(name, void *buffer, int partitions, MPI_Count each, MPI_Datatype type, int peer, int tag,             \
+                 MPI_Comm comm, MPI_Info info, MPI_Request *request) {                                                 \
+        struct origin origin = ORIGIN(name);                                                                           \
+        MPI_Count count = each * partitions;                                                                           \
+        int result = REAL(name)(buffer, partitions, each, type, peer, tag, comm, info, request);                       \
+        if (result == MPI_SUCCESS && origin.site) {                                                                    \
+            struct call call = describe(origin, MESSAGE_OF(kind, mode));                                               \
+            call.partitions = partitions;                                                                              \
+            post(request, call, PERSISTENT);                                                                           \
+        }                                                                                                              \
+        return result;                                                                                                 \
+    }
+
+PARTITIONED(Psend_init, SEND, STANDARD)
+PARTITIONED(Precv_init, RECEIVE, NO_MODE)
+
+/* Any thread may mark partitions. They are counted first, since the request
+ * may be over and started again before the call returns. */
+static void mark_ready(struct origin origin, MPI_Request request, int partitions) {
+    struct request *row = find_row(REQUEST_TABLE, HANDLE(request), REQUEST);
+    if (row && row->call.partitions && origin.site)
+        __atomic_add_fetch(&row->call.number, partitions, __ATOMIC_RELAXED);
+    me()->moves++;
+}
+
+WRAP(Pready, int partition, MPI_Request request) {
+    mark_ready(ORIGIN(Pready), request, 1);
+    return REAL(Pready)(partition, request);
+}
+
+WRAP(Pready_range, int low, int high, MPI_Request request) {
+    mark_ready(ORIGIN(Pready_range), request, high - low + 1);
+    return REAL(Pready_range)(low, high, request);
+}
+
+WRAP_LOOSELY(Pready_list, int length, int list[], MPI_Request request) {
+    mark_ready(ORIGIN(Pready_list), request, length);
+    return REAL(Pready_list)(length, list, request);
+}
+
+#endif

@@ -1,0 +1,126 @@
+/* pdbg's tracing library keeps a record of the program's MPI calls in the rank's
+ * own memory. This file is its layout, which ../layout.go mirrors. A change to
+ * either needs a new FORMAT.
+ *
+ * The rank may be stopped and read at any instruction, so whatever says that a
+ * row is valid is written last. */
+#pragma once
+#include <stdint.h>
+
+enum {
+    FORMAT = 2,
+    REQUESTS = 1 << 20,
+    OBJECTS = 1 << 14,
+    ENVELOPES = 1 << 10,
+    THREADS = 1 << 12,
+    UNPLACED = 1 << 12,
+    RECENT = 16,
+    HISTORY = 4,
+    NAME = 64,
+};
+
+enum kind { NO_KIND, SEND, RECEIVE, PROBE, COLLECTIVE, WINDOW_CALL, EPOCH, MESSAGE };
+enum mode { NO_MODE, STANDARD, SYNCHRONOUS, BUFFERED, READY };
+enum flag { PERSISTENT = 1, PAIRED = 2, MATCHED = 4, CANCELLING = 8, EXCLUSIVE = 16, OPENING = 32, ON_WINDOW = 64 };
+enum { ANY = -1, NOBODY = -2, MYSELF = -3 }; /* as a peer or root; ANY as a tag too */
+
+/* A call's state is a status, plus TURN for each use of its row. */
+enum { UNUSED, WRITING, LIVE, DONE, STATUS = 3, TURN = 4 };
+
+struct call {
+    uint32_t state;
+    uint32_t generation; /* tells which objects its handles stood for */
+    uint8_t kind, mode, flags, unused;
+    int32_t partitions;
+    int32_t peer, tag; /* the peer of a collective is its root */
+    const char *name;
+    const void *site, *stack, *buffer;
+    uint64_t comm; /* or window */
+    uint64_t type; /* or the group of an epoch */
+    int64_t count, bytes;
+    int64_t time;   /* of its start, in seconds */
+    int64_t number; /* of a collective, or of the partitions that are ready */
+};
+
+/* Rows start with a node. They are never removed, so no table needs a lock;
+ * MPI uses its handles again, so the tables stay small. */
+struct node {
+    uint64_t handle, part;
+    uint32_t next, unused;
+};
+
+/* Row 0 is no row. */
+struct table {
+    void *rows;
+    uint64_t used;
+};
+
+/* The parts of the table of requests. LOCK is followed by one for each target. */
+enum { REQUEST, SECOND_HALF, PROBED, FENCE, LOCK_ALL, ACCESS, EXPOSURE, LOCK };
+
+struct request {
+    struct node node;
+    struct call call;
+};
+
+/* A group is a series of runs of world ranks, which ends with an empty one. */
+struct run {
+    int32_t first, stride, length;
+};
+
+enum sort { COMM, WINDOW, DATATYPE, GROUP };
+
+struct object {
+    struct node node;     /* its part is the sort */
+    uint32_t born, died;  /* generations; 0 for not yet */
+    uint64_t identity;    /* the same on all members */
+    int64_t size;         /* of a datatype */
+    int64_t collectives;  /* started so far */
+    int64_t last_use;     /* grows with each collective on any object */
+    struct run *local, *remote; /* remote is NULL but in an inter-communicator */
+    char name[NAME];
+    struct call history[HISTORY];
+};
+
+/* An envelope's handle is its communicator's identity, and its part its peer and tag. */
+struct envelope {
+    struct node node;
+    int64_t sent, received;
+    int32_t world_peer, tag;
+    const void *site; /* of the last send */
+    int64_t bytes;
+};
+
+/* A claim is a request that a wait or a test was given. */
+struct claim {
+    uint32_t row, state;
+};
+#define UNKNOWN_ROW UINT32_MAX
+
+struct thread {
+    uint64_t taken;
+    uint64_t moves; /* grows when a request starts */
+    uint64_t next;  /* in recent; it grows with all else */
+    struct claim *claims;
+    int64_t claim_count;
+    const void *claim_stack;
+    void *scratch;
+    uint64_t scratch_size;
+    /* A blocking call is live here, and stays when it is done. */
+    struct call recent[RECENT];
+} __attribute__((aligned(64)));
+
+enum phase { BEFORE_INIT, INITIALIZING, INITIALIZED, FINALIZING, FINALIZED };
+
+struct record {
+    uint32_t format, call_size;
+    uint32_t phase, generation;
+    int32_t thread_level; /* 0 to 3, or -1 */
+    uint32_t dropped;     /* set once a table was full */
+    int64_t rank;
+    struct table requests, objects, envelopes, threads;
+    /* A ring of the sends that go on without a request; used counts them all. */
+    struct table unplaced;
+    char library[NAME];
+    int64_t other_sent, other_received;
+};

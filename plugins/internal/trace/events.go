@@ -1,0 +1,137 @@
+package trace
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// These bound what a snapshot holds of each rank.
+const (
+	mostFinished = 8
+	mostComms    = 8
+	mostEpochs   = 64
+)
+
+func (r *reading) event(c *call) snapshot.Event {
+	home := r.home(c)
+	e := snapshot.Event{Call: r.function(c), Posting: r.posting(c)}
+	e.Comm, e.CommID = r.label(home)
+	switch c.Kind {
+	case kindCollective:
+		e.Number, e.Datatype, e.Count = c.Number, r.datatype(c), c.Count
+		root := r.worldRank(home, c.Peer)
+		if c.Peer == myself {
+			root = int(r.Rank)
+		}
+		if root >= 0 {
+			e.Root = &root
+		}
+	case kindSend, kindReceive, kindProbe:
+		op := &snapshot.Op{
+			Comm: e.Comm, CommID: e.CommID, Peer: r.worldRank(home, c.Peer), Tag: int(c.Tag), Bytes: c.Bytes, Mode: modes[c.Mode],
+			Persistent: c.has(flagPersistent), Datatype: r.datatype(c), Count: c.Count, Partitions: c.Partitions,
+		}
+		if c.Kind == kindSend {
+			e.Send, op.Ready = op, c.Partitions
+		} else {
+			e.Receive = op
+		}
+	}
+	return e
+}
+
+// ending is a finished call, and a time at which it had not finished yet.
+type ending struct {
+	*call
+	after int64
+}
+
+// lastFinished picks the latest of calls that are in order for each thread.
+func (r *reading) lastFinished(calls []ending) (events []snapshot.Event) {
+	calls = slices.DeleteFunc(calls, func(c ending) bool { return c.Peer == nobody && c.Kind <= kindProbe })
+	slices.SortStableFunc(calls, func(c, d ending) int { return cmp.Compare(c.after, d.after) })
+	for _, c := range calls[max(0, len(calls)-mostFinished):] {
+		events = append(events, r.event(c.call))
+	}
+	return events
+}
+
+// turn is a collective, by its number on a communicator or a window.
+type turn struct {
+	home   *known
+	number int64
+}
+
+// lastCollectives lists the histories of the communicators and windows that
+// were used last. inside has the thread of each collective that one is in.
+func (r *reading) lastCollectives(inside map[turn]int) (events []snapshot.Event) {
+	var homes []*known
+	for _, o := range r.objects {
+		if o.Node.Part <= sortWindow && o.Died == 0 && o.Collectives > 0 {
+			if homes = append(homes, o); inside[turn{o, o.Collectives}] != 0 {
+				o.LastUse = math.MaxInt64
+			}
+		}
+	}
+	slices.SortFunc(homes, func(o, p *known) int { return cmp.Or(cmp.Compare(o.LastUse, p.LastUse), cmp.Compare(o.Born, p.Born)) })
+	homes = homes[max(0, len(homes)-mostComms):]
+	slices.SortFunc(homes, func(o, p *known) int { return cmp.Compare(o.Born, p.Born) })
+	for _, o := range homes {
+		for back := min(o.Collectives, history) - 1; back >= 0; back-- {
+			t := turn{o, o.Collectives - back}
+			c := load[call](r.View, o.at+sizeOf[object]()+uint64(t.number%history)*callSize)
+			if c.is(statusDone) && c.Number == t.number {
+				e := r.event(c)
+				e.Thread = inside[t]
+				events = append(events, e)
+			}
+		}
+	}
+	return events
+}
+
+func (r *reading) openEpochs(calls []*call) (epochs []snapshot.Epoch) {
+	for _, c := range calls {
+		window := r.home(c)
+		if window == nil || window.Died != 0 || len(epochs) == mostEpochs {
+			continue
+		}
+		e := snapshot.Epoch{Call: r.function(c), Exclusive: c.has(flagExclusive), Opening: c.has(flagOpening), Number: c.Number, Posting: r.posting(c)}
+		e.Window, e.WindowID = r.label(window)
+		peers := []int{r.worldRank(window, c.Peer)}
+		if group := r.object(sortGroup, c.Type, c); group != nil {
+			peers = r.members(group.Local)
+		}
+		e.Peers = snapshot.NewRankSet(slices.DeleteFunc(peers, func(rank int) bool { return rank < 0 })...)
+		epochs = append(epochs, e)
+	}
+	return epochs
+}
+
+// unplacedSends returns, oldest first, the recorded sends that those of the
+// engine's which have no line may be.
+func (m *merger) unplacedSends() (events []snapshot.Event) {
+	tags := map[int]bool{}
+	for i := range m.tally.Ops {
+		if op := &m.tally.Ops[i]; op.Kind == tally.Send && op.Owner == tally.Program && op.Site == 0 {
+			tags[op.Tag] = true
+		}
+	}
+	if len(tags) == 0 {
+		return nil
+	}
+	var calls []*call
+	for back := min(m.Unplaced.Used, maxUnplaced); back > 0; back-- {
+		calls = append(calls, load[call](m.View, m.Unplaced.Rows+(m.Unplaced.Used-back)%maxUnplaced*callSize))
+	}
+	for _, c := range append(calls, m.unplaced...) {
+		if c.is(statusLive) && c.Kind == kindSend && (tags[int(c.Tag)] || tags[snapshot.UnknownTag]) {
+			events = append(events, m.event(c))
+		}
+	}
+	return events
+}

@@ -1,0 +1,164 @@
+package trace
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+)
+
+// This file mirrors c/record.h, which explains the fields.
+
+const (
+	format = 2
+
+	maxRequests  = 1 << 20
+	maxObjects   = 1 << 14
+	maxEnvelopes = 1 << 10
+	maxThreads   = 1 << 12
+	maxUnplaced  = 1 << 12
+	recent       = 16
+	history      = 4
+	maxName      = 64
+)
+
+// The kinds of call.
+const (
+	kindSend = iota + 1
+	kindReceive
+	kindProbe
+	kindCollective
+	kindWindowCall
+	kindEpoch
+	kindMessage
+)
+
+// The flags of a call.
+const (
+	flagPersistent = 1 << iota
+	flagPaired
+	flagMatched
+	_
+	flagExclusive
+	flagOpening
+	flagOnWindow
+)
+
+// The peers that are no rank, beside snapshot.Any.
+const (
+	nobody = -2
+	myself = -3
+)
+
+// The statuses in a call's state.
+const (
+	statusLive = 2
+	statusDone = 3
+	statusMask = 3
+)
+
+// The sorts of object.
+const (
+	sortComm = iota
+	sortWindow
+	sortDatatype
+	sortGroup
+)
+
+const partSecondHalf = 1
+
+type call struct {
+	State, Generation         uint32
+	Kind, Mode, Flags, _      uint8
+	Partitions, Peer, Tag     int32
+	Name, Site, Stack, Buffer uint64
+	Comm, Type                uint64
+	Count, Bytes              int64
+	Time, Number              int64
+}
+
+func (c *call) is(status uint32) bool { return c.State&statusMask == status }
+func (c *call) has(flag uint8) bool   { return c.Flags&flag != 0 }
+
+type node struct {
+	Handle, Part uint64
+	_            [2]uint32
+}
+
+type table struct{ Rows, Used uint64 }
+
+type run struct{ First, Stride, Length int32 }
+
+// object is followed by its history.
+type object struct {
+	Node              node
+	Born, Died        uint32
+	Identity          uint64
+	Size, Collectives int64
+	LastUse           int64
+	Local, Remote     uint64
+	Name              name
+}
+
+type envelope struct {
+	Node           node
+	Sent, Received int64
+	WorldPeer, Tag int32
+	Site           uint64
+	Bytes          int64
+}
+
+// thread is followed by its recent calls.
+type thread struct {
+	_, Moves, Next uint64
+	Claims         uint64
+	ClaimCount     int64
+	ClaimStack     uint64
+	_              [2]uint64
+}
+
+type header struct {
+	Format, CallSize                                uint32
+	Phase, _                                        uint32
+	ThreadLevel                                     int32
+	Dropped                                         uint32
+	Rank                                            int64
+	Requests, Objects, Envelopes, Threads, Unplaced table
+	Library                                         name
+	OtherSent, OtherReceived                        int64
+}
+
+type name [maxName]byte
+
+func (n *name) String() string {
+	text, _, _ := bytes.Cut(n[:], []byte{0})
+	return string(text)
+}
+
+var (
+	callSize     = sizeOf[call]()
+	nodeSize     = sizeOf[node]()
+	requestSize  = nodeSize + callSize
+	objectSize   = sizeOf[object]() + history*callSize
+	envelopeSize = sizeOf[envelope]()
+	threadSize   = remote.AlignUp(sizeOf[thread]()+recent*callSize, 64)
+)
+
+func sizeOf[T any]() uint64 { return uint64(binary.Size(new(T))) }
+
+// load reads one of the structures above.
+func load[T any](v *remote.View, addr uint64) *T {
+	value := new(T)
+	_, _ = binary.Decode(v.Bytes(addr, sizeOf[T]()), binary.LittleEndian, value) // it has all the bytes that it needs
+	return value
+}
+
+// rows yields the index and the address of each row.
+func (t table) rows(size, capacity uint64) iter.Seq2[uint32, uint64] {
+	remote.Require(t.Used <= capacity, "a table of the trace has a sane length")
+	return func(yield func(uint32, uint64) bool) {
+		for i := uint64(1); i < t.Used && yield(uint32(i), t.Rows+i*size); i++ {
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+func (r *reading) ledger() *snapshot.Ledger {
+	names := map[uint64]string{}
+	for _, o := range r.objects {
+		if o.Node.Part == sortComm {
+			names[o.Identity] = o.Name.String()
+		}
+	}
+	l := &snapshot.Ledger{OtherSent: r.OtherSent, OtherReceived: r.OtherReceived}
+	for _, at := range r.Envelopes.rows(envelopeSize, maxEnvelopes) {
+		e := load[envelope](r.View, at)
+		traffic := snapshot.Traffic{CommID: idOf(e.Node.Handle), Peer: int(e.WorldPeer), Tag: int(e.Tag)}
+		if traffic.Messages = e.Received; e.Received > 0 {
+			l.Received = append(l.Received, traffic)
+		}
+		if traffic.Messages = e.Sent; e.Sent > 0 {
+			traffic.Comm, traffic.Bytes, traffic.Return = names[e.Node.Handle], e.Bytes, e.Site
+			l.Sent = append(l.Sent, traffic)
+		}
+	}
+	return l
+}
+
+// receipts are the messages that one rank has received, or posted a receive
+// with a wildcard for that never said what it got.
+type receipts struct {
+	count map[receipt]int64
+	// incomplete is set if some were not counted by envelope.
+	incomplete bool
+}
+
+type receipt struct {
+	comm      string
+	from, tag int
+}
+
+// unreceived returns how many of a rank's messages with one envelope are known
+// to be left over.
+func (r *receipts) unreceived(from int, sent *snapshot.Traffic) int64 {
+	// An envelope that has a count has had it from its first message on.
+	received, counted := r.count[receipt{sent.CommID, from, sent.Tag}]
+	if !counted && r.incomplete {
+		return 0
+	}
+	left := max(0, sent.Messages-received)
+	for _, wild := range []receipt{{sent.CommID, from, snapshot.Any}, {sent.CommID, snapshot.Any, sent.Tag}, {sent.CommID, snapshot.Any, snapshot.Any}} {
+		if taken := min(left, r.count[wild]); taken > 0 {
+			left, r.count[wild] = left-taken, r.count[wild]-taken
+		}
+	}
+	return left
+}
+
+// settle sets the ledgers of the ranks that have finalized against each other.
+func settle(job *snapshot.Job) {
+	byRank := map[int]*receipts{}
+	var unexplained int64
+	for i := range job.Ranks {
+		if t := job.Ranks[i].Queues.Trace; t != nil && t.Ledger != nil {
+			r := &receipts{map[receipt]int64{}, t.Ledger.OtherReceived != 0}
+			for _, got := range t.Ledger.Received {
+				r.count[receipt{got.CommID, got.Peer, got.Tag}] += got.Messages
+				unexplained -= got.Messages
+			}
+			byRank[job.Ranks[i].Rank] = r
+			unexplained += t.Ledger.OtherSent - t.Ledger.OtherReceived
+		}
+	}
+	if len(byRank) == 0 {
+		return
+	}
+	whole, ended := len(byRank) == len(job.Ranks), true
+	for i := range job.Ranks {
+		rank := &job.Ranks[i]
+		if ended = ended && rank.State == snapshot.StateExited; byRank[rank.Rank] == nil {
+			continue
+		}
+		t := *rank.Queues.Trace // whoever watches the rank keeps the original
+		t.Unreceived = nil
+		for _, sent := range t.Ledger.Sent {
+			unexplained += sent.Messages
+			if receiver := byRank[sent.Peer]; receiver != nil {
+				if sent.Messages = receiver.unreceived(rank.Rank, &sent); sent.Messages > 0 {
+					t.Unreceived, unexplained = append(t.Unreceived, sent), unexplained-sent.Messages
+				}
+			}
+		}
+		slices.SortFunc(t.Unreceived, func(a, b snapshot.Traffic) int {
+			return cmp.Or(cmp.Compare(a.CommID, b.CommID), cmp.Compare(a.Peer, b.Peer), cmp.Compare(a.Tag, b.Tag))
+		})
+		if rank.Queues.Trace = &t; whole {
+			t.Ledger = nil
+		}
+	}
+	switch {
+	case whole && unexplained > 0:
+		job.Notes = append(job.Notes, fmt.Sprintf("%s had not been received by MPI_Finalize; which ones is unknown, since the trace "+
+			"keeps only the first %d envelopes of a rank, and none of a session", phrase.Count(int(unexplained), "message"), maxEnvelopes-1))
+	case !whole && ended:
+		job.Notes = append(job.Notes, fmt.Sprintf("only %d of %d ranks were seen after MPI_Finalize, so messages to and from the others "+
+			"were not checked for having been received", len(byRank), len(job.Ranks)))
+	}
+}

@@ -1,0 +1,225 @@
+package trace
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Merge completes the operations that the engine has shown with what the
+// record knows of them, and works out what the calls wait on. With own set the
+// engine may have left some out, and the record's are added.
+func (r Record) Merge(v *remote.View, t *tally.Tally, lib interface {
+	Handles
+	tally.Library
+}, calls []*tally.Call, own bool) {
+	h := r.header(v)
+	if h == nil {
+		if r != 0 {
+			t.Lacks(otherVersion)
+		}
+		t.Await(lib, calls)
+		return
+	}
+	m := newMerger(newReading(v, h, t, lib), own)
+	m.addRequests()
+	t.Await(lib, calls)
+	m.addCalls(calls)
+}
+
+const otherVersion = "the tracing library is from another version of pdbg; start the job with this one"
+
+// merger puts a record's operations into a tally.
+type merger struct {
+	*reading
+	own bool
+	// byHandle has the index of each operation that the engine has shown.
+	byHandle map[uint64]int
+	// byRow has the indexes of the operations of each pending request.
+	byRow map[uint32][]int
+	// unplaced are live sends that only their receivers can tell from others.
+	unplaced    []*call
+	epochs      []*call
+	partitioned bool
+}
+
+func newMerger(r *reading, own bool) *merger {
+	m := &merger{reading: r, own: own, byHandle: make(map[uint64]int, len(r.tally.Ops)), byRow: map[uint32][]int{}}
+	for i := range r.tally.Ops {
+		for _, handle := range r.tally.Ops[i].Handles {
+			if handle != 0 {
+				m.byHandle[handle] = i
+			}
+		}
+	}
+	return m
+}
+
+func (m *merger) addRequests() {
+	type half struct {
+		*call
+		handle uint64
+	}
+	var seconds []half
+	firsts := map[uint64]uint32{}
+	for row, at := range m.Requests.rows(requestSize, maxRequests) {
+		if m.U32(at+nodeSize)&statusMask != statusLive {
+			continue
+		}
+		key, c := load[node](m.View, at), load[call](m.View, at+nodeSize)
+		switch {
+		case c.Kind == kindEpoch:
+			m.epochs = append(m.epochs, c)
+		case c.Kind == kindMessage:
+		case key.Part == partSecondHalf:
+			seconds = append(seconds, half{c, key.Handle})
+		default:
+			if m.addRequest(row, key.Handle, c); c.has(flagPaired) {
+				firsts[key.Handle] = row
+			}
+		}
+	}
+	m.hideParts()
+	for _, second := range seconds {
+		if row, live := firsts[second.handle]; live {
+			m.addRequest(row, second.handle, second.call)
+		}
+	}
+}
+
+func (m *merger) addRequest(row uint32, handle uint64, c *call) {
+	_, known := kinds[c.Kind]
+	remote.Require(known, "a traced request has a known kind")
+	if c.Peer == nobody && c.Kind != kindCollective {
+		return
+	}
+	op := m.op(c)
+	// No engine shows a partitioned request, or tells when it has finished.
+	if c.Partitions == 0 && m.lib != nil && !m.lib.Pending(&op, handle) {
+		return
+	}
+	i, shown := m.byHandle[op.Handles[0]]
+	if c.has(flagPaired) {
+		i = m.lookAlike(&op)
+		shown, op.Handles = i >= 0, [2]uint64{} // the request may outlast this half
+	}
+	indexes := m.byRow[row]
+	switch {
+	case shown:
+		complete(&m.tally.Ops[i], op)
+		indexes = append(indexes, i)
+	case c.Kind == kindCollective && op.Comm == nil:
+	case m.own || c.Partitions > 0:
+		indexes = append(indexes, len(m.tally.Ops))
+		m.tally.Add(op)
+	case c.Kind == kindSend && c.has(flagPaired):
+		m.unplaced = append(m.unplaced, c)
+	}
+	m.byRow[row] = indexes
+	m.partitioned = m.partitioned || c.Partitions > 0
+}
+
+// hideParts gives the library the persistent requests with which Open MPI
+// carries partitions.
+func (m *merger) hideParts() {
+	if !m.partitioned {
+		return
+	}
+	m.tally.Lacks("the library does not say how far a partitioned transfer has got")
+	for i := range m.tally.Ops {
+		if op := &m.tally.Ops[i]; op.Persistent && op.Site == 0 && op.Mode != snapshot.ModeBuffered {
+			op.Owner = tally.Background
+		}
+	}
+}
+
+// lookAlike returns the index of the engine's operation that is half of
+// MPI_Isendrecv, or -1. The program has no handle for that.
+func (m *merger) lookAlike(half *tally.Op) int {
+	return slices.IndexFunc(m.tally.Ops, func(op tally.Op) bool {
+		return op.Kind == half.Kind && op.Owner == tally.Program && op.Site == 0 && op.Comm == half.Comm &&
+			op.Peer == half.Peer && op.Tag == half.Tag
+	})
+}
+
+// complete gives an operation what the record has and the engine lacks.
+func complete(op *tally.Op, recorded tally.Op) {
+	switch {
+	case op.Kind != recorded.Kind:
+	case op.Kind == tally.Collective:
+		op.Function, op.Detail = recorded.Function, recorded.Detail
+	default:
+		op.Comm, op.Peer, op.Tag, op.Bytes = recorded.Comm, recorded.Peer, recorded.Tag, recorded.Bytes
+		op.Buffer, op.Mode, op.Site, op.Detail, op.Request = recorded.Buffer, recorded.Mode, recorded.Site, recorded.Detail, 0
+	}
+}
+
+// addCalls adds what the threads' calls were given, and the rest of the trace.
+func (m *merger) addCalls(calls []*tally.Call) {
+	var finished []ending
+	inside := map[turn]int{}
+	callAt := func(stack uint64) *tally.Call {
+		if i := slices.IndexFunc(calls, func(c *tally.Call) bool { return c.OnStack(stack) }); i >= 0 {
+			return calls[i]
+		}
+		return nil
+	}
+	for _, at := range m.Threads.rows(threadSize, maxThreads) {
+		t := load[thread](m.View, at)
+		var latest int64
+		for n := range uint64(recent) {
+			c := load[call](m.View, at+sizeOf[thread]()+(t.Next+n)%recent*callSize)
+			if latest = max(latest, c.Time); c.is(statusDone) {
+				finished = append(finished, ending{c, latest})
+			} else if caller := callAt(c.Stack); c.is(statusLive) && caller != nil {
+				if m.addBlocking(caller, c); c.Kind == kindCollective {
+					inside[turn{m.home(c), c.Number}] = caller.ID
+				}
+			}
+		}
+		if caller := callAt(t.ClaimStack); t.Claims != 0 && caller != nil && strings.HasPrefix(caller.Name, "MPI_Wait") {
+			m.tieClaims(caller, t)
+		}
+	}
+	m.tally.Trace = &snapshot.Trace{
+		Finished: m.lastFinished(finished), Collectives: m.lastCollectives(inside), Epochs: m.openEpochs(m.epochs), Unplaced: m.unplacedSends(),
+	}
+}
+
+func (m *merger) addBlocking(caller *tally.Call, c *call) {
+	switch {
+	case c.has(flagOnWindow) && m.lib != nil: // the engine names the window's own communicator
+	case c.Kind == kindCollective || c.Kind == kindWindowCall:
+		m.tally.WorksOn(caller, m.comm(c))
+	case c.Peer != nobody:
+		op := m.op(c)
+		shown := m.tally.Awaited(caller, op.Kind)
+		if len(shown) == 1 && (shown[0].Tag == op.Tag || shown[0].Tag == snapshot.UnknownTag) {
+			complete(shown[0], op)
+		} else if len(shown) == 0 && (m.own || op.Kind == tally.Probe) {
+			m.tally.AddAwaited(caller, op)
+		} else if op.Kind == tally.Send {
+			m.unplaced = append(m.unplaced, c)
+		}
+	}
+}
+
+// tieClaims ties a wait to the requests that it was given.
+func (m *merger) tieClaims(caller *tally.Call, t *thread) {
+	remote.Require(t.ClaimCount >= 0, "a wait has a sane number of requests")
+	needsAll := caller.Name == "MPI_Wait" || caller.Name == "MPI_Waitall"
+	var ops []int
+	for _, word := range m.Words(t.Claims, uint64(min(t.ClaimCount, maxRequests))) {
+		row := uint32(word)
+		if len(m.byRow[row]) == 0 && row != 0 && !needsAll {
+			return // something that is not listed could end the wait
+		}
+		ops = append(ops, m.byRow[row]...)
+	}
+	// Where only the record lists them, any but the last may have finished unseen.
+	certain := m.lib != nil && !slices.ContainsFunc(ops, func(i int) bool { return m.tally.Ops[i].Handles[0] == 0 })
+	m.tally.Tie(caller, ops, certain || (t.ClaimCount == 1 && len(ops) == 1))
+}

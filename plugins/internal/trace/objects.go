@@ -1,0 +1,150 @@
+package trace
+
+import (
+	"fmt"
+
+	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// mostMembers bounds the members of all the groups that one reading lists.
+const mostMembers = 1 << 24
+
+// known is an object of the record, and what has been read of it.
+type known struct {
+	*object
+	at   uint64
+	runs []run
+	comm *tally.Comm
+}
+
+func (r *reading) readObjects() {
+	r.objects = map[node]*known{}
+	for _, at := range r.Objects.rows(objectSize, maxObjects) {
+		if o := load[object](r.View, at); o.Born != 0 {
+			r.objects[o.Node] = &known{object: o, at: at}
+		}
+	}
+}
+
+// object returns what a handle stood for when a call was made, or nil.
+func (r *reading) object(sort, handle uint64, c *call) *known {
+	o := r.objects[node{Handle: handle, Part: sort}]
+	if o == nil || c.Generation < o.Born || (o.Died != 0 && c.Generation >= o.Died) {
+		return nil
+	}
+	return o
+}
+
+// home returns the communicator or the window of a call, or nil.
+func (r *reading) home(c *call) *known {
+	if c.has(flagOnWindow) {
+		return r.object(sortWindow, c.Comm, c)
+	}
+	return r.object(sortComm, c.Comm, c)
+}
+
+// idOf returns the ID of the communicator or window with an identity.
+func idOf(identity uint64) string {
+	if identity == 0 {
+		return tally.WorldID
+	}
+	return fmt.Sprintf("t%012x", identity>>16)
+}
+
+// label returns the name and the ID that the snapshot has for an object.
+func (r *reading) label(o *known) (name, id string) {
+	if o == nil {
+		return "", ""
+	}
+	var comm *tally.Comm
+	switch {
+	case o.Died != 0 || o.Node.Part != sortComm:
+	case r.lib == nil:
+		comm = r.ownComm(o)
+	default:
+		comm = r.lib.CommOf(o.Node.Handle)
+	}
+	if comm == nil {
+		return o.Name.String(), idOf(o.Identity)
+	}
+	r.tally.Mention(comm)
+	return comm.Name, comm.ID
+}
+
+func (r *reading) readRuns(at uint64) (runs []run) {
+	for total := 0; at != 0; at += sizeOf[run]() {
+		next := load[run](r.View, at)
+		if next.Length == 0 {
+			break
+		}
+		total += int(next.Length)
+		remote.Require(next.Length > 0 && total <= snapshot.MaxRanks, "a group has a sane size")
+		runs = append(runs, *next)
+	}
+	return runs
+}
+
+func (u run) member(i int32) int {
+	if rank := int(u.First) + int(u.Stride)*int(i); rank >= 0 && rank < snapshot.MaxRanks {
+		return rank
+	}
+	return snapshot.UnknownPeer
+}
+
+// worldRank returns the rank that a peer stands for on a communicator or a window.
+func (r *reading) worldRank(o *known, peer int32) int {
+	switch {
+	case peer == snapshot.Any:
+		return snapshot.Any
+	case o == nil || peer < 0:
+		return snapshot.UnknownPeer
+	case o.runs == nil && o.Remote != 0:
+		o.runs = r.readRuns(o.Remote)
+	case o.runs == nil:
+		o.runs = r.readRuns(o.Local)
+	}
+	for _, u := range o.runs {
+		if peer < u.Length {
+			return u.member(peer)
+		}
+		peer -= u.Length
+	}
+	return snapshot.UnknownPeer
+}
+
+// members lists a group.
+func (r *reading) members(at uint64) (ranks []int) {
+	for _, u := range r.readRuns(at) {
+		r.listed += int(u.Length)
+		remote.Require(r.listed <= mostMembers, "the groups have a sane size")
+		for i := range u.Length {
+			ranks = append(ranks, u.member(i))
+		}
+	}
+	return ranks
+}
+
+func (r *reading) group(at uint64) *tally.Group {
+	var members []tally.Member
+	for _, rank := range r.members(at) {
+		members = append(members, tally.Member{Rank: rank})
+	}
+	return tally.NewGroup(members, "")
+}
+
+// ownComm returns a communicator or a window as the record alone knows it, or nil.
+func (r *reading) ownComm(o *known) *tally.Comm {
+	if o == nil || o.Local == 0 {
+		return nil
+	}
+	if o.comm == nil {
+		local := r.group(o.Local)
+		o.comm = &tally.Comm{ID: idOf(o.Identity), Name: o.Name.String(), Local: local, Remote: local}
+		if o.Remote != 0 {
+			o.comm.Remote = r.group(o.Remote)
+		}
+	}
+	return o.comm
+}

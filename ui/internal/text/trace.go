@@ -1,0 +1,41 @@
+package text
+
+import (
+	"math"
+
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+	"github.com/pdbg/pdbg/ui/internal/view"
+)
+
+// words returns the job's phrases, with ages if the report is verbose.
+func (d *Doc) words(j *view.Job) *phrase.Job {
+	if d.Verbose {
+		return j.Aged()
+	}
+	return j.Job
+}
+
+// Trace adds what each traced rank finished last, like ranks folded.
+func (d *Doc) Trace(j *view.Job) {
+	ranks, words, few, earlier := j.Traced(), d.words(j), mostRanks, 0
+	if len(ranks) == 0 {
+		return
+	}
+	if d.job = j.ID; d.Verbose {
+		few, earlier = len(ranks), math.MaxInt16
+	}
+	d.Gap()
+	d.Add(S(Strong, "Last finished"))
+	rows, relative := words.Fold(ranks, few, func(rank int) snapshot.Evidence { return view.Past(words, rank, earlier) })
+	shown := d.limit(len(rows), mostRanks)
+	if d.rows(rows[:shown]); shown < len(rows) {
+		d.more("  ", len(rows)-shown, "row")
+	}
+	if relative {
+		d.Prose(Faint, "  ", "("+phrase.Relative+")")
+	}
+	if oldest := j.Oldest(); oldest != "" {
+		d.Prose(Plain, "  ", oldest)
+	}
+}

@@ -1,0 +1,88 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Traced returns the live ranks that run with --trace.
+func (j *Job) Traced() (ranks []int) {
+	for i := range j.Ranks {
+		if r := &j.Ranks[i]; r.Queues.Trace != nil && r.State != snapshot.StateExited {
+			ranks = append(ranks, i)
+		}
+	}
+	return ranks
+}
+
+// Past says what a traced rank finished last, in the words of j. Its details
+// are up to earlier of the calls before that, and the open epochs.
+func Past(j *phrase.Job, rank, earlier int) snapshot.Evidence {
+	t := j.Ranks[rank].Queues.Trace
+	e := snapshot.Evidence{Text: "nothing has finished"}
+	for back := range min(len(t.Finished), earlier+1) {
+		event := &t.Finished[len(t.Finished)-1-back]
+		if back == 0 {
+			e.Text, e.File, e.Line = j.Event(event)+j.When(event.AgeMillis), event.File, event.Line
+		} else {
+			e.Details = append(e.Details, "before: "+j.Event(event)+j.Posted(event.Posting))
+		}
+	}
+	e.Details = append(e.Details, j.Epochs(t, earlier+2)...)
+	return e
+}
+
+// Oldest describes the send or receive that has been pending longest, or is
+// empty if no age is known.
+func (j *Job) Oldest() string {
+	var oldest *snapshot.Op
+	var rank int
+	var list snapshot.List
+	for i := range j.Ranks {
+		for _, q := range phrase.Queues(&j.Ranks[i].Queues) {
+			for k := range q.Ops {
+				if op := &q.Ops[k]; op.AgeMillis > 0 && (oldest == nil || op.AgeMillis > oldest.AgeMillis) {
+					oldest, rank, list = op, i, q.List
+				}
+			}
+		}
+	}
+	if oldest == nil {
+		return ""
+	}
+	return fmt.Sprintf("Pending longest: rank %d %s %s.", rank, list, j.Aged().Op(oldest, list))
+}
+
+// Turns says, by communicator, which collective each member started last. The
+// members that are furthest behind come first.
+func (j *Job) Turns() map[string][]Site {
+	type turn struct {
+		comm, call, line string
+		number           int64
+	}
+	ranks := map[turn][]int{}
+	var turns []turn
+	for _, rank := range j.Traced() {
+		events := j.Ranks[rank].Queues.Trace.Collectives
+		for i, e := range events {
+			if i+1 < len(events) && events[i+1].CommID == e.CommID {
+				continue
+			}
+			t := turn{e.CommID, e.Call, phrase.Line(e.File, e.Line), e.Number}
+			if ranks[t] = append(ranks[t], rank); len(ranks[t]) == 1 {
+				turns = append(turns, t)
+			}
+		}
+	}
+	slices.SortStableFunc(turns, func(s, t turn) int { return cmp.Compare(s.number, t.number) })
+	sites := map[string][]Site{}
+	for _, t := range turns {
+		what := "collective " + phrase.Number(t.number) + ", " + t.call
+		sites[t.comm] = append(sites[t.comm], Site{Ranks: snapshot.NewRankSet(ranks[t]...), What: what, Line: t.line})
+	}
+	return sites
+}
