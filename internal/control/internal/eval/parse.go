@@ -15,6 +15,8 @@ type expression func() (value, error)
 var (
 	tokenPattern = regexp.MustCompile(`(?i)^\s*(\.(?:and|or|not|eq|ne|lt|le|gt|ge|true|false)\.|0x[0-9a-f]+|(?:\d+\.\d+|\d+|\.\d+)(?:[ed][-+]?\d+)?|(?:::)?[a-z_]\w*(?:::[a-z_]\w*)*|'[^']'|->|[=!<>/]=|&&|\|\||<<|>>|[-+*/%<>!&|^~()\[\],:.@])`)
 	namePattern  = regexp.MustCompile(`^[:A-Za-z_]`)
+	// operandPattern matches the tokens that can only start an operand.
+	operandPattern = regexp.MustCompile(`^(\w|::|\.\d|['(~]|!$)`)
 	// synonyms are Fortran's spellings.
 	synonyms = map[string]string{
 		".and.": "&&", ".or.": "||", ".not.": "!", ".eq.": "==", ".ne.": "!=", "/=": "!=",
@@ -126,6 +128,9 @@ func then(e expression, f func(value) (value, error)) expression {
 func constant(v value) expression { return func() (value, error) { return v, nil } }
 
 func (p *parser) unary() expression {
+	if e := p.cast(); e != nil {
+		return e
+	}
 	switch p.accept("-", "+", "!", "~", "*", "&") {
 	case "-":
 		return combine("-", constant(integerValue(0)), p.unary())
@@ -164,7 +169,7 @@ func (p *parser) postfix(e expression) expression {
 		case p.accept(open) != "":
 			e = then(e, p.subscripts(shut))
 		case p.peek() == "(" && p.err == nil:
-			p.err, p.tokens = errors.New("functions cannot be called, and there are no casts"), nil
+			p.err, p.tokens = errors.New("functions cannot be called"), nil
 		default:
 			return e
 		}

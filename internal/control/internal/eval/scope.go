@@ -175,16 +175,21 @@ func (s *Scope) lookup(name string) (value, error) {
 			}
 		}
 	}
-	units := []*program.Unit{s.Unit}
-	for _, m := range s.Modules {
-		units = append(units, m.Units()...)
-	}
-	for _, u := range units {
+	for _, u := range s.units() {
 		if v, found, err := (&Scope{Unit: u, Registers: s.Registers, Memory: s.Memory}).global(name); found {
 			return v, err
 		}
 	}
 	return value{}, fmt.Errorf("there is no %s here", name)
+}
+
+// units returns those in which to look for a name, the scope's own first.
+func (s *Scope) units() []*program.Unit {
+	units := []*program.Unit{s.Unit}
+	for _, m := range s.Modules {
+		units = append(units, m.Units()...)
+	}
+	return units
 }
 
 // global finds a variable or an enumerator among those of the scope's unit.

@@ -51,7 +51,7 @@ func Load(module *attach.Module) *Module {
 	}
 }
 
-var library = regexp.MustCompile(`^(ld-|mca_|linux-vdso|lib(c|m|dl|rt|z|pthread|stdc\+\+|gcc_s|gfortran|quadmath|gomp|omp|numa|fabric|pmix?|hwloc|uc[cmpst])[-._0-9]|lib(mpi|open-|mca_|event|psm|ibverbs|rdmacm|python))`)
+var library = regexp.MustCompile(`^(ld-|mca_|linux-vdso|lib(c|m|dl|rt|z|pthread|stdc\+\+|gcc_s|gfortran|quadmath|gomp|omp|numa|fabric|pmix?|hwloc|uc[cmpst])[-._0-9]|lib(mpi|pdbg_|open-|mca_|event|psm|ibverbs|rdmacm|python))`)
 
 // IsLibrary reports whether a module is MPI's or the system's, by its name.
 func IsLibrary(m *attach.Module) bool { return m == nil || library.MatchString(m.Name()) }
