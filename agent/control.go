@@ -19,6 +19,9 @@ import (
 // error names them and the others' replies are returned too. Closing the
 // session frees the ranks. This is for pdbg's own commands, as its types are.
 func (s *Session) Control(ctx context.Context, request control.Request) ([]control.Reply, error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	s.controlling = s.controlling || request.Op.TakesControl()
 	answer, err := s.command(ctx, node.Command{Request: request})
 	slices.SortFunc(answer.Replies, func(a, b control.Reply) int {
 		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))
@@ -30,7 +33,7 @@ func (s *Session) Control(ctx context.Context, request control.Request) ([]contr
 // it got: at most 1 MiB. An empty job is the first that has such a rank.
 func (s *Session) Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error) {
 	answer, err := s.command(ctx, node.Command{Request: control.Request{Job: job, Ranks: snapshot.NewRankSet(rank)},
-		Peek: &node.Peek{Address: address, Length: min(len(into), node.MaxPeek)}})
+		Peek: &node.Peek{Address: address, Length: min(len(into), control.MaxRead)}})
 	if len(answer.Memory) == 0 && len(into) > 0 {
 		return 0, cmp.Or(err, errors.New("that rank was not found"))
 	}

@@ -58,6 +58,11 @@ type Session struct {
 	// following is the process below which jobs are awaited, or 0.
 	following int
 
+	// turn keeps looks and run control apart: both need to trace the ranks. It
+	// guards controlling, which is set once a rank has been taken control of.
+	turn        sync.Mutex
+	controlling bool
+
 	mu     sync.Mutex
 	scope  scope
 	remote *remote // nil while no other node is involved
@@ -106,7 +111,11 @@ func (s *Session) Suspend(f func()) { s.local.Suspend(f) }
 
 // Look takes one look. The snapshot has no verdict yet.
 func (s *Session) Look(ctx context.Context) (*snapshot.Snapshot, error) {
-	s.followSpread(ctx)
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.followSpread(ctx); s.controlling {
+		return s.lookPaused(ctx)
+	}
 	return s.gather(ctx, false)
 }
 

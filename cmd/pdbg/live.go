@@ -28,3 +28,7 @@ func (j liveJob) Command(ctx context.Context, line string) (answer []string, at 
 func (j liveJob) Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error) {
 	return j.session.Peek(ctx, job, rank, address, into)
 }
+
+func (j liveJob) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
+	return j.session.Diagnose(ctx, once)
+}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pdbg/pdbg/internal/control"
@@ -20,18 +19,15 @@ import (
 // Backend is the jobs that a console works on.
 type Backend interface {
 	Control(ctx context.Context, request control.Request) ([]control.Reply, error)
-	// Look takes one look; Diagnose looks until it has a verdict.
-	Look(ctx context.Context) (*snapshot.Snapshot, error)
+	// Diagnose looks until it has a verdict, or just once.
 	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
 }
 
-// Console runs commands, one at a time. Diagnose may be called meanwhile.
+// Console runs commands, one at a time.
 type Console struct {
 	// Patience bounds the wait for ranks to stop; 0 is no bound.
 	Patience time.Duration
 
-	// turn keeps looks and requests apart: both need to trace the ranks.
-	turn    sync.Mutex
 	backend Backend
 
 	// sizes are those of the jobs, which are unknown before the first command.
@@ -125,7 +121,7 @@ func (c *Console) learnJobs(ctx context.Context) error {
 	if c.jobs != nil {
 		return nil
 	}
-	s, err := c.look(ctx)
+	s, err := c.backend.Diagnose(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -140,17 +136,11 @@ func (c *Console) learnJobs(ctx context.Context) error {
 	return nil
 }
 
-func (c *Console) control(ctx context.Context, request control.Request) ([]control.Reply, error) {
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	return c.backend.Control(ctx, request)
-}
-
 // ask sends a request to the focus and keeps the replies in the result. It
 // fails if any rank does.
 func (c *Console) ask(ctx context.Context, request control.Request, result *Result) (err error) {
 	request.Job, request.Ranks = c.job, c.focus
-	if result.Replies, err = c.control(ctx, request); err != nil {
+	if result.Replies, err = c.backend.Control(ctx, request); err != nil {
 		return err
 	}
 	var failures []string

@@ -57,10 +57,10 @@ func (c *Console) await(ctx context.Context, result *Result) (map[int]string, er
 		}
 		var s *snapshot.Snapshot
 		if time.Since(checked) > blockedAfter {
-			s, _ = c.Diagnose(ctx, false) // without it, the wait only lasts longer
+			s, _ = c.backend.Diagnose(ctx, false) // without it, the wait only lasts longer
 			checked = time.Now()
 		}
-		replies, err := c.control(ctx, control.Request{Op: control.Status, Job: c.job, Ranks: c.focus})
+		replies, err := c.backend.Control(ctx, control.Request{Op: control.Status, Job: c.job, Ranks: c.focus})
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +110,8 @@ func unchanged(before *snapshot.Snapshot, job string, r *snapshot.Rank) bool {
 		return false
 	}
 	was := &before.Job(job).Ranks[r.Rank]
-	return was.Call != nil && *was.Call == *r.Call && was.Progress == r.Progress && r.Progress != ""
+	return was.Call != nil && was.Call.Name == r.Call.Name && was.Call.Path == r.Call.Path && was.Call.Line == r.Call.Line &&
+		was.Progress == r.Progress && r.Progress != ""
 }
 
 func awaited(job *snapshot.Job, rank int) string {

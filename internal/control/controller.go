@@ -66,8 +66,7 @@ func (c *Controller) do(ctx context.Context, r *rank, request Request) Reply {
 		return *r.last
 	}
 	if r.helper == nil {
-		switch request.Op {
-		case Status, Detach, Pause, Unpause, Continue, Delete:
+		if !request.Op.TakesControl() {
 			return Reply{State: Free}
 		}
 		c.attaching <- struct{}{}

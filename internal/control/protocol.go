@@ -5,7 +5,11 @@
 // process that started it is gone, however that went.
 package control
 
-import "github.com/pdbg/pdbg/snapshot"
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
 
 // Op is what a Request asks for. Unless said otherwise, it first takes control
 // of a free rank, which stops it. A rank that runs under control is stopped
@@ -52,6 +56,14 @@ const (
 	Print  Op = "print"
 	Locals Op = "locals"
 )
+
+// TakesControl reports whether the operation stops a free rank.
+func (op Op) TakesControl() bool {
+	return !slices.Contains([]Op{Status, Detach, Pause, Unpause, Continue, Delete}, op)
+}
+
+// MaxRead bounds one read of a rank's memory, in bytes.
+const MaxRead = 1 << 20
 
 // Request is one operation on some ranks.
 type Request struct {

@@ -22,10 +22,7 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-const (
-	defaultInterval = 5 * time.Second
-	maxRead         = 1 << 20
-)
+const defaultInterval = 5 * time.Second
 
 // operations are those that clients may ask for.
 var operations = []control.Op{control.Status, control.Detach, control.Halt, control.Continue, control.Next, control.Step,
@@ -97,7 +94,7 @@ func (d *debugger) Control(ctx context.Context, req *pdbgv1.ControlRequest) (*pd
 }
 
 func (d *debugger) ReadMemory(ctx context.Context, req *pdbgv1.ReadMemoryRequest) (*pdbgv1.ReadMemoryResponse, error) {
-	data := make([]byte, min(req.Length, maxRead))
+	data := make([]byte, min(req.Length, control.MaxRead))
 	n, err := d.session.Peek(ctx, req.Job, int(req.Rank), req.Address, data)
 	if err != nil {
 		return nil, status.Error(codes.NotFound, err.Error())

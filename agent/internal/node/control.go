@@ -4,16 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/control"
 )
-
-// MaxPeek bounds one read of a rank's memory.
-const MaxPeek = 1 << 20
 
 // Command is a request to control ranks or, if Peek is set, to read one.
 type Command struct {
@@ -59,8 +56,7 @@ func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
 	if command.Peek != nil {
 		return n.peek(command)
 	}
-	passive := slices.Contains([]control.Op{control.Status, control.Detach, control.Pause, control.Unpause, control.Continue, control.Delete}, command.Op)
-	replies, err := n.controller(passive).Do(ctx, command.Request)
+	replies, err := n.controller(command.Op).Do(ctx, command.Request)
 	return Answer{Replies: replies}, err
 }
 
@@ -79,9 +75,9 @@ func (n *Node) targets() (targets []control.Target) {
 	return targets
 }
 
-// controller returns the node's controller. The first request that is not
-// passive makes it, and gets whoever watches the ranks to let go of them.
-func (n *Node) controller(passive bool) *control.Controller {
+// controller returns the node's controller. The first request that takes
+// control makes it, and gets whoever watches the ranks to let go of them.
+func (n *Node) controller(op control.Op) *control.Controller {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.controlled != nil {
@@ -89,7 +85,7 @@ func (n *Node) controller(passive bool) *control.Controller {
 	}
 	targets := n.targets()
 	c := control.New(targets)
-	if passive {
+	if !op.TakesControl() {
 		return c
 	}
 	n.controlled = &controlled{Controller: c}
@@ -127,8 +123,8 @@ func (n *Node) endControl() {
 }
 
 func (n *Node) peek(command Command) (Answer, error) {
-	if command.Peek.Length < 0 || command.Peek.Length > MaxPeek {
-		return Answer{}, errors.New("at most 1 MiB can be read at once")
+	if command.Peek.Length < 0 || command.Peek.Length > control.MaxRead {
+		return Answer{}, fmt.Errorf("at most %d bytes can be read at once", control.MaxRead)
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -153,7 +153,7 @@ func (r *Rank) threadList() []proc.Thread {
 func (r *Rank) busiestThread() int {
 	for _, t := range r.threadList() {
 		frames := r.stack(t.ThreadID())
-		if i := innermostOwn(frames); i > 0 && strings.HasPrefix(frames[i-1].Module, "libmpi") {
+		if i := innermostOwn(frames); i > 0 && (strings.HasPrefix(frames[i-1].Module, "libmpi") || strings.HasPrefix(frames[i-1].Module, "libpdbg_")) {
 			return t.ThreadID()
 		}
 	}

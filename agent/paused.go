@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+
+	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/internal/control"
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// lookPaused takes a look at jobs that have ranks under control. A rank that has
+// another tracer can be read only while it stands still, so those that run are
+// paused for it.
+func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
+	toAll := func(ctx context.Context, op control.Op) []control.Reply {
+		answer, _ := s.command(ctx, node.Command{Request: control.Request{Op: op, Ranks: snapshot.RankRange(0, snapshot.MaxRanks)}})
+		return answer.Replies // the look reports the nodes that do not answer
+	}
+	replies := toAll(ctx, control.Pause)
+	snap, err := s.gather(ctx, false)
+	toAll(context.WithoutCancel(ctx), control.Unpause)
+	if err != nil {
+		return nil, err
+	}
+	for _, reply := range replies {
+		job := snap.Job(reply.Job)
+		if job == nil || reply.Rank >= len(job.Ranks) || (reply.State != control.Running && reply.State != control.Stopped) {
+			continue
+		}
+		r := &job.Ranks[reply.Rank]
+		r.Threads = slices.Clone(r.Threads) // like ranks may share them
+		if mend(job, r, reply); !phrase.Unread(r) {
+			r.Error = "" // that it has another tracer is no news
+		}
+		if r.State == snapshot.StateStopped && reply.State == control.Running {
+			r.State = snapshot.StateRunning
+			for i := range r.Threads {
+				r.Threads[i].State = snapshot.StateRunning
+			}
+		}
+	}
+	return snap, nil
+}
+
+var mpiFunction = regexp.MustCompile(`^P?(MPI_[A-Z][a-z_]+)$`)
+
+// mend gives a rank the stack that its tracer sees, if the look saw another.
+// A look gets only two registers of a rank that has another tracer, and may
+// be misled by stale return addresses.
+func mend(job *snapshot.Job, r *snapshot.Rank, reply control.Reply) {
+	selected := slices.IndexFunc(reply.Threads, func(t control.Thread) bool { return t.Selected })
+	own := slices.IndexFunc(reply.Frames, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram })
+	if selected < 0 || own < 0 {
+		return
+	}
+	i := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == reply.Threads[selected].ID })
+	if i < 0 {
+		return
+	}
+	t, at := &r.Threads[i], reply.Frames[own]
+	var call *snapshot.Call
+	for _, f := range reply.Frames[:own] {
+		if m := mpiFunction.FindStringSubmatch(f.Function); m != nil {
+			call = &snapshot.Call{Name: m[1], File: path.Base(at.File), Line: at.Line, Path: at.File, Function: at.Function}
+		}
+	}
+	seen := job.Frames(t)
+	if k := slices.IndexFunc(seen, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram }); k >= 0 &&
+		seen[k].File == at.File && seen[k].Line == at.Line && (call == nil || t.Call != nil) {
+		return
+	}
+	self := snapshot.NewRankSet(r.Rank)
+	if seen != nil {
+		job.Stacks[t.Stack].Ranks = job.Stacks[t.Stack].Ranks.Minus(self)
+	}
+	t.Stack, t.Call, t.Error, r.Call = len(job.Stacks), call, "", nil
+	job.Stacks = append(job.Stacks, snapshot.Stack{Ranks: self, Frames: reply.Frames})
+	for _, other := range r.Threads {
+		r.Call = cmp.Or(r.Call, other.Call)
+	}
+}
