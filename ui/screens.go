@@ -28,6 +28,8 @@ type ScreenOptions struct {
 	// prefix of the paths as they were compiled and what to put in its place,
 	// or else a folder in which to look for the files by name.
 	SourceMap []string
+	// Command is given to the debugger at once; the screens then open on its answer.
+	Command string
 }
 
 // View shows a snapshot on the terminal until the user quits or ctx ends.

@@ -21,11 +21,12 @@ func init() { commands = append(commands, runCommand) }
 // runFlags are the flags of run.
 type runFlags struct {
 	supervision
-	target  targeting
-	trace   tracing
-	keep    bool
-	tui     bool
-	screens screenFlags
+	target      targeting
+	trace       tracing
+	keep        bool
+	tui         bool
+	screens     screenFlags
+	stopAtStart bool
 }
 
 func runCommand() *cobra.Command {
@@ -47,12 +48,15 @@ With --json the job's output goes to standard error.`,
 			if err := errors.Join(flags.check(), flags.target.resolve()); err != nil {
 				return usage(err)
 			}
+			if flags.tui {
+				return runWithScreens(cmd.Context(), flags, argv)
+			}
+			if flags.stopAtStart {
+				return usagef("--stop-at-start needs --tui, in which to let the ranks go on")
+			}
 			argv, env, err := flags.trace.command(cmd.Context(), argv)
 			if err != nil {
 				return usage(err)
-			}
-			if flags.tui {
-				return runWithScreens(cmd.Context(), flags, argv, env)
 			}
 			return runJob(cmd.Context(), flags, argv, env)
 		},
@@ -63,6 +67,7 @@ With --json the job's output goes to standard error.`,
 	flags.target.addNodeFlags(cmd)
 	flags.screens.addFlags(cmd)
 	cmd.Flags().BoolVar(&flags.tui, "tui", false, "browse the job in the terminal; its output is held back until you quit")
+	cmd.Flags().BoolVar(&flags.stopAtStart, "stop-at-start", false, "with --tui, stop the ranks as MPI_Init returns, to set breakpoints first; implies --trace")
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave a deadlocked or timed-out job running")
 	return cmd
 }

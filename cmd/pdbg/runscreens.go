@@ -14,12 +14,24 @@ import (
 
 // runWithScreens starts a job and shows it in the terminal, holding back its
 // output. Once the user quits, it prints that and goes on as run does.
-func runWithScreens(ctx context.Context, flags runFlags, argv, env []string) error {
+func runWithScreens(ctx context.Context, flags runFlags, argv []string) (err error) {
 	if flags.keep || flags.json {
 		return usagef("--tui does not go with --keep or --json; start the job yourself and use `pdbg attach`")
 	}
 	if err := needTerminal("run"); err != nil {
 		return err
+	}
+	var start *hold
+	if flags.stopAtStart {
+		if start, err = newHold(); err != nil {
+			return err
+		}
+		defer start.release()
+		flags.trace.Hold = start.path
+	}
+	argv, env, err := flags.trace.command(ctx, argv)
+	if err != nil {
+		return usage(err)
 	}
 	held, err := os.CreateTemp("", "pdbg-output")
 	if err != nil {
@@ -32,19 +44,25 @@ func runWithScreens(ctx context.Context, flags runFlags, argv, env []string) err
 	if err != nil {
 		return err
 	}
-	if err := browseLaunch(ctx, flags, job); err != nil {
+	if err := browseLaunch(ctx, flags, job, start); err != nil {
 		say("%v", err)
 	}
 	defer follow(held.Name(), os.Stdout)()
 	return superviseLaunch(ctx, flags, job, signals)
 }
 
-// browseLaunch opens the screens once the job's ranks are there.
-func browseLaunch(ctx context.Context, flags runFlags, job *launch) error {
+// browseLaunch opens the screens once the job's ranks are there. The hold may be nil.
+func browseLaunch(ctx context.Context, flags runFlags, job *launch, start *hold) error {
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
 	session := agent.Follow(job.cmd.Process.Pid, flags.target.options)
 	defer session.Close()
+	var live ui.Debugger = newLiveJob(session)
+	options := flags.screens.options()
+	if start != nil {
+		defer start.release()
+		live, options.Command = heldJob{newLiveJob(session), start}, startCommand
+	}
 	say("waiting for the job's ranks")
 	for !job.endsWithin(100*time.Millisecond) && ctx.Err() == nil {
 		s, err := session.Look(ctx)
@@ -52,7 +70,7 @@ func browseLaunch(ctx context.Context, flags runFlags, job *launch) error {
 			return err
 		}
 		if len(s.Jobs) > 0 && !slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.PID == 0 }) {
-			return ui.Attach(ctx, newLiveJob(session), flags.screens.options())
+			return ui.Attach(ctx, live, options)
 		}
 	}
 	return nil

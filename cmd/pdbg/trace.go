@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pdbg/pdbg/internal/usercache"
 	"github.com/pdbg/pdbg/plugins"
 )
 
@@ -19,7 +20,7 @@ type tracing struct {
 }
 
 func (t *tracing) addFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&t.on, "trace", false, "record each send and receive, with the line that posted it")
+	cmd.Flags().BoolVar(&t.on, "trace", false, "record each send, receive and collective with its line, and list messages that are never received")
 	cmd.Flags().BoolVar(&t.StrictSends, "strict-sends", false, "make standard sends synchronous, to find deadlocks that buffering hides; implies --trace")
 	addCompilerFlag(cmd, &t.MPICC)
 }
@@ -30,10 +31,22 @@ func addCompilerFlag(cmd *cobra.Command, mpicc *string) {
 
 // command returns the command and the environment with which to start a job.
 func (t *tracing) command(ctx context.Context, argv []string) (traced, env []string, err error) {
-	if !t.on && !t.StrictSends {
+	if !t.on && !t.StrictSends && t.Hold == "" {
 		return argv, os.Environ(), nil
 	}
+	if _, err := library(ctx, t.Tracing, argv); err != nil {
+		return nil, nil, err
+	}
 	return t.Command(ctx, argv, os.Environ())
+}
+
+// library returns the path of the tracing library, and warns if other nodes may not see it.
+func library(ctx context.Context, t plugins.Tracing, argv []string) (string, error) {
+	path, err := t.Library(ctx, argv)
+	if usercache.Temporary(path) {
+		say("the tracing library is among the temporary files, so other nodes see it only if they share TMPDIR; XDG_CACHE_HOME moves it")
+	}
+	return path, err
 }
 
 func traceLibraryCommand() *cobra.Command {
@@ -46,7 +59,7 @@ its path. Given the command that starts the job, it picks the compiler and check
 that it fits the program.`,
 		Example: "  mpirun -x LD_PRELOAD=$(pdbg trace-library) -n 8 ./solver",
 		RunE: func(cmd *cobra.Command, argv []string) error {
-			path, err := t.Library(cmd.Context(), argv)
+			path, err := library(cmd.Context(), t, argv)
 			if err != nil {
 				return usage(err)
 			}

@@ -103,6 +103,11 @@ func TestBreakPrintAndStep(t *testing.T) {
 			"print grid[0] => = {1, 2, 3}",
 			"print *(grid[1] + 1) => = 5",
 			"print first.heat[1]@2 => = {0.5, -2}",
+			"print ((struct cell *)(long)&first)->next->label => \"last\"",
+			"print *(const int *)grid + (enum phase)1 == 2 => = true",
+			"print (*(struct cell **)&first.next)->phase => = WARM_UP",
+			"print (size) - 1 + (float)1 / 4 => = 3.25",
+			"print (struct nothing *)0 => ERROR ranks 0-3: there is no type nothing",
 			"print grid[2] => ERROR ranks 0-3: a subscript is outside the bounds",
 			"print last.next->tilt => ERROR ranks 0-3: the pointer is null",
 			"print 1 + => ERROR ranks 0-3: the expression ends",
@@ -130,6 +135,17 @@ func TestBreakPrintAndStep(t *testing.T) {
 	})
 }
 
+// A look or an interruption in mid-step must not make a rank stop again where it stood.
+func TestStepLeavesItsOwnBreakpoint(t *testing.T) {
+	job := start(t, openMPI(t), 2, relax, "-O0")
+	steps := gatherAt(at(t, "CALL"))[:3]
+	for range mpitest.Rounds(15, 400) {
+		steps = append(steps, "step => ranks 0-1 stopped in weigh "+at(t, "WEIGH"), "continue => ranks 0-1 stopped in iterate "+at(t, "CALL"), "queues")
+	}
+	script(t, job, steps...)
+	finish(t, job, 2)
+}
+
 func TestStepThatBlocksSaysWhatItWaitsFor(t *testing.T) {
 	onBothFamilies(t, func(t *testing.T, c mpitest.Config) {
 		job := start(t, c, 2, relax, "-O1")
@@ -151,6 +167,7 @@ func TestCppValuesAboveStrippedFrames(t *testing.T) {
 		`locals => name = "north face of the long wall" (ranks 0-1) | links = {{1}, {2, 3}} (ranks 0-1) | precise = -0.75`,
 		"print heights => rank 0 {1.5, 2.5, 0} | rank 1 {1.5, 2.5, 10}",
 		"print links[1][1] + corners + mesh::refinements => = 10",
+		"print static_cast<mesh::Shape *>(this)->corners + (size_t)-1 => = 3",
 		"up", "print patch.extent => = {7, -8}",
 		"break Patch::exchange => Breakpoint 1", "threads => => thread 0 mesh::Patch::exchange")
 }
@@ -163,6 +180,7 @@ func TestFortranValuesAboveStrippedFrames(t *testing.T) {
 		"print unused => ERROR ranks 0-1: not allocated",
 		`locals => fixed = {6, 7} (ranks 0-1) | title = "inlet"`,
 		"locals => row (real(kind=8) (3))",
+		"print dble(fixed(2)) / n => = 3.5",
 		"print wave => = (1, -2)",
 		"print .not. converged .and. n /= 3 => = true",
 		"up", "print probe => = {id = 9, track = {0.5, 1.5}}",
@@ -174,6 +192,9 @@ func TestRefusals(t *testing.T) {
 		if run := mpitest.Pdbg(t, "exec", "-c", commands, "1"); run.Code != 2 || strings.Contains(run.Stderr, "job") {
 			t.Errorf("%q: exit %d, %s", commands, run.Code, run.Stderr)
 		}
+	}
+	if run := mpitest.Pdbg(t, "run", "--stop-at-start", "--", "true"); run.Code != 2 || !strings.Contains(run.Stderr, "needs --tui") {
+		t.Errorf("--stop-at-start alone: exit %d, %s", run.Code, run.Stderr)
 	}
 	job := start(t, openMPI(t), 2, relax, "-g0")
 	script(t, job, "focus 2 => ERROR the job has ranks 0 to 1", "halt => ERROR ranks 0-1: "+job.Cmd.Args[len(job.Cmd.Args)-1]+" has no debug information; compile it with -g", "queues => rank")

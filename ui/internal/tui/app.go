@@ -28,6 +28,7 @@ type Debugger interface {
 type Options struct {
 	Color     bool
 	SourceMap []string
+	Command   string
 }
 
 // page is one screenful. It keeps its cursor and takes its contents from the
@@ -98,7 +99,10 @@ func Run(ctx context.Context, s *snapshot.Snapshot, d Debugger, o Options) error
 	screen.EnableMouse(tcell.MouseButtonEvents)
 	a := newApp(ctx, screen, d, o)
 	if d != nil {
-		a.look()
+		if a.look(); o.Command != "" {
+			a.console.submit(a, o.Command)
+			a.console.open(a)
+		}
 	} else {
 		a.background("arranging the snapshot", func() func() {
 			m := newModel(s, nil)

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/usercache"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+const (
+	// holdBeat is the pause between changes of a hold's file. The tracing
+	// library lets its rank go after a dozen of these without one.
+	holdBeat = 250 * time.Millisecond
+	// holdFunction is where that keeps the rank.
+	holdFunction = "pdbg_hold"
+	// startCommand is what the screens run first, with a hold.
+	startCommand = "stop at start"
+)
+
+// hold keeps ranks at the end of MPI_Init for as long as its file keeps
+// changing, and so no longer than pdbg lives.
+type hold struct {
+	path    string
+	release func()
+}
+
+func newHold() (*hold, error) {
+	path, err := usercache.Place(filepath.Join("holds", rand.Text()))
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY|os.O_SYNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	stop := make(chan struct{})
+	go func() {
+		defer file.Close()
+		for beat := uint64(1); ; beat++ {
+			_, _ = file.WriteAt(binary.LittleEndian.AppendUint64(nil, beat), 0) // if that fails, the ranks go on
+			select {
+			case <-stop:
+				return
+			case <-time.After(holdBeat):
+			}
+		}
+	}()
+	return &hold{path, sync.OnceFunc(func() {
+		close(stop)
+		_ = os.Remove(path) // a file that stands still holds nobody for long
+	})}, nil
+}
+
+// heldJob is a live job that has one more command, to take over from a hold.
+type heldJob struct {
+	liveJob
+	hold *hold
+}
+
+func (j heldJob) Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error) {
+	if line != startCommand {
+		return j.liveJob.Command(ctx, line)
+	}
+	defer j.hold.release()
+	held, err := j.awaitHeld(ctx)
+	if err != nil {
+		return nil, at, err
+	}
+	// The frame below the program's innermost one is that of MPI_Init.
+	for _, command := range []string{"focus " + held.String(), "halt", "down"} {
+		if _, _, err := j.liveJob.Command(ctx, command); err != nil {
+			_, _, _ = j.liveJob.Command(ctx, "detach") // the first error says more
+			return nil, at, errors.Join(err, errors.New("the job goes on"))
+		}
+	}
+	j.hold.release()
+	answer, at, err = j.liveJob.Command(ctx, "finish")
+	return append(answer, "MPI_Init has returned. Set breakpoints, then `continue`."), at, err
+}
+
+// awaitHeld returns the ranks that are held, once no other may yet come.
+func (j heldJob) awaitHeld(ctx context.Context) (held snapshot.RankSet, err error) {
+	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
+		s, err := j.session.Look(ctx)
+		if err != nil {
+			return held, err
+		}
+		if len(s.Jobs) > 0 {
+			if held, starting := heldRanks(&s.Jobs[0]); !starting && held.IsZero() {
+				return held, errors.New("no rank stopped after MPI_Init; every node must see the folder " + filepath.Dir(j.hold.path))
+			} else if !starting {
+				return held, nil
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return held, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// heldRanks also reports whether some rank has not got as far as the hold.
+func heldRanks(job *snapshot.Job) (held snapshot.RankSet, starting bool) {
+	var ranks []int
+	for i := range job.Ranks {
+		r := &job.Ranks[i]
+		switch {
+		case slices.ContainsFunc(r.Threads, func(t snapshot.Thread) bool {
+			return slices.ContainsFunc(job.Frames(&t), func(f snapshot.Frame) bool { return f.Function == holdFunction })
+		}):
+			ranks = append(ranks, i)
+		case r.State == snapshot.StateExited:
+		case phrase.Unread(r), r.Phase == snapshot.PhaseBeforeInit, r.Phase == snapshot.PhaseInitializing,
+			r.Call != nil && mpicall.ClassOf(r.Call.Name) == mpicall.Init:
+			starting = true
+		}
+	}
+	return snapshot.NewRankSet(ranks...), starting
+}
