@@ -17,13 +17,18 @@ const (
 // unwrap looks again at ranks that seem not to have moved between two looks,
 // where their digests wrap. One that does move gets a digest in latest that
 // differs from the one in first.
+//
+// Where tripwires keep MPICH's digests from wrapping it takes one more look.
+// They show a message only at its receiver, which may have had its turn before
+// the message was sent.
 func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) error {
 	for look := range wrapLooks {
 		doubtful := map[*snapshot.Rank]string{}
 		for i := range latest.Jobs {
 			job := &latest.Jobs[i]
 			for j := range job.Ranks {
-				if r := &job.Ranks[j]; r.ProgressWraps && r.Call != nil && r.Progress == progressOf(first, job.ID, r.Rank) {
+				r := &job.Ranks[j]
+				if unsure := r.ProgressWraps || (look == 0 && r.Queues.Engine == "ch4"); unsure && r.Call != nil && r.Progress == progressOf(first, job.ID, r.Rank) {
 					doubtful[r] = job.ID
 				}
 			}

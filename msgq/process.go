@@ -92,6 +92,10 @@ type State struct {
 	// Progress and ProgressWraps are as in snapshot.Rank.
 	Progress      string
 	ProgressWraps bool
+	// TrafficWords are for a digest that wraps: the addresses of words, one of
+	// which a thread writes whenever it takes a message or starts to wait
+	// anew, and none of which it writes while it only polls.
+	TrafficWords []uint64
 	// Sites say where operations in Queues were posted, with --trace. The
 	// caller turns them into lines once the rank runs again.
 	Sites []Site

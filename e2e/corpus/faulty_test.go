@@ -1,10 +1,12 @@
 package corpus
 
 import (
+	"os"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -37,9 +39,15 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 }
 
 // uncounted reports whether the job's traffic passes no counter, as in MPICH's
-// shared memory. There is then no proof, nor any telling a slow rank from a stuck one.
+// shared memory on a machine that allows no watchpoints. There is then no proof,
+// nor any telling a slow rank from a stuck one.
 func uncounted(s *snapshot.Snapshot) bool {
-	return slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.ProgressWraps })
+	const anyAddress = 1 << 20
+	wire, err := attach.NewTripwire(os.Getpid(), anyAddress)
+	if err == nil {
+		wire.Close()
+	}
+	return err != nil && slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.ProgressWraps })
 }
 
 func TestFaulty(t *testing.T) {

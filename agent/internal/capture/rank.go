@@ -26,6 +26,7 @@ type Rank struct {
 	host       string
 	live       bool
 	history    history
+	tripwires  tripwires
 
 	library, exe *attach.Module
 	reader       msgq.Reader
@@ -147,8 +148,8 @@ func (r *Rank) look() (snapshot.Job, error) {
 		}
 		var stacks []stack
 		var state msgq.State
+		var inMPI []msgq.Thread
 		view, err := r.Process.Look(func(v *attach.View) {
-			var inMPI []msgq.Thread
 			for _, t := range v.Threads {
 				s := classify(r.library, r.exe, t.Frames)
 				if stacks = append(stacks, s); s.call != "" {
@@ -156,12 +157,16 @@ func (r *Rank) look() (snapshot.Job, error) {
 				}
 			}
 			state = r.reader.Read(v.Memory, inMPI)
+			r.tripwires.count(&state, inMPI)
 		})
 		if err != nil {
 			return snapshot.Job{}, err
 		}
 		paused += view.Paused
 		r.settled = state.Phase == snapshot.PhaseInitialized && state.Queues.Coverage != snapshot.CoverageNone
+		if r.live && try < maxTries && r.tripwires.extend(&state, inMPI) {
+			continue // a look counts from when they are armed
+		}
 		if !state.Torn || !r.live || try == maxTries {
 			view.Paused = paused
 			return r.assemble(view, stacks, state), nil

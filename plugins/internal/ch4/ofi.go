@@ -146,7 +146,7 @@ func (w *walk) findAddresses() map[uint64]int {
 // requestAt returns the unfinished request that holds a fi_context, or 0.
 func (w *walk) requestAt(context uint64) uint64 {
 	for at := uint64(word); w.fabric.contextOffset == 0 && at < w.requestSize; at += word {
-		if w.Unfinished(context-at) {
+		if w.Unfinished(context - at) {
 			w.fabric.contextOffset = at
 		}
 	}

@@ -1,6 +1,9 @@
 package ch4
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/pdbg/pdbg/plugins/internal/remote"
 	"github.com/pdbg/pdbg/plugins/internal/tally"
 )
@@ -13,7 +16,7 @@ const sampledRequests, sampledComms = 256, 16
 //
 // Shared memory has no counters. What stands in for them is the position of the
 // ring of free cells, which comes round again after as many messages as there
-// are cells: see snapshot.Rank.ProgressWraps.
+// are cells: see snapshot.Rank.ProgressWraps, and trafficWords.
 func (w *walk) progress() string {
 	var d remote.Digest
 	// A provider that cannot be read may still count its completions.
@@ -27,6 +30,9 @@ func (w *walk) progress() string {
 	}
 	for _, queue := range w.cellQueues {
 		d.Add(w.Word(queue), w.Word(queue+cacheLine))
+	}
+	if w.arrivals != 0 {
+		d.Add(w.Word(w.arrivals), w.Word(w.arrivals+cacheLine))
 	}
 	n := 0
 	for request := range w.objects(w.requests[0]) {
@@ -75,14 +81,31 @@ func (w *walk) hasArrivals() bool {
 	return w.arrivals != 0 && (w.Word(w.arrivals) != 0 || w.Word(w.arrivals+cacheLine) != 0)
 }
 
+// trafficWords returns what a thread writes to take a message, the head of the
+// queue of arrivals, and to start or end a wait, the count of free requests. A
+// probe needs no request, but some take one each time that they poll.
+func (w *walk) trafficWords(calls []*tally.Call) []uint64 {
+	for _, pool := range w.requests[1:] {
+		for range w.objects(pool) {
+			return nil // another virtual interface has queues of its own
+		}
+	}
+	if len(calls) == 1 && strings.HasSuffix(strings.ToLower(calls[0].Name), "probe") {
+		return []uint64{w.arrivals}
+	}
+	return []uint64{w.arrivals, (w.data.Start + w.requests[0] + w.allocKind - 4) &^ (word - 1)}
+}
+
 const cacheLine, queueSize = 64, 3 * 64
 
 // findCellQueues finds the queues through which this rank's shared-memory
 // cells pass. The transport holds the number and size of the cells, every
-// rank's queue of arrivals, this rank's, and the pool, which has a queue of
+// rank's queue of arrivals, this rank's, and the pool, which has queues of
 // free cells for each rank.
 func (w *walk) findCellQueues() (arrivals uint64, queues []uint64) {
-	const poolWords, maxLocalRanks = 16, 4096
+	const poolWords, maxLocalRanks, maxQueuesPerRank = 16, 4096, 2
+	// Since 4.3 the pool says how many a rank has. Where, follows from where the cells are.
+	queuesPerRank := map[int]int{6: 4, 8: 5}
 	w.locate("MPIDI_POSIX_eager_iqueue_global", func(addr, sizes uint64) bool {
 		cells, cellSize := uint32(sizes), sizes>>32
 		if cells == 0 || cellSize < cacheLine {
@@ -96,10 +119,22 @@ func (w *walk) findCellQueues() (arrivals uint64, queues []uint64) {
 		if !remote.IsPointer(transport[0]) || own%queueSize != 0 || own > maxLocalRanks*queueSize || !w.Holds(pool, cellSize) {
 			return false
 		}
-		for _, value := range w.PeekWords(pool, poolWords) {
-			if _, ok := w.Peek(value + own + cacheLine); ok && value%cacheLine == 0 {
-				queues = append(queues, value+own)
+		// The pool's first pointer is to its cells. The last copy of that comes
+		// two words before the queues.
+		words := w.PeekWords(pool, poolWords)
+		first := slices.IndexFunc(words, func(value uint64) bool { return value >= 1<<32 && remote.IsPointer(value) })
+		for i := first + 1; first > 0 && i+2 < len(words); i++ {
+			if words[i] != words[first] {
+				continue
 			}
+			perRank := uint64(1)
+			if at, ok := queuesPerRank[first]; ok {
+				perRank = min(words[at], maxQueuesPerRank)
+			}
+			for n := range perRank {
+				queues = append(queues, words[i+2]+own*perRank+n*queueSize)
+			}
+			break
 		}
 		arrivals = transport[1]
 		return true

@@ -210,6 +210,9 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 	w.tally.CompleteSends(w.arguments(), calls)
 	w.tally.Doubt(s, calls)
 	s.Progress, s.ProgressWraps = w.progress(), len(w.cellQueues) > 0 && w.trace == 0
+	if s.ProgressWraps {
+		s.TrafficWords = w.trafficWords(calls)
+	}
 	w.tally.Fill(s)
 }
 

@@ -1,0 +1,76 @@
+package capture
+
+import (
+	"strconv"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/msgq"
+)
+
+// tripwires makes up for a digest that wraps: it notes whether the threads in
+// MPI have written, since the last look, to the words that all traffic passes.
+type tripwires struct {
+	wires map[wire]*attach.Tripwire
+	// failed is for good, so that no stretch between two looks goes unwatched.
+	failed bool
+}
+
+type wire struct {
+	thread int
+	addr   uint64
+}
+
+// extend arms the wires that a state asks for, and reports whether any was
+// missing. That can be slow, so the rank should be running.
+func (t *tripwires) extend(state *msgq.State, threads []msgq.Thread) (added bool) {
+	for _, thread := range threads {
+		for _, addr := range state.TrafficWords {
+			key := wire{thread.ID, addr}
+			if t.failed || t.wires[key] != nil {
+				continue
+			}
+			armed, err := attach.NewTripwire(thread.ID, addr)
+			if err != nil {
+				t.fail()
+				return false
+			}
+			if t.wires == nil {
+				t.wires = map[wire]*attach.Tripwire{}
+			}
+			t.wires[key], added = armed, true
+		}
+	}
+	return added
+}
+
+// count adds the trips to the digest of a stopped rank. If all the wires that
+// the state asks for are armed, the digest no longer wraps.
+func (t *tripwires) count(state *msgq.State, threads []msgq.Thread) {
+	trips := map[wire]uint64{}
+	for key, armed := range t.wires {
+		var err error
+		if trips[key], err = armed.Trips(); err != nil {
+			t.fail()
+			return
+		}
+	}
+	var total uint64
+	watched := len(threads) > 0 && len(state.TrafficWords) > 0
+	for _, thread := range threads {
+		for _, addr := range state.TrafficWords {
+			n, armed := trips[wire{thread.ID, addr}]
+			total, watched = total+n, watched && armed
+		}
+	}
+	if total > 0 && state.Progress != "" {
+		state.Progress += "+" + strconv.FormatUint(total, 10)
+	}
+	state.ProgressWraps = state.ProgressWraps && !watched
+}
+
+func (t *tripwires) fail() {
+	for _, armed := range t.wires {
+		armed.Close()
+	}
+	t.wires, t.failed = nil, true
+}
