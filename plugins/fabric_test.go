@@ -25,14 +25,14 @@ func isSystem(c mpitest.Config) bool { return c.Prefix == "" }
 func TestUnknownProviderLeavesQueuesUnknown(t *testing.T) {
 	mpitest.Each(t, slices.DeleteFunc(onFabric(t, "cm-rxd", "ofi-rxd"), isSystem), func(t *testing.T, c mpitest.Config) {
 		settled(t, start(t, c, 2, "waits.c", "recv", "recv"), func(job *snapshot.Job) (faults []string) {
-			for _, rank := range job.Ranks {
-				q := rank.Queues
-				wrong := func(op snapshot.Op) bool {
-					return (op.Peer != snapshot.UnknownPeer && op.Peer != 1-rank.Rank) || !slices.Contains([]int{snapshot.UnknownTag, 1, 90, 91, 92}, op.Tag)
+			for i := range job.Ranks {
+				rank, record := &job.Ranks[i], []posted{{list: snapshot.ListSends, envelope: envelope{"copy", 1 - i, 91, 4}}}
+				for _, tag := range []int{1, 90, 92} {
+					record = append(record, posted{list: snapshot.ListReceives, envelope: envelope{"copy", 1 - i, tag, 4}})
 				}
-				if q.Unexpected != nil || q.Coverage != snapshot.CoveragePartial || !strings.Contains(q.Note, "ofi_rxd") || !strings.Contains(q.Note, "--trace") ||
-					len(q.Sends) != 1 || len(q.Receives) != 3 || slices.ContainsFunc(slices.Concat(q.Sends, q.Receives), wrong) {
-					faults = append(faults, fmt.Sprintf("rank %d: %+v", rank.Rank, q))
+				faults = append(faults, contradictions(rank, record)...)
+				if q := rank.Queues; q.Unexpected != nil || q.Coverage != snapshot.CoveragePartial || !strings.Contains(q.Note, "ofi_rxd") || !strings.Contains(q.Note, "--trace") {
+					faults = append(faults, fmt.Sprintf("rank %d: %+v", i, q))
 				}
 			}
 			return faults

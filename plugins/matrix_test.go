@@ -1,6 +1,7 @@
 package plugins_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,15 +17,16 @@ const supportIntroduction = `# Supported MPI builds
 
 ` + "`make matrix`" + ` generates this page. It runs a job that posts 300 random operations on
 four ranks, on builds from conda-forge for x86-64, and compares what pdbg shows
-with the job's own record. It fails if pdbg shows anything wrong. On cm and ofi the
-job makes no buffered sends and none of gigabytes. conda-forge builds MPICH 3.4
-with the ch3 device, which pdbg does not read.
+with the job's own record. It fails if pdbg shows anything wrong. With
+libfabric's providers tcp and sockets, which send everything at once, the job makes no
+buffered sends and none of gigabytes. conda-forge builds MPICH 3.4 with the ch3
+device, which pdbg does not read.
 
 | cell | meaning |
 |---|---|
 | exact | All three queues equal the record. |
 | no unexpected | Sends and receives equal the record; unexpected messages are reported as unknown. |
-| no envelopes | Sends and receives are counted, but their peers, tags and sizes are reported as unknown. |
+| some unknown | Every send and receive is listed, but a peer, tag or size of some is reported as unknown. |
 | not read | The queues are reported as unknown, with the reason. |
 
 | build | engine | as shipped | stripped | stripped, with --trace |
@@ -37,7 +39,6 @@ func TestSupportTable(t *testing.T) {
 		t.Skip("run `make matrix`")
 	}
 	useCompilers(t)
-	mpitest.Exclusive(t)
 	page := supportIntroduction
 	for _, b := range slices.Concat(mpitest.Builds(t, mpitest.OpenMPI), mpitest.Builds(t, mpitest.MPICH)) {
 		if strings.HasSuffix(b.Name, "-stripped") {
@@ -48,8 +49,12 @@ func TestSupportTable(t *testing.T) {
 			name, label := strings.Replace(string(b.Family), "openmpi", "Open MPI", 1)+" "+packageVersion(b, string(b.Family)), engine
 			if engine == "ucx" {
 				label += " " + packageVersion(b, "ucx")
+			} else if hasFabric(shipped) {
+				layer, provider, _ := strings.Cut(engine, "-")
+				label = fmt.Sprintf("%s, libfabric %s, %s", layer, packageVersion(b, "libfabric1"), cmp.Or(provider, "tcp"))
 			}
 			t.Run(shipped.String(), func(t *testing.T) {
+				mpitest.Exclusive(t)
 				page += fmt.Sprintf("| %s | %s | %s | %s | %s |\n", strings.Replace(name, "mpich", "MPICH", 1), label,
 					cell(t, shipped, false), cell(t, stripped, false), cell(t, stripped, true))
 			})
@@ -73,16 +78,16 @@ func packageVersion(b mpitest.Build, name string) string {
 }
 
 func enginesOf(b mpitest.Build) []string {
-	local, fabric := "ob1", "cm"
+	local, fabric := "ob1", []string{"cm", "cm-rxm"}
 	if b.Family == mpitest.MPICH {
-		local, fabric = "shm", "ofi"
+		local, fabric = "shm", []string{"ofi", "ofi-rxm", "ofi-sockets"}
 	}
 	engines := []string{local}
 	if packageVersion(b, "ucx") != "" {
 		engines = append(engines, "ucx")
 	}
 	if packageVersion(b, "libfabric1") != "" {
-		engines = append(engines, fabric)
+		engines = append(engines, fabric...)
 	}
 	return engines
 }
@@ -97,7 +102,7 @@ func cell(t *testing.T, c mpitest.Config, traced bool) (outcome string) {
 		if traced {
 			start = func(t testing.TB, env []string, argv ...string) *mpitest.Job { return startTraced(t, env, argv) }
 		}
-		job := start(t, randomEnv(c), argv...)
+		job := start(t, envOf(c), argv...)
 		job.Await("ready", randomRanks)
 		settled(t, job, func(seen *snapshot.Job) (faults []string) {
 			outcomes := map[string]bool{}
@@ -127,16 +132,37 @@ func judge(rank *snapshot.Rank, record []posted, traced bool) (outcome string, f
 			faults = append(faults, fmt.Sprintf("unread queues are %+v %s", q, rank.Error))
 		}
 		return "not read", faults
+	case slices.ContainsFunc(slices.Concat(q.Sends, q.Receives), lacksField):
+		if q.Coverage == snapshot.CoverageComplete {
+			faults = append(faults, fmt.Sprintf("rank %d is complete with unknown fields", rank.Rank))
+		}
+		return "some unknown", append(faults, contradictions(rank, record)...)
 	case q.Unexpected != nil:
 		return "exact", append(faults, compare(rank, record, allLists...)...)
-	case !slices.ContainsFunc(q.Sends, func(op snapshot.Op) bool { return op.Tag == snapshot.UnknownTag }):
-		return "no unexpected", append(faults, compare(rank, record, snapshot.ListSends, snapshot.ListReceives)...)
 	}
+	return "no unexpected", append(faults, compare(rank, record, snapshot.ListSends, snapshot.ListReceives)...)
+}
+
+func lacksField(op snapshot.Op) bool {
+	return op.Comm == "" || op.Peer == snapshot.UnknownPeer || op.Tag == snapshot.UnknownTag || op.Bytes < 0
+}
+
+// contradictions checks the length of a rank's lists, and the fields that it claims to know.
+func contradictions(rank *snapshot.Rank, record []posted) (faults []string) {
 	for _, name := range []snapshot.List{snapshot.ListSends, snapshot.ListReceives} {
-		want := slices.DeleteFunc(slices.Clone(record), func(p posted) bool { return p.list != name })
-		if got := list(q, name); len(got) != len(want) {
+		want, got := slices.DeleteFunc(slices.Clone(record), func(p posted) bool { return p.list != name }), list(&rank.Queues, name)
+		if len(got) != len(want) {
 			faults = append(faults, fmt.Sprintf("rank %d has %d %s, want %d", rank.Rank, len(got), name, len(want)))
 		}
+		for _, op := range got {
+			if !slices.ContainsFunc(want, func(p posted) bool {
+				e := p.envelope
+				return (op.Comm == "" || op.Comm == e.comm) && (op.Peer == snapshot.UnknownPeer || op.Peer == e.peer) &&
+					(op.Tag == snapshot.UnknownTag || op.Tag == e.tag) && (op.Bytes < 0 || op.Bytes == e.bytes)
+			}) {
+				faults = append(faults, fmt.Sprintf("rank %d has no such operation as %+v", rank.Rank, op))
+			}
+		}
 	}
-	return "no envelopes", faults
+	return faults
 }

@@ -58,6 +58,18 @@ func TestFaulty(t *testing.T) {
 	})
 }
 
+func TestFaultyOnLibfabric(t *testing.T) {
+	mpitest.Each(t, onFabric(t), func(t *testing.T, c mpitest.Config) {
+		mpitest.Exclusive(t)
+		for _, file := range []string{"probe_tag.c", "ssend_ring.c"} {
+			t.Run(file, func(t *testing.T) {
+				p := load(t, file)
+				p.diagnosis(t, p.start(t, c))
+			})
+		}
+	})
+}
+
 func TestRings(t *testing.T) {
 	for _, ring := range []struct {
 		name, file, flag, call string

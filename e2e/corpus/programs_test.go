@@ -92,6 +92,15 @@ func allConfigs(t *testing.T) []mpitest.Config {
 	return configs
 }
 
+// onFabric returns a configuration for each of libfabric's providers that pdbg reads.
+func onFabric(t *testing.T) []mpitest.Config {
+	configs := mpitest.Configs(t, mpitest.OpenMPI, "cm")
+	if mpitest.Has(mpitest.MPICH) {
+		configs = append(configs, mpitest.Configs(t, mpitest.MPICH, "ofi-sockets")...)
+	}
+	return slices.DeleteFunc(configs, func(c mpitest.Config) bool { return c.Name == "mpich-system" })
+}
+
 // eachProgram runs test on the programs and their configurations. shift
 // changes which configuration each gets in a short run.
 func eachProgram(t *testing.T, configs []mpitest.Config, shift int, test func(*testing.T, program, mpitest.Config)) {
