@@ -59,8 +59,8 @@ type walk struct {
 	sending      map[uint32][]*comm
 	commByHandle map[uint32]*comm
 
-	// unfinished has the handles of those requests, and order lists them. starter has the persistent request,
-	// if any, that started a request.
+	// unfinished has each such request's handle, and order lists its keys.
+	// starter has the persistent request, if any, that started a request.
 	order      []uint64
 	unfinished map[uint64]uint32
 	starter    map[uint64]uint64
