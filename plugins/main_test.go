@@ -27,7 +27,7 @@ func matching(t *testing.T) []mpitest.Config {
 // onFabric returns the configurations in which libfabric matches the messages,
 // with those of the engines that each build has.
 func onFabric(t *testing.T, engines ...string) []mpitest.Config {
-	configs := slices.Concat(mpitest.Configs(t, mpitest.OpenMPI, engines...), installed(t, mpitest.MPICH, engines...))
+	configs := slices.Concat(installed(t, mpitest.OpenMPI, engines...), installed(t, mpitest.MPICH, engines...))
 	mpitest.Exclusive(t) // once, not for each job
 	return slices.DeleteFunc(configs, func(c mpitest.Config) bool { return !hasFabric(c) })
 }

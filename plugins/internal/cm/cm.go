@@ -126,7 +126,8 @@ func (w *walk) add(op tally.Op, tag int) {
 // receive reads the ompi_mtl_ofi_request_t of a receive.
 func (w *walk) receive(inner, commAddr uint64) (op tally.Op, tag int) {
 	op = tally.Op{Kind: tally.Receive, Comm: w.Comm(commAddr), Peer: tally.Unknown, Bytes: w.Word(inner + innerBytes)}
-	if w.Word(inner+innerComm) != commAddr || w.U32(inner+innerType) != typeReceive || w.index(w.Word(inner+innerTag)) != uint64(w.U32(commAddr+w.L.CommIndex)) {
+	if w.Word(inner+innerComm) != commAddr || w.U32(inner+innerType) != typeReceive || w.U8(inner+innerFinished) != 0 ||
+		w.index(w.Word(inner+innerTag)) != uint64(w.U32(commAddr+w.L.CommIndex)) {
 		op.Bytes, op.Matched = tally.UnknownBytes, true // MPI_Mrecv uses the request of its probe
 		return op, snapshot.UnknownTag
 	}
@@ -140,7 +141,7 @@ func (w *walk) receive(inner, commAddr uint64) (op tally.Op, tag int) {
 		remote.Require(entry.Tag == packed, "the provider has a receive's tag")
 		ignore = entry.Ignore
 	}
-	if tag = w.engine.tag(packed, ignore); tag == 0 && !masked {
+	if tag = w.mpiTag(packed, ignore); tag == 0 && !masked {
 		tag = snapshot.UnknownTag
 	}
 	switch address := w.Word(inner + innerAddress); {
@@ -191,7 +192,7 @@ func (w *walk) addBlocking(c *tally.Call) {
 		var commAddr uint64
 		tag := snapshot.UnknownTag
 		if !entry.TagLost {
-			commAddr, tag = w.heldComm(c, w.index(entry.Tag)), w.engine.tag(entry.Tag, 0)
+			commAddr, tag = w.heldComm(c, w.index(entry.Tag)), w.mpiTag(entry.Tag, 0)
 		}
 		op := w.send(inner, commAddr)
 		if op.Anchor = inner; synchronous {
@@ -233,7 +234,7 @@ func (w *walk) addUnexpected(entry *ofi.Entry) {
 	if comm := w.CommByIndex(w.index(entry.Tag)); comm != nil && source >= 0 && source < len(comm.Remote.Members) {
 		op.Comm, op.Peer = comm, comm.Peer(source)
 	}
-	w.Add(op, w.engine.tag(entry.Tag, 0))
+	w.Add(op, w.mpiTag(entry.Tag, 0))
 }
 
 // member returns the process at a libfabric address, which should be in a

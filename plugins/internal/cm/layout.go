@@ -40,6 +40,7 @@ const (
 	innerComm      = 18 * word
 	innerBytes     = 21 * word
 	innerConvertor = 22 * word
+	innerFinished  = 23 * word
 	innerTag       = 24 * word
 	innerAddress   = 26 * word
 	innerParent    = 27 * word
@@ -109,8 +110,8 @@ func (f format) source(tag uint64) int {
 	return int(tag >> (f.tagBits + protocolBits) & (1<<f.sourceBits - 1))
 }
 
-// tag returns MPI's tag, which has a sign.
-func (f format) tag(tag, ignore uint64) int {
+// mpiTag returns MPI's tag, which has a sign.
+func (f format) mpiTag(tag, ignore uint64) int {
 	if ignore&1 != 0 {
 		return snapshot.Any
 	}

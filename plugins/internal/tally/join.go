@@ -47,10 +47,12 @@ func Join(job *snapshot.Job) {
 		r := &job.Ranks[i]
 		complete := func(send *snapshot.Op) (snapshot.InternalOp, bool) {
 			message, ok := arrived[sender{r.Rank, send.Request, send.CommID}]
-			if ok {
-				send.Peer, send.Tag, send.Bytes = message.Peer, message.Tag, max(send.Bytes, message.Bytes)
+			// In a busy job the request may have gone to another send since.
+			if ok = ok && (send.Tag == snapshot.UnknownTag || send.Tag == message.Tag); !ok {
+				return snapshot.InternalOp{}, false
 			}
-			return message, ok
+			send.Peer, send.Tag, send.Bytes = message.Peer, message.Tag, max(send.Bytes, message.Bytes)
+			return message, true
 		}
 		q := &r.Queues
 		for j := range q.Internal {
