@@ -255,12 +255,18 @@ func (w *walk) addFabricSend(data, answer *ofi.Entry, request uint64) {
 		w.add(op, request, w.commAt[w.Word(request+w.requestComm)], 0, givenPeer, snapshot.UnknownTag)
 		return
 	}
+	context, _, tag := w.fabric.unpack(envelope)
+	c := w.senderOn(context, request, op.Peer, func(*tally.Comm) bool { return true })
+	// Up to 4.2 the answer's tag names its source, if it has room for that.
+	if op.Peer == tally.Unknown && answer != nil && c != nil && w.release < "4.3" && w.fabric.sourceBits > 0 {
+		_, peer, _ := w.fabric.unpack(answer)
+		op.Peer = w.describe(c).Peer(peer)
+	}
 	switch {
 	case op.Peer == tally.Unknown && data != nil:
 		op.Request = data.Name
 	case op.Peer != tally.Unknown && op.Bytes == tally.UnknownBytes:
 		op.Request = w.fabric.name(envelope.Tag, op.Peer.Rank)
 	}
-	context, _, tag := w.fabric.unpack(envelope)
-	w.add(op, request, w.senderOn(context, request, op.Peer, func(*tally.Comm) bool { return true }), context, givenPeer, tag)
+	w.add(op, request, c, context, givenPeer, tag)
 }
