@@ -60,7 +60,9 @@ func Of(v *remote.View, library msgq.Module, frame *msgq.Frame) (values Values) 
 	note := func(c holder, value uint32) {
 		i := c - 1
 		conflict[i] = conflict[i] || (values.known[i] && values.value[i] != value)
-		values.value[i], values.known[i] = value, !conflict[i]
+		if values.value[i], values.known[i] = value, true; conflict[i] {
+			values.value[i], values.known[i] = 0, false
+		}
 	}
 	for r, c := range s.registers {
 		if value, ok := frame.Register(dwarfNumbers[r]); ok && c != nothing {

@@ -327,12 +327,22 @@ func (w *walk) agreement(addresses, handles uint64) (n uint64) {
 func (w *walk) arguments() tally.Arguments {
 	return tally.Arguments{
 		View: w.View, Library: w.library, AnySource: anySource,
-		Comm: func(handle uint32) *tally.Comm { return w.CommOf(uint64(handle)) },
-		Bytes: func(count int, datatype uint32) uint64 {
-			if count < 0 || !isDatatype(datatype) {
-				return tally.UnknownBytes
-			}
-			return w.bytes(uint64(count), datatype)
-		},
+		Comm:  func(handle uint32) *tally.Comm { return w.CommOf(uint64(handle)) },
+		Bytes: w.sendBytes,
 	}
+}
+
+// sendBytes implements tally.Arguments.Bytes. Since 5.0 the call overwrites its
+// datatype, but a rendezvous keeps it in the request, with the buffer and the
+// count. A standard send that waits is one, if those two are the call's.
+func (w *walk) sendBytes(op *tally.Op, buffer uint32, count int, datatype uint32) uint64 {
+	if request := op.Handles[0]; datatype == 0 && buffer != 0 && op.Mode == snapshot.ModeStandard && request != 0 && w.isMessage(request) {
+		if field := request + w.requestSize - w.message.Datatype; w.U32(field-2*word) == buffer && w.Word(field-word) == uint64(count) {
+			datatype = w.U32(field)
+		}
+	}
+	if !isDatatype(datatype) {
+		return tally.UnknownBytes
+	}
+	return w.bytes(uint64(count), datatype)
 }

@@ -95,18 +95,19 @@ func (w *walk) addRequest(request uint64) {
 	kind := w.U32(request + w.kind)
 	remote.Require(kind < kinds && w.Word(request+w.inner[kind]+innerRequest) == request, "a request holds the transport's")
 	inner, commAddr := request+w.inner[kind], w.Word(request+w.comm)
+	comm := w.Comm(commAddr)
 	var op tally.Op
 	var tag int
 	if kind == heavyReceive || kind == thinReceive {
 		op, tag = w.receive(inner, commAddr)
 		if kind == heavyReceive {
-			op.Peer, tag = op.Comm.Peer(w.Int(request+w.receivePeer)), w.Int(request+w.receiveTag)
+			op.Peer, tag = comm.Peer(w.Int(request+w.receivePeer)), w.Int(request+w.receiveTag)
 		}
 	} else {
 		op, tag = w.send(inner, commAddr), w.Int(request+w.L.RequestTag)
 		op.Mode = openmpi.SendModes[w.Int(request+w.sendMode)]
 		if kind == heavySend {
-			op.Peer, op.Request = op.Comm.Peer(w.Int(request+w.sendPeer)), 0
+			op.Peer, op.Request = comm.Peer(w.Int(request+w.sendPeer)), 0
 		}
 	}
 	w.Track(&op, request)

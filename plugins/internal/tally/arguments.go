@@ -18,14 +18,15 @@ type Arguments struct {
 	AnySource int
 	// Comm returns the communicator whose handle has the given low half, or nil.
 	Comm func(handle uint32) *Comm
-	// Bytes returns the size of a message, or UnknownBytes. It may be nil.
-	Bytes func(count int, datatype uint32) uint64
+	// Bytes returns the size of a send, or UnknownBytes, from the low halves of
+	// its arguments. The buffer and the datatype are 0 if unknown. It may be nil.
+	Bytes func(op *Op, buffer uint32, count int, datatype uint32) uint64
 }
 
 // Where the calls have their arguments.
 const (
-	probeSource, probeTag, probeComm                 = 0, 1, 2
-	sendCount, sendType, sendPeer, sendTag, sendComm = 1, 2, 3, 4, 5
+	probeSource, probeTag, probeComm                             = 0, 1, 2
+	sendBuffer, sendCount, sendType, sendPeer, sendTag, sendComm = 0, 1, 2, 3, 4, 5
 )
 
 func (a Arguments) of(c *Call) argument.Values {
@@ -92,9 +93,10 @@ func (a Arguments) complete(op *Op, values argument.Values, large bool) {
 	if tag, ok := values.Int(sendTag); ok && op.Tag == snapshot.UnknownTag && tag >= 0 {
 		op.Tag = tag
 	}
-	count, hasCount := values.Int(sendCount)
-	if datatype, ok := values.Bits(sendType); ok && hasCount && !large && op.Bytes == UnknownBytes && a.Bytes != nil {
-		op.Bytes = a.Bytes(count, datatype)
+	if count, ok := values.Int(sendCount); ok && count >= 0 && !large && op.Bytes == UnknownBytes && a.Bytes != nil {
+		buffer, _ := values.Bits(sendBuffer)
+		datatype, _ := values.Bits(sendType)
+		op.Bytes = a.Bytes(op, buffer, count, datatype)
 	}
 	if op.Peer != Unknown && op.Tag != snapshot.UnknownTag && op.Bytes != UnknownBytes {
 		op.Request = 0
