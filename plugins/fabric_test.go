@@ -49,7 +49,7 @@ func TestSendToARankOutsideMPI(t *testing.T) {
 		settled(t, start(t, c, 2, "waits.c", "send", "sleep"), func(job *snapshot.Job) []string {
 			sends := job.Ranks[0].Queues.Sends
 			if !slices.ContainsFunc(sends, func(op snapshot.Op) bool {
-				return op.AwaitedBy != 0 && op.Peer == 1 && op.Tag == 1 && op.Comm == "copy"
+				return op.AwaitedBy != 0 && envelope{op.Comm, op.Peer, op.Tag, op.Bytes} == envelope{"copy", 1, 1, 1 << 20}
 			}) {
 				return []string{fmt.Sprintf("%+v", job.Ranks[0].Queues)}
 			}
