@@ -46,7 +46,8 @@ func TestDebuggingInTheTerminal(t *testing.T) {
 		term.press(":").enter("break " + at(t, "CALL")).enter("continue").enter("").enter("print residual")
 		term.sees("rank 2       1e+06  <- outlier", "double weight = weigh(&first, 2);")
 		term.enter("step").sees("ranks 0-3  stopped in weigh  "+at(t, "WEIGH"), "double sum =")
-		term.press("Escape", "2", "l", "F").enter("print rank").sees("rank = 1  (rank 1)")
+		term.sees("STOPPED  4 ranks")
+		term.click(16, 2).press("l", "F", "r", "a", "n", "k", "Home").enter("print ").sees("rank = 1  (rank 1)")
 		term.enter("focus all; detach").sees("ranks 0-3  running free")
 		finish(t, job, 4)
 		term.press("Escape", "r").sees("FINISHED")
@@ -112,7 +113,7 @@ func TestPlainTerminalAndMovedSources(t *testing.T) {
 	j := synthetic.TagTypo(4)
 	j.Ranks[1].Call.File, j.Ranks[1].Call.Path, j.Ranks[1].Call.Line = "tag_typo.c", "/elsewhere/faults/tag_typo.c", 1
 	j.Ranks[1].Host = synthetic.Hostile
-	term := open(t, []string{"NO_COLOR=1", "LC_ALL=C"}, "view", save(t, j))
+	term := open(t, []string{"NO_COLOR=1", "LC_ALL=C", "TERM=vt100"}, "view", save(t, j))
 	term.sees("tag_typo.c is not here")
 	term.press("m").enter("/elsewhere=" + mpitest.Source("")).sees("=>   1  /* Rank 3 sends tag 41")
 	term.press("Enter").sees(`on \x1b[2J\n`)

@@ -45,7 +45,7 @@ func commands() []command {
 		{[]string{"locals"}, "", "show the selected frame's variables", values(control.Locals)},
 		{[]string{"queues"}, "", "show each rank's call and messages", (*Console).queues},
 		{[]string{"detach"}, "", "delete the ranks' breakpoints and let them run free", (*Console).detach},
-		{[]string{"help"}, "", "show this list", func(_ *Console, _ context.Context, _ string, result *Result) error {
+		{[]string{"help", "?"}, "", "show this list", func(_ *Console, _ context.Context, _ string, result *Result) error {
 			result.Lines = Help()
 			return nil
 		}},

@@ -5,6 +5,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -86,7 +87,7 @@ type app struct {
 
 // Run shows a snapshot, or a live job if there is a debugger.
 func Run(ctx context.Context, s *snapshot.Snapshot, d Debugger, o Options) error {
-	screen, err := tcell.NewScreen()
+	screen, err := newScreen()
 	if err == nil {
 		err = screen.Init()
 	}
@@ -111,6 +112,18 @@ func Run(ctx context.Context, s *snapshot.Snapshot, d Debugger, o Options) error
 	}
 	a.loop()
 	return nil
+}
+
+// newScreen leaves out the pauses that a terminal such as the VT100 asks for
+// after each control sequence, which would make one screenful take seconds.
+func newScreen() (tcell.Screen, error) {
+	found, err := tcell.LookupTerminfo(os.Getenv("TERM"))
+	if err != nil {
+		return nil, err
+	}
+	unpadded := *found
+	unpadded.PadChar = ""
+	return tcell.NewTerminfoScreenFromTtyTerminfo(nil, &unpadded)
 }
 
 func newApp(ctx context.Context, screen tcell.Screen, d Debugger, o Options) *app {

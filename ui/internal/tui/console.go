@@ -16,7 +16,9 @@ type consolePage struct {
 	log     []string
 	styles  []text.Style
 	history []string
-	at      snapshot.Frame
+	// answerAt is where in log the last command is.
+	answerAt int
+	at       snapshot.Frame
 	// pending commands wait for the one that cancel would cut short.
 	pending []string
 	cancel  context.CancelFunc
@@ -50,7 +52,8 @@ func (p *consolePage) lines(_ *app, width int) rows {
 }
 
 func (p *consolePage) draw(a *app, c canvas) {
-	if p.at.File != "" && c.h >= 12 {
+	// A long answer takes the source's room.
+	if p.at.File != "" && c.h >= 12 && len(p.log)-p.answerAt < c.h-c.h*2/5-1 {
 		a.drawSource(c.rows(0, c.h*2/5), p.at)
 		c = c.rows(c.h*2/5, c.h)
 		c.rule()
@@ -117,6 +120,7 @@ func (p *consolePage) runNext(a *app) {
 	line := p.pending[0]
 	ctx, cancel := context.WithCancel(a.ctx)
 	p.pending, p.cancel, p.moving = p.pending[1:], cancel, console.Waits(line)
+	p.answerAt = len(p.log)
 	p.add(text.Strong, "(pdbg) "+line)
 	a.background(line, func() func() {
 		defer cancel()

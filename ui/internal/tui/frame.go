@@ -8,6 +8,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
 
@@ -35,6 +36,9 @@ func (a *app) draw() {
 		}
 		a.page().draw(a, c.rows(bodyRow, h-bodyRow-2))
 		hints = a.hints()
+	}
+	for len(hints) > w && strings.Contains(hints, "  ") { // a hint is shown whole or not at all
+		hints = hints[:strings.LastIndex(hints, "  ")]
 	}
 	a.drawStatus(c.rows(h-2, 1))
 	c.row(0, h-1, true, text.S(text.Plain, hints))
@@ -64,6 +68,8 @@ func (a *app) drawTitle(c canvas) {
 	verdict := text.S(text.VerdictStyle(s.Verdict), strings.ToUpper(string(s.Verdict)))
 	if a.model.preliminary {
 		verdict = text.S(text.Warn, "FIRST LOOK")
+	} else if a.ready() && s.Verdict == snapshot.Running && a.shown().allStopped {
+		verdict = text.S(text.Warn, "STOPPED")
 	}
 	x := c.spans(0, titleRow, verdict)
 	if a.ready() {
@@ -87,10 +93,10 @@ func (a *app) drawTitle(c canvas) {
 
 func (a *app) drawStatus(c canvas) {
 	if p := a.prompt; p != nil {
-		label, typed := text.S(text.Strong, p.label), text.S(text.Plain, string(p.typed))
+		label, typed := text.S(text.Strong, p.label), text.S(text.Plain, string(p.before))
 		x := c.spans(min(0, c.w-1-text.Width(label.String()+typed.String())), 0, label, typed)
 		a.screen.ShowCursor(c.x+x, c.y)
-		a.drawProgress(c, x)
+		a.drawProgress(c, c.spans(x, 0, text.S(text.Plain, string(p.after))))
 		return
 	}
 	status := a.message

@@ -134,7 +134,7 @@ func (a *app) mouse(e *tcell.EventMouse) {
 	wasPressed := a.pressed
 	a.pressed = e.Buttons()&tcell.Button1 != 0
 	switch {
-	case !a.ready() || a.prompt != nil:
+	case !a.ready() || (a.prompt != nil && a.prompt.interrupt == nil):
 	case e.Buttons()&tcell.WheelUp != 0:
 		a.page().key(a, keyUp)
 	case e.Buttons()&tcell.WheelDown != 0:
@@ -143,11 +143,12 @@ func (a *app) mouse(e *tcell.EventMouse) {
 	case y == tabRow:
 		for i := range a.tabs {
 			if x -= len(a.tabLabel(i)); x < 0 {
+				a.prompt = nil
 				a.switchTo(i)
 				break
 			}
 		}
-	case y >= bodyRow:
+	case y >= bodyRow && a.prompt == nil:
 		a.page().click(a, x, y-bodyRow)
 	}
 }
@@ -189,49 +190,5 @@ func (a *app) save(path string) {
 		})
 	} else if path != "" {
 		write()
-	}
-}
-
-// prompt is a line that the user is typing.
-type prompt struct {
-	label string
-	typed []rune
-	done  func(string)
-	// history is what Up and Down go through; recalled counts back from its end.
-	history  []string
-	recalled int
-	// interrupt, if set, is what Ctrl-C does instead of closing the prompt.
-	interrupt func()
-}
-
-func (a *app) ask(label, initial string, done func(string)) {
-	a.prompt = &prompt{label: label, typed: []rune(initial), done: done}
-}
-
-func (p *prompt) key(a *app, e *tcell.EventKey) {
-	switch e.Key() {
-	case tcell.KeyRune:
-		p.typed = append(p.typed, e.Rune())
-	case tcell.KeyBackspace, tcell.KeyBackspace2:
-		p.typed = p.typed[:max(0, len(p.typed)-1)]
-	case tcell.KeyCtrlU:
-		p.typed = nil
-	case tcell.KeyUp, tcell.KeyDown:
-		if p.recalled = namedKeys[e.Key()].moved(p.recalled, len(p.history)+1, -1, 1); p.recalled > 0 {
-			p.typed = []rune(p.history[len(p.history)-p.recalled])
-		} else if p.history != nil {
-			p.typed = nil
-		}
-	case tcell.KeyPgUp, tcell.KeyPgDn:
-		a.page().key(a, namedKeys[e.Key()])
-	case tcell.KeyEscape, tcell.KeyCtrlC:
-		if e.Key() == tcell.KeyCtrlC && p.interrupt != nil {
-			p.interrupt()
-		} else {
-			a.prompt = nil
-		}
-	case tcell.KeyEnter:
-		a.prompt = nil
-		p.done(strings.TrimSpace(string(p.typed)))
 	}
 }

@@ -50,13 +50,23 @@ func (p *listPage) subject(a *app) text.Line {
 	return text.Line{}
 }
 
+// nearest returns the subject or, under a heading, the first line that has ranks.
+func (p *listPage) nearest(a *app) text.Line {
+	const lookAhead = 8
+	line := p.subject(a)
+	for i := p.cursor; line.Ranks.IsZero() && i < min(p.rows.n, p.cursor+lookAhead); i++ {
+		line = p.rows.at(i)
+	}
+	return line
+}
+
 func (p *listPage) draw(a *app, c canvas) {
 	const leastSource = 6
 	p.load(a)
 	p.height = c.h
 	if p.showsSource && c.h >= 2*leastSource {
 		p.height = min(p.rows.n, c.h-max(leastSource, c.h*2/5))
-		a.drawSource(c.rows(p.height, c.h), a.frameOf(p.subject(a)))
+		a.drawSource(c.rows(p.height, c.h), a.frameOf(p.nearest(a)))
 	}
 	p.top = min(scrolled(p.top, p.cursor, p.height), max(0, p.rows.n-p.height))
 	for y := range min(p.height, p.rows.n-p.top) {
@@ -83,7 +93,7 @@ func (p *listPage) key(a *app, k key) {
 	p.load(a)
 	switch k {
 	case keyEnter:
-		line := p.subject(a)
+		line := p.nearest(a)
 		a.openRank(line.Job, line.Ranks, line.Frame)
 	case keyLeft:
 		p.left = max(0, p.left-sideStep)
@@ -115,6 +125,6 @@ func (p *listPage) find(a *app, pattern string, step int) (found bool) {
 	return found
 }
 
-func (p *listPage) selected(a *app) snapshot.RankSet { return p.subject(a).Ranks }
+func (p *listPage) selected(a *app) snapshot.RankSet { return p.nearest(a).Ranks }
 
 func (p *listPage) hints() string { return "Enter open rank" }

@@ -32,6 +32,7 @@ type jobModel struct {
 	graph      view.Graph
 	entries    [3][]entry
 	hungriest  []int
+	allStopped bool
 	// moved are the ranks that changed since the look before, if compared.
 	moved    snapshot.RankSet
 	compared bool
@@ -45,6 +46,7 @@ func newModel(s *snapshot.Snapshot, before *model) *model {
 			Job: v, headline: v.Headline(), site: make([]int, len(v.Ranks)), sites: v.Sites(v.All()),
 			own: v.Tree(false), whole: v.Tree(true), graph: v.Graph(mostBoxes), entries: entries(v), hungriest: v.Hungriest(len(v.Ranks)),
 		}
+		j.allStopped = !slices.ContainsFunc(v.Ranks, func(r snapshot.Rank) bool { return r.State != snapshot.StateStopped })
 		for rank := range v.Ranks {
 			j.states = append(j.states, v.State(rank))
 		}

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/pdbg/pdbg/internal/mpicall"
@@ -94,6 +95,19 @@ func (p *rankPage) addQueues(d *text.Doc, j *jobModel, r *snapshot.Rank) {
 	}
 }
 
+// wholePath returns the path of the file with a base name on a rank's stacks, or
+// else that name.
+func wholePath(j *phrase.Job, r *snapshot.Rank, name string) string {
+	for i := range r.Threads {
+		for _, f := range j.Frames(&r.Threads[i]) {
+			if path.Base(f.File) == name {
+				return f.File
+			}
+		}
+	}
+	return name
+}
+
 // addTrace lists a traced rank's epochs, and what it finished, the latest first.
 func addTrace(d *text.Doc, j *phrase.Job, r *snapshot.Rank) {
 	t, self := r.Queues.Trace, snapshot.NewRankSet(r.Rank)
@@ -103,7 +117,7 @@ func addTrace(d *text.Doc, j *phrase.Job, r *snapshot.Rank) {
 	row := func(what string, at snapshot.Posting) {
 		d.About(self, text.S(text.Plain, "  "), text.S(text.Place, phrase.Line(at.File, at.Line)), text.S(text.Faint, j.When(at.AgeMillis)), text.S(text.Plain, "  "+what))
 		if at.File != "" {
-			d.Lines[len(d.Lines)-1].Frame = &snapshot.Frame{File: at.File, Line: at.Line}
+			d.Lines[len(d.Lines)-1].Frame = &snapshot.Frame{File: wholePath(j, r, at.File), Line: at.Line}
 		}
 	}
 	if len(t.Epochs) > 0 {
