@@ -66,6 +66,15 @@ func (r *reader) length() int {
 	return int(n)
 }
 
+func (r *reader) bytes(n int) (taken []byte) {
+	if n > len(r.data) {
+		r.fail()
+		return nil
+	}
+	taken, r.data = r.data[:n], r.data[n:]
+	return taken
+}
+
 func (r *reader) string() string {
 	switch number := r.unsigned(); {
 	case number > uint64(len(r.strings)):
@@ -74,8 +83,7 @@ func (r *reader) string() string {
 	case number > 0:
 		return r.strings[number-1]
 	}
-	n := r.length()
-	s := string(r.data[:n])
-	r.data, r.strings = r.data[n:], append(r.strings, s)
+	s := string(r.bytes(r.length()))
+	r.strings = append(r.strings, s)
 	return s
 }

@@ -160,30 +160,27 @@ func mapForm(t reflect.Type) form {
 func structForm(t reflect.Type) form {
 	fields := make([]form, t.NumField())
 	for i := range fields {
-		if i >= 64 || !t.Field(i).IsExported() {
+		if !t.Field(i).IsExported() {
 			panic(fmt.Sprint("cannot pack field ", t.Field(i).Name, " of ", t))
 		}
 		fields[i] = formOf(t.Field(i).Type)
 	}
+	blank := make([]byte, (len(fields)+7)/8)
 	return form{
 		func(w *writer, v reflect.Value) {
-			var mask uint64
+			mask := len(w.data)
+			w.data = append(w.data, blank...)
 			for i := range fields {
-				if !v.Field(i).IsZero() {
-					mask |= 1 << i
-				}
-			}
-			w.unsigned(mask)
-			for i := range fields {
-				if mask&(1<<i) != 0 {
-					fields[i].write(w, v.Field(i))
+				if field := v.Field(i); !field.IsZero() {
+					w.data[mask+i/8] |= 1 << (i % 8)
+					fields[i].write(w, field)
 				}
 			}
 		},
 		func(r *reader, v reflect.Value) {
-			mask := r.unsigned()
-			for i := range fields {
-				if mask&(1<<i) != 0 {
+			mask := r.bytes(len(blank))
+			for i := range min(len(fields), 8*len(mask)) {
+				if mask[i/8]&(1<<(i%8)) != 0 {
 					fields[i].read(r, v.Field(i))
 				}
 			}
