@@ -33,21 +33,6 @@ func startTraced(t testing.TB, env, argv []string) *mpitest.Job {
 	return mpitest.Start(t, env, argv...)
 }
 
-// hidden returns the configurations in which libfabric matches the messages.
-func hidden(t *testing.T) []mpitest.Config {
-	return slices.Concat(mpitest.Configs(t, mpitest.OpenMPI, "cm"),
-		slices.DeleteFunc(installed(t, mpitest.MPICH, "ofi"), func(c mpitest.Config) bool { return c.Prefix == "" }))
-}
-
-// randomEnv is the environment for random.c. On libfabric buffered sends
-// cannot be seen, and a provider may refuse messages of gigabytes.
-func randomEnv(c mpitest.Config) []string {
-	if c.Engine == "cm" || c.Engine == "ofi" {
-		return append(c.Env(), "RANDOM_MODEST=1")
-	}
-	return c.Env()
-}
-
 // tracedFaults checks a rank's sends and receives, and their lines.
 func tracedFaults(rank *snapshot.Rank, record []posted) []string {
 	faults := compare(rank, record, snapshot.ListSends, snapshot.ListReceives)
@@ -61,8 +46,10 @@ func tracedFaults(rank *snapshot.Rank, record []posted) []string {
 
 func TestTraceGivesEachOperationItsLine(t *testing.T) {
 	useCompilers(t)
-	mpitest.Each(t, slices.Concat(matching(t), hidden(t)), func(t *testing.T, c mpitest.Config) {
-		job := startTraced(t, randomEnv(c), c.Command(randomRanks, c.Compile(t, "queues/random.c"), "5", randomOperations))
+	// Debian's libfabric crashes on this job with the provider rxd.
+	fabric := slices.DeleteFunc(onFabric(t, "cm", "ofi", "cm-rxd", "ofi-rxd"), func(c mpitest.Config) bool { return c.Prefix == "" && c.Engine == "cm-rxd" })
+	mpitest.Each(t, slices.Concat(matching(t), fabric), func(t *testing.T, c mpitest.Config) {
+		job := startTraced(t, envOf(c), c.Command(randomRanks, c.Compile(t, "queues/random.c"), "5", randomOperations))
 		job.Await("ready", randomRanks)
 		settled(t, job, func(seen *snapshot.Job) (faults []string) {
 			for i := range seen.Ranks {

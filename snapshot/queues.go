@@ -108,9 +108,9 @@ type Op struct {
 	AwaitedBy int `json:"awaited_by,omitempty"`
 	// Buffer is the address of the program's buffer, in hexadecimal.
 	Buffer string `json:"buffer,omitempty"`
-	// Request is the address, in hexadecimal, of a send's request in the
-	// sender. It ties a send to the unexpected message that it became, where
-	// only that keeps the envelope.
+	// Request is a number, in hexadecimal, by which sender and receiver both
+	// know a send. It ties the send to the unexpected message that it became,
+	// where only that keeps the envelope.
 	Request string `json:"request,omitempty"`
 	// File and Line are where the operation was posted, with --trace.
 	File string `json:"file,omitempty"`

@@ -36,7 +36,9 @@ func TestStopAtStartAcrossNodes(t *testing.T) {
 	sees("ranks 0-3  stopped in main")
 	tmux("send-keys", "break iterate; continue; print round", "Enter")
 	sees("round = 0  (ranks 0-3)")
+	tmux("send-keys", "continue", "Enter", "Tab", "6")
+	sees("ranks 0-3 last started collective 2, MPI_Bcast")
 	c.write("stop", "")
-	tmux("send-keys", "quit", "Enter")
+	tmux("send-keys", "q")
 	sees("correct\nexit status 0")
 }

@@ -38,8 +38,11 @@ func TestStopAtStart(t *testing.T) {
 			term.enter("print size").sees("size = 0  (ranks 0-1)")
 			term.enter("break iterate; continue; print round").sees("round = 0  (ranks 0-1)")
 			term.enter("delete; break MPI_Allreduce; continue").sees("ranks 0-1  stopped in iterate", "(breakpoint 2)")
+			term.enter("continue").sees("(breakpoint 2)\n(pdbg) continue\nranks 0-1  stopped")
+			term.press("Escape", "6").sees("ranks 0-1 last started collective 2, MPI_Bcast")
+			term.press("2", "Enter").sees("Last finished", "MPI_Bcast(root=0, 1 x MPI_INT")
 			term.letEnd()
-			term.enter("quit").sees("correct", "exit status 0")
+			term.press("q").sees("correct", "exit status 0")
 		})
 		t.Run("fortran", func(t *testing.T) {
 			const file = "debug/fields.f90"

@@ -59,3 +59,13 @@ func (t *Tally) Tie(c *Call, ops []int, exact bool) {
 	t.calls[c.ID] = msgq.CallState{Exact: exact}
 	t.awaitParts()
 }
+
+// ReleaseTraced unties a blocking call from the traced requests of a kind: they
+// are the program's own, which Await saw only in stale words on the stack.
+func (t *Tally) ReleaseTraced(c *Call, kind Kind) {
+	for _, op := range t.Awaited(c, kind) {
+		if op.Site != 0 {
+			op.awaitedBy = 0
+		}
+	}
+}

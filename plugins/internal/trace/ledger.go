@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -104,8 +103,8 @@ func settle(job *snapshot.Job) {
 	}
 	switch {
 	case whole && unexplained > 0:
-		job.Notes = append(job.Notes, fmt.Sprintf("%s had not been received by MPI_Finalize; which ones is unknown, since the trace "+
-			"keeps only the first %d envelopes of a rank, and none of a session", phrase.Count(int(unexplained), "message"), maxEnvelopes-1))
+		job.Notes = append(job.Notes, fmt.Sprintf("%d of the messages sent had not been received by MPI_Finalize; which ones is unknown, since the trace "+
+			"keeps only the first %d envelopes of a rank, and none of a session", unexplained, maxEnvelopes-1))
 	case !whole && ended:
 		job.Notes = append(job.Notes, fmt.Sprintf("only %d of %d ranks were seen after MPI_Finalize, so messages to and from the others "+
 			"were not checked for having been received", len(byRank), len(job.Ranks)))

@@ -196,6 +196,7 @@ func (m *merger) addBlocking(caller *tally.Call, c *call) {
 		m.tally.WorksOn(caller, m.comm(c))
 	case c.Peer != nobody:
 		op := m.op(c)
+		m.tally.ReleaseTraced(caller, op.Kind)
 		shown := m.tally.Awaited(caller, op.Kind)
 		if len(shown) == 1 && (shown[0].Tag == op.Tag || shown[0].Tag == snapshot.UnknownTag) {
 			complete(shown[0], op)

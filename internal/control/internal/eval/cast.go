@@ -34,7 +34,7 @@ type writtenType struct {
 }
 
 // readType reads a type from the start of tokens, and returns how many it took.
-// Unless plain is false, it is one name that could also be a variable's.
+// With plain set it is one name, which could also be a variable's.
 func readType(tokens []string) (t writtenType, n int, plain bool) {
 	for ; n < len(tokens); n++ {
 		switch token := tokens[n]; {
@@ -88,8 +88,8 @@ func (p *parser) startsOperand(name, token string) bool {
 	if p.scope == nil || slices.ContainsFunc(p.scope.locals(), func(e *program.Entry) bool { return program.Name(e) == name }) {
 		return false
 	}
-	_, _, isType := p.scope.findType(name)
-	return isType
+	_, t := p.scope.findType(name)
+	return t != nil
 }
 
 func (p *parser) conversion() expression {
@@ -109,9 +109,9 @@ func (p *parser) conversion() expression {
 
 func (p *parser) casting(t writtenType, operand expression) expression {
 	return then(operand, func(v value) (value, error) {
-		scope, to, found := p.scope, baseType(t.words), true
+		scope, to := p.scope, baseType(t.words)
 		if to == nil && t.words[0] != "void" {
-			if scope, to, found = p.scope.findType(t.words[0]); !found {
+			if scope, to = p.scope.findType(t.words[0]); to == nil {
 				return v, fmt.Errorf("there is no type %s here", t.words[0])
 			}
 		}
@@ -150,8 +150,8 @@ func baseType(words []string) *program.Entry {
 	return program.BaseType(name, integer, 4)
 }
 
-// findType returns one of the program's types, and the scope that it belongs to.
-func (s *Scope) findType(name string) (owner *Scope, t *program.Entry, found bool) {
+// findType returns one of the program's types, or nil, and the scope that it belongs to.
+func (s *Scope) findType(name string) (owner *Scope, t *program.Entry) {
 	for _, u := range s.units() {
 		program.Walk(u.Tree(), "", func(e *program.Entry, prefix string) bool {
 			if declaration, _ := e.Val(dwarf.AttrDeclaration).(bool); t == nil && !declaration && slices.Contains(typeTags, e.Tag) && u.Matches(name, prefix, program.Name(e)) {
@@ -162,12 +162,12 @@ func (s *Scope) findType(name string) (owner *Scope, t *program.Entry, found boo
 		switch {
 		case t == nil:
 		case u == s.Unit:
-			return s, t, true
+			return s, t
 		default:
-			return &Scope{Unit: u, Registers: s.Registers, Memory: s.Memory}, t, true
+			return &Scope{Unit: u, Registers: s.Registers, Memory: s.Memory}, t
 		}
 	}
-	return nil, nil, false
+	return nil, nil
 }
 
 // convert returns a number or a pointer as another type of those.

@@ -34,7 +34,8 @@ typedef void binding(PARAMETERS);
 WITH_BUFFER(send) WITH_BUFFER(ssend) WITH_BUFFER(bsend) WITH_BUFFER(rsend) WITH_BUFFER(recv) WITH_BUFFER(mrecv)
 WITH_BUFFER(isend) WITH_BUFFER(issend) WITH_BUFFER(ibsend) WITH_BUFFER(irsend) WITH_BUFFER(irecv) WITH_BUFFER(imrecv)
 WITH_BUFFER(sendrecv) WITH_BUFFER(sendrecv_replace) SINCE_MPI_4(WITH_BUFFER(isendrecv) WITH_BUFFER(isendrecv_replace))
-FORTRAN(start) FORTRAN(startall) FORTRAN(probe) FORTRAN(mprobe)
+WITH_BUFFER(send_init) WITH_BUFFER(ssend_init) WITH_BUFFER(bsend_init) WITH_BUFFER(rsend_init) WITH_BUFFER(recv_init)
+FORTRAN(start) FORTRAN(startall) FORTRAN(probe) FORTRAN(mprobe) FORTRAN(improbe)
 
 FORTRAN(barrier) FORTRAN(ibarrier) SINCE_MPI_4(FORTRAN(barrier_init))
 FORMS(bcast) FORMS(gather) FORMS(gatherv) FORMS(scatter) FORMS(scatterv) FORMS(allgather) FORMS(allgatherv)
