@@ -37,7 +37,7 @@ func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	}
 	near, err := s.local.Pulse(ctx)
 	asking.Wait()
-	if s.following != 0 && far.Seen > 0 && far.Alive == 0 {
+	if s.following != 0 && remote != nil && far.Alive == 0 && (far.Seen > 0 || (len(troubles) == 0 && s.allHadStarted())) {
 		s.dismiss(ctx, remote, far)
 		far = node.Pulse{}
 	}
@@ -49,6 +49,16 @@ func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 		p.Alive = 1 // nothing is known to have ended
 	}
 	return p, err
+}
+
+// allHadStarted reports whether every rank was known to run before the agents
+// came, so that agents which find none have come too late.
+func (s *Session) allHadStarted() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !slices.ContainsFunc(s.scope.jobs, func(j find.Job) bool {
+		return slices.ContainsFunc(j.Ranks, func(r find.Rank) bool { return r.PID == 0 && !r.Exited })
+	})
 }
 
 // followSpread starts agents once a followed job has ranks on other nodes, and
