@@ -20,6 +20,7 @@ const commNamed = 0x2
 func (w *Walk) Comms() []uint64 {
 	if w.table == nil {
 		w.table = w.Table(w.symbol("ompi_mpi_communicators"))
+		remote.Require(len(w.table) > nullIndex, "the table of communicators holds the predefined ones")
 		class := w.Class("ompi_communicator_t")
 		for i, addr := range w.table {
 			// While its members agree on an index, a new communicator
