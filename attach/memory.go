@@ -48,6 +48,9 @@ func (e *readError) Unwrap() error { return e.err }
 type pageCache struct {
 	source io.ReaderAt
 	pages  map[uint64]*[pageSize]byte
+	// last is the page that was read last, which most reads want again.
+	last      *[pageSize]byte
+	lastStart uint64
 	// spare are pages that have been dropped. Fresh memory costs more than a read.
 	spare []*[pageSize]byte
 }
@@ -63,13 +66,17 @@ func (c *pageCache) ReadAt(buf []byte, addr int64) (int, error) {
 	for n := 0; n < len(buf); {
 		at := uint64(addr) + uint64(n)
 		start := at &^ (pageSize - 1)
-		page := c.pages[start]
+		page := c.last
+		if start != c.lastStart || page == nil {
+			page = c.pages[start]
+		}
 		if page == nil {
 			var err error
 			if page, err = c.fetch(start); err != nil {
 				return n, err
 			}
 		}
+		c.last, c.lastStart = page, start
 		n += copy(buf[n:], page[at-start:])
 	}
 	return len(buf), nil
@@ -79,6 +86,7 @@ func (c *pageCache) fetch(start uint64) (*[pageSize]byte, error) {
 	if len(c.pages) >= maxCachedPages {
 		c.spare = slices.AppendSeq(c.spare, maps.Values(c.pages))
 		clear(c.pages)
+		c.last = nil
 	}
 	if len(c.spare) == 0 {
 		c.spare = append(c.spare, new([pageSize]byte))

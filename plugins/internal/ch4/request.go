@@ -67,6 +67,7 @@ func (w *walk) listRequests() {
 // that are left.
 func (w *walk) collect() {
 	w.listRequests()
+	w.tally.Ops = slices.Grow(w.tally.Ops, len(w.order))
 	inNetwork := w.collectUCX()
 	w.collectFabric(inNetwork)
 	var others []uint64
@@ -149,17 +150,19 @@ func (w *walk) addSelf(request uint64, kind int) bool {
 	if w.message.Device != 0 {
 		start, size = w.message.Device+2*word, word
 	}
-	at, ok := w.Find(request+start, size, func(at, value uint64) bool {
-		if !isDatatype(uint32(value)) {
+	isEnvelope := func(field uint64) bool {
+		if !isDatatype(w.U32(field)) {
 			return false
 		}
-		owner := w.receiving[w.U32(request+start+at+word)&^contextCollective]
+		owner := w.receiving[w.U32(field+word)&^contextCollective]
 		return owner != nil && (owner == c || c == nil && len(w.describe(owner).Remote.Members) == 1)
-	})
-	if !ok {
-		return false
 	}
-	field := request + start + at
+	field := request + start
+	for ; !isEnvelope(field); field += word {
+		if field+word >= request+start+size {
+			return false
+		}
+	}
 	context, tag := w.U32(field+word), w.Int(field+4)
 	c = w.receiving[context&^contextCollective]
 	op := tally.Op{Kind: kindOfOp(kind), Buffer: w.Word(field - 2*word), Bytes: w.bytes(w.Word(field-word), w.U32(field))}
@@ -247,7 +250,7 @@ func (w *walk) addCollectives(requests []uint64) {
 			byComm[comm] = append(byComm[comm], request)
 		}
 	}
-	for _, op := range slices.Clone(w.tally.Ops) {
+	for _, op := range w.tally.Ops { // not those that it adds
 		if op.Owner == tally.Nonblocking && op.Kind != tally.Unexpected && len(byComm[op.Comm]) == 1 {
 			w.tally.Add(tally.Op{Kind: tally.Collective, Owner: op.Owner, Comm: op.Comm, Tag: op.Tag, Handles: [2]uint64{byComm[op.Comm][0]}})
 			delete(byComm, op.Comm)
