@@ -59,8 +59,9 @@ func installed(t *testing.T, family mpitest.Family, engines ...string) (configs 
 
 // envOf is the environment of a job. Where all sends are eager, random.c can
 // keep no buffered one pending, and one of gigabytes would really be copied.
+// MPICH 3 is read through the trace alone, which loses sight of buffered sends.
 func envOf(c mpitest.Config) []string {
-	if sendsEagerly(c) {
+	if sendsEagerly(c) || strings.HasPrefix(c.Name, "mpich-3") {
 		return append(c.Env(), "RANDOM_MODEST=1")
 	}
 	return c.Env()

@@ -20,7 +20,7 @@ four ranks, on builds from conda-forge for x86-64, and compares what pdbg shows
 with the job's own record. It fails if pdbg shows anything wrong. With
 libfabric's providers tcp and sockets, which send everything at once, the job makes no
 buffered sends and none of gigabytes. conda-forge builds MPICH 3.4 with the ch3
-device, which pdbg does not read.
+device, which pdbg reads only through the trace; the job is the same there.
 
 | cell | meaning |
 |---|---|
