@@ -161,9 +161,6 @@ func TestTraceNamesCollectivesThatNeverMeet(t *testing.T) {
 			{"skipped", snapshot.CollectiveMismatch, "In collective 2 on MPI_COMM_WORLD, rank 0 called MPI_Bcast, but rank 1 called MPI_Barrier."},
 			{"background", snapshot.Cycle, "Ranks 0-1 wait on each other in MPI_Iallreduce and MPI_Recv: 0 -> 1 -> 0."},
 		} {
-			if isCH3(c) && want.name == "background" {
-				continue
-			}
 			t.Run(want.name, func(t *testing.T) {
 				s := diagnosed(startCase(t, c, want.name))
 				if f := s.Findings[0]; len(s.Findings) != 1 || len(s.Warnings) > 0 || f.Kind != want.kind || f.Summary != want.summary {

@@ -57,11 +57,11 @@ func browseLaunch(ctx context.Context, flags runFlags, job *launch, start *hold)
 	defer stop()
 	session := agent.Follow(job.cmd.Process.Pid, flags.target.options)
 	defer session.Close()
-	var live ui.Debugger = newLiveJob(session)
-	options := flags.screens.options()
+	plain, options := newLiveJob(session), flags.screens.options()
+	var live ui.Debugger = plain
 	if start != nil {
 		defer start.release()
-		live, options.Command = heldJob{newLiveJob(session), start}, startCommand
+		live, options.Command = heldJob{plain, start}, startCommand
 	}
 	say("waiting for the job's ranks")
 	for !job.endsWithin(100*time.Millisecond) && ctx.Err() == nil {

@@ -11,16 +11,6 @@ type Detail struct {
 	Datatype          string
 	Count, AgeMillis  int64
 	Partitions, Ready int32
-	// Number is that of a Collective.
-	Number int64
-}
-
-// Ordinal returns a collective's number, or 0 if it was not traced.
-func (d *Detail) Ordinal() int64 {
-	if d == nil {
-		return 0
-	}
-	return d.Number
 }
 
 // AddTo copies the details, if there are any, to an operation.

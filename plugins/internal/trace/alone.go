@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/pdbg/pdbg/msgq"
@@ -48,7 +49,24 @@ func (b *backed) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 			s = b.readAlone(v, h, s, threads)
 		}
 	})
+	number(&s.Queues)
 	return s
+}
+
+// number numbers the nonblocking collectives that only the record shows, whose
+// tags are their numbers.
+func number(q *snapshot.Queues) {
+	if q.Trace == nil || q.Unexpected != nil {
+		return
+	}
+	for i := range q.Collectives {
+		c := &q.Collectives[i]
+		if slices.ContainsFunc(q.Trace.Collectives, func(e snapshot.Event) bool {
+			return e.CommID == c.CommID && e.Call == c.Name && e.Number == int64(c.Tag)
+		}) {
+			c.Number = int64(c.Tag)
+		}
+	}
 }
 
 // readAlone returns what the record makes of a state without queues.

@@ -109,6 +109,9 @@ type envelope struct {
 	Bytes          int64
 }
 
+// claim is read as one word.
+type claim struct{ row, state uint32 }
+
 // thread is followed by its recent calls.
 type thread struct {
 	_, Moves, Next uint64

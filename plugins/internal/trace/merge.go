@@ -38,8 +38,10 @@ type merger struct {
 	own bool
 	// byHandle has the index of each operation that the engine has shown.
 	byHandle map[uint64]int
-	// byRow has the indexes of the operations of each pending request.
-	byRow map[uint32][]int
+	// byEnvelope has those that may be halves of MPI_Isendrecv, once needed.
+	byEnvelope map[likeness][]int
+	// byClaim has the indexes of the operations of each pending request.
+	byClaim map[claim][]int
 	// unplaced are live sends that only their receivers can tell from others.
 	unplaced    []*call
 	epochs      []*call
@@ -47,7 +49,7 @@ type merger struct {
 }
 
 func newMerger(r *reading, own bool) *merger {
-	m := &merger{reading: r, own: own, byHandle: make(map[uint64]int, len(r.tally.Ops)), byRow: map[uint32][]int{}}
+	m := &merger{reading: r, own: own, byHandle: make(map[uint64]int, len(r.tally.Ops)), byClaim: map[claim][]int{}}
 	for i := range r.tally.Ops {
 		for _, handle := range r.tally.Ops[i].Handles {
 			if handle != 0 {
@@ -63,8 +65,8 @@ func (m *merger) addRequests() {
 		*call
 		handle uint64
 	}
-	var seconds []half
-	firsts := map[uint64]uint32{}
+	var halves []half
+	firstRows := map[uint64]uint32{}
 	for row, at := range m.Requests.rows(requestSize, maxRequests) {
 		if m.U32(at+nodeSize)&statusMask != statusLive {
 			continue
@@ -74,18 +76,19 @@ func (m *merger) addRequests() {
 		case c.Kind == kindEpoch:
 			m.epochs = append(m.epochs, c)
 		case c.Kind == kindMessage:
-		case key.Part == partSecondHalf:
-			seconds = append(seconds, half{c, key.Handle})
+		case !c.has(flagPaired):
+			m.addRequest(row, key.Handle, c)
 		default:
-			if m.addRequest(row, key.Handle, c); c.has(flagPaired) {
-				firsts[key.Handle] = row
+			if halves = append(halves, half{c, key.Handle}); key.Part != partSecondHalf {
+				firstRows[key.Handle] = row
 			}
 		}
 	}
 	m.hideParts()
-	for _, second := range seconds {
-		if row, live := firsts[second.handle]; live {
-			m.addRequest(row, second.handle, second.call)
+	// These come last, to be looked for among the operations that no other has claimed.
+	for _, h := range halves {
+		if row, live := firstRows[h.handle]; live {
+			m.addRequest(row, h.handle, h.call)
 		}
 	}
 }
@@ -106,7 +109,8 @@ func (m *merger) addRequest(row uint32, handle uint64, c *call) {
 		i = m.lookAlike(&op)
 		shown, op.Handles = i >= 0, [2]uint64{} // the request may outlast this half
 	}
-	indexes := m.byRow[row]
+	key := claim{row, c.State}
+	indexes := m.byClaim[key]
 	switch {
 	case shown:
 		complete(&m.tally.Ops[i], op)
@@ -118,7 +122,7 @@ func (m *merger) addRequest(row uint32, handle uint64, c *call) {
 	case c.Kind == kindSend && c.has(flagPaired):
 		m.unplaced = append(m.unplaced, c)
 	}
-	m.byRow[row] = indexes
+	m.byClaim[key] = indexes
 	m.partitioned = m.partitioned || c.Partitions > 0
 }
 
@@ -136,13 +140,31 @@ func (m *merger) hideParts() {
 	}
 }
 
+type likeness struct {
+	kind tally.Kind
+	comm *tally.Comm
+	peer tally.Member
+	tag  int
+}
+
 // lookAlike returns the index of the engine's operation that is half of
 // MPI_Isendrecv, or -1. The program has no handle for that.
 func (m *merger) lookAlike(half *tally.Op) int {
-	return slices.IndexFunc(m.tally.Ops, func(op tally.Op) bool {
-		return op.Kind == half.Kind && op.Owner == tally.Program && op.Site == 0 && op.Comm == half.Comm &&
-			op.Peer == half.Peer && op.Tag == half.Tag
-	})
+	of := func(op *tally.Op) likeness { return likeness{op.Kind, op.Comm, op.Peer, op.Tag} }
+	if m.byEnvelope == nil {
+		m.byEnvelope = map[likeness][]int{}
+		for i := range m.tally.Ops {
+			if op := &m.tally.Ops[i]; op.Owner == tally.Program && op.Site == 0 {
+				m.byEnvelope[of(op)] = append(m.byEnvelope[of(op)], i)
+			}
+		}
+	}
+	alike := m.byEnvelope[of(half)]
+	if len(alike) == 0 {
+		return -1
+	}
+	m.byEnvelope[of(half)] = alike[1:]
+	return alike[0]
 }
 
 // complete gives an operation what the record has and the engine lacks.
@@ -150,7 +172,7 @@ func complete(op *tally.Op, recorded tally.Op) {
 	switch {
 	case op.Kind != recorded.Kind:
 	case op.Kind == tally.Collective:
-		op.Function, op.Detail = recorded.Function, recorded.Detail
+		op.Function = recorded.Function
 	default:
 		op.Comm, op.Peer, op.Tag, op.Bytes = recorded.Comm, recorded.Peer, recorded.Tag, recorded.Bytes
 		op.Buffer, op.Mode, op.Site, op.Detail, op.Request = recorded.Buffer, recorded.Mode, recorded.Site, recorded.Detail, 0
@@ -214,11 +236,11 @@ func (m *merger) tieClaims(caller *tally.Call, t *thread) {
 	needsAll := caller.Name == "MPI_Wait" || caller.Name == "MPI_Waitall"
 	var ops []int
 	for _, word := range m.Words(t.Claims, uint64(min(t.ClaimCount, maxRequests))) {
-		row := uint32(word)
-		if len(m.byRow[row]) == 0 && row != 0 && !needsAll {
+		given := claim{uint32(word), uint32(word >> 32)}
+		if len(m.byClaim[given]) == 0 && given.row != 0 && !needsAll {
 			return // something that is not listed could end the wait
 		}
-		ops = append(ops, m.byRow[row]...)
+		ops = append(ops, m.byClaim[given]...)
 	}
 	// Where only the record lists them, any but the last may have finished unseen.
 	certain := m.lib != nil && !slices.ContainsFunc(ops, func(i int) bool { return m.tally.Ops[i].Handles[0] == 0 })

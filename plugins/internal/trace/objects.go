@@ -9,7 +9,7 @@ import (
 )
 
 // mostMembers bounds the members of all the groups that one reading lists.
-const mostMembers = 1 << 24
+const mostMembers = 1 << 22
 
 // known is an object of the record, and what has been read of it.
 type known struct {

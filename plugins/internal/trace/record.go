@@ -45,7 +45,7 @@ func (r Record) header(v *remote.View) *header {
 	return h
 }
 
-// Progress adds the number of operations that the rank has started and finished.
+// Progress adds counters that grow when the rank starts an operation or ends a request.
 func (r Record) Progress(v *remote.View, d *remote.Digest) {
 	if h := r.header(v); h != nil {
 		for _, at := range h.Threads.rows(threadSize, maxThreads) {
@@ -113,7 +113,7 @@ func (r *reading) op(c *call) tally.Op {
 	}
 	switch {
 	case c.Kind == kindCollective:
-		op.Owner, op.Function, op.Tag, op.Detail.Number = tally.Nonblocking, r.function(c), int(c.Number), c.Number
+		op.Owner, op.Function, op.Tag = tally.Nonblocking, r.function(c), int(c.Number)
 	case c.Partitions > 0:
 		op.Detail.Ready = int32(c.Number)
 	}
