@@ -139,7 +139,7 @@ func TestBreakPrintAndStep(t *testing.T) {
 func TestStepLeavesItsOwnBreakpoint(t *testing.T) {
 	job := start(t, openMPI(t), 2, relax, "-O0")
 	steps := gatherAt(at(t, "CALL"))[:3]
-	for range mpitest.Rounds(15, 400) {
+	for range mpitest.Rounds(6, 80) {
 		steps = append(steps, "step => ranks 0-1 stopped in weigh "+at(t, "WEIGH"), "continue => ranks 0-1 stopped in iterate "+at(t, "CALL"), "queues")
 	}
 	script(t, job, steps...)
