@@ -1,6 +1,7 @@
 package plugins_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,15 @@ func hasFabric(c mpitest.Config) bool {
 // everyEngine adds to matching a configuration for each of libfabric's providers.
 func everyEngine(t *testing.T) []mpitest.Config {
 	return slices.Concat(matching(t), onFabric(t, "cm", "ofi-sockets"))
+}
+
+// sampleOn returns the cases to run. Jobs start slowly on libfabric, so there it
+// is the first two, unless PDBG_TEST_FULL is set.
+func sampleOn[T any](c mpitest.Config, cases []T) []T {
+	if hasFabric(c) && os.Getenv("PDBG_TEST_FULL") == "" {
+		return cases[:2]
+	}
+	return cases
 }
 
 // sendsEagerly reports whether libfabric may send a message of any size before

@@ -75,7 +75,7 @@ func isExcused(c mpitest.Config, call, got string) bool {
 
 func TestCallsAreTiedToTheirOperations(t *testing.T) {
 	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
-		for _, wants := range waitJobs {
+		for _, wants := range sampleOn(c, waitJobs) {
 			var calls []string
 			for call := range wants {
 				calls = append(calls, call)
@@ -125,7 +125,7 @@ func TestPollingIsNoProgress(t *testing.T) {
 
 func TestTrafficIsProgress(t *testing.T) {
 	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
-		for _, pattern := range []string{"pingpong", "probe", "strided"} {
+		for _, pattern := range sampleOn(c, []string{"pingpong", "probe", "strided"}) {
 			t.Run(pattern, func(t *testing.T) {
 				job := start(t, c, 2, "traffic.c", pattern)
 				seen := map[string]bool{}

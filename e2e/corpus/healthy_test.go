@@ -12,7 +12,7 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// looks returns the number of dumps for a short run or a full one.
+// looks returns the number of dumps, or of cases, for a short run or a full one.
 func looks(short, long int) int {
 	if full {
 		return long
