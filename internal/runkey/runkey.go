@@ -7,6 +7,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -55,7 +56,11 @@ func (k Key) TLS() (*tls.Config, error) {
 	}
 	only := x509.NewCertPool()
 	only.AddCert(pair.Leaf)
-	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: only, ClientCAs: only, ServerName: ServerName,
-		ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true,
-		CurvePreferences: []tls.CurveID{tls.CurveP256}}, nil
+	config := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: only, ClientCAs: only, ServerName: ServerName,
+		ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS13, CurvePreferences: []tls.CurveID{tls.CurveP256},
+		ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	// All holders of the key take each other's session tickets, so only an
+	// agent's first connection pays for signatures.
+	config.SetSessionTicketKeys([][32]byte{sha256.Sum256(append([]byte("tickets\x00"), k...))})
+	return config, nil
 }
