@@ -154,6 +154,13 @@ func TestTreeRoutesRoundLostAgents(t *testing.T) {
 	}
 }
 
+// cpuSeconds is the processor time that the front end has had.
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
+
 // BenchmarkCluster gathers and diagnoses replayed ranks from 512 agent
 // processes, all of which share this machine's processors with the front end.
 func BenchmarkCluster(b *testing.B) {
@@ -168,7 +175,7 @@ func BenchmarkCluster(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			// The first look also opens the tree's connections.
 			for _, name := range []string{"first", "second"} {
-				began, earlier := time.Now(), (*snapshot.Snapshot)(nil)
+				began, used, earlier := time.Now(), cpuSeconds(), (*snapshot.Snapshot)(nil)
 				s, err := session.Look(b.Context())
 				if err != nil {
 					b.Fatal(err)
@@ -179,6 +186,7 @@ func BenchmarkCluster(b *testing.B) {
 				diagnose.Apply(earlier, s)
 				looks = append(looks, s)
 				b.ReportMetric(time.Since(began).Seconds(), name+"-s")
+				b.ReportMetric(cpuSeconds()-used, name+"-cpu-s")
 				b.ReportMetric(float64(procfs.ReadFields("/proc/self/status").Number("VmHWM:"))/1024, name+"-MiB")
 			}
 			if s := looks[1]; s.Verdict != snapshot.Deadlock || len(s.Findings[0].Ranks) != nodes*each {

@@ -81,6 +81,8 @@ func TestEveryCommandAsAnOrdinaryUser(t *testing.T) {
 	u.pdbg(0, words("version"), "pdbg")
 	// These keep what they make.
 	u.pdbg(0, words("mpir -- true"))
+	u.pdbg(0, slices.Concat(words("doctor --calibrate --"), u.c.Command(2, words("--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any")...)), "pdbg-cache-")
+	u.pdbg(120, slices.Concat(words("run --trace --json --hang-after 100ms --"), ring), `"file": "ring.c"`, `"engine": "ob1"`, "TMPDIR")
 }
 
 // TestYama needs a kernel on which only descendants may be traced, as

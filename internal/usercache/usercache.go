@@ -20,8 +20,10 @@ func Find(name string) (path string, found bool) {
 			return path, true
 		}
 	}
-	path = filepath.Join(temporary(), name)
-	return path, private(temporary()) && unix.Access(path, unix.F_OK) == nil
+	if path = filepath.Join(temporary(), name); private(temporary()) && unix.Access(path, unix.F_OK) == nil {
+		return path, true
+	}
+	return "", false
 }
 
 // Place returns the path at which to keep something, in a folder that exists.

@@ -3,14 +3,14 @@ package capture
 import (
 	"strconv"
 
-	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/agent/internal/tripwire"
 	"github.com/pdbg/pdbg/msgq"
 )
 
 // tripwires makes up for a digest that wraps: it notes whether the threads in
 // MPI have written, since the last look, to the words that all traffic passes.
 type tripwires struct {
-	wires map[wire]*attach.Tripwire
+	wires map[wire]*tripwire.Tripwire
 	// failed is for good, so that no stretch between two looks goes unwatched.
 	failed bool
 }
@@ -29,13 +29,13 @@ func (t *tripwires) extend(state *msgq.State, threads []msgq.Thread) (added bool
 			if t.failed || t.wires[key] != nil {
 				continue
 			}
-			armed, err := attach.NewTripwire(thread.ID, addr)
+			armed, err := tripwire.New(thread.ID, addr)
 			if err != nil {
 				t.fail()
 				return false
 			}
 			if t.wires == nil {
-				t.wires = map[wire]*attach.Tripwire{}
+				t.wires = map[wire]*tripwire.Tripwire{}
 			}
 			t.wires[key], added = armed, true
 		}

@@ -10,12 +10,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pdbg/pdbg/internal/usercache"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/remote"
 )
 
-// unsaved has the layouts learnt so far, by the file that each belongs in.
+// unsaved has the layouts learnt so far, by their names in the cache.
 var unsaved struct {
 	sync.Mutex
 	files map[string][]byte
@@ -27,15 +28,12 @@ var unsaved struct {
 func Source[L any](p *msgq.Process, m msgq.Module, learn func(l *L, buffer uint64)) layout.Source[L] {
 	buffer := remote.Named(p).Optional("pdbg_calibration")
 	return layout.Source[L]{Origin: layout.Calibration, Urgent: buffer != 0, Learn: func(l *L) {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			remote.Fail("%w", err)
-		}
 		// The name changes with the fields that pdbg wants.
 		var zero L
-		file := filepath.Join(cache, "pdbg", "layouts", fmt.Sprintf("%.16x.json", sha256.Sum256(fmt.Appendf(nil, "%s %#v", m.ID(), zero))))
+		name := filepath.Join("layouts", fmt.Sprintf("%.16x.json", sha256.Sum256(fmt.Appendf(nil, "%s %#v", m.ID(), zero))))
 		if buffer == 0 {
-			if text, err := os.ReadFile(file); err != nil || json.Unmarshal(text, l) != nil {
+			file, found := usercache.Find(name)
+			if text, err := os.ReadFile(file); !found || err != nil || json.Unmarshal(text, l) != nil {
 				remote.Fail("run `pdbg doctor --calibrate -- mpirun -n 2`")
 			}
 			return
@@ -50,21 +48,23 @@ func Source[L any](p *msgq.Process, m msgq.Module, learn func(l *L, buffer uint6
 		if unsaved.files == nil {
 			unsaved.files = map[string][]byte{}
 		}
-		unsaved.files[file] = append(text, '\n')
+		unsaved.files[name] = append(text, '\n')
 	}}
 }
 
 // Save keeps the layouts that have been learnt, and returns their files.
-func Save() ([]string, error) {
+func Save() (files []string, err error) {
 	unsaved.Lock()
 	defer unsaved.Unlock()
-	for file, text := range unsaved.files {
-		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(unsaved.files)) {
+		file, err := usercache.Place(name)
+		if err == nil {
+			err = os.WriteFile(file, unsaved.files[name], 0o600)
+		}
+		if err != nil {
 			return nil, err
 		}
-		if err := os.WriteFile(file, text, 0o600); err != nil {
-			return nil, err
-		}
+		files = append(files, file)
 	}
-	return slices.Sorted(maps.Keys(unsaved.files)), nil
+	return files, nil
 }

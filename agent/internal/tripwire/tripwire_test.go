@@ -1,4 +1,4 @@
-package attach
+package tripwire
 
 import (
 	"reflect"
@@ -14,7 +14,7 @@ var watchedWord atomic.Uint64
 func TestTripwireSeesWritesAndNotReads(t *testing.T) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	wire, err := NewTripwire(unix.Gettid(), uint64(reflect.ValueOf(&watchedWord).Pointer()))
+	wire, err := New(unix.Gettid(), uint64(reflect.ValueOf(&watchedWord).Pointer()))
 	if err != nil {
 		t.Skip(err)
 	}

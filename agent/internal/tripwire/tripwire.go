@@ -1,4 +1,5 @@
-package attach
+// Package tripwire notices a thread's writes to a word, without tracing it.
+package tripwire
 
 import (
 	"encoding/binary"
@@ -19,9 +20,9 @@ type Tripwire struct {
 	event       *os.File
 }
 
-// NewTripwire arms a tripwire on the word at addr. It fails where the machine
+// New arms a tripwire on the word at addr. It fails where the machine
 // has no free watchpoint, or kernel.perf_event_paranoid is above 2.
-func NewTripwire(thread int, addr uint64) (*Tripwire, error) {
+func New(thread int, addr uint64) (*Tripwire, error) {
 	t := &Tripwire{thread: thread, addr: addr}
 	if err := t.arm(); err != nil {
 		return nil, err
