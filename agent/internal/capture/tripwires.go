@@ -3,7 +3,7 @@ package capture
 import (
 	"strconv"
 
-	"github.com/pdbg/pdbg/agent/internal/tripwire"
+	"github.com/pdbg/pdbg/internal/tripwire"
 	"github.com/pdbg/pdbg/msgq"
 )
 
