@@ -4,16 +4,17 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
 	pageSize = 4096
-	// maxCachedPages bounds a cache at 64 MiB, which holds 100,000 of UCX's requests.
-	maxCachedPages = 16384
+	// A cache of more than fewPages grows by slabs, up to 64 MiB, which holds
+	// 100,000 of UCX's requests.
+	fewPages, slabSize, maxSlabs = 1024, 8 << 20, 8
+	// readAhead is how many pages a long walk reads at once.
+	readAhead = 16
 	// largeRead is the size from which a read goes past the cache.
 	largeRead = 4 * pageSize
 )
@@ -51,8 +52,10 @@ type pageCache struct {
 	// last is the page that was read last, which most reads want again.
 	last      *[pageSize]byte
 	lastStart uint64
-	// spare are pages that have been dropped. Fresh memory costs more than a read.
-	spare []*[pageSize]byte
+	// The first used of the slabs hold pages; free is the room that is left.
+	slabs [][]byte
+	used  int
+	free  []byte
 }
 
 func newPageCache(source io.ReaderAt) *pageCache {
@@ -82,21 +85,48 @@ func (c *pageCache) ReadAt(buf []byte, addr int64) (int, error) {
 	return len(buf), nil
 }
 
+// fetch reads a page that the cache lacks. Once a walk has proved long, it also
+// reads ahead of a page that follows one in the cache: pools lie in order.
 func (c *pageCache) fetch(start uint64) (*[pageSize]byte, error) {
-	if len(c.pages) >= maxCachedPages {
-		c.spare = slices.AppendSeq(c.spare, maps.Values(c.pages))
-		clear(c.pages)
-		c.last = nil
+	count := 1
+	if len(c.slabs) > 0 && c.pages[start-pageSize] != nil {
+		count = readAhead
 	}
-	if len(c.spare) == 0 {
-		c.spare = append(c.spare, new([pageSize]byte))
+	room := c.room(count * pageSize)
+	n, err := c.source.ReadAt(room, int64(start))
+	if n < pageSize && count > 1 { // a read need not give the part that it can
+		n, err = c.source.ReadAt(room[:pageSize], int64(start))
 	}
-	page := c.spare[len(c.spare)-1]
-	if _, err := c.source.ReadAt(page[:], int64(start)); err != nil {
+	if n < pageSize {
 		return nil, err
 	}
-	c.pages[start], c.spare = page, c.spare[:len(c.spare)-1]
-	return page, nil
+	// A page that is there already stays as it was first seen.
+	for at := 0; at+pageSize <= n && c.pages[start+uint64(at)] == nil; at += pageSize {
+		c.pages[start+uint64(at)], c.free = (*[pageSize]byte)(room[at:]), c.free[pageSize:]
+	}
+	return (*[pageSize]byte)(room), nil
+}
+
+// room returns the start of c.free, which it sees to being that long. Fresh
+// memory costs more than a read, so a long walk takes it in huge pages, and a
+// cache that is full starts again in the memory that it has.
+func (c *pageCache) room(size int) []byte {
+	switch {
+	case len(c.free) >= size:
+	case len(c.slabs) == 0 && len(c.pages) < fewPages:
+		c.free = make([]byte, size)
+	default:
+		if c.used == maxSlabs {
+			clear(c.pages)
+			c.used, c.last = 0, nil
+		}
+		if c.used == len(c.slabs) {
+			c.slabs = append(c.slabs, make([]byte, slabSize))
+			_ = unix.Madvise(c.slabs[c.used], unix.MADV_HUGEPAGE) // only a hint
+		}
+		c.free, c.used = c.slabs[c.used], c.used+1
+	}
+	return c.free[:size]
 }
 
 func readWord(mem io.ReaderAt, addr uint64) (uint64, error) {

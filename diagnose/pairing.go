@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"iter"
+	"sync"
 
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -15,14 +16,12 @@ type envelope struct {
 
 // pairing tells which of a job's operations have found their other end.
 type pairing struct {
-	// posted holds the receives and probes, wildcards as they are, with the
-	// rank whose send matches them, or noSender.
-	posted map[envelope]int
+	// answered holds the receives and probes that a send matches, wildcards as
+	// they are, with the rank of that send.
+	answered map[envelope]int
 	// met holds the sends that a receive matches; arrived, the unexpected messages.
 	met, arrived map[envelope]bool
 }
-
-const noSender = -1
 
 // operation is an entry of one of a rank's queues.
 type operation struct {
@@ -65,22 +64,28 @@ func (a *analysis) operations(list snapshot.List) iter.Seq[operation] {
 	}
 }
 
-func (a *analysis) pair() pairing {
-	p := pairing{posted: map[envelope]int{}, met: map[envelope]bool{}, arrived: make(map[envelope]bool, len(a.ranks))}
+// posted returns the receives and probes.
+func (a *analysis) posted() map[envelope]bool {
+	posted := map[envelope]bool{}
 	for o := range a.operations(snapshot.ListReceives) {
-		p.posted[o.envelope()] = noSender
+		posted[o.envelope()] = true
 	}
 	for rank := range a.ranks {
 		for _, op := range a.ranks[rank].Queues.Probes {
-			p.posted[operation{Op: &op, rank: rank}.envelope()] = noSender
+			posted[operation{Op: &op, rank: rank}.envelope()] = true
 		}
 	}
+	return posted
+}
+
+func (a *analysis) pair() pairing {
+	p := pairing{answered: map[envelope]int{}, met: map[envelope]bool{}, arrived: make(map[envelope]bool, len(a.ranks))}
+	posted := sync.OnceValue(a.posted)
 	offer := func(e envelope) (met bool) {
 		for _, from := range [...]int{e.from, snapshot.Any} {
 			for _, tag := range [...]int{e.tag, snapshot.Any} {
-				key := envelope{e.comm, e.to, from, tag, e.internal}
-				if _, ok := p.posted[key]; ok && (tag == e.tag || !e.internal) {
-					p.posted[key], met = e.from, true
+				if key := (envelope{e.comm, e.to, from, tag, e.internal}); posted()[key] && (tag == e.tag || !e.internal) {
+					p.answered[key], met = e.from, true
 				}
 			}
 		}
@@ -104,7 +109,7 @@ func (p *pairing) partner(o operation) (rank int, ok bool) {
 	if o.list == snapshot.ListSends {
 		return o.Peer, o.Matched || p.met[o.envelope()]
 	}
-	if sender, posted := p.posted[o.envelope()]; posted && sender != noSender {
+	if sender, ok := p.answered[o.envelope()]; ok {
 		return sender, true
 	}
 	return o.Peer, o.Matched

@@ -17,7 +17,7 @@ const stalled, deadlock = 121, 120
 
 // BenchmarkPeers looks at 32 hung ranks. The peers give stacks and lines only.
 func BenchmarkPeers(b *testing.B) {
-	eachConfig(b, func(b *testing.B, c mpitest.Config) {
+	each(b, openMPI(b), func(b *testing.B, c mpitest.Config) {
 		job, s := hang(b, c, 32, c.Compile(b, "looks/ring.c"))
 		if q := s.Jobs[0].Ranks[31].Queues; len(q.Sends) != 1 {
 			b.Fatalf("queues were not read: %+v", q)
@@ -34,7 +34,7 @@ func BenchmarkPeers(b *testing.B) {
 
 // BenchmarkPause is how long a rank with 100 queue entries is kept stopped.
 func BenchmarkPause(b *testing.B) {
-	eachConfig(b, func(b *testing.B, c mpitest.Config) {
+	each(b, openMPI(b), func(b *testing.B, c mpitest.Config) {
 		job, _ := hang(b, c, 32, c.Compile(b, "looks/pending.c"), "100")
 		var pauses []int64
 		for range 7 {
@@ -62,7 +62,11 @@ func BenchmarkRanks(b *testing.B) {
 
 // BenchmarkRequests shows how it grows with one rank's pending requests.
 func BenchmarkRequests(b *testing.B) {
-	eachConfig(b, func(b *testing.B, c mpitest.Config) {
+	configs := openMPI(b)
+	if mpitest.Has(mpitest.MPICH) {
+		configs = append(configs, mpitest.Configs(b, mpitest.MPICH, "shm")...)
+	}
+	each(b, configs, func(b *testing.B, c mpitest.Config) {
 		for _, count := range []int{10000, 100000} {
 			job, s := hang(b, c, 1, c.Compile(b, "looks/pending.c"), strconv.Itoa(count))
 			if got := len(s.Jobs[0].Ranks[0].Queues.Receives); got != count {

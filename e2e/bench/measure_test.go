@@ -18,8 +18,10 @@ import (
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
 
-func eachConfig(b *testing.B, run func(*testing.B, mpitest.Config)) {
-	for _, c := range mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") {
+func openMPI(b *testing.B) []mpitest.Config { return mpitest.Configs(b, mpitest.OpenMPI, "ob1", "ucx") }
+
+func each(b *testing.B, configs []mpitest.Config, run func(*testing.B, mpitest.Config)) {
+	for _, c := range configs {
 		b.Run(c.String(), func(b *testing.B) { run(b, c) })
 	}
 }

@@ -45,7 +45,8 @@ const firstNonblockingTag, lastNonblockingTag = 256, 1 << 24
 
 // listRequests finds the unfinished requests.
 func (w *walk) listRequests() {
-	w.unfinished, w.starter = map[uint64]uint32{}, map[uint64]uint64{}
+	w.starter = map[uint64]uint64{}
+	var handles []uint32
 	for _, pool := range w.requests {
 		for request := range w.objects(pool) {
 			if kind := w.Int(request + requestKind); kind == requestPersistentSend || kind == requestPersistentReceive {
@@ -56,10 +57,13 @@ func (w *walk) listRequests() {
 				w.starter[started] = request
 			}
 			if counter := w.Word(request + requestCounter); counter != 0 && w.Int(counter) > 0 {
-				w.unfinished[request] = w.U32(request)
-				w.order = append(w.order, request)
+				w.order, handles = append(w.order, request), append(handles, w.U32(request))
 			}
 		}
+	}
+	w.unfinished = make(map[uint64]uint32, len(w.order))
+	for i, request := range w.order {
+		w.unfinished[request] = handles[i]
 	}
 }
 
