@@ -33,7 +33,6 @@ func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
 			continue
 		}
 		r := &job.Ranks[reply.Rank]
-		r.Threads = slices.Clone(r.Threads) // like ranks may share them
 		if mend(job, r, reply); !phrase.Unread(r) {
 			r.Error = "" // that it has another tracer is no news
 		}
