@@ -26,13 +26,17 @@ const (
 	width = 32
 	// bufferSize keeps hundreds of connections cheap.
 	bufferSize = 8 << 10
+	// window lets an answer through at once. A fixed one also spares the pings
+	// by which gRPC would find its size.
+	window = 16 << 20
 	// pingAfter is how soon a silent connection is tested; it is gRPC's least.
 	pingAfter = 10 * time.Second
 )
 
 func newServer(config *tls.Config) *grpc.Server {
 	return grpc.NewServer(grpc.Creds(credentials.NewTLS(config)),
-		grpc.ReadBufferSize(bufferSize), grpc.WriteBufferSize(bufferSize),
+		grpc.ReadBufferSize(bufferSize), grpc.WriteBufferSize(4*bufferSize), grpc.SharedWriteBuffer(true),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2}))
 }
 
@@ -40,6 +44,7 @@ func dial(address string, config *tls.Config, more ...grpc.DialOption) (*grpc.Cl
 	return grpc.NewClient("passthrough:///"+address, append(more,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithNoProxy(),
 		grpc.WithReadBufferSize(bufferSize), grpc.WithWriteBufferSize(bufferSize),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))...)
 }
 
