@@ -40,7 +40,7 @@ torture: setup
 	scripts/fuzz.sh
 
 test-arm64:
-	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact/(ob1|ucx)' \
+	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact$$' \
 		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/debugger=BreakPrintAndStep/mpich|AboveStrippedFrames'
 
 dist:

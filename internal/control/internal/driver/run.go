@@ -3,6 +3,7 @@ package driver
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -159,6 +160,10 @@ func (r *Rank) examineTraps() {
 		trap, thread := t.Breakpoint().Breakpoint, t.ThreadID()
 		if trap == nil {
 			continue
+		}
+		// arm64 traps before the write.
+		if trap.WatchType != 0 && runtime.GOARCH == "arm64" && r.single(thread) != nil {
+			continue // the next run meets the same trouble, and reports it
 		}
 		if reason := r.triggered(thread, trap.Addr); reason != "" {
 			r.stop(thread, reason)
