@@ -51,7 +51,7 @@ func uncounted(s *snapshot.Snapshot) bool {
 }
 
 func TestFaulty(t *testing.T) {
-	eachProgram(t, allConfigs(t), 0, func(t *testing.T, p program, c mpitest.Config) {
+	eachProgram(t, allConfigs(t), 1, func(t *testing.T, p program, c mpitest.Config) {
 		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {
 			t.Errorf("one fault gave several findings:\n%s", report(s))
 		}

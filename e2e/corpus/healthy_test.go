@@ -35,7 +35,7 @@ func neverDeadlocked(t *testing.T, job *mpitest.Job, n int) map[snapshot.Verdict
 }
 
 func TestHealthyTwins(t *testing.T) {
-	eachProgram(t, append(allConfigs(t), onFabric(t)...), 1, func(t *testing.T, p program, c mpitest.Config) {
+	eachProgram(t, append(allConfigs(t), onFabric(t)...), 2, func(t *testing.T, p program, c mpitest.Config) {
 		job := p.start(t, c, "healthy", "600")
 		neverDeadlocked(t, job, looks(1, 4))
 		finish(t, job)

@@ -101,13 +101,16 @@ func onFabric(t *testing.T) []mpitest.Config {
 	return slices.DeleteFunc(configs, func(c mpitest.Config) bool { return c.Name == "mpich-system" })
 }
 
-// eachProgram runs test on the programs and their configurations. shift
-// changes which configuration each gets in a short run.
-func eachProgram(t *testing.T, configs []mpitest.Config, shift int, test func(*testing.T, program, mpitest.Config)) {
+// eachProgram runs test on the programs and their configurations. A short run
+// takes one program in every so many, on one configuration.
+func eachProgram(t *testing.T, configs []mpitest.Config, every int, test func(*testing.T, program, mpitest.Config)) {
 	for i, p := range programs(t) {
+		if !full && i%every != 0 {
+			continue
+		}
 		chosen := slices.DeleteFunc(slices.Clone(configs), func(c mpitest.Config) bool { return !p.runsOn(c) })
 		if !full {
-			chosen = []mpitest.Config{chosen[(i+shift)%len(chosen)]}
+			chosen = []mpitest.Config{chosen[i/every%len(chosen)]}
 		}
 		t.Run(p.file, func(t *testing.T) {
 			mpitest.Exclusive(t)
