@@ -51,4 +51,4 @@ matrix:
 
 bench-queues: setup
 	$(GO) test -count=1 -run '^$$' -bench Read ./plugins
-	$(GO) test -count=1 -run '^$$' -bench TraceOverhead -benchtime 3x ./plugins
+	$(GO) test -count=1 -run '^$$' -bench TraceOverhead -benchtime 5x ./plugins

@@ -41,6 +41,7 @@ static double median(double *values) {
 
 int main(int argc, char **argv) {
     static double plain[ROUNDS], ratio[ROUNDS];
+    unsigned seed = 1;
     Dl_info info;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
@@ -56,7 +57,10 @@ int main(int argc, char **argv) {
     buffer = calloc((size_t)bytes, 1);
     for (int round = 0; round < ROUNDS; round++) {
         double times[2];
-        for (int turn = round; turn < round + 2; turn++)
+        /* Both ranks draw the same order. A regular one would fall in step with
+         * what a transport does every so many messages. */
+        int first = rand_r(&seed) >> 8 & 1;
+        for (int turn = first; turn < first + 2; turn++)
             times[turn % 2] = one_way(ways[turn % 2]);
         plain[round] = times[0];
         ratio[round] = times[1] / times[0];
