@@ -24,7 +24,7 @@ import (
 const (
 	// width is how many agents one asks directly.
 	width = 32
-	// bufferSize keeps hundreds of connections cheap.
+	// bufferSize keeps hundreds of connections cheap. A node's answer fits in four.
 	bufferSize = 8 << 10
 	// window lets an answer through at once. A fixed one also spares the pings
 	// by which gRPC would find its size.
@@ -35,7 +35,7 @@ const (
 
 func newServer(config *tls.Config) *grpc.Server {
 	return grpc.NewServer(grpc.Creds(credentials.NewTLS(config)),
-		grpc.ReadBufferSize(bufferSize), grpc.WriteBufferSize(4*bufferSize), grpc.SharedWriteBuffer(true),
+		grpc.ReadBufferSize(bufferSize), grpc.WriteBufferSize(4*bufferSize),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2}))
 }
