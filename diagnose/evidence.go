@@ -35,11 +35,8 @@ func (a *analysis) evidence(ranks snapshot.RankSet, more func(rank int) []string
 func (a *analysis) fold(ranks snapshot.RankSet, describe func(rank int) snapshot.Evidence) []snapshot.Evidence {
 	rows, relative := a.job.Fold(ranks.Slice(), mostRows, describe)
 	if len(rows) > mostRows {
-		var rest []snapshot.RankSet
-		for _, row := range rows[mostRows-1:] {
-			rest = append(rest, row.Ranks)
-		}
-		rows = append(rows[:mostRows-1:mostRows-1], snapshot.Evidence{Ranks: rest[0].Union(rest[1:]...), Text: "in " + phrase.Count(len(rest), "other state")})
+		rest := rows[mostRows-1:]
+		rows = append(rows[:mostRows-1:mostRows-1], snapshot.Evidence{Ranks: phrase.RanksOf(rest), Text: "in " + phrase.Count(len(rest), "other state")})
 	}
 	if relative {
 		last := &rows[len(rows)-1]

@@ -151,11 +151,7 @@ func (a *analysis) odd(setting string, values variants) []snapshot.Finding {
 	slices.SortStableFunc(rows, func(e, f snapshot.Evidence) int {
 		return cmp.Or(cmp.Compare(f.Ranks.Len(), e.Ranks.Len()), cmp.Compare(e.Ranks.Min(), f.Ranks.Min()))
 	})
-	var others []snapshot.RankSet
-	for _, row := range rows[1:] {
-		others = append(others, row.Ranks)
-	}
-	ranks := snapshot.RankSet{}.Union(others...)
+	ranks := phrase.RanksOf(rows[1:])
 	f := a.finding(snapshot.SetupDiffers, ranks)
 	f.Summary = phrase.Subject(ranks, "differs", "differ") + " from the rest in " + setting + "."
 	f.Evidence = rows[:min(len(rows), mostRows)]

@@ -1,7 +1,6 @@
 package plugins_test
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -49,7 +48,7 @@ func everyEngine(t *testing.T) []mpitest.Config {
 // sampleOn returns the cases to run. Jobs start slowly on libfabric, so there it
 // is the first two, unless PDBG_TEST_FULL is set.
 func sampleOn[T any](c mpitest.Config, cases []T) []T {
-	if hasFabric(c) && os.Getenv("PDBG_TEST_FULL") == "" {
+	if hasFabric(c) && !mpitest.Full() {
 		return cases[:2]
 	}
 	return cases

@@ -61,7 +61,7 @@ func TestFaulty(t *testing.T) {
 func TestFaultyOnLibfabric(t *testing.T) {
 	mpitest.Each(t, onFabric(t), func(t *testing.T, c mpitest.Config) {
 		mpitest.Exclusive(t)
-		for _, file := range []string{"probe_tag.c", "ssend_ring.c"}[:looks(1, 2)] {
+		for _, file := range []string{"probe_tag.c", "ssend_ring.c"}[:mpitest.Rounds(1, 2)] {
 			t.Run(file, func(t *testing.T) {
 				p := load(t, file)
 				p.diagnosis(t, p.start(t, c))

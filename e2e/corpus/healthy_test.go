@@ -12,14 +12,6 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// looks returns the number of dumps, or of cases, for a short run or a full one.
-func looks(short, long int) int {
-	if full {
-		return long
-	}
-	return short
-}
-
 // neverDeadlocked dumps a healthy job n times and counts the verdicts.
 func neverDeadlocked(t *testing.T, job *mpitest.Job, n int) map[snapshot.Verdict]int {
 	t.Helper()
@@ -37,14 +29,14 @@ func neverDeadlocked(t *testing.T, job *mpitest.Job, n int) map[snapshot.Verdict
 func TestHealthyTwins(t *testing.T) {
 	eachProgram(t, append(allConfigs(t), onFabric(t)...), 2, func(t *testing.T, p program, c mpitest.Config) {
 		job := p.start(t, c, "healthy", "600")
-		neverDeadlocked(t, job, looks(1, 4))
+		neverDeadlocked(t, job, mpitest.Rounds(1, 4))
 		finish(t, job)
 	})
 }
 
 func TestBusyJobIsUnharmedByFiftyDumps(t *testing.T) {
 	configs := openMPI(t)
-	if !full {
+	if !mpitest.Full() {
 		configs = configs[len(configs)-1:]
 	}
 	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
@@ -81,7 +73,7 @@ func TestBenchmarkSuites(t *testing.T) {
 				c := mpitest.Config{Build: mpitest.NewBuild("openmpi-system"), Engine: engine}
 				t.Run(engine, func(t *testing.T) {
 					command := append([]string{"sh", "-c", suite.script, "sh"}, c.Command(suite.ranks, suite.program)...)
-					for left := looks(4, 60); left > 0; {
+					for left := mpitest.Rounds(4, 60); left > 0; {
 						job := mpitest.Start(t, append(c.Env(), "INPUT="+input), command...)
 						seen := watchSuite(t, job, left)
 						if left -= seen; seen == 0 {

@@ -23,8 +23,6 @@ func TestMain(m *testing.M) { mpitest.Main(m) }
 
 const ranks = 4
 
-var full = os.Getenv("PDBG_TEST_FULL") != ""
-
 // program is a faulty program with what its own comment says to expect.
 type program struct {
 	file  string
@@ -105,11 +103,11 @@ func onFabric(t *testing.T) []mpitest.Config {
 // takes one program in every so many, on one configuration.
 func eachProgram(t *testing.T, configs []mpitest.Config, every int, test func(*testing.T, program, mpitest.Config)) {
 	for i, p := range programs(t) {
-		if !full && i%every != 0 {
+		if !mpitest.Full() && i%every != 0 {
 			continue
 		}
 		chosen := slices.DeleteFunc(slices.Clone(configs), func(c mpitest.Config) bool { return !p.runsOn(c) })
-		if !full {
+		if !mpitest.Full() {
 			chosen = []mpitest.Config{chosen[i/every%len(chosen)]}
 		}
 		t.Run(p.file, func(t *testing.T) {

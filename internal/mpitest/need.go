@@ -39,9 +39,12 @@ func NeedPrograms(t testing.TB, names ...string) {
 	}
 }
 
-// Rounds returns full if PDBG_TEST_FULL is set, and otherwise short.
+// Full reports whether PDBG_TEST_FULL asks for every case, and not a sample.
+func Full() bool { return os.Getenv("PDBG_TEST_FULL") != "" }
+
+// Rounds returns the number of rounds or cases for a short run or a full one.
 func Rounds(short, full int) int {
-	if os.Getenv("PDBG_TEST_FULL") != "" {
+	if Full() {
 		return full
 	}
 	return short

@@ -39,6 +39,15 @@ func (j *Job) Fold(ranks []int, few int, describe func(rank int) snapshot.Eviden
 	return rows, relative
 }
 
+// RanksOf returns the ranks of all the rows.
+func RanksOf(rows []snapshot.Evidence) snapshot.RankSet {
+	sets := make([]snapshot.RankSet, len(rows))
+	for i := range rows {
+		sets[i] = rows[i].Ranks
+	}
+	return snapshot.RankSet{}.Union(sets...)
+}
+
 // likeRanks are ranks with the same description.
 type likeRanks struct {
 	row     snapshot.Evidence

@@ -17,10 +17,16 @@ const (
 	flagError       = 3 << 60 // the bit has moved
 )
 
+// isRing reports whether addr, which may be any value, holds a ring's size and mask.
+func isRing(v *remote.View, addr uint64) bool {
+	size, _ := v.Peek(addr)
+	return size >= 64 && size&(size-1) == 0 && v.Holds(addr+ringMask, size-1)
+}
+
 func findCounter(v *remote.View, queue uint64) counter {
 	const queueSearch = 512
 	for _, ring := range v.PeekWords(queue, queueSearch/word) {
-		if size, _ := v.Peek(ring); size >= 64 && size&(size-1) == 0 && v.Holds(ring+ringMask, size-1) {
+		if isRing(v, ring) {
 			return counter(ring)
 		}
 	}

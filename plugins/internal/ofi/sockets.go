@@ -75,8 +75,8 @@ func openSockets(v *remote.View, h Handles) provider {
 		!isList(v, s.receiver+receiverPosted) || !isList(v, s.receiver+receiverUnexpected) || !isList(v, s.sender+senderActive) {
 		remote.Fail("it does not know the provider")
 	}
-	s.completed = h.completions + ringWritten + v.MustFind("the ring of completions", h.completions, search, func(at, size uint64) bool {
-		return size >= 64 && size&(size-1) == 0 && v.Holds(h.completions+at+ringMask, size-1)
+	s.completed = h.completions + ringWritten + v.MustFind("the ring of completions", h.completions, search, func(at, _ uint64) bool {
+		return isRing(v, h.completions+at)
 	})
 	return s
 }

@@ -38,9 +38,6 @@ func cut(rows []snapshot.Evidence) []snapshot.Evidence {
 	if len(rows) <= mostRows {
 		return rows
 	}
-	var rest []snapshot.RankSet
-	for _, row := range rows[mostRows:] {
-		rest = append(rest, row.Ranks)
-	}
-	return append(rows[:mostRows], snapshot.Evidence{Ranks: rest[0].Union(rest[1:]...), Text: phrase.Count(len(rest), "more row") + "; the JSON has all"})
+	rest := rows[mostRows:]
+	return append(rows[:mostRows], snapshot.Evidence{Ranks: phrase.RanksOf(rest), Text: phrase.Count(len(rest), "more row") + "; the JSON has all"})
 }
