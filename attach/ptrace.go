@@ -17,8 +17,9 @@ func onTracerThread(trace func()) {
 	go func() {
 		runtime.LockOSThread()
 		tid := unix.Gettid()
-		if tid == os.Getpid() {
-			// Go never ends the main thread. Keep it while another is found.
+		if _, err := peek(0); err == nil || tid == os.Getpid() {
+			// A thread that has children would take their exits for its tracees',
+			// and Go never ends the main thread. Keep it while another is found.
 			onTracerThread(trace)
 			runtime.UnlockOSThread()
 			ended <- 0
@@ -124,7 +125,8 @@ func peek(tid int) (report, error) {
 	}
 }
 
-// reap takes a report off the kernel's list.
-func reap(tid int) {
-	_, _ = unix.Wait4(tid, nil, unix.WNOHANG|unix.WALL|unix.WNOTHREAD, nil) // it was just seen
+// reap takes a report of one kind, WSTOPPED or WEXITED, off the kernel's list.
+// A stopped process may be killed meanwhile, and its status is its parent's.
+func reap(tid, kind int) {
+	_ = unix.Waitid(unix.P_PID, tid, new(unix.Siginfo), kind|unix.WNOHANG|unix.WALL|unix.WNOTHREAD, nil) // it was just seen
 }

@@ -157,7 +157,7 @@ func (w *Watch) drain(t *tracer) bool {
 			return false
 		default:
 			delete(t.stopped, r.tid)
-			reap(r.tid)
+			reap(r.tid, unix.WEXITED)
 		}
 	}
 	return true
@@ -173,9 +173,9 @@ func (w *Watch) resume(t *tracer) {
 				continue
 			}
 		case why.event == unix.PTRACE_EVENT_EXEC:
-			reap(tid) // the kernel insists
+			reap(tid, unix.WSTOPPED) // the kernel insists
 		case why.jobControl():
-			reap(tid)
+			reap(tid, unix.WSTOPPED)
 			request = unix.PTRACE_LISTEN
 		case why.event == 0:
 			w.noteSignal(tid, t.p.PID)
@@ -192,7 +192,7 @@ func (w *Watch) holdAtExit(tid int) bool {
 	if err != nil || call == unix.SYS_EXIT || (status == 0 && call != unix.SYS_EXIT_GROUP && !w.dying) {
 		return false
 	}
-	reap(tid)
+	reap(tid, unix.WSTOPPED)
 	w.exiting = append(w.exiting, tid)
 	if call != unix.SYS_EXIT_GROUP {
 		tid = 0
