@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,12 +43,7 @@ func (u user) pdbg(code int, args []string, texts ...string) {
 // screens opens a command in a terminal, and quits once it shows the deadlock.
 func (u user) screens(args string) {
 	u.t.Helper()
-	quit := filepath.Join(sharedDir(u.t), "quit")
-	job := u.start("sh", "-c", `(until [ -e "$0" ]; do sleep 0.1; done; echo q) | TERM=xterm SHELL=/bin/sh script -qec "$1" /dev/null`, quit, mpitest.Binary(u.t)+" "+args)
-	job.Await("DEADLOCK", 1)
-	if mpitest.Must(u.t, os.WriteFile(quit, nil, 0o644)); job.Wait() != 0 {
-		u.t.Errorf("%s exited %d", args, job.Wait())
-	}
+	mpitest.WantScreens(u.t, u.start, sharedDir(u.t), args)
 }
 
 func TestEveryCommandAsAnOrdinaryUser(t *testing.T) {

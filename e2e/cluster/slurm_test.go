@@ -121,9 +121,5 @@ func (c *cluster) wantEveryCommand(env []string, target string) {
 	if result := c.pdbg("exec", "-c", "focus 2; halt; print rank * 111", target); result.Code != 0 || !strings.Contains(result.Stdout, "222") {
 		t.Errorf("exit code %d\n%s%s", result.Code, result.Stdout, result.Stderr)
 	}
-	screens := c.start(t, env, "sh", "-c", `(until [ -e quit ]; do sleep 0.1; done; echo q) | TERM=xterm script -qec "$0 attach $1" /dev/null`, mpitest.Binary(t), target)
-	screens.Await("DEADLOCK", 1)
-	if c.write("quit", ""); screens.Wait() != 0 {
-		t.Errorf("attach exited %d", screens.Wait())
-	}
+	mpitest.WantScreens(t, func(argv ...string) *mpitest.Job { return c.start(t, env, argv...) }, c.dir, "attach "+target)
 }
