@@ -70,7 +70,7 @@ func (t *Tally) AddAwaited(c *Call, op Op) {
 type waits struct {
 	*Tally
 	lib      Library
-	byHandle map[uint64]*Op
+	byHandle map[uint64]int
 	// alone is set when just one thread is inside MPI.
 	alone bool
 }
@@ -78,16 +78,25 @@ type waits struct {
 // withHandle returns the operation that a value is a handle of, or nil.
 func (w *waits) withHandle(value uint64) *Op {
 	if w.byHandle == nil {
-		w.byHandle = make(map[uint64]*Op, len(w.Ops))
-		for i := range w.Ops {
-			for _, handle := range w.Ops[i].Handles {
-				if handle != 0 {
-					w.byHandle[handle] = &w.Ops[i]
-				}
+		w.byHandle = w.ByHandle()
+	}
+	if i, ok := w.byHandle[value]; ok {
+		return &w.Ops[i]
+	}
+	return nil
+}
+
+// ByHandle returns the index of each operation so far, by its handles.
+func (t *Tally) ByHandle() map[uint64]int {
+	indexes := make(map[uint64]int, len(t.Ops))
+	for i := range t.Ops {
+		for _, handle := range t.Ops[i].Handles {
+			if handle != 0 {
+				indexes[handle] = i
 			}
 		}
 	}
-	return w.byHandle[value]
+	return indexes
 }
 
 func (w *waits) resolve(c *Call) (ops []*Op, comm *Comm, exact bool) {

@@ -2,8 +2,8 @@ package trace
 
 import (
 	"bytes"
-	"encoding/binary"
 	"iter"
+	"unsafe"
 
 	"github.com/pdbg/pdbg/plugins/internal/remote"
 )
@@ -148,12 +148,13 @@ var (
 	threadSize   = remote.AlignUp(sizeOf[thread]()+recent*callSize, 64)
 )
 
-func sizeOf[T any]() uint64 { return uint64(binary.Size(new(T))) }
+func sizeOf[T any]() uint64 { return uint64(unsafe.Sizeof(*new(T))) }
 
-// load reads one of the structures above.
+// load reads one of the structures above. They hold only numbers, which Go
+// lays out as C does, and the rank runs on this machine's kind of processor.
 func load[T any](v *remote.View, addr uint64) *T {
 	value := new(T)
-	_, _ = binary.Decode(v.Bytes(addr, sizeOf[T]()), binary.LittleEndian, value) // it has all the bytes that it needs
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(value)), sizeOf[T]()), v.Bytes(addr, sizeOf[T]()))
 	return value
 }
 

@@ -49,15 +49,7 @@ type merger struct {
 }
 
 func newMerger(r *reading, own bool) *merger {
-	m := &merger{reading: r, own: own, byHandle: make(map[uint64]int, len(r.tally.Ops)), byClaim: map[claim][]int{}}
-	for i := range r.tally.Ops {
-		for _, handle := range r.tally.Ops[i].Handles {
-			if handle != 0 {
-				m.byHandle[handle] = i
-			}
-		}
-	}
-	return m
+	return &merger{reading: r, own: own, byHandle: r.tally.ByHandle(), byClaim: map[claim][]int{}}
 }
 
 func (m *merger) addRequests() {
