@@ -18,9 +18,8 @@ const (
 // where their digests wrap. One that does move gets a digest in latest that
 // differs from the one in first.
 //
-// Where tripwires keep MPICH's digests from wrapping it takes one more look.
-// They show a message only at its receiver, which may have had its turn before
-// the message was sent.
+// Where digests lag it takes one more look: a receiver may have had its turn
+// before the message was sent.
 func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) error {
 	for look := range wrapLooks {
 		doubtful := map[*snapshot.Rank]string{}
@@ -28,7 +27,7 @@ func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) 
 			job := &latest.Jobs[i]
 			for j := range job.Ranks {
 				r := &job.Ranks[j]
-				if unsure := r.ProgressWraps || (look == 0 && r.Queues.Engine == "ch4"); unsure && r.Call != nil && r.Progress == progressOf(first, job.ID, r.Rank) {
+				if unsure := r.ProgressWraps || (look == 0 && r.ProgressLags); unsure && r.Call != nil && r.Progress == progressOf(first, job.ID, r.Rank) {
 					doubtful[r] = job.ID
 				}
 			}

@@ -63,6 +63,9 @@ type Rank struct {
 	// ProgressWraps is set when the digest can come back to an earlier value
 	// after a few dozen messages, so that a standstill is likely but never proven.
 	ProgressWraps bool `json:"progress_wraps,omitempty"`
+	// ProgressLags is set when a message shows in the digest only once its
+	// receiver has taken it, and never in its sender's.
+	ProgressLags bool `json:"progress_lags,omitempty"`
 	// PausedMicros is how long the look kept the rank stopped.
 	PausedMicros int64 `json:"paused_us,omitempty"`
 	// Memory is the rank's memory use, oldest sample first.

@@ -191,7 +191,7 @@ func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) sna
 	job := snapshot.Job{MPI: state.MPI, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
-		Progress: state.Progress, ProgressWraps: state.ProgressWraps, PausedMicros: view.Paused.Microseconds()}
+		Progress: state.Progress, ProgressWraps: state.ProgressWraps, ProgressLags: len(state.TrafficWords) > 0, PausedMicros: view.Paused.Microseconds()}
 	if r.library == nil && rank.Phase == "" {
 		rank.Phase = snapshot.PhaseBeforeInit
 		rank.Queues = snapshot.UnknownQueues("the process has not loaded an MPI library, or holds a static one with no symbols; in that case keep the executable unstripped")

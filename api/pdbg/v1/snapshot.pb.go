@@ -939,6 +939,8 @@ type Rank struct {
 	PausedUs      int64           `protobuf:"varint,15,opt,name=paused_us,json=pausedUs,proto3" json:"paused_us,omitempty"`
 	Memory        []*MemorySample `protobuf:"bytes,16,rep,name=memory,proto3" json:"memory,omitempty"`
 	Exit          *Exit           `protobuf:"bytes,17,opt,name=exit,proto3" json:"exit,omitempty"`
+	// The digest shows a message only once its receiver has taken it.
+	ProgressLags  bool `protobuf:"varint,18,opt,name=progress_lags,json=progressLags,proto3" json:"progress_lags,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1090,6 +1092,13 @@ func (x *Rank) GetExit() *Exit {
 		return x.Exit
 	}
 	return nil
+}
+
+func (x *Rank) GetProgressLags() bool {
+	if x != nil {
+		return x.ProgressLags
+	}
+	return false
 }
 
 // An MPI function that the program called, and where.
@@ -2876,7 +2885,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\t \x01(\v2\r.pdbg.v1.CallR\x04call\x12.\n" +
 	"\x04time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB\a\n" +
-	"\x05_code\"\xf6\x03\n" +
+	"\x05_code\"\x9b\x04\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -2895,7 +2904,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x0eprogress_wraps\x18\x0e \x01(\bR\rprogressWraps\x12\x1b\n" +
 	"\tpaused_us\x18\x0f \x01(\x03R\bpausedUs\x12-\n" +
 	"\x06memory\x18\x10 \x03(\v2\x15.pdbg.v1.MemorySampleR\x06memory\x12!\n" +
-	"\x04exit\x18\x11 \x01(\v2\r.pdbg.v1.ExitR\x04exit\"\xf7\x01\n" +
+	"\x04exit\x18\x11 \x01(\v2\r.pdbg.v1.ExitR\x04exit\x12#\n" +
+	"\rprogress_lags\x18\x12 \x01(\bR\fprogressLags\"\xf7\x01\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
