@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/origin"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -60,7 +61,7 @@ func classify(library, exe *attach.Module, frames []attach.Frame) stack {
 	names := make([]string, len(frames))
 	var wrappers []*attach.Module // profilers that define MPI functions
 	for i := range frames {
-		if moduleOrigin(frames[i].Module) != snapshot.OriginSystem {
+		if origin.Of(frames[i].Module) != snapshot.OriginSystem {
 			if names[i] = apiName(library, frames[i].Symbol()); names[i] != "" && frames[i].Module != exe {
 				wrappers = append(wrappers, frames[i].Module)
 			}
@@ -68,7 +69,7 @@ func classify(library, exe *attach.Module, frames []attach.Frame) stack {
 	}
 	for i := range frames {
 		f := &frames[i]
-		s.origins[i] = moduleOrigin(f.Module)
+		s.origins[i] = origin.Of(f.Module)
 		switch {
 		case s.origins[i] != snapshot.OriginProgram:
 		case names[i] != "", slices.Contains(wrappers, f.Module), f.Module == library && mpiFunction.MatchString(f.Symbol()):

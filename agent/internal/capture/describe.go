@@ -15,7 +15,7 @@ import (
 func describe(t *attach.Thread, s *stack, libraryLines bool) (frames []snapshot.Frame, call *snapshot.Call) {
 	caller, scripted := -1, false
 	for i := range s.frames {
-		f, origin := &s.frames[i], s.origins[i]
+		f, whose := &s.frames[i], s.origins[i]
 		if s.call != "" && i == s.caller {
 			if !s.entered {
 				frames = append(frames, snapshot.Frame{Function: s.call, Module: frames[len(frames)-1].Module, Origin: snapshot.OriginMPI})
@@ -33,8 +33,8 @@ func describe(t *attach.Thread, s *stack, libraryLines bool) (frames []snapshot.
 			}
 			continue
 		}
-		for _, named := range f.Describe(libraryLines || origin == snapshot.OriginProgram) {
-			if named.Origin = origin; strings.HasPrefix(named.Function, "MPI::") {
+		for _, named := range f.Describe(libraryLines || whose == snapshot.OriginProgram) {
+			if named.Origin = whose; strings.HasPrefix(named.Function, "MPI::") {
 				named.Origin = snapshot.OriginMPI // the C++ bindings
 			}
 			frames = append(frames, named)

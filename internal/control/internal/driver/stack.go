@@ -14,6 +14,7 @@ import (
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/control/internal/eval"
 	"github.com/pdbg/pdbg/internal/control/internal/program"
+	"github.com/pdbg/pdbg/internal/origin"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -61,13 +62,12 @@ func (r *Rank) stack(thread int) []frame {
 		if i+1 < len(unwound) {
 			f.returnTo = unwound[i+1].PC
 		}
-		library := program.IsLibrary(f.real.Module)
-		described := f.real.Describe(!library)
+		whose := origin.Of(f.real.Module)
+		described := f.real.Describe(whose == snapshot.OriginProgram)
 		for k, d := range described {
-			if f.Frame, f.depth = d, len(described)-1-k; library || d.File == "" {
-				f.Origin = snapshot.OriginSystem
-			} else {
-				f.Origin = snapshot.OriginProgram
+			f.Frame, f.depth = d, len(described)-1-k
+			if f.Origin = whose; whose == snapshot.OriginProgram && d.File == "" {
+				f.Origin = snapshot.OriginSystem // there is nothing to debug in it
 			}
 			frames = append(frames, f)
 		}
@@ -153,7 +153,7 @@ func (r *Rank) threadList() []proc.Thread {
 func (r *Rank) busiestThread() int {
 	for _, t := range r.threadList() {
 		frames := r.stack(t.ThreadID())
-		if i := innermostOwn(frames); i > 0 && (strings.HasPrefix(frames[i-1].Module, "libmpi") || strings.HasPrefix(frames[i-1].Module, "libpdbg_")) {
+		if i := innermostOwn(frames); i > 0 && frames[i-1].Origin == snapshot.OriginMPI {
 			return t.ThreadID()
 		}
 	}
@@ -172,7 +172,7 @@ func (r *Rank) SelectThread(number int) error {
 
 // module returns the debug information of one of the program's modules, or nil.
 func (r *Rank) module(m *attach.Module) *program.Module {
-	if _, loaded := r.modules[m]; !loaded && !program.IsLibrary(m) {
+	if _, loaded := r.modules[m]; !loaded && origin.Of(m) == snapshot.OriginProgram {
 		r.modules[m] = program.Load(m)
 	}
 	return r.modules[m]

@@ -4,7 +4,6 @@ package program
 
 import (
 	"debug/dwarf"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -50,11 +49,6 @@ func Load(module *attach.Module) *Module {
 		m.units = append(m.units, &Unit{Module: m, head: head, ranges: ranges})
 	}
 }
-
-var library = regexp.MustCompile(`^(ld-|mca_|linux-vdso|lib(c|m|dl|rt|z|pthread|stdc\+\+|gcc_s|gfortran|quadmath|gomp|omp|numa|fabric|pmix?|hwloc|uc[cmpst])[-._0-9]|lib(mpi|pdbg_|open-|mca_|event|psm|ibverbs|rdmacm|python))`)
-
-// IsLibrary reports whether a module is MPI's or the system's, by its name.
-func IsLibrary(m *attach.Module) bool { return m == nil || library.MatchString(m.Name()) }
 
 // Units returns the module's compilation units.
 func (m *Module) Units() []*Unit { return m.units }
