@@ -119,6 +119,30 @@ func TestTraceKeepsWhatEnginesDoNot(t *testing.T) {
 	})
 }
 
+// TestTraceKeepsRepeatedSends is about the quick way through MPI_Send.
+func TestTraceKeepsRepeatedSends(t *testing.T) {
+	mpitest.Each(t, fewer(t), func(t *testing.T, c mpitest.Config) {
+		job := startCase(t, c, "repeated")
+		settled(t, job, func(seen *snapshot.Job) []string {
+			rank := &seen.Ranks[1]
+			sends := slices.DeleteFunc(finished(rank), func(line string) bool { return !strings.HasPrefix(line, "MPI_Send") })
+			if slices.ContainsFunc(rank.Queues.Trace.Finished, func(e snapshot.Event) bool { return e.AgeMillis <= 0 }) {
+				sends = append(sends, "a call with no age")
+			}
+			return differ("sends", append(sends, pending(t, traced, rank)...), []string{
+				"MPI_Send peer 0 tag 40 on MPI_COMM_WORLD", "MPI_Send peer 0 tag 41 on reversed", "MPI_Send peer 0 tag 42 on MPI_COMM_WORLD",
+				"tag 43: 1048576 MPI_CHAR, peer 0 on reversed",
+			})
+		})
+		job.Kill()
+		settled(t, startCase(t, c, "flood"), func(seen *snapshot.Job) []string {
+			return differ("pending", pending(t, traced, &seen.Ranks[1]), []string{
+				fmt.Sprint("tag 44: 8 MPI_CHAR, peer 0 on MPI_COMM_WORLD, misplaced at line ", mpitest.Line(t, traced, "tag 44."), " and age 0"),
+			})
+		})
+	})
+}
+
 func TestTraceCoversMPI4(t *testing.T) {
 	configs := slices.DeleteFunc(oneOfEach(t), func(c mpitest.Config) bool {
 		return isCH3(c) || (c.Family == mpitest.OpenMPI && !strings.HasPrefix(c.Name, "openmpi-5"))

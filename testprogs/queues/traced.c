@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
@@ -56,6 +57,23 @@ static void details(void) {
     if (me == 0)
         MPI_Waitany(2, requests, values + 40, IGNORE);
     MPI_Sendrecv_replace(large[1], LARGE, MPI_CHAR, peer, 14, peer, 15, WORLD, IGNORE); /* tag 14. tag 15. */
+}
+
+/* Sends with one datatype again and again. Then both ranks block in a long
+ * send, or else rank 1 in a short one, once it has run out of room. */
+static void repeated(int flood) {
+    MPI_Comm comm = reversed();
+    for (int tag = 40; tag < 43; tag++) {
+        MPI_Send(large[0], tag, MPI_CHAR, tag == 41 ? me : peer, tag, tag == 41 ? comm : WORLD);
+        MPI_Recv(large[1], tag, MPI_CHAR, MPI_ANY_SOURCE, tag, tag == 41 ? comm : WORLD, IGNORE);
+    }
+    ready();
+    if (!flood)
+        MPI_Send(large[0], LARGE, MPI_CHAR, me, 43, comm); /* tag 43. */
+    while (me == 0)
+        pause();
+    for (;;)
+        MPI_Send(large[0], 8, MPI_CHAR, peer, 44, WORLD); /* tag 44. */
 }
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
@@ -184,6 +202,8 @@ int main(int argc, char **argv) {
     peer = 1 - me;
 #define CASE(name, call) if (strcmp(argv[1], name) == 0) call
     CASE("details", details());
+    CASE("repeated", repeated(0));
+    CASE("flood", repeated(1));
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
     CASE("exchange", exchange());
     CASE("partitions", partitions());

@@ -11,7 +11,7 @@ import (
 // This file mirrors c/record.h, which explains the fields.
 
 const (
-	format = 2
+	format = 3
 
 	maxRequests  = 1 << 20
 	maxObjects   = 1 << 14
@@ -112,7 +112,7 @@ type envelope struct {
 // claim is read as one word.
 type claim struct{ row, state uint32 }
 
-// thread is followed by its recent calls.
+// thread is followed by its recent calls, its MPI_Send and the size of that one's datatype.
 type thread struct {
 	_, Moves, Next uint64
 	Claims         uint64
@@ -145,7 +145,7 @@ var (
 	requestSize  = nodeSize + callSize
 	objectSize   = sizeOf[object]() + history*callSize
 	envelopeSize = sizeOf[envelope]()
-	threadSize   = remote.AlignUp(sizeOf[thread]()+recent*callSize, 64)
+	threadSize   = remote.AlignUp(sizeOf[thread]()+(recent+1)*callSize+8, 64)
 )
 
 func sizeOf[T any]() uint64 { return uint64(unsafe.Sizeof(*new(T))) }

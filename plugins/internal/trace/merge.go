@@ -194,6 +194,10 @@ func (m *merger) addCalls(calls []*tally.Call) {
 				}
 			}
 		}
+		sending := load[call](m.View, at+sizeOf[thread]()+recent*callSize)
+		if caller := callAt(sending.Stack); sending.is(statusLive) && caller != nil {
+			m.addBlocking(caller, sending)
+		}
 		if caller := callAt(t.ClaimStack); t.Claims != 0 && caller != nil && strings.HasPrefix(caller.Name, "MPI_Wait") {
 			m.tieClaims(caller, t)
 		}

@@ -94,6 +94,9 @@ func (r *reading) function(c *call) string {
 }
 
 func (r *reading) posting(c *call) snapshot.Posting {
+	if c.Time == 0 {
+		return snapshot.Posting{Return: c.Site}
+	}
 	return snapshot.Posting{Return: c.Site, AgeMillis: max(1, r.now-1000*c.Time)}
 }
 

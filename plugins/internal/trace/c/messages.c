@@ -1,50 +1,5 @@
-/* Wraps the calls that send, receive and probe. */
-#include "trace.h"
-
-struct message {
-    enum kind kind;
-    enum mode mode;
-    const void *buffer;
-    MPI_Count count;
-    MPI_Datatype type;
-    int peer, tag;
-    MPI_Comm comm;
-};
-
-INLINE void set_message(struct call *call, struct origin origin, struct message m) {
-    set_call(call, origin, m.kind, HANDLE(m.comm), m.peer == MPI_ANY_SOURCE ? ANY : m.peer < 0 ? NOBODY : m.peer);
-    call->mode = m.mode;
-    call->tag = m.tag == MPI_ANY_TAG ? ANY : m.tag;
-    set_data(call, m.buffer, m.count, m.type);
-}
-
-INLINE struct call describe(struct origin origin, struct message m) {
-    struct call call;
-    call.state = UNUSED;
-    call.time = now();
-    set_message(&call, origin, m);
-    return call;
-}
-
-/* It is quicker to fill the row in than to copy a call to it. */
-INLINE struct call *enter_message(struct origin origin, struct message m) {
-    int64_t time = now();
-    struct call *call = next_recent();
-    call->time = time;
-    set_message(call, origin, m);
-    STORE(call->state, LIVE);
-    return call;
-}
-
-/* A send is counted after it and a receive before it, when no message waits for that. */
-INLINE int sent(struct call *call, enum mode mode, int result) {
-    if (!UNLIKELY(result != MPI_SUCCESS)) {
-        count_messages(call, SEND, 1);
-        if (mode == BUFFERED)
-            keep_unplaced(call);
-    }
-    return leave(call, result);
-}
+/* Wraps the calls that send, receive and probe, but for the blocking sends. */
+#include "message.h"
 
 /* Counts a blocking receive, and sees to it that a wildcard has a status. */
 INLINE struct call *expect(struct call *call, MPI_Status **status, MPI_Status *spare) {
@@ -76,20 +31,7 @@ static int posted(int result, const MPI_Request *request, int flags, struct orig
     return result;
 }
 
-#define MESSAGE_OF(kind, mode) ((struct message){kind, mode, buffer, count, type, peer, tag, comm})
-#define PARAMETERS(Buffer, Count) Buffer buffer, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
-#define ARGUMENTS buffer, count, type, peer, tag, comm
-
 /* With PDBG_STRICT_SENDS the function `stricter` does the work. */
-#define BLOCKING_SEND(name, stricter, mode, c, Count)                                                                  \
-    WRAP(name##c, PARAMETERS(const void *, Count)) {                                                                   \
-        struct origin origin = ORIGIN(name);                                                                           \
-        if (UNLIKELY(!origin.site))                                                                                    \
-            return REAL(name##c)(ARGUMENTS);                                                                           \
-        struct call *call = enter_message(origin, MESSAGE_OF(SEND, mode));                                             \
-        return sent(call, mode, (UNLIKELY(strict) ? REAL(stricter##c) : REAL(name##c))(ARGUMENTS));                    \
-    }
-
 #define NONBLOCKING(name, stricter, Buffer, kind, mode, flags, c, Count)                                               \
     WRAP(name##c, PARAMETERS(Buffer, Count), MPI_Request *request) {                                                   \
         struct origin origin = ORIGIN(name);                                                                           \
@@ -98,7 +40,6 @@ static int posted(int result, const MPI_Request *request, int flags, struct orig
     }
 
 #define SENDS(Send, Isend, Ssend, Issend, mode, c, Count)                                                              \
-    BLOCKING_SEND(Send, Ssend, mode, c, Count)                                                                         \
     NONBLOCKING(Isend, Issend, const void *, SEND, mode, 0, c, Count)                                                  \
     NONBLOCKING(Send##_init, Ssend##_init, const void *, SEND, mode, PERSISTENT, c, Count)
 
@@ -146,7 +87,9 @@ static struct call matched(struct origin origin, const MPI_Message *message, voi
         if (UNLIKELY(!origin.site))                                                                                    \
             return REAL(Recv##c)(ARGUMENTS, status);                                                                   \
         struct call *call = expect(enter_message(origin, MESSAGE_OF(RECEIVE, NO_MODE)), &status, &spare);              \
-        return received(call, status, REAL(Recv##c)(ARGUMENTS, status));                                               \
+        if (UNLIKELY(is_wild(call)))                                                                                   \
+            return received(call, status, REAL(Recv##c)(ARGUMENTS, status));                                           \
+        return leave(call, REAL(Recv##c)(ARGUMENTS, status));                                                          \
     }                                                                                                                  \
     WRAP(Sendrecv##c, BOTH(Count), MPI_Status *status) {                                                               \
         EXCHANGE(Sendrecv, c, OUTGOING(out, out_count, out_type), BOTH_ARGUMENTS)                                      \

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    FORMAT = 2,
+    FORMAT = 3,
     REQUESTS = 1 << 20,
     OBJECTS = 1 << 14,
     ENVELOPES = 1 << 10,
@@ -38,7 +38,7 @@ struct call {
     uint64_t comm; /* or window */
     uint64_t type; /* or the group of an epoch */
     int64_t count, bytes;
-    int64_t time;   /* of its start, in seconds */
+    int64_t time;   /* of its start, in seconds; 0 if not taken */
     int64_t number; /* of a collective, or of the partitions that are ready */
 };
 
@@ -99,7 +99,7 @@ struct claim {
 
 struct thread {
     uint64_t taken;
-    uint64_t moves; /* grows when a request starts */
+    uint64_t moves; /* grows when a request or MPI_Send starts */
     uint64_t next;  /* in recent; it grows with all else */
     struct claim *claims;
     int64_t claim_count;
@@ -108,6 +108,9 @@ struct thread {
     uint64_t scratch_size;
     /* A blocking call is live here, and stays when it is done. */
     struct call recent[RECENT];
+    /* Most calls of MPI_Send are live here instead, and join them when done. */
+    struct call sending;
+    int64_t sending_size; /* of its datatype */
 } __attribute__((aligned(64)));
 
 enum phase { BEFORE_INIT, INITIALIZING, INITIALIZED, FINALIZING, FINALIZED };

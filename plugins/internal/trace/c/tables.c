@@ -11,6 +11,7 @@ uint32_t request_buckets[1 << REQUEST_BITS], object_buckets[1 << OBJECT_BITS], e
 int strict;
 int threaded = 1; /* until MPI_Init says otherwise, which a session never does */
 PER_THREAD struct thread *own_thread;
+struct thread unlisted;
 
 static pthread_key_t thread_key;
 static int have_thread_key;
@@ -78,7 +79,6 @@ static struct thread *take_thread(void) {
 }
 
 struct thread *enrol(void) {
-    static struct thread unlisted; /* for all that find no room */
     if (!(own_thread = take_thread())) {
         pdbg_trace.dropped = 1;
         own_thread = &unlisted;

@@ -14,6 +14,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE static __attribute__((noinline))
 #define COLD __attribute__((noinline, cold))
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -131,6 +132,8 @@ INLINE void *row_for(struct shape s, uint64_t handle, uint64_t part) {
     return row;
 }
 
+/* The threads that find no room in the table share one row. */
+extern struct thread unlisted;
 COLD struct thread *enrol(void);
 
 INLINE struct thread *me(void) { return UNLIKELY(!own_thread) ? enrol() : own_thread; }
