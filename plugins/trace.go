@@ -24,6 +24,9 @@ type Tracing struct {
 	// Hold names a file that all nodes see. Each rank waits at the end of
 	// MPI_Init for as long as that is there and its first 8 bytes keep changing.
 	Hold string
+	// Watched says that the ranks will be traced for their whole lives. Those of
+	// a job that ends within its first seconds wait in MPI_Finalize until they are.
+	Watched bool
 }
 
 // Library returns the path of the tracing library for the MPI of a command
@@ -71,6 +74,9 @@ func (t Tracing) Command(ctx context.Context, argv, env []string) (tracedArgv, t
 	}
 	if t.Hold != "" {
 		settings = append(settings, "PDBG_HOLD="+t.Hold)
+	}
+	if t.Watched {
+		settings = append(settings, "PDBG_WATCHED=1")
 	}
 	// Hydra and srun pass the environment on to other nodes; Open MPI has to be asked.
 	var forward []string

@@ -54,6 +54,7 @@ With --json the job's output goes to standard error.`,
 			if flags.stopAtStart {
 				return usagef("--stop-at-start needs --tui, in which to let the ranks go on")
 			}
+			flags.trace.Watched = true
 			argv, env, err := flags.trace.command(cmd.Context(), argv)
 			if err != nil {
 				return usage(err)

@@ -209,6 +209,13 @@ func TestRunAcrossNodes(t *testing.T) {
 			t.Errorf("failure %+v; rank 3 is %+v", f, job.Ranks[3])
 		}
 	})
+	t.Run("a short traced job", func(t *testing.T) {
+		s := outcome(c.start(t, append(env, "XDG_CACHE_HOME="+mpitest.Cache(), "OMPI_CC=gcc"), mpitest.Binary(t), "run", "--json", "--trace", "--",
+			b.Tool("mpirun"), "--host", "n1,n2", "-n", "2", b.Compile(t, "queues/traced.c"), "left-over")).Snapshot(t)
+		if s.Verdict != snapshot.Finished || len(s.Warnings) != 1 || s.Warnings[0].Kind != snapshot.NeverReceived {
+			t.Errorf("verdict %s, warnings %+v, jobs %+v", s.Verdict, s.Warnings, s.Jobs)
+		}
+	})
 	t.Run("finish", func(t *testing.T) {
 		if s := once(t, "status"); s.Verdict != snapshot.Finished || s.Jobs[0].Ranks[1].Exit == nil || s.Jobs[0].Ranks[1].Exit.Code != 7 {
 			t.Errorf("verdict %s; rank 1 is %+v", s.Verdict, s.Jobs[0].Ranks[1])

@@ -27,6 +27,7 @@ static int initialized(int result, uint32_t before) {
     learn_library();
     learn_world();
     STORE(pdbg_trace.phase, INITIALIZED);
+    expect_watcher();
     pdbg_hold();
     return result;
 }
@@ -43,6 +44,7 @@ WRAP(Init_thread, int *argc, char ***argv, int required, int *provided) {
 
 WRAP(Finalize, void) {
     uint32_t before = __atomic_exchange_n(&pdbg_trace.phase, FINALIZING, __ATOMIC_ACQ_REL);
+    await_watcher();
     forget_world();
     int result = REAL(Finalize)();
     STORE(pdbg_trace.phase, result == MPI_SUCCESS ? FINALIZED : before);

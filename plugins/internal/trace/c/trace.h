@@ -316,5 +316,7 @@ struct call *enter_collective(struct origin origin, enum sort sort, uint64_t han
 /* hold.c */
 
 void pdbg_hold(void);
+void expect_watcher(void);
+void await_watcher(void);
 
 #pragma GCC visibility pop
