@@ -85,8 +85,9 @@ func assess(earlier, latest *snapshot.Snapshot, job *snapshot.Job) *analysis {
 	var assessing sync.WaitGroup
 	for first := 0; first < len(a.ranks); first += ranksAtOnce {
 		assessing.Go(func() {
+			spare := make([]wait, 0, 1)
 			for rank := first; rank < min(first+ranksAtOnce, len(a.ranks)); rank++ {
-				a.assessRank(rank)
+				a.assessRank(rank, spare)
 			}
 		})
 	}
@@ -94,7 +95,8 @@ func assess(earlier, latest *snapshot.Snapshot, job *snapshot.Job) *analysis {
 	return a
 }
 
-func (a *analysis) assessRank(rank int) {
+// assessRank fills in a rank's state. spare is room for its earlier waits.
+func (a *analysis) assessRank(rank int, spare []wait) {
 	r := &a.ranks[rank]
 	r.Rank = &a.job.Ranks[rank]
 	callers := mpicall.Callers(r.Rank)
@@ -110,7 +112,7 @@ func (a *analysis) assessRank(rank int) {
 	}
 	a.cast(r, callers)
 	if r.doubt == "" && !r.moved {
-		a.checkSteady(r, was, callersBefore)
+		a.checkSteady(r, rankState{Rank: was, waits: spare}, callersBefore)
 	}
 }
 
@@ -212,11 +214,10 @@ func waitDoubt(r *rankState) string {
 
 // checkSteady notes a doubt unless the rank was as it is now at the earlier
 // look too, and free to run its progress loop since.
-func (a *analysis) checkSteady(r *rankState, was *snapshot.Rank, callersBefore []*snapshot.Thread) {
+func (a *analysis) checkSteady(r *rankState, before rankState, callersBefore []*snapshot.Thread) {
 	if r.role == active || r.role == unseen {
 		return
 	}
-	before := rankState{Rank: was}
 	a.before.cast(&before, callersBefore)
 	if before.role != r.role || len(before.waits) != len(r.waits) || before.worker != nil || before.doubt != "" {
 		r.doubt = "not seen waiting freely at both looks"

@@ -11,8 +11,14 @@ import (
 // savedEdges makes the wait-for graph as a snapshot holds it: ranks that wait
 // in the same function on the same ranks are one entry.
 type savedEdges struct {
-	index  map[edgeKey]int
-	groups []*edgeGroup
+	index map[edgeKey]int
+	// entries have only their first ranks; later has the others, by entry.
+	entries []snapshot.Wait
+	later   map[int][]int
+}
+
+func newSavedEdges(ranks int) savedEdges {
+	return savedEdges{index: make(map[edgeKey]int, ranks), later: map[int][]int{}}
 }
 
 // edgeKey tells which ranks' edges can be written as one snapshot.Wait. The
@@ -22,11 +28,6 @@ type edgeKey struct {
 	lowest    int32
 	need      waitgraph.Need
 	shared    *sharedWait
-}
-
-type edgeGroup struct {
-	wait  snapshot.Wait
-	ranks []int
 }
 
 // add records that a rank's call waits on some ranks; shared is the node that
@@ -39,21 +40,21 @@ func (e *savedEdges) add(rank int, call string, on snapshot.RankSet, need waitgr
 	if shared == nil && on.Max() > on.Min() {
 		key.all = on.String()
 	}
-	i, seen := e.index[key]
-	if !seen {
-		i, e.index[key] = len(e.groups), len(e.groups)
-		e.groups = append(e.groups, &edgeGroup{wait: snapshot.Wait{On: on, Any: need == waitgraph.Any, Call: call}})
+	if i, seen := e.index[key]; seen {
+		e.later[i] = append(e.later[i], rank)
+		return
 	}
-	e.groups[i].ranks = append(e.groups[i].ranks, rank)
+	if e.index[key] = len(e.entries); len(e.entries) == cap(e.entries) {
+		e.entries = slices.Grow(e.entries, 3*len(e.entries)) // a ring has one for each rank
+	}
+	e.entries = append(e.entries, snapshot.Wait{Ranks: snapshot.NewRankSet(rank), On: on, Any: need == waitgraph.Any, Call: call})
 }
 
 // waits returns the entries in the order of their lowest ranks.
 func (e *savedEdges) waits() []snapshot.Wait {
-	waits := slices.Grow([]snapshot.Wait(nil), len(e.groups))
-	for _, g := range e.groups {
-		g.wait.Ranks = snapshot.NewRankSet(g.ranks...)
-		waits = append(waits, g.wait)
+	for i, ranks := range e.later {
+		e.entries[i].Ranks = e.entries[i].Ranks.Union(snapshot.NewRankSet(ranks...))
 	}
-	slices.SortStableFunc(waits, func(v, w snapshot.Wait) int { return cmp.Compare(v.Ranks.Min(), w.Ranks.Min()) })
-	return waits
+	slices.SortStableFunc(e.entries, func(v, w snapshot.Wait) int { return cmp.Compare(v.Ranks.Min(), w.Ranks.Min()) })
+	return e.entries
 }

@@ -82,20 +82,24 @@ func (a *analysis) inJob(rank int) bool { return rank >= 0 && rank < len(a.ranks
 
 // where returns the ranks that a condition holds for.
 func (a *analysis) where(holds func(*rankState) bool) snapshot.RankSet {
-	var ranks []int
-	for i := range a.ranks {
-		if holds(&a.ranks[i]) {
-			ranks = append(ranks, i)
+	var runs []snapshot.RankSet
+	for i := 0; i < len(a.ranks); i++ {
+		first := i
+		for i < len(a.ranks) && holds(&a.ranks[i]) {
+			i++
+		}
+		if i > first {
+			runs = append(runs, snapshot.RankRange(first, i))
 		}
 	}
-	return snapshot.NewRankSet(ranks...)
+	return snapshot.RankSet{}.Union(runs...)
 }
 
 // build makes the wait-for graph.
 func (a *analysis) build() {
 	a.graph = graph{
 		pairing: a.pair(), target: make([]node, len(a.ranks)), anyMember: map[string]*sharedWait{},
-		transfers: map[node]operation{}, edges: savedEdges{index: make(map[edgeKey]int, len(a.ranks))},
+		transfers: map[node]operation{}, edges: newSavedEdges(len(a.ranks)),
 	}
 	room := 2*len(a.ranks) + 1 // most ranks have a node for themselves and one for their call
 	a.Grow(room)

@@ -1,9 +1,8 @@
 package phrase
 
 import (
-	"slices"
+	"encoding/binary"
 	"strconv"
-	"strings"
 
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -83,18 +82,24 @@ func (j *Job) group(ranks []int, limit int, blank bool, describe func(int) snaps
 		j.number = func(n int) string { numbers = append(numbers, n); return "" }
 	}
 	var groups []*likeRanks
+	var key []byte
 	byText := map[string]*likeRanks{}
 	for _, rank := range ranks {
 		numbers = numbers[:0]
 		row := describe(rank)
-		key := strings.Join(slices.Concat([]string{row.Text, row.File, strconv.Itoa(row.Line), row.Function, strconv.Itoa(len(numbers))}, row.Details), "\x00")
-		g := byText[key]
+		key = binary.AppendVarint(binary.AppendVarint(key[:0], int64(row.Line)), int64(len(numbers)))
+		for _, texts := range [][]string{{row.Text, row.File, row.Function}, row.Details} {
+			for _, text := range texts {
+				key = append(append(key, text...), 0)
+			}
+		}
+		g := byText[string(key)]
 		if g == nil {
 			if len(groups) == limit {
 				return nil
 			}
 			g = &likeRanks{row: row}
-			groups, byText[key] = append(groups, g), g
+			groups, byText[string(key)] = append(groups, g), g
 		}
 		for i, n := range numbers {
 			size := len(j.Ranks)
