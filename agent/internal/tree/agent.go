@@ -137,10 +137,25 @@ func reach(ctx context.Context, addresses []string, config *tls.Config) (address
 }
 
 func (a *agent) Ask(req *wire.Request, stream grpc.ServerStreamingServer[wire.Reply]) error {
-	if err := stream.Send(&wire.Reply{}); err != nil {
+	signed := make(chan struct{})
+	// Most answers come long before whoever asks would take silence for death.
+	sign := time.AfterFunc(time.Duration(min(req.BudgetMs, req.SilenceMs))*time.Millisecond/8, func() {
+		defer close(signed)
+		_ = stream.Send(&wire.Reply{Working: true}) // if that fails, so does the answer
+	})
+	reply, err := a.answer(stream.Context(), req)
+	if !sign.Stop() {
+		<-signed
+	}
+	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(stream.Context(), time.Duration(req.BudgetMs)*time.Millisecond)
+	return stream.Send(reply)
+}
+
+// answer merges this node's answer with those of the nodes below it.
+func (a *agent) answer(ctx context.Context, req *wire.Request) (_ *wire.Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(req.BudgetMs)*time.Millisecond)
 	defer cancel()
 	var sum gathering
 	var below sync.WaitGroup
@@ -163,12 +178,9 @@ func (a *agent) Ask(req *wire.Request, stream grpc.ServerStreamingServer[wire.Re
 	}
 	below.Wait()
 	if len(req.Below) > 0 {
-		var err error
-		if sum.reply.Shares, err = condense(sum.reply.Shares); err != nil {
-			return err
-		}
+		sum.reply.Shares, err = condense(sum.reply.Shares)
 	}
-	return stream.Send(&sum.reply)
+	return &sum.reply, err
 }
 
 func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) {

@@ -125,9 +125,9 @@ func (a *asker) askOne(ctx context.Context, req *wire.Request, head *wire.Member
 	stream, err := client.Ask(ctx, &wire.Request{Op: req.Op, Command: req.Command, Below: below, SilenceMs: req.SilenceMs, BudgetMs: (left * 4 / 5).Milliseconds()})
 	var reply *wire.Reply
 	if err == nil {
-		_, err = stream.Recv()
+		reply, err = stream.Recv()
 	}
-	if silence.Stop(); err == nil {
+	if silence.Stop(); reply.GetWorking() {
 		reply, err = stream.Recv()
 	}
 	switch {

@@ -353,8 +353,10 @@ type Reply struct {
 	Shares []*Share               `protobuf:"bytes,1,rep,name=shares,proto3" json:"shares,omitempty"`
 	Pulse  *Pulse                 `protobuf:"bytes,2,opt,name=pulse,proto3" json:"pulse,omitempty"`
 	// Each agent's answer to a debugger command.
-	Answers       [][]byte   `protobuf:"bytes,3,rep,name=answers,proto3" json:"answers,omitempty"`
-	Troubles      []*Trouble `protobuf:"bytes,4,rep,name=troubles,proto3" json:"troubles,omitempty"`
+	Answers  [][]byte   `protobuf:"bytes,3,rep,name=answers,proto3" json:"answers,omitempty"`
+	Troubles []*Trouble `protobuf:"bytes,4,rep,name=troubles,proto3" json:"troubles,omitempty"`
+	// Set in a sign of life, which holds nothing else.
+	Working       bool `protobuf:"varint,5,opt,name=working,proto3" json:"working,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +417,13 @@ func (x *Reply) GetTroubles() []*Trouble {
 		return x.Troubles
 	}
 	return nil
+}
+
+func (x *Reply) GetWorking() bool {
+	if x != nil {
+		return x.Working
+	}
+	return false
 }
 
 // Share is some nodes' part of one job.
@@ -695,12 +704,13 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\x05below\x18\x03 \x03(\v2\x1b.pdbg.internal.agent.MemberR\x05below\x12\x1b\n" +
 	"\tbudget_ms\x18\x04 \x01(\x03R\bbudgetMs\x12\x1d\n" +
 	"\n" +
-	"silence_ms\x18\x05 \x01(\x03R\tsilenceMs\"\xc1\x01\n" +
+	"silence_ms\x18\x05 \x01(\x03R\tsilenceMs\"\xdb\x01\n" +
 	"\x05Reply\x122\n" +
 	"\x06shares\x18\x01 \x03(\v2\x1a.pdbg.internal.agent.ShareR\x06shares\x120\n" +
 	"\x05pulse\x18\x02 \x01(\v2\x1a.pdbg.internal.agent.PulseR\x05pulse\x12\x18\n" +
 	"\aanswers\x18\x03 \x03(\fR\aanswers\x128\n" +
-	"\btroubles\x18\x04 \x03(\v2\x1c.pdbg.internal.agent.TroubleR\btroubles\"Q\n" +
+	"\btroubles\x18\x04 \x03(\v2\x1c.pdbg.internal.agent.TroubleR\btroubles\x12\x18\n" +
+	"\aworking\x18\x05 \x01(\bR\aworking\"Q\n" +
 	"\x05Share\x12\x16\n" +
 	"\x06common\x18\x01 \x01(\fR\x06common\x120\n" +
 	"\x05ranks\x18\x02 \x03(\v2\x1a.pdbg.internal.agent.RanksR\x05ranks\"c\n" +

@@ -144,8 +144,8 @@ const (
 //
 // Agent is served by each agent.
 type AgentClient interface {
-	// Ask has this agent, and those below it, do one thing. An empty reply comes
-	// at once, as a sign of life, and then the merged answer.
+	// Ask has this agent, and those below it, do one thing. If the merged answer
+	// takes a while, a sign of life comes before it.
 	Ask(ctx context.Context, in *Request, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Reply], error)
 }
 
@@ -182,8 +182,8 @@ type Agent_AskClient = grpc.ServerStreamingClient[Reply]
 //
 // Agent is served by each agent.
 type AgentServer interface {
-	// Ask has this agent, and those below it, do one thing. An empty reply comes
-	// at once, as a sign of life, and then the merged answer.
+	// Ask has this agent, and those below it, do one thing. If the merged answer
+	// takes a while, a sign of life comes before it.
 	Ask(*Request, grpc.ServerStreamingServer[Reply]) error
 	mustEmbedUnimplementedAgentServer()
 }
