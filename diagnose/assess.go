@@ -149,6 +149,9 @@ func moved(was, is *snapshot.Rank, callersBefore, callers []*snapshot.Thread) bo
 
 // cast gives a rank its role, from the latest look.
 func (a *analysis) cast(r *rankState, callers []*snapshot.Thread) {
+	if r.Undelivered != nil {
+		r.doubt = undeliveredDoubt
+	}
 	switch {
 	case r.State == snapshot.StateExited, r.Phase == snapshot.PhaseFinalized && len(callers) == 0:
 		r.role = left

@@ -45,9 +45,7 @@ func (a *analysis) causes(knots [][]node, proven bool) []cause {
 	if absences = a.explainAbsences(absences, &misses); len(absences) > 0 {
 		causes = append(causes, cause{a.missingParticipant(absences), absences})
 	}
-	if len(transfers) > 0 {
-		causes = append(causes, cause{a.stalledTransfer(transfers), transfers})
-	}
+	causes = append(causes, a.transferCauses(transfers)...)
 	causes = append(causes, a.mismatches(misses)...)
 	for _, key := range inTurn {
 		f, ok := a.collectiveMismatch(alike[key])

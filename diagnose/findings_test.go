@@ -149,3 +149,16 @@ func TestOddSetups(t *testing.T) {
 	mentions(t, s.Warnings[0].Summary, "Rank 3", "MPI library")
 	mentions(t, s.Warnings[1].Summary, "Rank 2", "UCX_TLS")
 }
+
+func TestUndeliveredDataRulesOutAProof(t *testing.T) {
+	j := synthetic.NewJob(4)
+	j.Recv(0, 1, 0)
+	j.Recv(1, 0, 0)
+	j.Recv(2, 3, 0)
+	j.Finalize(3)
+	j.Ranks[1].Undelivered = &snapshot.Undelivered{To: "10.0.0.1", Bytes: 26}
+	j.Ranks[3].Undelivered = &snapshot.Undelivered{To: "10.0.0.2", Bytes: 26}
+	expect(t, diagnosed(j), "stalled: missing-participant 3; cycle 0-1")
+	j.Ranks[1].Undelivered.Retries, j.Ranks[3].Undelivered = 4, nil
+	expect(t, diagnosed(j), "deadlock: missing-participant 3; stalled-transfer 1")
+}

@@ -121,7 +121,9 @@ func (a *analysis) build() {
 	}
 	a.outside = a.add(nodeInfo{meaning: anUnseen, rank: noRank, free: true}, waitgraph.Any)
 	for i := range a.ranks {
-		if r := &a.ranks[i]; r.role == finalizing {
+		if r := &a.ranks[i]; losesPackets(r) {
+			a.target[i] = a.add(nodeInfo{meaning: aTransfer, rank: i, free: r.moved, doubt: undeliveredDoubt}, waitgraph.Any)
+		} else if r.role == finalizing {
 			a.target[i] = a.add(nodeInfo{meaning: anAbsence, rank: i, free: r.moved, doubt: r.doubt}, waitgraph.Any)
 		}
 	}

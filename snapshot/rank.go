@@ -66,6 +66,9 @@ type Rank struct {
 	// ProgressLags is set when a message shows in the digest only once its
 	// receiver has taken it, and never in its sender's.
 	ProgressLags bool `json:"progress_lags,omitempty"`
+	// Undelivered is set if data that the rank sent to another node over TCP is
+	// still under way. Of several such connections it is the worst.
+	Undelivered *Undelivered `json:"undelivered,omitempty"`
 	// PausedMicros is how long the look kept the rank stopped.
 	PausedMicros int64 `json:"paused_us,omitempty"`
 	// Memory is the rank's memory use, oldest sample first.
@@ -167,6 +170,15 @@ type MemorySample struct {
 	Limit uint64 `json:"limit,omitempty"`
 	// OOMKills counts the cgroup's processes killed for lack of memory.
 	OOMKills uint64 `json:"oom_kills,omitempty"`
+}
+
+// Undelivered is what a connection's other end has not acknowledged.
+type Undelivered struct {
+	// To is that end's IP address.
+	To    string `json:"to"`
+	Bytes int64  `json:"bytes"`
+	// Retries counts how often in a row the kernel has sent the data again.
+	Retries int64 `json:"retries,omitempty"`
 }
 
 // Exit is how a rank ended.

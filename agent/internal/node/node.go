@@ -195,6 +195,9 @@ func (n *Node) look(j *job) snapshot.Job {
 	parts[0] = j.header()
 	part := merge.Jobs(parts...)
 	part.Failure = capture.Aborting(&part)
+	if len(part.Ranks) < part.Size {
+		noteUndelivered(part.Ranks)
+	}
 	return part
 }
 

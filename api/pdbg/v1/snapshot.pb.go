@@ -940,7 +940,8 @@ type Rank struct {
 	Memory        []*MemorySample `protobuf:"bytes,16,rep,name=memory,proto3" json:"memory,omitempty"`
 	Exit          *Exit           `protobuf:"bytes,17,opt,name=exit,proto3" json:"exit,omitempty"`
 	// The digest shows a message only once its receiver has taken it.
-	ProgressLags  bool `protobuf:"varint,18,opt,name=progress_lags,json=progressLags,proto3" json:"progress_lags,omitempty"`
+	ProgressLags  bool         `protobuf:"varint,18,opt,name=progress_lags,json=progressLags,proto3" json:"progress_lags,omitempty"`
+	Undelivered   *Undelivered `protobuf:"bytes,19,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1101,6 +1102,76 @@ func (x *Rank) GetProgressLags() bool {
 	return false
 }
 
+func (x *Rank) GetUndelivered() *Undelivered {
+	if x != nil {
+		return x.Undelivered
+	}
+	return nil
+}
+
+// Data that a rank sent to another node over TCP, and that is still under way.
+type Undelivered struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The other end's IP address.
+	To    string `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	Bytes int64  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// How often in a row the kernel has sent it again.
+	Retries       int64 `protobuf:"varint,3,opt,name=retries,proto3" json:"retries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Undelivered) Reset() {
+	*x = Undelivered{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Undelivered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Undelivered) ProtoMessage() {}
+
+func (x *Undelivered) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
+func (*Undelivered) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Undelivered) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Undelivered) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Undelivered) GetRetries() int64 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
 // An MPI function that the program called, and where.
 type Call struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1124,7 +1195,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1207,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1220,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Call) GetName() string {
@@ -1239,7 +1310,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1322,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1335,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Thread) GetId() int32 {
@@ -1334,7 +1405,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1417,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1430,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stack) GetRanks() string {
@@ -1394,7 +1465,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1477,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1490,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Frame) GetFunction() string {
@@ -1494,7 +1565,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1577,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1590,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -1582,7 +1653,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1594,7 +1665,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1607,7 +1678,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -1661,7 +1732,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1744,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1757,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Queues) GetEngine() string {
@@ -1808,7 +1879,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +1891,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +1904,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -1886,7 +1957,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +1969,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +1982,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -1994,7 +2065,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2006,7 +2077,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,7 +2090,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Op) GetComm() string {
@@ -2192,7 +2263,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2275,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2288,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Collective) GetName() string {
@@ -2282,7 +2353,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2294,7 +2365,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2307,7 +2378,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -2375,7 +2446,7 @@ type TraceEvent struct {
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2387,7 +2458,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2400,7 +2471,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -2515,7 +2586,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2527,7 +2598,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2540,7 +2611,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Epoch) GetCall() string {
@@ -2627,7 +2698,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2639,7 +2710,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2652,7 +2723,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -2702,7 +2773,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2714,7 +2785,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2727,7 +2798,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -2885,7 +2956,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\t \x01(\v2\r.pdbg.v1.CallR\x04call\x12.\n" +
 	"\x04time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB\a\n" +
-	"\x05_code\"\x9b\x04\n" +
+	"\x05_code\"\xd3\x04\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -2905,7 +2976,12 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\tpaused_us\x18\x0f \x01(\x03R\bpausedUs\x12-\n" +
 	"\x06memory\x18\x10 \x03(\v2\x15.pdbg.v1.MemorySampleR\x06memory\x12!\n" +
 	"\x04exit\x18\x11 \x01(\v2\r.pdbg.v1.ExitR\x04exit\x12#\n" +
-	"\rprogress_lags\x18\x12 \x01(\bR\fprogressLags\"\xf7\x01\n" +
+	"\rprogress_lags\x18\x12 \x01(\bR\fprogressLags\x126\n" +
+	"\vundelivered\x18\x13 \x01(\v2\x14.pdbg.v1.UndeliveredR\vundelivered\"M\n" +
+	"\vUndelivered\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x18\n" +
+	"\aretries\x18\x03 \x01(\x03R\aretries\"\xf7\x01\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -3094,7 +3170,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -3106,76 +3182,78 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Wait)(nil),                  // 7: pdbg.v1.Wait
 	(*Failure)(nil),               // 8: pdbg.v1.Failure
 	(*Rank)(nil),                  // 9: pdbg.v1.Rank
-	(*Call)(nil),                  // 10: pdbg.v1.Call
-	(*Thread)(nil),                // 11: pdbg.v1.Thread
-	(*Stack)(nil),                 // 12: pdbg.v1.Stack
-	(*Frame)(nil),                 // 13: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 14: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 15: pdbg.v1.Exit
-	(*Queues)(nil),                // 16: pdbg.v1.Queues
-	(*Cut)(nil),                   // 17: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 18: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 19: pdbg.v1.Op
-	(*Collective)(nil),            // 20: pdbg.v1.Collective
-	(*Trace)(nil),                 // 21: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 22: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 23: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 24: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 25: pdbg.v1.Traffic
-	nil,                           // 26: pdbg.v1.Setup.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*Undelivered)(nil),           // 10: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 11: pdbg.v1.Call
+	(*Thread)(nil),                // 12: pdbg.v1.Thread
+	(*Stack)(nil),                 // 13: pdbg.v1.Stack
+	(*Frame)(nil),                 // 14: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 15: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 16: pdbg.v1.Exit
+	(*Queues)(nil),                // 17: pdbg.v1.Queues
+	(*Cut)(nil),                   // 18: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 19: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 20: pdbg.v1.Op
+	(*Collective)(nil),            // 21: pdbg.v1.Collective
+	(*Trace)(nil),                 // 22: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 23: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 24: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 25: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 26: pdbg.v1.Traffic
+	nil,                           // 27: pdbg.v1.Setup.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	27, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	28, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	9,  // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	12, // 6: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	13, // 6: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
 	4,  // 7: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
 	5,  // 8: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
 	6,  // 9: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
 	7,  // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
 	8,  // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	27, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	27, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	26, // 14: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	10, // 15: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	27, // 16: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	10, // 17: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	16, // 18: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	11, // 19: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	14, // 20: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	15, // 21: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	10, // 22: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	13, // 23: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	27, // 24: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	27, // 25: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	19, // 26: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	19, // 27: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	19, // 28: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	19, // 29: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	19, // 30: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	20, // 31: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	17, // 32: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	21, // 33: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	18, // 34: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	22, // 35: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	22, // 36: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	23, // 37: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	25, // 38: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	24, // 39: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	22, // 40: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	19, // 41: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	19, // 42: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	25, // 43: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	25, // 44: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	28, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	28, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	27, // 14: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	11, // 15: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	28, // 16: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	11, // 17: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	17, // 18: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	12, // 19: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	15, // 20: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	16, // 21: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	10, // 22: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	11, // 23: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	14, // 24: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	28, // 25: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	28, // 26: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	20, // 27: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	20, // 28: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	20, // 29: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	20, // 30: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	20, // 31: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	21, // 32: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	18, // 33: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	22, // 34: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	19, // 35: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	23, // 36: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	23, // 37: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	24, // 38: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	26, // 39: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	25, // 40: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	23, // 41: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	20, // 42: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	20, // 43: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	26, // 44: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	26, // 45: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -3186,15 +3264,15 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[8].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[22].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[11].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
