@@ -74,6 +74,15 @@ func ReadCalls(v *remote.View, threads []msgq.Thread) []*Call {
 // OnStack reports whether addr lies in the call's frames.
 func (c *Call) OnStack(addr uint64) bool { return c.stack.Contains(addr) }
 
+// InOneFrame reports whether an object could be a variable of one of Frames.
+// What the progress loop leaves below them may look like anything for a moment.
+func (c *Call) InOneFrame(addr, size uint64) bool {
+	return slices.ContainsFunc(c.Frames, func(f Frame) bool {
+		room := uint64(len(f.Stack)) * remote.WordSize
+		return size <= room && addr-f.start <= room-size
+	})
+}
+
 // StackAddresses yields the address of each word in Frames.
 func (c *Call) StackAddresses() iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {

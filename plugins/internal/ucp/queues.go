@@ -68,7 +68,7 @@ func (w *Worker) Requests(v *remote.View, calls []*tally.Call) iter.Seq[Message]
 		}
 		for _, c := range calls {
 			for _, handle := range c.Values() {
-				if remote.IsPointer(handle) && c.OnStack(handle) && c.OnStack(handle-w.Size) && !other(handle-w.Size) {
+				if remote.IsPointer(handle) && c.InOneFrame(handle-w.Size, w.Size) && !other(handle-w.Size) {
 					return
 				}
 			}
