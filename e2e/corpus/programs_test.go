@@ -14,12 +14,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/internal/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
 
-func TestMain(m *testing.M) { mpitest.Main(m) }
+func TestMain(m *testing.M) {
+	agent.ServeIfChild()
+	mpitest.Main(m)
+}
 
 const ranks = 4
 

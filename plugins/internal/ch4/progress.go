@@ -36,8 +36,12 @@ func (w *walk) progress() string {
 	}
 	n := 0
 	for request := range w.objects(w.requests[0]) {
+		kind := w.Int(request + requestKind)
+		if w.fabric != nil && (kind < requestSend || kind > requestPersistentReceive) {
+			continue // MPI_Mprobe takes a request each time that it polls libfabric
+		}
 		d.Add(request, w.Word(request+requestCounter+word))
-		if w.Int(request+requestKind) == requestReceive && w.isMessage(request) {
+		if kind == requestReceive && w.isMessage(request) {
 			moved, _ := w.Peek(w.Word(request+w.requestSize-w.message.Datatype-4*word) + extReceived)
 			d.Add(moved)
 		}

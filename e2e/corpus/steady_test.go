@@ -1,0 +1,59 @@
+package corpus
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// reading is what a diagnosis takes from a rank.
+type reading struct {
+	Call            *snapshot.Call
+	Queues          snapshot.Queues
+	Progress, Error string
+}
+
+// TestEveryLookReadsTheSame stops deadlocked ranks at many places of their
+// progress loops, whose registers and frames hold many misleading values.
+func TestEveryLookReadsTheSame(t *testing.T) {
+	configs := append(allConfigs(t), onFabric(t)...)
+	// A request on the stack, and one that comes and goes with each poll.
+	short := map[string]mpitest.Config{"ssend_ring.c": mpitest.Configs(t, mpitest.OpenMPI, "ucx")[0], "object_tag.py": configs[len(configs)-1]}
+	for _, p := range programs(t) {
+		for _, c := range configs {
+			if p.verdict == snapshot.Deadlock && p.kind != snapshot.StuckInInit && p.runsOn(c) && (mpitest.Full() || short[p.file] == c) {
+				t.Run(p.file+"/"+c.String(), func(t *testing.T) { wantSameReadings(t, p.start(t, c)) })
+			}
+		}
+	}
+}
+
+func wantSameReadings(t *testing.T, job *mpitest.Job) {
+	var stuck snapshot.RankSet
+	job.Until("the hang", func() bool {
+		if found := job.Dump().Findings; len(found) > 0 && found[0].Kind != snapshot.Straggler {
+			stuck = found[0].Waiting.Union(snapshot.NewRankSet(found[0].Ranks...))
+		}
+		return !stuck.IsZero()
+	})
+	session, err := agent.Open(t.Context(), []string{job.PID()}, agent.Options{})
+	mpitest.Must(t, err)
+	defer session.Close()
+	usual := map[int]string{}
+	for look := range 150 {
+		s, err := session.Look(t.Context())
+		mpitest.Must(t, err)
+		for rank := range stuck.All() {
+			r := &s.Jobs[0].Ranks[rank]
+			text, err := json.Marshal(reading{r.Call, r.Queues, r.Progress, r.Error})
+			if mpitest.Must(t, err); look == 0 {
+				usual[rank] = string(text)
+			} else if string(text) != usual[rank] {
+				t.Fatalf("look %d at rank %d read\n%s\nand the first\n%s\nstack: %+v", look, rank, text, usual[rank], s.Jobs[0].Frames(&r.Threads[0]))
+			}
+		}
+	}
+}
