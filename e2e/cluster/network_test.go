@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,10 @@ func TestMessageInTheNetworkIsNoDeadlock(t *testing.T) {
 	c.startSSH()
 	job := c.start(t, env, spread(b, b.Compile(t, failSource), "healthy", c.dir+"/go")...)
 	job.Await("ready", 4)
+	job.Until("the barrier's messages to be acknowledged", func() bool {
+		ranks := c.pdbg("dump", "--once", "--json", c.pidOn(job)).Snapshot(t).Jobs[0].Ranks
+		return !slices.ContainsFunc(ranks, func(r snapshot.Rank) bool { return r.Undelivered != nil })
+	})
 	n1 := strings.Fields(c.sh("n2", "getent hosts n1"))[0]
 	c.sh("n2", "ip neighbour replace "+n1+" lladdr 02:00:00:00:00:01 dev eth0")
 	c.write("go", "")
