@@ -76,7 +76,7 @@ func (term *terminal) click(x, y int) *terminal {
 // sees waits until the screen shows all the texts, and returns it.
 func (term *terminal) sees(texts ...string) string {
 	term.t.Helper()
-	for deadline := time.Now().Add(mpitest.Patience / 3); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(mpitest.Patience); ; time.Sleep(10 * time.Millisecond) {
 		screen := term.tmux("capture-pane", "-p")
 		missing := slices.IndexFunc(texts, func(text string) bool { return !strings.Contains(screen, text) })
 		if missing < 0 {

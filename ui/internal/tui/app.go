@@ -15,8 +15,13 @@ import (
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
 
-// refreshEvery is the least pause between two looks at a live job.
-const refreshEvery = 2 * time.Second
+const (
+	// refreshEvery is the least pause between two looks at a live job.
+	refreshEvery = 2 * time.Second
+	// refreshAfter is the pause between a command that moves ranks and the next
+	// look, which would hold up another that follows at once.
+	refreshAfter = 400 * time.Millisecond
+)
 
 // Debugger is that of package ui.
 type Debugger interface {
@@ -70,6 +75,8 @@ type app struct {
 	job   int
 	// nextLook is when to look again; zero while a look is under way.
 	nextLook time.Time
+	// outdated is when a command moved ranks, if no look has begun since.
+	outdated time.Time
 	paused   bool
 
 	tabs    []tab
@@ -167,7 +174,8 @@ func (a *app) loop() {
 			}
 			a.handle(event)
 		case now := <-tick.C:
-			if !a.paused && !a.nextLook.IsZero() && now.After(a.nextLook) {
+			due := now.After(a.nextLook) || (!a.outdated.IsZero() && now.Sub(a.outdated) > refreshAfter)
+			if due && !a.paused && !a.nextLook.IsZero() {
 				a.look()
 			}
 			changed = len(a.tasks) > 0
@@ -194,7 +202,7 @@ func (a *app) background(label string, work func() func()) {
 // look refreshes the model from the live job.
 func (a *app) look() {
 	before, start := a.model, time.Now()
-	a.nextLook = time.Time{}
+	a.nextLook, a.outdated = time.Time{}, time.Time{}
 	a.background("looking at the job", func() func() {
 		s, err := a.debugger.Diagnose(a.ctx, before == nil)
 		var m *model

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/pdbg/pdbg/internal/console"
 	"github.com/pdbg/pdbg/snapshot"
@@ -138,6 +139,9 @@ func (p *consolePage) runNext(a *app) {
 			}
 			if at.File != "" {
 				p.at = at
+			}
+			if p.moving {
+				a.outdated = time.Now()
 			}
 			p.runNext(a)
 		}
