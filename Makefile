@@ -13,8 +13,10 @@ setup:
 demo: setup build
 	@scripts/demo.sh bin/pdbg
 
+# One package at a time: a compiler or a browser beside a job starves its ranks.
 test: setup
-	$(GO) test -count=1 -timeout 40m ./...
+	$(GO) build ./...
+	$(GO) test -count=1 -timeout 40m -p 1 ./...
 
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
