@@ -1,6 +1,14 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"runtime"
+
+	"github.com/spf13/cobra"
+)
+
+// ballast is memory that is never touched, and puts the first collection of
+// garbage off. Those of a small heap would take a tenth of a look's time.
+const ballast = 8 << 20
 
 func init() { commands = append(commands, dumpCommand) }
 
@@ -22,6 +30,7 @@ leaves the job running.
 			if err := out.check(); err != nil {
 				return err
 			}
+			defer runtime.KeepAlive(make([]byte, ballast))
 			session, err := target.open(cmd.Context(), targets)
 			if err != nil {
 				return err
