@@ -42,8 +42,8 @@ torture: setup
 	scripts/fuzz.sh
 
 test-arm64:
-	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact$$' \
-		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/debugger=BreakPrintAndStep/mpich|AboveStrippedFrames'
+	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact$$|RepeatedSends' \
+		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/debugger=BreakPrintAndStep|AboveStrippedFrames'
 
 dist:
 	scripts/dist.sh
