@@ -10,6 +10,13 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
+const (
+	// dozeSpell is the most that a thread runs between sleeps, on average, if it dozes.
+	dozeSpell = time.Millisecond
+	// dozePatience is how long a process's dozing threads have to fall asleep again.
+	dozePatience = 25 * time.Millisecond
+)
+
 // survey is what /proc says of a thread without stopping it.
 type survey struct {
 	Thread
@@ -27,7 +34,7 @@ func surveyThreads(pid int) ([]survey, error) {
 	if i := slices.Index(tids, pid); i > 0 { // ids wrap around
 		tids[0], tids[i] = tids[i], tids[0]
 	}
-	threads := make([]survey, 0, len(tids))
+	threads, dozeUntil := make([]survey, 0, len(tids)), time.Now().Add(dozePatience)
 	for _, tid := range tids {
 		stat, err := procfs.ReadStat(procfs.ThreadPath(pid, tid, "stat"))
 		if err != nil || stat.State() == snapshot.StateExited {
@@ -36,6 +43,11 @@ func surveyThreads(pid int) ([]survey, error) {
 		t := survey{Thread: Thread{ID: tid, Name: stat.Name, State: stat.State(), CPU: cpuTime(pid, tid, stat)}}
 		if t.State != snapshot.StateRunning {
 			t.readSleep(pid)
+		}
+		// The main thread sleeps often as MPI starts, and then spins.
+		awake := t.State == snapshot.StateRunning || (t.State == snapshot.StateSleeping && t.Syscall == "")
+		if awake && tid != pid && t.dozes(pid) {
+			t.awaitSleep(pid, dozeUntil)
 		}
 		threads = append(threads, t)
 	}
@@ -51,15 +63,38 @@ func cpuTime(pid, tid int, stat procfs.Stat) time.Duration {
 	return time.Duration(stat.Ticks) * 10 * time.Millisecond
 }
 
+// dozes reports whether a thread usually goes back to sleep at once.
+func (t *survey) dozes(pid int) bool {
+	sleeps := procfs.ReadFields(procfs.ThreadPath(pid, t.ID, "status")).Number("voluntary_ctxt_switches:")
+	return t.CPU < time.Duration(sleeps)*dozeSpell
+}
+
+// awaitSleep gives a thread the time for that. A stop could reach it just as
+// it enters a call that would then fail.
+func (t *survey) awaitSleep(pid int, deadline time.Time) {
+	for ; time.Now().Before(deadline); nap(20 * time.Microsecond) {
+		if now := t.asleep(pid); now.Syscall != "" {
+			*t = now
+			return
+		}
+	}
+}
+
+// asleep returns the thread as it sleeps now, with no Syscall if it does not.
+func (t *survey) asleep(pid int) survey {
+	now := survey{Thread: Thread{ID: t.ID, Name: t.Name, CPU: t.CPU, State: snapshot.StateSleeping}}
+	now.readSleep(pid)
+	return now
+}
+
 // stoppable reports whether a stop would not show. It asks the kernel again, as
 // the thread may have gone to sleep since the survey.
 func (t *survey) stoppable(pid int) bool {
 	if t.undisturbed || t.State == snapshot.StateStopped {
 		return !t.undisturbed
 	}
-	now := survey{Thread: Thread{ID: t.ID, State: snapshot.StateSleeping}}
-	if now.readSleep(pid); now.undisturbed && now.Syscall != "" {
-		t.State, t.Syscall, t.regs, t.undisturbed = now.State, now.Syscall, now.regs, true
+	if now := t.asleep(pid); now.undisturbed && now.Syscall != "" {
+		*t = now
 	}
 	return !t.undisturbed
 }

@@ -122,13 +122,18 @@ func (t *tracer) await(waiting []*survey) (first time.Time) {
 			}
 			break
 		}
-		nap := unix.NsecToTimespec(pause.Nanoseconds())
-		_ = unix.Nanosleep(&nap, nil) // waking early does no harm
+		nap(pause)
 	}
 	if first.IsZero() && len(t.stopped) > 0 {
 		return begin
 	}
 	return first
+}
+
+// nap sleeps for less than the millisecond that Go's timers may take.
+func nap(d time.Duration) {
+	span := unix.NsecToTimespec(d.Nanoseconds())
+	_ = unix.Nanosleep(&span, nil) // waking early does no harm
 }
 
 // allInIO reports whether the threads have gone into uninterruptible sleep.
