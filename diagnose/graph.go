@@ -82,17 +82,13 @@ func (a *analysis) inJob(rank int) bool { return rank >= 0 && rank < len(a.ranks
 
 // where returns the ranks that a condition holds for.
 func (a *analysis) where(holds func(*rankState) bool) snapshot.RankSet {
-	var runs []snapshot.RankSet
-	for i := 0; i < len(a.ranks); i++ {
-		first := i
-		for i < len(a.ranks) && holds(&a.ranks[i]) {
-			i++
-		}
-		if i > first {
-			runs = append(runs, snapshot.RankRange(first, i))
+	var ranks []int
+	for i := range a.ranks {
+		if holds(&a.ranks[i]) {
+			ranks = append(ranks, i)
 		}
 	}
-	return snapshot.RankSet{}.Union(runs...)
+	return snapshot.NewRankSet(ranks...)
 }
 
 // build makes the wait-for graph.
