@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -83,6 +84,14 @@ func awaitWatch(watch supervised, pids ...int) {
 	})
 }
 
+// hasThreadHeld reports whether a thread of the process waits for its tracer.
+func hasThreadHeld(pid int) bool {
+	tids, _ := procfs.IDs(procfs.Path(pid, "task"))
+	return slices.ContainsFunc(tids, func(tid int) bool {
+		return slices.Contains(procfs.ReadFields(procfs.Path(tid, "status")).Words("State:"), "t")
+	})
+}
+
 func TestKilledFromOutside(t *testing.T) {
 	mpitest.Each(t, launchers(t), func(t *testing.T, c mpitest.Config) {
 		t.Run("rank", func(t *testing.T) {
@@ -98,6 +107,16 @@ func TestKilledFromOutside(t *testing.T) {
 			s := watch.outcome(122, snapshot.Crashed)
 			wantFinding(t, s, snapshot.LauncherLost)
 			wantText(t, s.Jobs[0].Failure.Process, job.PID())
+		})
+		// A rank of Open MPI answers the loss by aborting.
+		t.Run("launcher, and a rank answers first", func(t *testing.T) {
+			job, watch := watchFailing(t, c, "sleep")
+			waiter := pidOf(t, job, 0)
+			mpitest.Must(t, watch.Cmd.Process.Signal(syscall.SIGSTOP))
+			mpitest.Must(t, job.Cmd.Process.Kill())
+			watch.Until("the rank to give up", func() bool { return hasThreadHeld(waiter) })
+			mpitest.Must(t, watch.Cmd.Process.Signal(syscall.SIGCONT))
+			wantFinding(t, watch.outcome(122, snapshot.Crashed), snapshot.LauncherLost)
 		})
 	})
 }

@@ -73,6 +73,9 @@ func (n *Node) captureEnding(j *job, first *death) {
 			part.Failure = capture.AskedForKill(&part)
 		}
 	}
+	if lost != nil && (first == nil || first.answersLoss()) {
+		own, part.Failure = nil, nil
+	}
 	switch {
 	case own != nil && (own.Kind == snapshot.Abort || (own.Kind == snapshot.Crash && lost == nil)):
 		// MPI_Abort may itself end in abort().
@@ -92,6 +95,13 @@ func (n *Node) captureEnding(j *job, first *death) {
 	if f := part.Failure; f != nil && f.Time.IsZero() {
 		f.Time = time.Now().UTC()
 	}
+}
+
+// answersLoss reports whether a rank ended of its own accord after a daemon
+// had gone, as one of Open MPI does: it aborts. A launcher that ends its job
+// for a true abort may also be gone first, but it sends these signals.
+func (d *death) answersLoss() bool {
+	return d.orphaned && d.Signal != unix.SIGTERM && d.Signal != unix.SIGKILL
 }
 
 // noteAbortCode completes an abort with the status that its rank exits with.

@@ -49,6 +49,8 @@ type death struct {
 	attach.Death
 	job  *job
 	rank *rank
+	// orphaned is set if a daemon of the job was gone by then.
+	orphaned bool
 }
 
 // monitor is the state of the goroutine that watches the ranks.
@@ -240,7 +242,7 @@ func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
 		// A wrapper is left alone: it may start a set-uid program, which
 		// would lose its rights if it were traced.
 		if r.opened.LoadedMPI() && n.yielded == 0 {
-			r.watch, _ = r.opened.Process.Watch(func(d attach.Death) { m.deaths.add(death{d, j, r}) }) // tried again next time
+			r.watch, _ = r.opened.Process.Watch(func(d attach.Death) { m.deaths.add(death{d, j, r, j.lostDaemon() != nil}) }) // tried again next time
 			sample = true
 		}
 	}
