@@ -123,13 +123,26 @@ func (s *Session) Look(ctx context.Context) (*snapshot.Snapshot, error) {
 // more, and returns the last with its verdict. With once set it takes one
 // look, and the verdict is never a deadlock.
 func (s *Session) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
+	if once {
+		snap, err := s.Look(ctx)
+		if err == nil {
+			diagnose.Apply(nil, snap)
+		}
+		return snap, err
+	}
+	snap, err := s.compareLooks(ctx)
+	if err == nil && snap.Verdict != snapshot.Deadlock && diagnose.Provable(snap) {
+		return s.compareLooks(ctx) // the job may have hung since the first look
+	}
+	return snap, err
+}
+
+// compareLooks diagnoses a look against an earlier one, and waits in between
+// until the ranks have had a processor.
+func (s *Session) compareLooks(ctx context.Context) (*snapshot.Snapshot, error) {
 	first, err := s.Look(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if once {
-		diagnose.Apply(nil, first)
-		return first, nil
 	}
 	for looks, deadline := 2, time.Now().Add(settlePatience); ; looks++ {
 		if err := sleep(ctx, lookInterval); err != nil {

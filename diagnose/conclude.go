@@ -38,10 +38,11 @@ func (a *analysis) conclude() outcome {
 	}
 
 	suspect := a.Stuck(func(n node) bool { return a.info[n].free })
-	proven := a.Stuck(func(n node) bool { return a.info[n].free || a.info[n].doubt != "" || a.before == nil })
 	a.dropUnawaited(suspect)
-	a.dropUnawaited(proven)
-	causes := a.causes(a.Knots(proven), true)
+	var causes []cause
+	if a.before != nil {
+		causes = a.causes(a.certainKnots(), true)
+	}
 	still := !slices.ContainsFunc(a.ranks, func(r rankState) bool { return r.moved })
 	switch {
 	case len(causes) > 0:
@@ -63,6 +64,13 @@ func (a *analysis) conclude() outcome {
 	o.findings = append(o.findings, a.withWaiters(a.stragglers(suspect, explained), nil, explained)...)
 	o.doubts = a.doubts(suspect, o.findings)
 	return o
+}
+
+// certainKnots returns the knots that are left once all that is in doubt has let go.
+func (a *analysis) certainKnots() [][]node {
+	stuck := a.Stuck(func(n node) bool { return a.info[n].free || a.info[n].doubt != "" })
+	a.dropUnawaited(stuck)
+	return a.Knots(stuck)
 }
 
 // dropUnawaited unmarks the nodes that no marked rank waits on: a rank that

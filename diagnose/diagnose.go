@@ -80,6 +80,18 @@ func Settled(earlier, latest *snapshot.Snapshot) bool {
 	return true
 }
 
+// Provable reports whether one look shows a deadlock that a later look would
+// prove, if nothing moved in between.
+func Provable(look *snapshot.Snapshot) bool {
+	for i := range look.Jobs {
+		a := assess(nil, look, &look.Jobs[i])
+		if a.build(); a.job.Failure == nil && len(a.certainKnots()) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // SameProof reports whether two diagnosed snapshots, a the earlier, prove a
 // deadlock of the same ranks, with no progress among those in between.
 func SameProof(a, b *snapshot.Snapshot) bool {

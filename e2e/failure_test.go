@@ -185,3 +185,13 @@ func TestCoupledJobs(t *testing.T) {
 	}
 	wantCall(t, s.Jobs[0].Ranks[0].Call, "MPI_Recv", failSource, "waits")
 }
+
+func TestHangThatBeginsBetweenTheLooks(t *testing.T) {
+	c := anyBuild(t)
+	job := c.Start(t, 2, c.Compile(t, failSource), "late")
+	job.Await("spinning", 1)
+	s := job.Dump()
+	if wantFinding(t, s, snapshot.Cycle, 0, 1); s.Verdict != snapshot.Deadlock {
+		t.Errorf("verdict %s after %d looks: %q", s.Verdict, s.Looks, s.Doubts)
+	}
+}

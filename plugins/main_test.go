@@ -95,6 +95,7 @@ func settled(t *testing.T, job *mpitest.Job, faults func(*snapshot.Job) []string
 		if len(found) == 0 {
 			return seen
 		}
+		t.Logf("attempt %d: %.200s", attempt, found[0])
 		if attempt == attempts {
 			t.Fatalf("%d faults:\n%s\n%s", len(found), strings.Join(found[:min(len(found), shown)], "\n"), &job.Stderr)
 		}

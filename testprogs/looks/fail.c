@@ -1,4 +1,5 @@
 /* Rank 1 fails in the way that the argument names, while the others wait for it. */
+#define _GNU_SOURCE
 #include <assert.h>
 #include <mpi.h>
 #include <setjmp.h>
@@ -6,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static volatile int *volatile nowhere = (volatile int *)0x1230;
@@ -17,6 +19,19 @@ static void await_file(const char *name)
 {
     while (access(name, F_OK) != 0)
         usleep(10000);
+}
+
+/* Spins until the thread is stopped, which counts as giving up the processor. */
+static void await_look(void)
+{
+    struct rusage before, now;
+
+    puts("spinning");
+    fflush(stdout);
+    getrusage(RUSAGE_THREAD, &before);
+    do
+        getrusage(RUSAGE_THREAD, &now);
+    while (now.ru_nvcsw == before.ru_nvcsw);
 }
 
 static void misbehave(const char *how, int size)
@@ -35,6 +50,10 @@ static void misbehave(const char *how, int size)
         exit(3); /* exits */
     if (!strcmp(how, "sleep"))
         await_file("wake"); /* sleeps */
+    if (!strcmp(how, "late")) {
+        await_look();
+        MPI_Recv(&value, 1, MPI_INT, 0, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
     if (!strcmp(how, "recover")) {
         signal(SIGSEGV, recover);
         if (!sigsetjmp(recovery, 1))
