@@ -22,6 +22,12 @@ func (s *Session) Control(ctx context.Context, request control.Request) ([]contr
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.controlling = s.controlling || request.Op.TakesControl()
+	if s.controlling && request.Op.Moves() {
+		// Which ranks are to move is settled before any does: the first to go may
+		// bring another to a stop, which that one must not then leave.
+		status := control.Request{Op: control.Status, Job: request.Job, Ranks: request.Ranks}
+		_, _ = s.command(ctx, node.Command{Request: status}) // the request meets the same troubles
+	}
 	answer, err := s.command(ctx, node.Command{Request: request})
 	slices.SortFunc(answer.Replies, func(a, b control.Reply) int {
 		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))

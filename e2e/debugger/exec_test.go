@@ -12,13 +12,17 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/console"
 	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/mpitest"
 )
 
-func TestMain(m *testing.M) { mpitest.Main(m) }
+func TestMain(m *testing.M) {
+	agent.ServeIfChild()
+	mpitest.Main(m)
+}
 
 func openMPI(t *testing.T) mpitest.Config { return mpitest.Configs(t, mpitest.OpenMPI, "ucx")[0] }
 
@@ -236,9 +240,9 @@ func TestJobOutlivesTheDebugger(t *testing.T) {
 			}
 			if signal == 0 {
 				// Rank 1's first, while rank 0 keeps it from reaching the trap.
-				killHelperOf(t, job, 1)
+				mpitest.Must(t, syscall.Kill(helperOf(t, job, 1), syscall.SIGKILL))
 				job.Until("pdbg to notice", func() bool { return strings.Contains(out.String(), "running free") })
-				killHelperOf(t, job, 0)
+				mpitest.Must(t, syscall.Kill(helperOf(t, job, 0), syscall.SIGKILL))
 			} else if err := pdbg.Process.Signal(signal); err != nil {
 				t.Fatal(err)
 			}
@@ -252,13 +256,14 @@ func TestJobOutlivesTheDebugger(t *testing.T) {
 	}
 }
 
-func killHelperOf(t *testing.T, job *mpitest.Job, rank int) {
+// helperOf returns the process that traces a rank of Open MPI.
+func helperOf(t *testing.T, job *mpitest.Job, rank int) int {
 	for _, pid := range job.Processes() {
 		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 		if tracer := attach.Tracer(pid); tracer != 0 && strings.Contains(string(env), fmt.Sprintf("PMIX_RANK=%d\x00", rank)) {
-			if err := syscall.Kill(tracer, syscall.SIGKILL); err != nil {
-				t.Fatal(err)
-			}
+			return tracer
 		}
 	}
+	t.Fatalf("rank %d has no tracer", rank)
+	return 0
 }

@@ -98,7 +98,7 @@ func Check(line string) error {
 // Waits reports whether a command waits for ranks to stop, which may take long.
 func Waits(line string) bool {
 	cmd, _, err := parse(line)
-	return err == nil && slices.Contains([]control.Op{control.Continue, control.Next, control.Step, control.Finish}, control.Op(cmd.names[0]))
+	return err == nil && control.Op(cmd.names[0]).Moves()
 }
 
 // Run runs one command. If ctx ends while ranks are on their way, they go on.

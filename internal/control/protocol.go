@@ -30,7 +30,8 @@ const (
 
 	Halt Op = "halt"
 	// Continue, Next, Step and Finish set a stopped rank going and return at
-	// once; Status tells when it has stopped. Continue leaves a free rank free.
+	// once; Status tells when it has stopped. They change nothing for a rank
+	// whose last reply said that it runs. Continue leaves a free rank free.
 	Continue Op = "continue"
 	Next     Op = "next"
 	Step     Op = "step"
@@ -61,6 +62,9 @@ const (
 func (op Op) TakesControl() bool {
 	return !slices.Contains([]Op{Status, Detach, Pause, Unpause, Continue, Delete}, op)
 }
+
+// Moves reports whether the operation sets a stopped rank going.
+func (op Op) Moves() bool { return slices.Contains([]Op{Continue, Next, Step, Finish}, op) }
 
 // MaxRead bounds one read of a rank's memory, in bytes.
 const MaxRead = 1 << 20

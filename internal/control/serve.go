@@ -44,12 +44,19 @@ func serve(pid int) {
 			requests <- request
 		}
 	}()
+	var reply Reply
 	for {
 		select {
 		case <-signals:
 			return
 		case request, open := <-requests:
-			if !open || out.Encode(answer(r, request)) != nil || request.Op == Detach {
+			if !open {
+				return
+			}
+			if request.Op.Moves() && reply.State == Running {
+				request.Op = Unpause // if it has stopped since, nobody knows yet
+			}
+			if reply = answer(r, request); out.Encode(reply) != nil || request.Op == Detach {
 				return
 			}
 		}

@@ -145,12 +145,31 @@ func (r *Rank) runToTrap() error {
 		return err
 	}
 	for detour := p.detour; r.plan != nil && p.detour == detour && !r.interrupted.Load(); {
-		if err := r.group.Continue(); err != nil {
+		if err := r.advance(); err != nil {
 			return err
 		}
 		r.examineTraps()
 	}
 	return nil
+}
+
+// advance lets the threads run to a trap or a pause, or else steps one that is
+// not yet clear of a trap. Delve takes a pause one byte past a trap for a hit
+// and winds the thread back, so an instruction of one byte would run twice.
+func (r *Rank) advance() error {
+	if !r.target.BinInfo().Arch.BreakInstrMovesPC() {
+		return r.group.Continue()
+	}
+	traps := r.target.Breakpoints().M
+	for _, t := range r.threadList() {
+		switch hit, pc := t.Breakpoint().Breakpoint, r.pc(t.ThreadID()); {
+		case hit == nil && traps[pc-1] != nil && traps[pc] != nil:
+			return t.SetCurrentBreakpoint(false) // a step would pass this one unseen
+		case traps[pc-1] != nil, hit != nil && hit.WatchType == 0:
+			return r.single(t.ThreadID())
+		}
+	}
+	return r.group.Continue()
 }
 
 // examineTraps decides what the traps that the threads stand at mean.
