@@ -22,17 +22,25 @@ func (s *Session) Control(ctx context.Context, request control.Request) ([]contr
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.controlling = s.controlling || request.Op.TakesControl()
+	var before node.Answer
 	if s.controlling && request.Op.Moves() {
 		// Which ranks are to move is settled before any does: the first to go may
 		// bring another to a stop, which that one must not then leave.
 		status := control.Request{Op: control.Status, Job: request.Job, Ranks: request.Ranks}
-		_, _ = s.command(ctx, node.Command{Request: status}) // the request meets the same troubles
+		before, _ = s.command(ctx, node.Command{Request: status}) // the request meets the same troubles
 	}
 	answer, err := s.command(ctx, node.Command{Request: request})
-	slices.SortFunc(answer.Replies, func(a, b control.Reply) int {
-		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))
-	})
+	slices.SortFunc(answer.Replies, byRank)
+	for _, was := range before.Replies {
+		if i, found := slices.BinarySearchFunc(answer.Replies, was, byRank); found && was.Error != "" {
+			answer.Replies[i].Error = was.Error // a rank tells of a lost helper just once
+		}
+	}
 	return answer.Replies, err
+}
+
+func byRank(a, b control.Reply) int {
+	return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))
 }
 
 // Peek reads a rank's memory, without stopping it, and returns how many bytes

@@ -219,51 +219,38 @@ func tracers(job *mpitest.Job) []int {
 // However pdbg ends, ranks that stand at a breakpoint or run with one armed
 // go on to the right result.
 func TestJobOutlivesTheDebugger(t *testing.T) {
-	for name, signal := range map[string]syscall.Signal{"interrupted": syscall.SIGINT, "terminated": syscall.SIGTERM, "killed": syscall.SIGKILL, "helpers killed": 0} {
-		t.Run(name, func(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
 			job := start(t, openMPI(t), 2, relax, "-O0")
-			// Rank 0 stands still, and rank 1 waits for it with a breakpoint in its way.
-			commands := []string{"break " + at(t, "CALL"), "continue", "continue", "delete", "focus 1", "break " + at(t, "WEIGH") + " if scale == 0", "continue", "bt"}
 			var out mpitest.Output
-			pdbg := exec.Command(mpitest.Binary(t), "exec", job.PID(), "-c", strings.Join(commands, ";")+strings.Repeat("; continue", 100))
+			pdbg := exec.Command(mpitest.Binary(t), "exec", job.PID(), "-c", strings.Join(oneStoppedOneArmed(t), ";")+"; bt"+strings.Repeat("; continue", 100))
 			pdbg.Stdout, pdbg.Stderr = &out, &out
-			if err := pdbg.Start(); err != nil {
-				t.Fatal(err)
-			}
+			mpitest.Must(t, pdbg.Start())
 			defer func() { _ = pdbg.Process.Kill() }()
 			job.Until("rank 1 to block", func() bool {
 				return strings.Contains(out.String(), "(pdbg) bt") || strings.Contains(out.String(), "pdbg: ")
 			})
-			helpers := tracers(job)
-			if len(helpers) != 2 {
+			if helpers := tracers(job); len(helpers) != 2 {
 				t.Fatalf("the ranks are traced by %v\n%s", helpers, &out)
 			}
-			if signal == 0 {
-				// Rank 1's first, while rank 0 keeps it from reaching the trap.
-				mpitest.Must(t, syscall.Kill(helperOf(t, job, 1), syscall.SIGKILL))
-				job.Until("pdbg to notice", func() bool { return strings.Contains(out.String(), "running free") })
-				mpitest.Must(t, syscall.Kill(helperOf(t, job, 0), syscall.SIGKILL))
-			} else if err := pdbg.Process.Signal(signal); err != nil {
-				t.Fatal(err)
-			}
-			_ = pdbg.Wait() // it was signalled, or a command failed
-			job.Until("the ranks to be let go", func() bool { return len(tracers(job)) == 0 })
-			if s := job.Dump(); s.Verdict != "running" {
-				t.Errorf("the job is %s", s.Verdict)
-			}
-			finish(t, job, 2)
+			mpitest.Must(t, pdbg.Process.Signal(signal))
+			_ = pdbg.Wait() // it was signalled
+			wantUnharmed(t, job)
 		})
 	}
 }
 
-// helperOf returns the process that traces a rank of Open MPI.
-func helperOf(t *testing.T, job *mpitest.Job, rank int) int {
-	for _, pid := range job.Processes() {
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		if tracer := attach.Tracer(pid); tracer != 0 && strings.Contains(string(env), fmt.Sprintf("PMIX_RANK=%d\x00", rank)) {
-			return tracer
-		}
+// oneStoppedOneArmed leaves rank 0 of relax.c standing still, and rank 1
+// waiting for it with a breakpoint in its way.
+func oneStoppedOneArmed(t *testing.T) []string {
+	return []string{"break " + at(t, "CALL"), "continue", "continue", "delete", "focus 1", "break " + at(t, "WEIGH") + " if scale == 0", "continue"}
+}
+
+func wantUnharmed(t *testing.T, job *mpitest.Job) {
+	t.Helper()
+	job.Until("the ranks to be let go", func() bool { return len(tracers(job)) == 0 })
+	if s := job.Dump(); s.Verdict != "running" {
+		t.Errorf("the job is %s", s.Verdict)
 	}
-	t.Fatalf("rank %d has no tracer", rank)
-	return 0
+	finish(t, job, 2)
 }

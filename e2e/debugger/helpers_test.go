@@ -2,6 +2,7 @@ package debugger
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"syscall"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/console"
 	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/mpitest"
@@ -23,28 +25,56 @@ func openSession(t *testing.T, job *mpitest.Job) *agent.Session {
 	return session
 }
 
+// runAll runs commands that must succeed, and returns the last one's answer.
+func runAll(t *testing.T, commands *console.Console, lines ...string) (answer string) {
+	t.Helper()
+	for _, line := range lines {
+		result := commands.Run(t.Context(), line)
+		if answer = strings.Join(result.Lines, "\n"); result.Error != "" {
+			t.Fatalf("%s: %s", line, result.Error)
+		}
+	}
+	return answer
+}
+
+// helperOf returns the process that traces a rank of Open MPI.
+func helperOf(t *testing.T, job *mpitest.Job, rank int) int {
+	for _, pid := range job.Processes() {
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		if tracer := attach.Tracer(pid); tracer != 0 && strings.Contains(string(env), fmt.Sprintf("PMIX_RANK=%d\x00", rank)) {
+			return tracer
+		}
+	}
+	t.Fatalf("rank %d has no tracer", rank)
+	return 0
+}
+
+func TestJobOutlivesItsHelpers(t *testing.T) {
+	job := start(t, openMPI(t), 2, relax, "-O0")
+	commands := console.New(openSession(t, job))
+	runAll(t, commands, oneStoppedOneArmed(t)...)
+	// Rank 1's first, while rank 0 keeps it from reaching the trap.
+	mpitest.Must(t, syscall.Kill(helperOf(t, job, 1), syscall.SIGKILL))
+	if got := commands.Run(t.Context(), "continue").Error; !strings.Contains(got, "the helper that controlled this rank has ended") {
+		t.Errorf("the error is %q", got)
+	}
+	mpitest.Must(t, syscall.Kill(helperOf(t, job, 0), syscall.SIGKILL))
+	wantUnharmed(t, job)
+}
+
 // Rank 0 is on its way, and gets to the breakpoint by rank 1's continue before
 // its own has come.
 func TestLateContinueSkipsNoBreakpoint(t *testing.T) {
 	job := start(t, openMPI(t), 2, relax, "-O0")
 	session := openSession(t, job)
 	commands := console.New(session)
-	run := func(lines ...string) (answer string) {
-		for _, line := range lines {
-			result := commands.Run(t.Context(), line)
-			if answer = strings.Join(result.Lines, "\n"); result.Error != "" {
-				t.Fatalf("%s: %s", line, result.Error)
-			}
-		}
-		return answer
-	}
-	if got := run("break "+at(t, "CALL"), "continue", "continue", "focus 0", "continue"); !strings.Contains(got, "blocked in MPI_Recv") {
+	if got := runAll(t, commands, "break "+at(t, "CALL"), "continue", "continue", "focus 0", "continue"); !strings.Contains(got, "blocked in MPI_Recv") {
 		t.Fatal(got)
 	}
 	helper := helperOf(t, job, 0)
 	mpitest.Must(t, syscall.Kill(helper, syscall.SIGSTOP))
 	time.AfterFunc(300*time.Millisecond, func() { _ = syscall.Kill(helper, syscall.SIGCONT) })
-	if got := run("focus all", "continue"); !strings.HasPrefix(got, "ranks 0-1  stopped in iterate") {
+	if got := runAll(t, commands, "focus all", "continue"); !strings.HasPrefix(got, "ranks 0-1  stopped in iterate") {
 		t.Error(got)
 	}
 	session.Close()
