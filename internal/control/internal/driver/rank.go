@@ -75,6 +75,8 @@ func Attach(pid int, journal *os.File) (*Rank, error) {
 		return nil, fmt.Errorf("cannot take control: %w; see `pdbg doctor`", err)
 	}
 	r.target = r.group.Selected
+	// Delve would list the libraries anew at every trap, a byte at a time.
+	r.target.BinInfo().ElfDynamicSection.Addr = 0
 	r.clearTraps() // Delve has put one in the dynamic loader, and would leave it there
 	r.thread = r.busiestThread()
 	return r, nil
@@ -138,8 +140,7 @@ func (r *Rank) Detach() {
 	// Delve interrupts with SIGTRAP. One that crossed with a breakpoint is
 	// still pending, and would kill the process; a step takes it instead.
 	for tries := 0; tries < 10 && r.trapPending(); tries++ {
-		_ = r.target.SwitchThread(r.target.Pid())
-		_ = r.group.StepInstruction(false)
+		_ = r.single(r.target.Pid())
 	}
 	_ = r.group.Detach(false) // the kernel detaches what is left when this process exits
 }

@@ -116,13 +116,6 @@ func (r *Rank) pc(thread int) uint64 {
 	return regs.PC()
 }
 
-func (r *Rank) single(thread int) error {
-	if err := r.target.SwitchThread(thread); err != nil {
-		return err
-	}
-	return r.group.StepInstruction(false)
-}
-
 // runToTrap lets all threads run until a trap ends the plan or its detour.
 func (r *Rank) runToTrap() error {
 	p := r.plan
@@ -131,7 +124,7 @@ func (r *Rank) runToTrap() error {
 		addresses = append(addresses, b.addresses...)
 	}
 	// The thread must leave the place where it stopped before that is armed
-	// again. A step may do no more than take a pending signal.
+	// again. A step may do no more than take a pending pause.
 	if at := r.pc(r.thread); !p.left && slices.Contains(addresses, at) {
 		for tries := 0; tries < 3 && r.pc(r.thread) == at; tries++ {
 			if err := r.single(r.thread); err != nil {
@@ -154,18 +147,18 @@ func (r *Rank) runToTrap() error {
 }
 
 // advance lets the threads run to a trap or a pause, or else steps one that is
-// not yet clear of a trap. Delve takes a pause one byte past a trap for a hit
-// and winds the thread back, so an instruction of one byte would run twice.
+// not yet clear of a trap. Delve's own step off a trap would lose signals. It
+// also takes a pause one byte past a trap for a hit and winds the thread back,
+// so an instruction of one byte would run twice.
 func (r *Rank) advance() error {
-	if !r.target.BinInfo().Arch.BreakInstrMovesPC() {
-		return r.group.Continue()
-	}
 	traps := r.target.Breakpoints().M
 	for _, t := range r.threadList() {
-		switch hit, pc := t.Breakpoint().Breakpoint, r.pc(t.ThreadID()); {
-		case hit == nil && traps[pc-1] != nil && traps[pc] != nil:
+		hit, pc := t.Breakpoint().Breakpoint, r.pc(t.ThreadID())
+		justPast := traps[pc-1] != nil && traps[pc-1].WatchType == 0
+		switch {
+		case hit == nil && justPast && traps[pc] != nil:
 			return t.SetCurrentBreakpoint(false) // a step would pass this one unseen
-		case traps[pc-1] != nil, hit != nil && hit.WatchType == 0:
+		case hit != nil || justPast:
 			return r.single(t.ThreadID())
 		}
 	}
@@ -236,7 +229,11 @@ func (r *Rank) arrive(frames []frame) {
 // stepInstruction takes a Step one instruction further.
 func (r *Rank) stepInstruction() error {
 	p, before := r.plan, r.pc(r.plan.thread)
-	// A step may do no more than take a pending signal, which must not count as
+	if r.isSystemCall(before) { // it may wait for another thread, or for a signal
+		p.detour = before + uint64(len(systemCall))
+		return nil
+	}
+	// A step may do no more than take a pending pause, which must not count as
 	// reaching the breakpoint that the thread stands at.
 	if err := r.single(p.thread); err != nil || r.pc(p.thread) == before {
 		return err
