@@ -150,6 +150,15 @@ func TestStepLeavesItsOwnBreakpoint(t *testing.T) {
 	finish(t, job, 2)
 }
 
+// The write is the last instruction of its line, so the watchpoint traps just where the breakpoint is.
+func TestQuietWatchpointHidesNoTrap(t *testing.T) {
+	job := start(t, openMPI(t), 2, relax, "-O0")
+	after := fmt.Sprint("relax.c:", mpitest.Line(t, relax, "/* COUNT */")+1)
+	script(t, job, append(gatherAt(at(t, "COUNT")), "watch rounds if rounds < 0", "break "+after,
+		"continue => ranks 0-1 stopped in iterate "+after+" (breakpoint 3)")...)
+	finish(t, job, 2)
+}
+
 func TestStepThatBlocksSaysWhatItWaitsFor(t *testing.T) {
 	onBothFamilies(t, func(t *testing.T, c mpitest.Config) {
 		job := start(t, c, 2, relax, "-O1")

@@ -43,7 +43,7 @@ static int iterate(int round) {
     if (rank == 1)                                                             /* AFTER_RECEIVE */
         MPI_Send(&token, 1, MPI_INT, 0, 5, MPI_COMM_WORLD);
     MPI_Allreduce(&grid[1][2], &total, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    rounds++;
+    rounds++; /* COUNT */
     return weight == 2 * rank + 1 && six == 6 && token == round && total == size * (size - 1) / 2 && residual > 0;
 }
 

@@ -181,9 +181,13 @@ func (r *Rank) examineTraps() {
 			r.stop(thread, reason)
 			return
 		}
+		if trap.WatchType != 0 {
+			t.Breakpoint().Clear() // the write is done, and a step would pass a trap that follows it
+			continue
+		}
 		// If the process is paused here, this trap must not count again.
 		p.left = p.left && thread != r.thread
-		if p.motion != Continue && thread == p.thread && trap.WatchType == 0 {
+		if p.motion != Continue && thread == p.thread {
 			if r.arrive(r.stack(thread)); r.plan == nil {
 				return
 			}
