@@ -18,6 +18,9 @@ const traced = "queues/traced.c"
 func unreadable(t *testing.T) (configs []mpitest.Config) {
 	t.Run("find_ch3", func(t *testing.T) {
 		b := mpitest.NewBuild("mpich-3.4")
+		if b.LeftOut() {
+			t.Skipf("%s is not among the builds to test", b.Name)
+		}
 		mpitest.Need(t, b.Installed(), b.Name)
 		configs = []mpitest.Config{{Build: b, Engine: "shm"}}
 	})

@@ -101,6 +101,12 @@ func (b Build) Installed() bool {
 	return noCompiler == nil && noLauncher == nil
 }
 
+// LeftOut reports whether PDBG_TEST_MPI names only other builds.
+func (b Build) LeftOut() bool {
+	list := os.Getenv("PDBG_TEST_MPI")
+	return list != "" && !slices.Contains(strings.Split(list, ","), b.Name)
+}
+
 // Builds returns the family's builds to test on. PDBG_TEST_MPI names them,
 // with commas between, and each must then be there; without it they are the
 // main builds that are installed. Where there is none the test is skipped,
