@@ -24,7 +24,8 @@ func TestControlLosesNoSignal(t *testing.T) {
 	}
 	session := openSession(t, job)
 	commands := console.New(session)
-	// underFire sends signals for as long as a command takes.
+	// underFire sends signals for as long as a command takes. It slows down, since a
+	// rank that gets them faster than its tracer hands them on runs only its handler.
 	underFire := func(line string) {
 		t.Helper()
 		done, finished := context.WithCancel(t.Context())
@@ -33,7 +34,7 @@ func TestControlLosesNoSignal(t *testing.T) {
 			defer finished()
 			result = commands.Run(t.Context(), line)
 		}()
-		for ; done.Err() == nil; time.Sleep(time.Millisecond) {
+		for began := time.Now(); done.Err() == nil; time.Sleep(time.Millisecond + time.Since(began)/100) {
 			send()
 		}
 		if answer := strings.Join(result.Lines, "\n"); !strings.Contains(answer, "stopped in") {
