@@ -51,11 +51,13 @@ func TestControlLosesNoSignal(t *testing.T) {
 		}
 		runAll(t, commands, "delete")
 	}
-	runAll(t, commands, "break "+round, "continue", "delete")
-	// Twice round the loop, and so through the system call, with signals waiting.
-	for range 24 {
-		send()
-		runAll(t, commands, "step")
+	for _, motion := range []string{"step", "next"} {
+		runAll(t, commands, fmt.Sprint("break signals.c:", mpitest.Line(t, file, "/* BLOCK */")), "continue", "delete")
+		for range 12 { // through the system call, with signals waiting
+			send()
+			send()
+			runAll(t, commands, motion)
+		}
 	}
 	session.Close()
 	finish(t, job, 1)

@@ -12,13 +12,13 @@ static long rounds;
 
 static void count(int number) { signals += number == 40; }
 
-/* Blocks more signals, with no library between a step and the system call. */
+/* Blocks more signals. The system call is the first instruction of its line. */
 static unsigned long block(unsigned long more) {
-    unsigned long before = 0;
+    unsigned long before = 0; /* BLOCK */
 #ifdef __x86_64__
-    register long size __asm__("r10") = sizeof more;
-    long call = SYS_rt_sigprocmask;
-    __asm__ volatile("syscall" : "+a"(call) : "D"(SIG_BLOCK), "S"(&more), "d"(&before), "r"(size) : "rcx", "r11", "memory");
+    register long how __asm__("rdi") = SIG_BLOCK, size __asm__("r10") = sizeof more, call __asm__("rax") = SYS_rt_sigprocmask;
+    register unsigned long *set __asm__("rsi") = &more, *old __asm__("rdx") = &before;
+    __asm__ volatile("syscall" : "+r"(call) : "r"(how), "r"(set), "r"(old), "r"(size) : "rcx", "r11", "memory");
 #else
     register long how __asm__("x0") = SIG_BLOCK, size __asm__("x3") = sizeof more, call __asm__("x8") = SYS_rt_sigprocmask;
     register unsigned long *set __asm__("x1") = &more, *old __asm__("x2") = &before;

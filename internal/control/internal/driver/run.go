@@ -118,14 +118,20 @@ func (r *Rank) pc(thread int) uint64 {
 
 // runToTrap lets all threads run until a trap ends the plan or its detour.
 func (r *Rank) runToTrap() error {
-	p := r.plan
-	addresses := append(slices.Clone(p.stops), p.detour)
+	p, at := r.plan, r.pc(r.thread)
+	// A step off a trap on a system call would lose signals, so a motion that
+	// stands at such a stop makes a detour to its end, with the stop left out.
+	if p.detour == 0 && slices.Contains(p.stops, at) && r.isSystemCall(at) {
+		p.detour = pastSystemCall(at)
+	}
+	passed := func(stop uint64) bool { return pastSystemCall(stop) == p.detour && r.isSystemCall(stop) }
+	addresses := append(slices.DeleteFunc(slices.Clone(p.stops), passed), p.detour)
 	for _, b := range r.breakpoints {
 		addresses = append(addresses, b.addresses...)
 	}
 	// The thread must leave the place where it stopped before that is armed
 	// again. A step may do no more than take a pending pause.
-	if at := r.pc(r.thread); !p.left && slices.Contains(addresses, at) {
+	if !p.left && slices.Contains(addresses, at) {
 		for tries := 0; tries < 3 && r.pc(r.thread) == at; tries++ {
 			if err := r.single(r.thread); err != nil {
 				return err
@@ -234,7 +240,7 @@ func (r *Rank) arrive(frames []frame) {
 func (r *Rank) stepInstruction() error {
 	p, before := r.plan, r.pc(r.plan.thread)
 	if r.isSystemCall(before) { // it may wait for another thread, or for a signal
-		p.detour = before + uint64(len(systemCall))
+		p.detour = pastSystemCall(before)
 		return nil
 	}
 	// A step may do no more than take a pending pause, which must not count as

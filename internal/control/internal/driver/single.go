@@ -32,6 +32,8 @@ const raisedByInstructions uint64 = 1<<(unix.SIGILL-1) | 1<<(unix.SIGTRAP-1) | 1
 // systemCall is the instruction that enters the kernel.
 var systemCall = map[string][]byte{"amd64": {0x0f, 0x05}, "arm64": {0x01, 0x00, 0x00, 0xd4}}[runtime.GOARCH]
 
+func pastSystemCall(address uint64) uint64 { return address + uint64(len(systemCall)) }
+
 func (r *Rank) isSystemCall(address uint64) bool {
 	code := make([]byte, len(systemCall))
 	_, _ = r.process.Memory().ReadAt(code, int64(address)) // what cannot be read is no call
