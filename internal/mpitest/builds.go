@@ -101,10 +101,18 @@ func (b Build) Installed() bool {
 	return noCompiler == nil && noLauncher == nil
 }
 
+// picked returns the builds that PDBG_TEST_MPI names, or nil if it is not set.
+func picked() []string {
+	if list := os.Getenv("PDBG_TEST_MPI"); list != "" {
+		return strings.Split(list, ",")
+	}
+	return nil
+}
+
 // LeftOut reports whether PDBG_TEST_MPI names only other builds.
 func (b Build) LeftOut() bool {
-	list := os.Getenv("PDBG_TEST_MPI")
-	return list != "" && !slices.Contains(strings.Split(list, ","), b.Name)
+	list := picked()
+	return list != nil && !slices.Contains(list, b.Name)
 }
 
 // Builds returns the family's builds to test on. PDBG_TEST_MPI names them,
@@ -114,9 +122,9 @@ func (b Build) LeftOut() bool {
 func Builds(t testing.TB, family Family) []Build {
 	t.Helper()
 	names, required := mainBuilds, os.Getenv("CI") != ""
-	list := os.Getenv("PDBG_TEST_MPI")
-	if list != "" {
-		names, required = strings.Split(list, ","), true
+	list := picked()
+	if list != nil {
+		names, required = list, true
 	}
 	var builds []Build
 	for _, name := range names {
@@ -129,7 +137,7 @@ func Builds(t testing.TB, family Family) []Build {
 		}
 	}
 	if len(builds) == 0 {
-		if os.Getenv("CI") != "" || (family == OpenMPI && list == "") {
+		if os.Getenv("CI") != "" || (family == OpenMPI && list == nil) {
 			t.Fatalf("no %s is installed; run `make test`, which installs one", family)
 		}
 		t.Skipf("no %s among the builds to test", family)
@@ -139,8 +147,8 @@ func Builds(t testing.TB, family Family) []Build {
 
 // Has reports whether Builds would not skip a test, for a family other than Open MPI.
 func Has(family Family) bool {
-	if list := os.Getenv("PDBG_TEST_MPI"); list != "" {
-		return strings.Contains(list, string(family))
+	if list := picked(); list != nil {
+		return slices.ContainsFunc(list, func(name string) bool { return NewBuild(name).Family == family })
 	}
 	return os.Getenv("CI") != "" || slices.ContainsFunc(mainBuilds, func(name string) bool {
 		b := NewBuild(name)
