@@ -120,7 +120,7 @@ func TestTwoJobsAtOnce(t *testing.T) {
 // A launcher may take a tool for a job of its own, and then wait for it for ever
 // or end with it.
 func TestToolsDoNotChangeWhenTheLauncherExits(t *testing.T) {
-	c := openMPI5(t)
+	c := mpitest.OpenMPI5(t)
 	job := c.Start(t, 2, c.Compile(t, failSource), "healthy", "go")
 	job.Until("the ranks to start", func() bool {
 		mpitest.Pdbg(t, "dump", "--once", job.PID())

@@ -12,12 +12,6 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-func openMPI5(t *testing.T) mpitest.Config {
-	b := mpitest.NewBuild("openmpi-5")
-	mpitest.Need(t, b.Installed(), "Open MPI 5")
-	return mpitest.Config{Build: b, Engine: "ob1"}
-}
-
 // underGDB launches a job through the shim under stock gdb, which stops at
 // MPIR_Breakpoint and then runs the commands.
 func underGDB(t *testing.T, c mpitest.Config, how string, commands ...string) *mpitest.Job {
@@ -31,7 +25,7 @@ func underGDB(t *testing.T, c mpitest.Config, how string, commands ...string) *m
 }
 
 func TestShimHoldsALaunchForGDB(t *testing.T) {
-	job := underGDB(t, openMPI5(t), "healthy", "set var MPIR_being_debugged = 1", "print MPIR_debug_state",
+	job := underGDB(t, mpitest.OpenMPI5(t), "healthy", "set var MPIR_being_debugged = 1", "print MPIR_debug_state",
 		"print *MPIR_proctable@MPIR_proctable_size", "shell sleep 1; echo releasing", "continue")
 	job.Wait()
 	held, after, _ := strings.Cut(job.Stdout.String(), "releasing")
@@ -46,18 +40,18 @@ func TestShimHoldsALaunchForGDB(t *testing.T) {
 }
 
 func TestShimReportsAnAbort(t *testing.T) {
-	job := underGDB(t, openMPI5(t), "abort", "continue", "print MPIR_debug_state", "print MPIR_debug_abort_string", "continue")
+	job := underGDB(t, mpitest.OpenMPI5(t), "abort", "continue", "print MPIR_debug_state", "print MPIR_debug_abort_string", "continue")
 	job.Wait()
 	wantText(t, job.Stdout.String(), "$1 = 2", "status 42", "exited with code 052")
 }
 
 func TestJobOutlivesTheShim(t *testing.T) {
-	job := underGDB(t, openMPI5(t), "healthy", "kill", "shell sleep 600")
+	job := underGDB(t, mpitest.OpenMPI5(t), "healthy", "kill", "shell sleep 600")
 	job.Await("ready", 2)
 }
 
 func TestShimForARunningJob(t *testing.T) {
-	c := openMPI5(t)
+	c := mpitest.OpenMPI5(t)
 	job := startRing(t, c, 3)
 	shim := mpitest.Start(t, c.Env(), mpitest.Binary(t), "mpir", "--pid", job.PID())
 	shim.Until("the table", func() bool { return strings.Contains(shim.Stderr.String(), "offers MPIR for 3 ranks") })

@@ -96,6 +96,14 @@ func stringInfo(key, s string) info {
 	return numberInfo(key, typeString, uint64(uintptr(unsafe.Pointer(cString(s)))))
 }
 
+// wholeJob names all ranks of a namespace.
+func wholeJob(namespace string) *proc {
+	const allRanks = 1<<32 - 2
+	p := &proc{rank: allRanks}
+	copy(p.namespace[:len(p.namespace)-1], namespace)
+	return p
+}
+
 func procInfoValue(key string, p *proc) info {
 	pinned.Pin(p)
 	return numberInfo(key, typeProc, uint64(uintptr(unsafe.Pointer(p))))

@@ -46,7 +46,9 @@ func serve(answer func([]Job, error)) {
 		return
 	}
 	defer t.finalize()
-	switch {
+	switch err := t.wantRunning(req.Namespaces); {
+	case err != nil:
+		answer(nil, err)
 	case req.Spawn != nil:
 		answer(nil, t.spawnDaemons(req.Spawn, req.Env))
 	case req.Release != "":

@@ -1,8 +1,10 @@
 package pmixtool
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -15,6 +17,7 @@ type tool struct {
 	self        proc
 	init        func(self *proc, infos *info, n uint64) int32
 	finalize    func() int32
+	get         func(of *proc, key *byte, infos *info, n uint64, result **value) int32
 	queryInfo   func(q *query, n uint64, results **info, count *uint64) int32
 	spawn       func(infos *info, n uint64, apps *app, count uint64, namespace *[256]byte) int32
 	notify      func(code int32, source *proc, scope uint8, infos *info, n uint64, callback, data uintptr) int32
@@ -33,7 +36,7 @@ func connect(library string, at rendezvous) (*tool, error) {
 	}{
 		{"PMIx_tool_init", &t.init}, {"PMIx_tool_finalize", &t.finalize},
 		{"PMIx_Query_info", &t.queryInfo}, {"PMIx_Error_string", &t.errorString},
-		{"PMIx_Spawn", &t.spawn}, {"PMIx_Notify_event", &t.notify},
+		{"PMIx_Spawn", &t.spawn}, {"PMIx_Notify_event", &t.notify}, {"PMIx_Get", &t.get},
 	} {
 		addr, err := purego.Dlsym(lib, f.name)
 		if err != nil {
@@ -56,6 +59,24 @@ func connect(library string, at rendezvous) (*tool, error) {
 		return nil, fmt.Errorf("the launcher takes no PMIx tool connection: %s", t.errorString(status))
 	}
 	return t, nil
+}
+
+// wantRunning fails for an mpirun that has no job, and so may be about to exit.
+// Before PMIx 6.1, a query that meets a server's shutdown deadlocks it, and
+// mpirun never returns. Reading a job's attribute does not take that lock.
+func (t *tool) wantRunning(namespaces []string) error {
+	base, numbered := strings.CutSuffix(unix.ByteSliceToString(t.self.namespace[:]), "@0")
+	if !numbered || !strings.HasPrefix(base, "prterun-") {
+		return nil // it outlives its jobs
+	}
+	immediate := numberInfo("pmix.immediate", typeBool, 1)
+	for _, name := range append(slices.Clip(namespaces), base+"@1") {
+		var size *value
+		if t.get(wholeJob(name), cString("pmix.job.size"), &immediate, 1, &size) == 0 {
+			return nil
+		}
+	}
+	return errors.New("the launcher's job has ended or not yet begun")
 }
 
 func (t *tool) query(key string, qualifiers ...info) ([]info, error) {
@@ -124,12 +145,9 @@ func (t *tool) release(namespace string) error {
 	const (
 		debuggerRelease = -3
 		rangeCustom     = 6
-		allRanks        = 1<<32 - 2
 		doneAtOnce      = -157
 	)
-	target := &proc{rank: allRanks}
-	copy(target.namespace[:len(target.namespace)-1], namespace)
-	infos := []info{procInfoValue("pmix.evrange", target), numberInfo("pmix.evnondef", typeBool, 1)}
+	infos := []info{procInfoValue("pmix.evrange", wholeJob(namespace)), numberInfo("pmix.evnondef", typeBool, 1)}
 	pinned.Pin(&infos[0])
 	if status := t.notify(debuggerRelease, &t.self, rangeCustom, &infos[0], uint64(len(infos)), 0, 0); status != 0 && status != doneAtOnce {
 		return fmt.Errorf("PMIx_Notify_event: %s", t.errorString(status))

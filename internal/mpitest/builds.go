@@ -168,6 +168,14 @@ func Configs(t testing.TB, family Family, engines ...string) []Config {
 	return configs
 }
 
+// OpenMPI5 returns a configuration whose launcher takes PMIx tools.
+func OpenMPI5(t testing.TB) Config {
+	t.Helper()
+	b := NewBuild("openmpi-5")
+	Need(t, b.Installed(), "Open MPI 5")
+	return Config{b, "ob1"}
+}
+
 // Each runs test as a subtest on each configuration.
 func Each(t *testing.T, configs []Config, test func(*testing.T, Config)) {
 	t.Helper()
