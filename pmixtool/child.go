@@ -40,13 +40,13 @@ func serve(answer func([]Job, error)) {
 		answer(nil, err)
 		return
 	}
-	t, err := connect(req.Library, req.At)
+	t, err := connect(req)
 	if err != nil {
 		answer(nil, err)
 		return
 	}
 	defer t.finalize()
-	switch err := t.wantRunning(req.Namespaces); {
+	switch err := t.wantRunning(req.At, req.Namespaces); {
 	case err != nil:
 		answer(nil, err)
 	case req.Spawn != nil:

@@ -50,9 +50,10 @@ type Server struct {
 
 // request is what the child is to do.
 type request struct {
-	At         rendezvous
-	Library    string
-	Namespaces []string
+	At rendezvous
+	// Library is the server's libpmix, and PRRTE its libprrte, if it has one.
+	Library, PRRTE string
+	Namespaces     []string
 	// Spawn, if set, is a command to run on each node with Env added.
 	Spawn, Env []string
 	// Release, if set, is a namespace that is held in PMIx_Init.
@@ -86,14 +87,11 @@ func (s Server) Release(ctx context.Context, namespace string) error {
 	return err
 }
 
-// library returns the path by which the server's libpmix can be loaded.
-func (s Server) library() (string, error) {
-	maps, err := procfs.ReadMaps(s.PID)
-	if err != nil {
-		return "", err
-	}
+// library returns the path by which one of the server's libraries can be
+// opened, or "" if it has not loaded that.
+func (s Server) library(maps []procfs.Mapping, name string) string {
 	for _, m := range maps {
-		if !strings.HasPrefix(filepath.Base(m.Path), "libpmix.so") {
+		if !strings.HasPrefix(filepath.Base(m.Path), name) {
 			continue
 		}
 		// The plain path lets the library find the ones that it needs.
@@ -101,18 +99,21 @@ func (s Server) library() (string, error) {
 		ours, errOurs := os.Stat(m.Path)
 		theirs, errTheirs := os.Stat(inside)
 		if errOurs == nil && errTheirs == nil && os.SameFile(ours, theirs) {
-			return m.Path, nil
+			return m.Path
 		}
-		return inside, nil
+		return inside
 	}
-	return "", errors.New("the launcher has not loaded libpmix")
+	return ""
 }
 
 // command returns the child that serves req.
 func (s Server) command(req request) (*exec.Cmd, error) {
-	var err error
-	if req.Library, err = s.library(); err != nil {
+	maps, err := procfs.ReadMaps(s.PID)
+	if err != nil {
 		return nil, err
+	}
+	if req.Library, req.PRRTE = s.library(maps, "libpmix.so"), s.library(maps, "libprrte.so"); req.Library == "" {
+		return nil, errors.New("the launcher has not loaded libpmix")
 	}
 	env, _ := procfs.ReadEnviron(s.PID)
 	if req.At, err = s.rendezvous(env); err != nil {

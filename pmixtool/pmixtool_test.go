@@ -15,23 +15,60 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// eachLauncher runs a test on a PRRTE that counts tools as jobs, and on an
+// earlier one that does not.
+func eachLauncher(t *testing.T, test func(*testing.T, mpitest.Config)) {
+	mpitest.Each(t, []mpitest.Config{mpitest.OpenMPI5(t), {Build: mpitest.NewBuild("openmpi-5.0.3"), Engine: "ob1"}}, func(t *testing.T, c mpitest.Config) {
+		mpitest.Need(t, c.Installed(), "the MPI build "+c.Name)
+		test(t, c)
+	})
+}
+
+// gate is a file that programs wait for.
+type gate string
+
+func newGate(t *testing.T) gate { return gate(filepath.Join(t.TempDir(), "open")) }
+
+func (g gate) waiter() []string {
+	return []string{"/bin/sh", "-c", `echo ready; until [ -e "$0" ]; do sleep 0.02; done`, string(g)}
+}
+
+func (g gate) open(t *testing.T) { mpitest.Must(t, os.WriteFile(string(g), nil, 0o600)) }
+
+// startAsked starts two ranks, and asks for their table from the first moment.
+func startAsked(t *testing.T, c mpitest.Config, ranks gate) (*mpitest.Job, pmixtool.Server) {
+	job := c.Start(t, 2, ranks.waiter()...)
+	server := pmixtool.Server{PID: job.Cmd.Process.Pid}
+	job.Until("the table", func() bool {
+		jobs, _ := server.Tables(t.Context())
+		return len(jobs) == 1 && len(jobs[0].Procs) == 2 && jobs[0].Procs[0].PID > 0 && jobs[0].Procs[1].PID > 0
+	})
+	job.Await("ready", 2)
+	return job, server
+}
+
+func TestToolsLeaveTheLauncherUnharmed(t *testing.T) {
+	eachLauncher(t, func(t *testing.T, c mpitest.Config) {
+		ranks := newGate(t)
+		job, server := startAsked(t, c, ranks)
+		for range 3 {
+			_, err := server.Tables(t.Context())
+			mpitest.Must(t, err)
+		}
+		if ranks.open(t); job.Wait() != 0 {
+			t.Errorf("exit code %d\n%s", job.Wait(), &job.Stderr)
+		}
+	})
+}
+
 // A request that meets the launcher's shutdown can hang it for ever. Here a
 // daemon stretches the time between the job's end and that shutdown.
 func TestALauncherWhoseJobHasEndedIsLeftAlone(t *testing.T) {
-	c, dir := mpitest.OpenMPI5(t), t.TempDir()
-	awaiting := func(file string) []string {
-		return []string{"/bin/sh", "-c", `echo ready; until [ -e "$0" ]; do sleep 0.02; done`, filepath.Join(dir, file)}
-	}
-	create := func(file string) { mpitest.Must(t, os.WriteFile(filepath.Join(dir, file), nil, 0o600)) }
-	job := c.Start(t, 2, awaiting("ranks")...)
-	job.Await("ready", 2)
-	server := pmixtool.Server{PID: job.Cmd.Process.Pid}
-	if jobs, err := server.Tables(t.Context()); err != nil || len(jobs) != 1 || len(jobs[0].Procs) != 2 {
-		t.Fatalf("the running job is %+v: %v", jobs, err)
-	}
-	mpitest.Must(t, server.SpawnDaemons(t.Context(), awaiting("daemon"), nil))
+	ranks, daemon := newGate(t), newGate(t)
+	job, server := startAsked(t, mpitest.OpenMPI5(t), ranks)
+	mpitest.Must(t, server.SpawnDaemons(t.Context(), daemon.waiter(), nil))
 
-	create("ranks")
+	ranks.open(t)
 	refused := func(err error) bool { return err != nil && strings.Contains(err.Error(), "job has ended") }
 	job.Until("pdbg to ask no more", func() bool {
 		_, err := server.Tables(t.Context())
@@ -40,7 +77,7 @@ func TestALauncherWhoseJobHasEndedIsLeftAlone(t *testing.T) {
 	if err := server.SpawnDaemons(t.Context(), []string{"/bin/true"}, nil); !refused(err) {
 		t.Errorf("starting daemons after the job's end: %v", err)
 	}
-	if create("daemon"); job.Wait() != 0 {
+	if daemon.open(t); job.Wait() != 0 {
 		t.Errorf("exit code %d\n%s", job.Wait(), &job.Stderr)
 	}
 }

@@ -1,10 +1,7 @@
 package pmixtool
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -24,8 +21,8 @@ type tool struct {
 	errorString func(status int32) string
 }
 
-func connect(library string, at rendezvous) (*tool, error) {
-	lib, err := purego.Dlopen(library, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
+func connect(req request) (*tool, error) {
+	lib, err := purego.Dlopen(req.Library, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
 	if err != nil {
 		return nil, fmt.Errorf("loading libpmix: %w", err)
 	}
@@ -44,39 +41,15 @@ func connect(library string, at rendezvous) (*tool, error) {
 		}
 		purego.RegisterFunc(f.into, addr)
 	}
-	// PRRTE counts a tool with a namespace of its own as a job. It will not exit
-	// before it hears that the tool has gone, and never hears of the second of
-	// two that go within a second; and it shuts down if a tool goes before the
-	// real job has started. A tool in the launcher's own namespace is no job.
-	const firstSpareRank = 1 << 30
-	infos := []info{
-		stringInfo("pmix.tool.nspace", at.Namespace),
-		numberInfo("pmix.tool.rank", typeRank, firstSpareRank+uint64(os.Getpid())),
-		stringInfo("pmix.tool.attach", at.File),
-		numberInfo("pmix.tool.mretries", typeUint32, 0),
+	infos, err := identity(req.At, req.PRRTE)
+	if err != nil {
+		return nil, err
 	}
+	infos = append(infos, stringInfo("pmix.tool.attach", req.At.File), numberInfo("pmix.tool.mretries", typeUint32, 0))
 	if status := t.init(&t.self, &infos[0], uint64(len(infos))); status != 0 {
 		return nil, fmt.Errorf("the launcher takes no PMIx tool connection: %s", t.errorString(status))
 	}
 	return t, nil
-}
-
-// wantRunning fails for an mpirun that has no job, and so may be about to exit.
-// Before PMIx 6.1, a query that meets a server's shutdown deadlocks it, and
-// mpirun never returns. Reading a job's attribute does not take that lock.
-func (t *tool) wantRunning(namespaces []string) error {
-	base, numbered := strings.CutSuffix(unix.ByteSliceToString(t.self.namespace[:]), "@0")
-	if !numbered || !strings.HasPrefix(base, "prterun-") {
-		return nil // it outlives its jobs
-	}
-	immediate := numberInfo("pmix.immediate", typeBool, 1)
-	for _, name := range append(slices.Clip(namespaces), base+"@1") {
-		var size *value
-		if t.get(wholeJob(name), cString("pmix.job.size"), &immediate, 1, &size) == 0 {
-			return nil
-		}
-	}
-	return errors.New("the launcher's job has ended or not yet begun")
 }
 
 func (t *tool) query(key string, qualifiers ...info) ([]info, error) {
