@@ -14,18 +14,23 @@ import (
 
 // underGDB launches a job through the shim under stock gdb, which stops at
 // MPIR_Breakpoint and then runs the commands.
-func underGDB(t *testing.T, c mpitest.Config, how string, commands ...string) *mpitest.Job {
+func underGDB(t *testing.T, c mpitest.Config, options []string, how string, commands ...string) *mpitest.Job {
 	mpitest.NeedPrograms(t, "gdb")
 	argv := []string{"gdb", "-nx", "-batch", "-ex", "set breakpoint pending on", "-ex", "break MPIR_Breakpoint", "-ex", "run"}
 	for _, command := range commands {
 		argv = append(argv, "-ex", command)
 	}
 	return mpitest.Start(t, append(c.Env(), "XDG_CACHE_HOME="+t.TempDir()),
-		slices.Concat(argv, []string{"--args", mpitest.Binary(t), "mpir", "--"}, c.Command(2, c.Compile(t, failSource), how))...)
+		slices.Concat(argv, []string{"--args", mpitest.Binary(t), "mpir", "--"}, slices.Insert(c.Command(2, c.Compile(t, failSource), how), 1, options...))...)
 }
 
 func TestShimHoldsALaunchForGDB(t *testing.T) {
-	job := underGDB(t, mpitest.OpenMPI5(t), "healthy", "set var MPIR_being_debugged = 1", "print MPIR_debug_state",
+	mpitest.EachPRRTE(t, func(t *testing.T, c mpitest.Config) { wantHeld(t, c) })
+	t.Run("with run-time options", func(t *testing.T) { wantHeld(t, mpitest.OpenMPI5(t), "--runtime-options", "recoverable") })
+}
+
+func wantHeld(t *testing.T, c mpitest.Config, options ...string) {
+	job := underGDB(t, c, options, "healthy", "set var MPIR_being_debugged = 1", "print MPIR_debug_state",
 		"print *MPIR_proctable@MPIR_proctable_size", "shell sleep 1; echo releasing", "continue")
 	job.Wait()
 	held, after, _ := strings.Cut(job.Stdout.String(), "releasing")
@@ -40,13 +45,13 @@ func TestShimHoldsALaunchForGDB(t *testing.T) {
 }
 
 func TestShimReportsAnAbort(t *testing.T) {
-	job := underGDB(t, mpitest.OpenMPI5(t), "abort", "continue", "print MPIR_debug_state", "print MPIR_debug_abort_string", "continue")
+	job := underGDB(t, mpitest.OpenMPI5(t), nil, "abort", "continue", "print MPIR_debug_state", "print MPIR_debug_abort_string", "continue")
 	job.Wait()
 	wantText(t, job.Stdout.String(), "$1 = 2", "status 42", "exited with code 052")
 }
 
 func TestJobOutlivesTheShim(t *testing.T) {
-	job := underGDB(t, mpitest.OpenMPI5(t), "healthy", "kill", "shell sleep 600")
+	job := underGDB(t, mpitest.OpenMPI5(t), nil, "healthy", "kill", "shell sleep 600")
 	job.Await("ready", 2)
 }
 

@@ -15,15 +15,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// eachLauncher runs a test on a PRRTE that counts tools as jobs, and on an
-// earlier one that does not.
-func eachLauncher(t *testing.T, test func(*testing.T, mpitest.Config)) {
-	mpitest.Each(t, []mpitest.Config{mpitest.OpenMPI5(t), {Build: mpitest.NewBuild("openmpi-5.0.3"), Engine: "ob1"}}, func(t *testing.T, c mpitest.Config) {
-		mpitest.Need(t, c.Installed(), "the MPI build "+c.Name)
-		test(t, c)
-	})
-}
-
 // gate is a file that programs wait for.
 type gate string
 
@@ -48,7 +39,7 @@ func startAsked(t *testing.T, c mpitest.Config, ranks gate) (*mpitest.Job, pmixt
 }
 
 func TestToolsLeaveTheLauncherUnharmed(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, c mpitest.Config) {
+	mpitest.EachPRRTE(t, func(t *testing.T, c mpitest.Config) {
 		ranks := newGate(t)
 		job, server := startAsked(t, c, ranks)
 		for range 3 {

@@ -97,9 +97,23 @@ func shimForRunning(ctx context.Context, pid int) error {
 	return nil
 }
 
+// stoppingInInit has an mpirun command hold its ranks. Open MPI 5.0.8 and earlier
+// ignore --stop-in-init, and no version takes two lists of run-time options.
+func stoppingInInit(argv []string) []string {
+	const flag, option = "--runtime-options", "stop-in-init"
+	argv = slices.Clone(argv)
+	for i := 1; i+1 < len(argv); i++ {
+		if argv[i] == flag || argv[i] == "--rtos" {
+			argv[i+1] += "," + option
+			return argv
+		}
+	}
+	return slices.Insert(argv, 1, flag, option)
+}
+
 func shimForLaunch(ctx context.Context, argv []string) error {
 	shim, signals := mpir.ParentShim(), catchSignals()
-	job, err := startLaunch(slices.Insert(argv, 1, "--stop-in-init"), os.Environ(), os.Stdout)
+	job, err := startLaunch(stoppingInInit(argv), os.Environ(), os.Stdout)
 	if err != nil {
 		return err
 	}

@@ -176,6 +176,16 @@ func OpenMPI5(t testing.TB) Config {
 	return Config{b, "ob1"}
 }
 
+// EachPRRTE runs test on OpenMPI5 and on an early Open MPI 5, whose launcher
+// treats tools in another way.
+func EachPRRTE(t *testing.T, test func(*testing.T, Config)) {
+	t.Helper()
+	Each(t, []Config{OpenMPI5(t), {NewBuild("openmpi-5.0.3"), "ob1"}}, func(t *testing.T, c Config) {
+		Need(t, c.Installed(), "the MPI build "+c.Name)
+		test(t, c)
+	})
+}
+
 // Each runs test as a subtest on each configuration.
 func Each(t *testing.T, configs []Config, test func(*testing.T, Config)) {
 	t.Helper()
