@@ -71,7 +71,7 @@ func (s *Session) followSpread(ctx context.Context) *remote {
 	}
 	s.nextSearch = time.Now().Add(min(time.Since(s.began)/2, 10*time.Second))
 	var sc scope
-	for _, job := range find.Spreading(ctx, s.following) {
+	for _, job := range find.Spreading(ctx, s.following, s.scope.jobs) {
 		started := !slices.ContainsFunc(job.Ranks, func(r find.Rank) bool { return r.Host != "" && r.PID == 0 && !r.Exited })
 		if started && !slices.ContainsFunc(s.scope.jobs, func(j find.Job) bool { return j.ID == job.ID }) {
 			sc.add(job)

@@ -131,8 +131,9 @@ func AllocatedHosts(getenv func(string) string) []string {
 var loginName = regexp.MustCompile(`^(ssh|rsh|srun|qrsh|blaunch|pbs_tmrsh)$`)
 
 // Spreading returns the jobs below a process that have ranks on other machines.
-// It troubles no launcher unless there is a sign of that.
-func Spreading(ctx context.Context, under int) []Job {
+// It troubles no launcher unless there is a sign of that, nor an mpirun whose job
+// is known: by the time of such a search, that one is on its way out.
+func Spreading(ctx context.Context, under int, known []Job) []Job {
 	m, err := scan()
 	if err != nil || m.byPID[under] == nil {
 		return nil
@@ -140,6 +141,9 @@ func Spreading(ctx context.Context, under int) []Job {
 	var jobs []Job
 	for _, s := range m.sites() {
 		if s.launcher == nil || !s.launcher.under(m.byPID[under]) {
+			continue
+		}
+		if s.launcher.Name == "prterun" && slices.ContainsFunc(known, func(j Job) bool { return j.Launcher == s.launcher.pid }) {
 			continue
 		}
 		elsewhere := func(host string) bool { return !SameHost(host, m.host) }
