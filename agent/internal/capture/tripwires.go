@@ -11,8 +11,11 @@ import (
 // MPI have written, since the last look, to the words that all traffic passes.
 type tripwires struct {
 	wires map[wire]*tripwire.Tripwire
-	// failed is for good, so that no stretch between two looks goes unwatched.
-	failed bool
+	// None is armed once one has failed, or while the debug registers are lent.
+	failed, lent bool
+	// gaps counts the times that they were lent. It is in the digest, so that
+	// two looks with an unwatched stretch between them never agree.
+	gaps int
 }
 
 type wire struct {
@@ -26,7 +29,7 @@ func (t *tripwires) extend(state *msgq.State, threads []msgq.Thread) (added bool
 	for _, thread := range threads {
 		for _, addr := range state.TrafficWords {
 			key := wire{thread.ID, addr}
-			if t.failed || t.wires[key] != nil {
+			if t.failed || t.lent || t.wires[key] != nil {
 				continue
 			}
 			armed, err := tripwire.New(thread.ID, addr)
@@ -65,12 +68,29 @@ func (t *tripwires) count(state *msgq.State, threads []msgq.Thread) {
 	if total > 0 && state.Progress != "" {
 		state.Progress += "+" + strconv.FormatUint(total, 10)
 	}
+	if t.gaps > 0 && watched && state.Progress != "" {
+		state.Progress += "/" + strconv.Itoa(t.gaps)
+	}
 	state.ProgressWraps = state.ProgressWraps && !watched
 }
 
 func (t *tripwires) fail() {
+	t.drop()
+	t.failed = true
+}
+
+func (t *tripwires) drop() {
 	for _, armed := range t.wires {
 		armed.Close()
 	}
-	t.wires, t.failed = nil, true
+	t.wires = nil
+}
+
+// LendDebugRegisters says whether looks must leave the rank's debug registers
+// alone. Delve takes all four for a single watchpoint.
+func (r *Rank) LendDebugRegisters(lent bool) {
+	if r.tripwires.lent = lent; lent {
+		r.tripwires.drop()
+		r.tripwires.gaps++
+	}
 }

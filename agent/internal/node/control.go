@@ -56,6 +56,11 @@ func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
 	if command.Peek != nil {
 		return n.peek(command)
 	}
+	if command.Op == control.Watch {
+		n.mu.Lock()
+		n.lend(1) // for good: the kernel keeps a tracer's registers until the thread ends
+		n.mu.Unlock()
+	}
 	replies, err := n.controller(command.Op).Do(ctx, command.Request)
 	return Answer{Replies: replies}, err
 }
@@ -105,6 +110,18 @@ func (n *Node) controller(op control.Op) *control.Controller {
 func (n *Node) yield(change int) {
 	n.yielded += change
 	n.releaseAll()
+}
+
+// lend adds to the number of those who may need the ranks' debug registers.
+func (n *Node) lend(change int) {
+	n.borrowers += change
+	for _, j := range n.jobs {
+		for _, r := range j.ranks {
+			if r.opened != nil {
+				r.opened.LendDebugRegisters(n.borrowers > 0)
+			}
+		}
+	}
 }
 
 // endControl frees the ranks that are under control.

@@ -38,10 +38,11 @@ type Node struct {
 	mu     sync.Mutex
 	jobs   []*job
 	looked bool
-	// yielded counts those who need the ranks untraced, to control them.
-	yielded    int
-	controlled *controlled // nil until a rank is taken control of
-	monitor    *monitor    // nil until Watch
+	// yielded counts those who need the ranks untraced, to control them, and
+	// borrowers those who may need their debug registers.
+	yielded, borrowers int
+	controlled         *controlled // nil until a rank is taken control of
+	monitor            *monitor    // nil until Watch
 }
 
 // job is the local part of one job.
@@ -137,6 +138,7 @@ func (n *Node) open(j *job, r *rank) {
 	if r.err = attach.ErrGone; !r.Exited {
 		if r.opened, r.err = capture.Open(r.PID, r.number, len(j.found.Ranks), r.Host); r.err == nil {
 			r.opened.LibraryLines = n.config.LibraryLines
+			r.opened.LendDebugRegisters(n.borrowers > 0)
 		}
 	}
 }

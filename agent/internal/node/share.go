@@ -65,6 +65,7 @@ func (n *Node) serveOther(ctx context.Context, conn *net.UnixConn) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.yield(change)
+		n.lend(change)
 	}
 	yield(1)
 	defer yield(-1)
