@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 
 	"github.com/go-delve/delve/pkg/proc"
 
@@ -51,12 +52,17 @@ func (r *Rank) setWatchTrap(cell *eval.Cell) error {
 	names, _ := r.target.BinInfo().Types()
 	for _, name := range names {
 		expression := fmt.Sprintf("*(*%q)(%#x)", name, cell.Address)
-		if v, err := scope.EvalExpression(expression, proc.LoadConfig{}); err == nil && v.Unreadable == nil && v.Value != nil && v.DwarfType.Size() == cell.Size {
+		if v, err := scope.EvalExpression(expression, proc.LoadConfig{}); err == nil && watchable(v) && v.DwarfType.Size() == cell.Size {
 			_, err := r.target.SetWatchpoint(1, scope, expression, proc.WatchWrite, nil)
 			return err
 		}
 	}
 	return errors.New("the debug information has no type of that size")
+}
+
+// watchable reports whether v is a scalar that Delve will watch: not a void pointer.
+func watchable(v *proc.Variable) bool {
+	return v.Unreadable == nil && v.Value != nil && v.Kind != reflect.UnsafePointer
 }
 
 // clearTraps takes every trap out of the process.
