@@ -21,7 +21,7 @@ func unreadable(t *testing.T) (configs []mpitest.Config) {
 		if b.LeftOut() {
 			t.Skipf("%s is not among the builds to test", b.Name)
 		}
-		mpitest.Need(t, b.Installed(), b.Name)
+		b.Need(t)
 		configs = []mpitest.Config{{Build: b, Engine: "shm"}}
 	})
 	return configs

@@ -22,7 +22,7 @@ const (
 // build returns an MPI that the test needs, set up to cross the network.
 func build(t *testing.T, name string) (b mpitest.Build, env []string) {
 	b = mpitest.NewBuild(name)
-	mpitest.Need(t, b.Installed(), "the MPI build "+name)
+	b.Need(t)
 	return b, append(os.Environ(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp",
 		"OMPI_MCA_mpi_yield_when_idle=1", "UCX_TLS=self,tcp", "PRTE_MCA_plm_ssh_no_tree_spawn=1", "PRTE_MCA_routed_radix=64")
 }

@@ -101,6 +101,12 @@ func (b Build) Installed() bool {
 	return noCompiler == nil && noLauncher == nil
 }
 
+// Need is the package's Need, for the build.
+func (b Build) Need(t testing.TB) {
+	t.Helper()
+	Need(t, b.Installed(), "the MPI build "+b.Name)
+}
+
 // picked returns the builds that PDBG_TEST_MPI names, or nil if it is not set.
 func picked() []string {
 	if list := os.Getenv("PDBG_TEST_MPI"); list != "" {
@@ -171,9 +177,9 @@ func Configs(t testing.TB, family Family, engines ...string) []Config {
 // OpenMPI5 returns a configuration whose launcher takes PMIx tools.
 func OpenMPI5(t testing.TB) Config {
 	t.Helper()
-	b := NewBuild("openmpi-5")
-	Need(t, b.Installed(), "Open MPI 5")
-	return Config{b, "ob1"}
+	c := Config{NewBuild("openmpi-5"), "ob1"}
+	c.Need(t)
+	return c
 }
 
 // EachPRRTE runs test on OpenMPI5 and on an early Open MPI 5, whose launcher
@@ -181,7 +187,7 @@ func OpenMPI5(t testing.TB) Config {
 func EachPRRTE(t *testing.T, test func(*testing.T, Config)) {
 	t.Helper()
 	Each(t, []Config{OpenMPI5(t), {NewBuild("openmpi-5.0.3"), "ob1"}}, func(t *testing.T, c Config) {
-		Need(t, c.Installed(), "the MPI build "+c.Name)
+		c.Need(t)
 		test(t, c)
 	})
 }
