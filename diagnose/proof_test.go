@@ -96,7 +96,16 @@ func TestWhatAProofNeeds(t *testing.T) {
 		}, nil},
 		{"thread without a stack", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadMultiple, asleep) }, nil},
 		{"library thread", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
-			addThread(j, snapshot.ThreadMultiple, asleep, system("epoll_wait", "libc.so.6"))
+			addThread(j, snapshot.ThreadMultiple, asleep, system("epoll_wait", "libc.so.6"), snapshot.Frame{Module: "libpmix.so.2", Origin: snapshot.OriginMPI})
+		}, nil},
+		{"timer thread", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, asleep, system("sigtimedwait", "libc.so.6"))
+		}, nil},
+		{"task without a frame", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, asleep, system("fgets", "libc.so.6"), system("", "libgomp.so.1"))
+		}, nil},
+		{"GPU thread", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, asleep, system("poll", "libc.so.6"), system("", "libcuda.so.1"))
 		}, nil},
 		{"worker in a barrier", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
 			addThread(j, snapshot.ThreadMultiple, asleep, system("GOMP_barrier", "libgomp.so.1"), program)

@@ -31,7 +31,7 @@ func (a *analysis) checkThreads(r *rankState) {
 var (
 	openMP = []string{"libgomp", "libomp", "libiomp"}
 	// workerPools run only the numerical kernels that another thread gives them.
-	workerPools = []string{"libopenblas", "libscipy_openblas", "libblis", "libmkl", "libcuda", "libhsa-runtime"}
+	workerPools = []string{"libopenblas", "libscipy_openblas", "libblis", "libmkl"}
 	// joins return only once other threads of the rank have gone on.
 	joins = []string{
 		"GOMP_barrier", "GOMP_parallel", "GOMP_loop_end", "GOMP_sections_end", "GOMP_single_copy_start",
@@ -68,6 +68,14 @@ func kindOf(frames []snapshot.Frame) stackKind {
 	if inner < 0 {
 		// An interpreter's frames may stand for Python code that could not be read.
 		if slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return phrase.HasModule(f, "python", "libpython") }) {
+			return inProgram
+		}
+		// The C library's own threads run timers and I/O, and then the program's
+		// code. So does an OpenMP worker that is anywhere but in its run-time.
+		owned := func(f snapshot.Frame) bool {
+			return f.Origin == snapshot.OriginMPI || phrase.HasModule(f, workerPools...)
+		}
+		if !slices.ContainsFunc(frames, owned) && (len(frames) == 0 || !phrase.HasModule(frames[0], openMP...)) {
 			return inProgram
 		}
 		return libraryOnly

@@ -12,7 +12,7 @@ import (
 
 var (
 	// mpiModule matches the MPI library, its bindings and what lies under it.
-	mpiModule = regexp.MustCompile(`^(lib(p?mpi|mpich)(fort|cxx|f90|_\w+)?[.-]|lib(open-pal|open-rte|pmix?|pmi2|prrte|uc[cmpst]|uct_|fabric|mca_|event|hwloc|ibverbs|mlx[45]|psm|rdmacm|hcoll|sharp|xpmem|cxi|pals|pdbg)|(pmix_)?mca_|MPI\.\S*so$)`)
+	mpiModule = regexp.MustCompile(`^(lib(p?mpi|mpich)(fort|cxx|f90|_\w+)?[.-]|lib(open-pal|open-rte|pmix?|pmi2|prrte|uc[cmpst](_\w+)?|fabric|mca_\w+|event(_core|_pthreads)?|hwloc|ibverbs|mlx[45]|psm[23]?|psm_infinipath|rdmacm|hcoll|sharp(_coll)?|xpmem|cxi|pals|pdbg\w*)[.-]|(pmix_)?mca_|MPI\.\S*so$)`)
 	// systemModule matches libc and the language and device run-times.
 	systemModule = regexp.MustCompile(`^(lib(c|m|z|dl|rt|numa|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|gfortran|quadmath|gomp|omp|iomp5|ifcore|ffi|cuda|cudart|amdhip64|hsa-runtime64|ze_loader)[.-]|ld-|\[vdso\]|(lib)?python[\d.]*[dt]?(\.so|$))`)
 

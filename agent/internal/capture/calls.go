@@ -129,20 +129,14 @@ func (s *stack) findCall(library *attach.Module, names []string) {
 	}
 }
 
-// markInside gives the frames inside the call to MPI, whatever libraries they
-// are in, unless they are in a module of the program's frames around the call.
+// markInside looks for callbacks: any code inside the call that is neither MPI's
+// nor the system's. In a static link, MPI's frames are those of the executable.
 func (s *stack) markInside(library *attach.Module) {
-	var own []*attach.Module
-	for i := s.caller; i < len(s.frames); i++ {
-		if m := s.frames[i].Module; s.origins[i] != snapshot.OriginMPI && m != library {
-			own = append(own, m)
-		}
-	}
 	for i := range s.caller {
 		switch f := &s.frames[i]; {
-		case f.Signal && i > 0 && slices.Contains(s.origins[:i], snapshot.OriginProgram):
+		case f.Signal:
 			s.callback = true
-		case s.origins[i] == snapshot.OriginProgram && slices.Contains(own, f.Module):
+		case s.origins[i] == snapshot.OriginProgram && f.Module != library:
 			s.callback = true
 		case s.origins[i] == snapshot.OriginProgram:
 			s.origins[i] = snapshot.OriginMPI
