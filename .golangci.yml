@@ -14,12 +14,12 @@ linters:
         attach:
           files: ["${base-path}/attach/**", "!$test"]
           list-mode: lax
-          allow: [github.com/pdbg/pdbg/attach, github.com/pdbg/pdbg/internal/procfs, github.com/pdbg/pdbg/snapshot]
+          allow: [github.com/pdbg/pdbg/attach, github.com/pdbg/pdbg/internal/base/procfs, github.com/pdbg/pdbg/snapshot]
           deny: [{pkg: github.com/pdbg/pdbg, desc: attach knows nothing of MPI}]
         plugins:
           files: ["${base-path}/msgq/**", "${base-path}/plugins/**", "!$test"]
           list-mode: lax
-          allow: [github.com/pdbg/pdbg/msgq, github.com/pdbg/pdbg/plugins, github.com/pdbg/pdbg/internal/usercache, github.com/pdbg/pdbg/snapshot]
+          allow: [github.com/pdbg/pdbg/msgq, github.com/pdbg/pdbg/plugins, github.com/pdbg/pdbg/internal/base/usercache, github.com/pdbg/pdbg/snapshot]
           deny: [{pkg: github.com/pdbg/pdbg, desc: plug-ins see a rank through msgq alone}]
         after-the-snapshot:
           files: ["${base-path}/diagnose/**", "${base-path}/ui/**", "!$test"]

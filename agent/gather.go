@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/merge"
-	"github.com/pdbg/pdbg/agent/internal/tree"
-	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/internal/base/version"
 	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -29,7 +29,7 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		others[i] = merge.Clone(others[i])
 	}
 
-	var troubles tree.Troubles
+	var troubles fanout.Troubles
 	var remoteErr error
 	var asking sync.WaitGroup
 	if remote != nil {
@@ -93,7 +93,7 @@ func joinParts(known []find.Job, local, others []snapshot.Job) []snapshot.Job {
 }
 
 // troubleNotes names the nodes that are missing, those with one reason together.
-func troubleNotes(troubles tree.Troubles) (notes []string) {
+func troubleNotes(troubles fanout.Troubles) (notes []string) {
 	const most = 8
 	byReason := map[string][]string{}
 	for _, host := range slices.Sorted(maps.Keys(troubles)) {
@@ -112,7 +112,7 @@ func troubleNotes(troubles tree.Troubles) (notes []string) {
 	return notes
 }
 
-func whyMissing(found find.Job, troubles tree.Troubles) func(rank int) (find.Rank, error) {
+func whyMissing(found find.Job, troubles fanout.Troubles) func(rank int) (find.Rank, error) {
 	trouble := troubleOf(troubles)
 	unplaced := errors.New("no process was found for this rank; if it runs on another node, name the job's nodes with --hosts")
 	if len(troubles) > 0 {

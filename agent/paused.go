@@ -9,7 +9,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -33,7 +33,7 @@ func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
 			continue
 		}
 		r := &job.Ranks[reply.Rank]
-		if mend(job, r, reply); !phrase.Unread(r) {
+		if mend(job, r, reply); !wording.Unread(r) {
 			r.Error = "" // that it has another tracer is no news
 		}
 		if r.State == snapshot.StateStopped && reply.State == control.Running {

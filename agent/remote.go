@@ -12,12 +12,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/launch"
 	"github.com/pdbg/pdbg/agent/internal/node"
-	"github.com/pdbg/pdbg/agent/internal/tree"
 	"github.com/pdbg/pdbg/agent/internal/wire"
-	"github.com/pdbg/pdbg/internal/hostlist"
+	"github.com/pdbg/pdbg/internal/base/hostlist"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 
 // remote is the agents on other nodes.
 type remote struct {
-	*tree.Cluster
+	*fanout.Cluster
 	stop context.CancelFunc
 }
 
@@ -73,7 +73,7 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 	}
 
 	patience := cmp.Or(options.NodeTimeout, DefaultNodeTimeout)
-	cluster, err := tree.Listen("", hosts, plan, patience)
+	cluster, err := fanout.Listen("", hosts, plan, patience)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for the other nodes' agents: %w", err)
 	}
@@ -101,14 +101,14 @@ func Serve(ctx context.Context, shipped bool) error {
 		fmt.Println(launch.WantInvitation)
 		encoded, _ = bufio.NewReader(os.Stdin).ReadBytes('\n') // too little fails below
 	}
-	var invitation tree.Invitation
+	var invitation fanout.Invitation
 	if err := json.Unmarshal(encoded, &invitation); err != nil {
 		return fmt.Errorf("the invitation is damaged: %w", err)
 	}
 	own, _ := os.Hostname()
 	invitation.Host = cmp.Or(invitation.Host, os.Getenv("PMIX_HOSTNAME"), os.Getenv("SLURMD_NODENAME"), own)
 	budgetMemory()
-	return tree.Serve(ctx, invitation, tree.Machine(), func(plan *wire.Plan) tree.Backend {
+	return fanout.Serve(ctx, invitation, fanout.Machine(), func(plan *wire.Plan) fanout.Backend {
 		n := node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any}, LibraryLines: plan.LibraryLines})
 		if isDaemon {
 			go leaveAfterJob(ctx, n, leave)
@@ -141,7 +141,7 @@ func leaveAfterJob(ctx context.Context, n *node.Node, leave func()) {
 func Fingerprint() string { return launch.Fingerprint() }
 
 // troubleOf returns why a host is missing from an answer, or "".
-func troubleOf(troubles tree.Troubles) func(host string) string {
+func troubleOf(troubles fanout.Troubles) func(host string) string {
 	short := make(map[string]string, len(troubles))
 	for host, reason := range troubles {
 		short[hostlist.Short(host)] = reason

@@ -14,13 +14,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/agent/internal/node"
-	"github.com/pdbg/pdbg/agent/internal/tree"
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/diagnose"
-	"github.com/pdbg/pdbg/internal/mpitest"
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -40,8 +40,8 @@ func TestMain(m *testing.M) {
 
 // replay is a node that plays a recorded ring, stretched to Size ranks.
 type replay struct {
-	tree.Backend       // only looks are replayed
-	Invitation         tree.Invitation
+	fanout.Backend     // only looks are replayed
+	Invitation         fanout.Invitation
 	Recorded           snapshot.Job
 	First, Count, Size int
 	looks              int64
@@ -53,7 +53,7 @@ func serveReplay() error {
 	if err := json.NewDecoder(os.Stdin).Decode(&r); err != nil {
 		return err
 	}
-	return tree.Serve(context.Background(), r.Invitation, r.Invitation.Host, func(*wire.Plan) tree.Backend { return &r })
+	return fanout.Serve(context.Background(), r.Invitation, r.Invitation.Host, func(*wire.Plan) fanout.Backend { return &r })
 }
 
 func (r *replay) Close() {}
@@ -100,7 +100,7 @@ func replayCluster(t testing.TB, recorded snapshot.Job, nodes, ranksEach int, pa
 	for i := range hosts {
 		hosts[i] = fmt.Sprintf("n%04d", i)
 	}
-	cluster, err := tree.Listen("127.0.0.1", hosts, &wire.Plan{}, patience)
+	cluster, err := fanout.Listen("127.0.0.1", hosts, &wire.Plan{}, patience)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
-	"github.com/pdbg/pdbg/agent/internal/tree"
 	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -30,7 +30,7 @@ func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	s.local.Watch()
 	remote := s.followSpread(ctx)
 	var far node.Pulse
-	var troubles tree.Troubles
+	var troubles fanout.Troubles
 	var asking sync.WaitGroup
 	if remote != nil {
 		asking.Go(func() { far, troubles = remote.Pulse(ctx) })

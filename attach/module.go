@@ -13,7 +13,7 @@ import (
 	"unique"
 
 	"github.com/pdbg/pdbg/attach/internal/elfx"
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
 // Module is an executable or library as one process has loaded it.

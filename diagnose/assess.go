@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -55,7 +55,7 @@ type wait struct {
 
 // analysis is the diagnosis of one job.
 type analysis struct {
-	job    *phrase.Job
+	job    *wording.Job
 	stacks []stackKind
 	// before is the job at the earlier look, nil if there was none. It has no ranks.
 	before  *analysis
@@ -66,7 +66,7 @@ type analysis struct {
 }
 
 func newAnalysis(job *snapshot.Job) *analysis {
-	a := &analysis{job: phrase.NewJob(job), stacks: make([]stackKind, len(job.Stacks))}
+	a := &analysis{job: wording.NewJob(job), stacks: make([]stackKind, len(job.Stacks))}
 	for i, s := range job.Stacks {
 		a.stacks[i] = kindOf(s.Frames)
 	}
@@ -122,7 +122,7 @@ func waitsInMPI(t *snapshot.Thread) bool       { return classOf(t).Blocks() || p
 
 // moved reports whether a rank made MPI progress between two looks.
 func moved(was, is *snapshot.Rank, callersBefore, callers []*snapshot.Thread) bool {
-	if phrase.Unread(was) || phrase.Unread(is) {
+	if wording.Unread(was) || wording.Unread(is) {
 		return false
 	}
 	if gone := is.State == snapshot.StateExited; gone || was.State == snapshot.StateExited {
@@ -156,14 +156,14 @@ func (a *analysis) cast(r *rankState, callers []*snapshot.Thread) {
 	case r.State == snapshot.StateExited, r.Phase == snapshot.PhaseFinalized && len(callers) == 0:
 		r.role = left
 		return
-	case phrase.Unread(r.Rank):
+	case wording.Unread(r.Rank):
 		r.role = unseen
 		return
 	}
 	for _, t := range callers {
 		w := wait{Thread: t, Awaited: mpicall.AwaitedBy(&r.Queues, t), class: classOf(t)}
 		// Start-up and shut-down wait by reading from the launcher's socket.
-		inIO := phrase.InIO(t) && w.class != mpicall.Init && w.class != mpicall.Finalize
+		inIO := wording.InIO(t) && w.class != mpicall.Init && w.class != mpicall.Finalize
 		nothingToTest := w.class == mpicall.Test && w.Len() == 0 && r.Queues.Coverage == snapshot.CoverageComplete
 		if !waitsInMPI(t) || t.Call.Callback || inIO || nothingToTest || r.State == snapshot.StateStopped {
 			r.worker = t

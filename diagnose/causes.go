@@ -8,7 +8,7 @@ import (
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -71,7 +71,7 @@ func (a *analysis) sites(ranks snapshot.RankSet) string {
 	for rank := range ranks.All() {
 		for _, w := range a.ranks[rank].waits {
 			if s := (site{w.Call.Name, w.Call.File, w.Call.Line}); !seen[s] {
-				seen[s], sites = true, append(sites, s.name+" "+phrase.Line(s.file, s.line))
+				seen[s], sites = true, append(sites, s.name+" "+wording.Line(s.file, s.line))
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func (a *analysis) callNames(ranks snapshot.RankSet) string {
 			names[waitName(&a.ranks[rank].waits[i])] = true
 		}
 	}
-	return phrase.List(slices.Sorted(maps.Keys(names)), 3)
+	return wording.List(slices.Sorted(maps.Keys(names)), 3)
 }
 
 // waitName names a call, or the nonblocking collective that is all it waits on.
@@ -134,17 +134,17 @@ func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 		roles[a.ranks[rank].role] = true
 		exited = exited && a.ranks[rank].State == snapshot.StateExited
 	}
-	state := phrase.Subject(missing, "has finalized or exited", "have finalized or exited")
+	state := wording.Subject(missing, "has finalized or exited", "have finalized or exited")
 	if exited {
-		state = phrase.Subject(missing, "has exited", "have exited")
+		state = wording.Subject(missing, "has exited", "have exited")
 	} else if !roles[left] {
-		state = phrase.Subject(missing, "is already in MPI_Finalize", "are already in MPI_Finalize")
+		state = wording.Subject(missing, "is already in MPI_Finalize", "are already in MPI_Finalize")
 	}
 	f := a.finding(snapshot.MissingParticipant, missing)
-	f.Summary = fmt.Sprintf("%s, but %s still %s for %s in %s.", state, phrase.Ranks(waiters),
-		phrase.Agree(waiters, "waits", "wait"), phrase.Agree(missing, "it", "them"), a.callNames(waiters))
+	f.Summary = fmt.Sprintf("%s, but %s still %s for %s in %s.", state, wording.Ranks(waiters),
+		wording.Agree(waiters, "waits", "wait"), wording.Agree(missing, "it", "them"), a.callNames(waiters))
 	f.Evidence = append(a.evidence(missing, nil), a.evidence(waiters, nil)...)
-	f.Advice = fmt.Sprintf("Look for an early return, an error path or a shorter loop that lets %s skip the matching call.", phrase.Ranks(missing))
+	f.Advice = fmt.Sprintf("Look for an early return, an error path or a shorter loop that lets %s skip the matching call.", wording.Ranks(missing))
 	return f
 }
 
@@ -202,11 +202,11 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 			}
 			if summary == "" {
 				crowd := snapshot.NewRankSet(crowds[key]...)
-				parts = append(parts, fmt.Sprintf("%s %s in %s", phrase.Ranks(crowd), phrase.Agree(crowd, "is", "are"), a.collectiveName(key)))
+				parts = append(parts, fmt.Sprintf("%s %s in %s", wording.Ranks(crowd), wording.Agree(crowd, "is", "are"), a.collectiveName(key)))
 			}
 		}
 		if summary == "" {
-			summary = phrase.Capital(phrase.List(parts[:len(parts)-1], 3)) + ", but " + parts[len(parts)-1] + "."
+			summary = wording.Capital(wording.List(parts[:len(parts)-1], 3)) + ", but " + parts[len(parts)-1] + "."
 		}
 	}
 	ranks := snapshot.NewRankSet(odd...)
@@ -240,7 +240,7 @@ func (a *analysis) stalledTransfer(nodes []node) snapshot.Finding {
 	ranks := a.directWaiters(nodes).Union(snapshot.NewRankSet(ends...))
 	f := a.finding(snapshot.StalledTransfer, ranks)
 	f.Evidence = a.evidence(ranks, nil)
-	f.Summary = fmt.Sprintf("%s in %s with no rank missing, and yet nothing advanced.", phrase.Subject(ranks, "is", "are"), a.callNames(ranks))
+	f.Summary = fmt.Sprintf("%s in %s with no rank missing, and yet nothing advanced.", wording.Subject(ranks, "is", "are"), a.callNames(ranks))
 	f.Advice = "Unless the data is large enough to take this long, suspect the MPI library or the network, not the program. Look again, then try another transport."
 	if example.Op != nil {
 		from, _ := a.partner(example)
@@ -248,7 +248,7 @@ func (a *analysis) stalledTransfer(nodes []node) snapshot.Finding {
 		if example.list == snapshot.ListSends {
 			from, to = to, from
 		}
-		f.Summary = fmt.Sprintf("A send of rank %d and a receive of rank %d match (%s), and yet the transfer did not advance.", from, to, phrase.Bytes(example.Bytes))
+		f.Summary = fmt.Sprintf("A send of rank %d and a receive of rank %d match (%s), and yet the transfer did not advance.", from, to, wording.Bytes(example.Bytes))
 		if example.Partitions > 0 && a.inJob(from) {
 			a.unreadyPartitions(&f, from, to)
 		}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -123,7 +123,7 @@ func (a *analysis) findAbsent(g *gathering) {
 }
 
 func mayBeIn(r *snapshot.Rank, function string) bool {
-	return phrase.Unread(r) || slices.ContainsFunc(mpicall.Callers(r), func(t *snapshot.Thread) bool { return t.Call.Name == function })
+	return wording.Unread(r) || slices.ContainsFunc(mpicall.Callers(r), func(t *snapshot.Thread) bool { return t.Call.Name == function })
 }
 
 // collectiveNode returns the node that releases a rank from a blocking collective.

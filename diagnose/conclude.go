@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -155,7 +155,7 @@ func (a *analysis) doubts(suspect []bool, findings []snapshot.Finding) []string 
 	for _, f := range findings {
 		switch ranks := snapshot.NewRankSet(f.Ranks...); f.Kind {
 		case snapshot.Straggler:
-			doubts = append(doubts, phrase.Capital(phrase.Ranks(ranks))+" may still go on and release the others.")
+			doubts = append(doubts, wording.Capital(wording.Ranks(ranks))+" may still go on and release the others.")
 		case snapshot.UnseenPeer:
 			doubts = append(doubts, "A process that pdbg did not see may release the others.")
 		}
@@ -172,9 +172,9 @@ func (a *analysis) doubts(suspect []bool, findings []snapshot.Finding) []string 
 	}
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
 		if ranks := a.owners(byReason[reason]); !ranks.IsZero() {
-			reason = phrase.Ranks(ranks) + ": " + reason
+			reason = wording.Ranks(ranks) + ": " + reason
 		}
-		doubts = append(doubts, phrase.Capital(reason)+".")
+		doubts = append(doubts, wording.Capital(reason)+".")
 	}
 	return doubts
 }

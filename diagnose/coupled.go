@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -50,7 +50,7 @@ func stoppedFirst(outcomes []outcome) (snapshot.Finding, bool) {
 	var rest []string
 	for _, o := range outcomes[1:] {
 		if at, how := o.stop(); !at.IsZero() {
-			rest = append(rest, fmt.Sprintf("job %s %s %s later", o.job.ID, how, phrase.Duration(at.Sub(first))))
+			rest = append(rest, fmt.Sprintf("job %s %s %s later", o.job.ID, how, wording.Duration(at.Sub(first))))
 		} else {
 			rest = append(rest, fmt.Sprintf("job %s is %s", o.job.ID, o.verdict))
 		}
@@ -58,7 +58,7 @@ func stoppedFirst(outcomes []outcome) (snapshot.Finding, bool) {
 	id := outcomes[0].job.ID
 	return snapshot.Finding{
 		Kind: snapshot.StoppedFirst, Job: id, Ranks: []int{},
-		Summary: fmt.Sprintf("Job %s stopped first: it %s at %s; %s.", id, how, first.Format(time.TimeOnly), phrase.List(rest, 4)),
+		Summary: fmt.Sprintf("Job %s stopped first: it %s at %s; %s.", id, how, first.Format(time.TimeOnly), wording.List(rest, 4)),
 		Advice:  "If the jobs feed each other, start with that one.",
 	}, true
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -24,22 +24,22 @@ func (a *analysis) cycle(knots [][]node) snapshot.Finding {
 	f.Evidence, f.Advice = a.evidence(ranks, nil), a.cycleAdvice(ranks)
 	calls := a.callNames(ranks)
 	if slices.ContainsFunc(nodes, func(n node) bool { return a.info[n].guess }) {
-		f.Summary = fmt.Sprintf("%s in %s, and no other rank is free to release %s.", phrase.Subject(ranks, "waits", "wait"), calls, phrase.Agree(ranks, "it", "them"))
+		f.Summary = fmt.Sprintf("%s in %s, and no other rank is free to release %s.", wording.Subject(ranks, "waits", "wait"), calls, wording.Agree(ranks, "it", "them"))
 		return f
 	}
 	f.Cycle = a.walk(knots[0])
 	if len(f.Cycle) < 2 && ranks.Len() == len(knots) {
-		f.Summary = fmt.Sprintf("%s in %s.", phrase.Subject(ranks, "waits on itself", "each wait on themselves"), calls)
+		f.Summary = fmt.Sprintf("%s in %s.", wording.Subject(ranks, "waits on itself", "each wait on themselves"), calls)
 		return f
 	}
 	if all := a.fellows(ranks); !all.Equal(ranks) {
 		f.Ranks, f.Evidence = all.Slice(), a.evidence(all, nil)
-		f.Summary = fmt.Sprintf("%s in the same %s, where some wait on each other: %s.", phrase.Subject(all, "is", "are"), calls, arrows(f.Cycle))
+		f.Summary = fmt.Sprintf("%s in the same %s, where some wait on each other: %s.", wording.Subject(all, "is", "are"), calls, arrows(f.Cycle))
 		return f
 	}
-	f.Summary = fmt.Sprintf("%s on each other in %s: %s", phrase.Subject(ranks, "waits", "wait"), calls, arrows(f.Cycle))
+	f.Summary = fmt.Sprintf("%s on each other in %s: %s", wording.Subject(ranks, "waits", "wait"), calls, arrows(f.Cycle))
 	if len(knots) > 1 {
-		f.Summary += ", and " + phrase.Count(len(knots)-1, "more cycle") + " like it"
+		f.Summary += ", and " + wording.Count(len(knots)-1, "more cycle") + " like it"
 	}
 	f.Summary += "."
 	return f

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -36,11 +36,11 @@ func (a *analysis) fold(ranks snapshot.RankSet, describe func(rank int) snapshot
 	rows, relative := a.job.Fold(ranks.Slice(), mostRows, describe)
 	if len(rows) > mostRows {
 		rest := rows[mostRows-1:]
-		rows = append(rows[:mostRows-1:mostRows-1], snapshot.Evidence{Ranks: phrase.RanksOf(rest), Text: "in " + phrase.Count(len(rest), "other state")})
+		rows = append(rows[:mostRows-1:mostRows-1], snapshot.Evidence{Ranks: wording.RanksOf(rest), Text: "in " + wording.Count(len(rest), "other state")})
 	}
 	if relative {
 		last := &rows[len(rows)-1]
-		last.Details = append(last.Details, "("+phrase.Relative+")")
+		last.Details = append(last.Details, "("+wording.Relative+")")
 	}
 	return rows
 }
@@ -66,7 +66,7 @@ func (a *analysis) describe(rank int, absent map[*gathering]string) snapshot.Evi
 		if i == 0 {
 			e = snapshot.Evidence{Text: text, File: w.Call.File, Line: w.Call.Line, Function: w.Call.Function}
 		} else {
-			e.Details = append(e.Details, "another thread: "+text+"  "+phrase.Line(w.Call.File, w.Call.Line))
+			e.Details = append(e.Details, "another thread: "+text+"  "+wording.Line(w.Call.File, w.Call.Line))
 		}
 		if !whole {
 			e.Details = append(e.Details, a.job.Requests(&w.Awaited, mostRequests)...)
@@ -92,7 +92,7 @@ func (a *analysis) wordAbsent(g *gathering) string {
 	case absent.IsZero() || a.job.Comm(g.comm) == nil:
 		return ""
 	case mpicall.ClassOf(g.name) == mpicall.Synchronizing && g.absent != nil && len(g.busy) == 0:
-		return "never came: " + phrase.Ranks(absent)
+		return "never came: " + wording.Ranks(absent)
 	}
-	return "not in it: " + phrase.Ranks(absent)
+	return "not in it: " + wording.Ranks(absent)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -25,7 +25,7 @@ func (a *analysis) failure() snapshot.Finding {
 	e := a.failureSite(r, fail)
 	at := ""
 	if e.File != "" {
-		at = " at " + phrase.Line(e.File, e.Line)
+		at = " at " + wording.Line(e.File, e.Line)
 	} else if e.Function != "" {
 		at = " in " + e.Function
 	}
@@ -84,7 +84,7 @@ func (a *analysis) failureSite(r *rankState, fail *snapshot.Failure) snapshot.Ev
 		e.File, e.Line, e.Function = f.File, f.Line, f.Function
 		frames := a.job.Frames(t)
 		for _, f := range frames[:min(len(frames), mostFrames)] {
-			e.Details = append(e.Details, "at "+phrase.Function(f)+"  "+cmp.Or(phrase.Line(f.File, f.Line), f.Module))
+			e.Details = append(e.Details, "at "+wording.Function(f)+"  "+cmp.Or(wording.Line(f.File, f.Line), f.Module))
 		}
 	}
 	if c := fail.Call; c != nil && !c.Callback {
@@ -123,11 +123,11 @@ func memoryVerdict(history []snapshot.MemorySample) (clause, advice string) {
 	first, last := history[0], history[len(history)-1]
 	switch {
 	case last.OOMKills > first.OOMKills:
-		return " for lack of memory, holding " + phrase.Memory(last.RSS), needMemory
+		return " for lack of memory, holding " + wording.Memory(last.RSS), needMemory
 	case last.Limit > 0 && last.RSS > last.Limit/10*8:
-		return fmt.Sprintf(", probably for lack of memory: it held %s of a limit of %s", phrase.Memory(last.RSS), phrase.Memory(last.Limit)), needMemory
+		return fmt.Sprintf(", probably for lack of memory: it held %s of a limit of %s", wording.Memory(last.RSS), wording.Memory(last.Limit)), needMemory
 	case last.RSS > 2*first.RSS && last.RSS-first.RSS > 256<<20:
-		return fmt.Sprintf(" after its memory grew from %s to %s", phrase.Memory(first.RSS), phrase.Memory(last.RSS)), outside
+		return fmt.Sprintf(" after its memory grew from %s to %s", wording.Memory(first.RSS), wording.Memory(last.RSS)), outside
 	}
 	return "", outside
 }
@@ -137,12 +137,12 @@ func memoryHistory(history []snapshot.MemorySample) []string {
 		return nil
 	}
 	first, last := history[0], history[len(history)-1]
-	lines := []string{"resident memory: " + phrase.Memory(last.RSS) + " when last seen"}
+	lines := []string{"resident memory: " + wording.Memory(last.RSS) + " when last seen"}
 	if len(history) > 1 {
-		lines[0] += ", " + phrase.Memory(first.RSS) + " " + phrase.Duration(last.Time.Sub(first.Time)) + " before"
+		lines[0] += ", " + wording.Memory(first.RSS) + " " + wording.Duration(last.Time.Sub(first.Time)) + " before"
 	}
 	if last.Limit > 0 {
-		lines = append(lines, fmt.Sprintf("cgroup limit: %s; out-of-memory kills: %d", phrase.Memory(last.Limit), last.OOMKills))
+		lines = append(lines, fmt.Sprintf("cgroup limit: %s; out-of-memory kills: %d", wording.Memory(last.Limit), last.OOMKills))
 	}
 	return lines
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/synthetic"
+	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -62,7 +62,7 @@ func (a *analysis) shutDownWait() *sharedWait {
 func (a *analysis) stuckInInit() snapshot.Finding {
 	inInit, late := a.where(starting), a.startUp.on
 	call := a.ranks[inInit.Min()].waits[0].Call.Name
-	waitThere := fmt.Sprintf("%s %s in %s", phrase.Ranks(inInit), phrase.Agree(inInit, "waits", "wait"), call)
+	waitThere := fmt.Sprintf("%s %s in %s", wording.Ranks(inInit), wording.Agree(inInit, "waits", "wait"), call)
 	var halted []string
 	for _, d := range a.job.Daemons {
 		if d.State == snapshot.StateStopped || d.State == snapshot.StateExited || d.State == snapshot.StateIO {
@@ -74,15 +74,15 @@ func (a *analysis) stuckInInit() snapshot.Finding {
 	f.Evidence = a.evidence(late, nil)
 	switch {
 	case len(halted) > 0:
-		f.Summary = fmt.Sprintf("%s, but the launcher's process %s.", phrase.Capital(waitThere), phrase.List(halted, 3))
+		f.Summary = fmt.Sprintf("%s, but the launcher's process %s.", wording.Capital(waitThere), wording.List(halted, 3))
 		f.Advice = "Start-up needs every daemon of the launcher. Resume it (kill -CONT) or check its node."
 	case !late.IsZero():
-		f.Summary = fmt.Sprintf("%s not joined start-up, while %s.", phrase.Subject(late, "has", "have"), waitThere)
+		f.Summary = fmt.Sprintf("%s not joined start-up, while %s.", wording.Subject(late, "has", "have"), waitThere)
 		f.Advice = "Every rank must call " + call + ". Check what these do before it, and that they were started at all."
 	default:
 		f = a.finding(snapshot.StuckInInit, inInit)
 		f.Evidence = a.evidence(inInit, nil)
-		f.Summary = phrase.Capital(waitThere) + ", though no rank is missing."
+		f.Summary = wording.Capital(waitThere) + ", though no rank is missing."
 		f.Advice = "If this lasts, suspect the launcher's PMIx or PMI service, or the set-up of the network."
 	}
 	return f

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -147,7 +147,7 @@ func (a *analysis) mismatches(list missList) []cause {
 		f := a.finding(first.kind, receiving.Union(sending))
 		f.Summary, f.Advice = a.wordMiss(first)
 		if rest := receiving.Minus(snapshot.NewRankSet(first.rank)); !rest.IsZero() {
-			f.Summary += " " + phrase.Subject(rest, "has", "have") + " the same trouble."
+			f.Summary += " " + wording.Subject(rest, "has", "have") + " the same trouble."
 		}
 		f.Evidence = a.evidence(receiving, func(rank int) []string { return a.missDetails(byRank[rank]) })
 		f.Evidence = append(f.Evidence, a.evidence(sending.Minus(receiving), nil)...)

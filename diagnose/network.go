@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -20,7 +20,7 @@ func (a *analysis) lostPackets(nodes []node) snapshot.Finding {
 	first := &a.ranks[senders.Min()]
 	f := a.finding(snapshot.StalledTransfer, senders)
 	f.Summary = fmt.Sprintf("What rank %d on %s sent to %s does not arrive: %s unacknowledged after %d tries.",
-		senders.Min(), first.Host, first.Undelivered.To, phrase.Bytes(first.Undelivered.Bytes), 1+first.Undelivered.Retries)
+		senders.Min(), first.Host, first.Undelivered.To, wording.Bytes(first.Undelivered.Bytes), 1+first.Undelivered.Retries)
 	f.Evidence = a.evidence(senders, func(rank int) []string {
 		return []string{"no answer from " + a.ranks[rank].Undelivered.To}
 	})

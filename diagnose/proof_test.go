@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/diagnose"
-	"github.com/pdbg/pdbg/internal/synthetic"
+	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -48,13 +48,13 @@ func (a *analysis) straggler(workers []node) snapshot.Finding {
 	if first := f.Evidence[0]; !slices.ContainsFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.Text != first.Text }) {
 		doing = first.Text
 		if len(f.Evidence) == 1 && first.File != "" {
-			doing += " at " + phrase.Line(first.File, first.Line)
+			doing += " at " + wording.Line(first.File, first.Line)
 		}
 	}
-	f.Summary = phrase.Subject(ranks, "is ", "are ") + doing
+	f.Summary = wording.Subject(ranks, "is ", "are ") + doing
 	if !waiters.IsZero() {
-		f.Summary += fmt.Sprintf(", while %s %s for %s in %s", phrase.Ranks(waiters), phrase.Agree(waiters, "waits", "wait"),
-			phrase.Agree(ranks, "it", "them"), a.callNames(waiters))
+		f.Summary += fmt.Sprintf(", while %s %s for %s in %s", wording.Ranks(waiters), wording.Agree(waiters, "waits", "wait"),
+			wording.Agree(ranks, "it", "them"), a.callNames(waiters))
 	}
 	f.Summary += "."
 	// The straggler may yet send the right message, so a near miss is only a hint.
@@ -89,10 +89,10 @@ func (a *analysis) describeWorker(rank int) snapshot.Evidence {
 
 func (a *analysis) unseenPeer(hidden []node) snapshot.Finding {
 	ranks, waiters := a.owners(hidden), a.directWaiters(hidden)
-	waits := phrase.Subject(waiters, "waits", "wait") + " in " + a.callNames(waiters)
+	waits := wording.Subject(waiters, "waits", "wait") + " in " + a.callNames(waiters)
 	if !ranks.IsZero() {
 		f := a.finding(snapshot.UnseenPeer, ranks)
-		f.Summary = fmt.Sprintf("%s for %s, which could not be read.", waits, phrase.Ranks(ranks))
+		f.Summary = fmt.Sprintf("%s for %s, which could not be read.", waits, wording.Ranks(ranks))
 		f.Evidence = append(a.evidence(ranks, nil), a.evidence(waiters, nil)...)
 		f.Advice = "Run pdbg doctor to see what stands in the way."
 		return f
@@ -110,7 +110,7 @@ func (a *analysis) unseenPeer(hidden []node) snapshot.Finding {
 	f := a.finding(snapshot.UnseenPeer, waiters)
 	f.Summary = waits + " for a process outside this job."
 	if len(jobs) > 0 {
-		f.Summary = waits + " for " + phrase.List(slices.Sorted(maps.Keys(jobs)), 3) + "."
+		f.Summary = waits + " for " + wording.List(slices.Sorted(maps.Keys(jobs)), 3) + "."
 	}
 	f.Evidence = a.evidence(waiters, nil)
 	f.Advice = "Look at the other job too: pdbg dump takes several targets."

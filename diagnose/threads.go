@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -21,7 +21,7 @@ func (a *analysis) checkThreads(r *rankState) {
 			continue
 		}
 		r.doubt = "another thread could still call MPI"
-		atWork := t.State == snapshot.StateRunning || phrase.InTimedSleep(t) || phrase.InIO(t)
+		atWork := t.State == snapshot.StateRunning || wording.InTimedSleep(t) || wording.InIO(t)
 		if atWork && r.worker == nil && r.ThreadLevel != snapshot.ThreadSingle {
 			r.worker = t
 		}
@@ -63,19 +63,19 @@ const (
 
 func kindOf(frames []snapshot.Frame) stackKind {
 	inner := slices.IndexFunc(frames, func(f snapshot.Frame) bool {
-		return f.Origin == snapshot.OriginProgram && !phrase.HasModule(f, openMP...) && !phrase.HasModule(f, workerPools...)
+		return f.Origin == snapshot.OriginProgram && !wording.HasModule(f, openMP...) && !wording.HasModule(f, workerPools...)
 	})
 	if inner < 0 {
 		// An interpreter's frames may stand for Python code that could not be read.
-		if slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return phrase.HasModule(f, "python", "libpython") }) {
+		if slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return wording.HasModule(f, "python", "libpython") }) {
 			return inProgram
 		}
 		// The C library's own threads run timers and I/O, and then the program's
 		// code. So does an OpenMP worker that is anywhere but in its run-time.
 		owned := func(f snapshot.Frame) bool {
-			return f.Origin == snapshot.OriginMPI || phrase.HasModule(f, workerPools...)
+			return f.Origin == snapshot.OriginMPI || wording.HasModule(f, workerPools...)
 		}
-		if !slices.ContainsFunc(frames, owned) && (len(frames) == 0 || !phrase.HasModule(frames[0], openMP...)) {
+		if !slices.ContainsFunc(frames, owned) && (len(frames) == 0 || !wording.HasModule(frames[0], openMP...)) {
 			return inProgram
 		}
 		return libraryOnly
@@ -86,7 +86,7 @@ func kindOf(frames []snapshot.Frame) stackKind {
 	callee := frames[inner-1]
 	// libgomp's barriers end in a jump to a function without a symbol. So do
 	// its locks, but those are not held by a thread that is idle.
-	if (callee.Function == "" && phrase.HasModule(callee, openMP...)) ||
+	if (callee.Function == "" && wording.HasModule(callee, openMP...)) ||
 		slices.ContainsFunc(joins, func(name string) bool { return strings.HasPrefix(callee.Function, name) }) {
 		return joining
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -141,25 +141,25 @@ func (a *analysis) explainDispute(d *dispute) snapshot.Finding {
 	for _, side := range d.sides {
 		e, ranks := d.events[side[0]], snapshot.NewRankSet(side...)
 		if one.Call == other.Call && e.Root != nil {
-			parts = append(parts, fmt.Sprintf("%s named root %d", phrase.Ranks(ranks), *e.Root))
+			parts = append(parts, fmt.Sprintf("%s named root %d", wording.Ranks(ranks), *e.Root))
 		} else {
-			parts = append(parts, phrase.Ranks(ranks)+" called "+e.Call)
+			parts = append(parts, wording.Ranks(ranks)+" called "+e.Call)
 		}
 	}
 	f := a.finding(snapshot.CollectiveMismatch, odd)
-	where := "collective " + phrase.Number(d.number) + " on " + a.job.CommName(d.comm, one.Comm)
+	where := "collective " + wording.Number(d.number) + " on " + a.job.CommName(d.comm, one.Comm)
 	f.Advice = "All members of a communicator must call the same collectives in the same order. Look for a branch or a loop count that depends on the rank."
 	if one.Call == other.Call {
 		where, f.Advice = one.Call+", "+where, "All members must name the same root. Look for a root that depends on the rank, or is a rank of another communicator."
 	}
-	f.Summary = "In " + where + ", " + phrase.List(parts[:last], 3) + ", but " + parts[last] + "."
+	f.Summary = "In " + where + ", " + wording.List(parts[:last], 3) + ", but " + parts[last] + "."
 	describe := func(rank int) snapshot.Evidence {
 		e, r := d.events[rank], &a.ranks[rank]
 		row := snapshot.Evidence{Text: a.job.Event(e), File: e.File, Line: e.Line}
 		if now := a.job.Rank(r.Rank); e.Thread != 0 {
 			row.Function = now.Function
 		} else if r.State != snapshot.StateExited {
-			row.Details = []string{"now: " + now.Text + "  " + phrase.Line(now.File, now.Line)}
+			row.Details = []string{"now: " + now.Text + "  " + wording.Line(now.File, now.Line)}
 		}
 		return row
 	}
@@ -206,7 +206,7 @@ func (a *analysis) epochDetails(rank int) []string {
 	for i := range min(len(lines), mostRequests) {
 		e := &t.Epochs[i]
 		if rivals := a.locks[lock{e.WindowID, e.Peers.Min()}]; e.Exclusive && len(rivals) > 1 {
-			lines[i] += "; asked for by " + phrase.Ranks(snapshot.NewRankSet(rivals...))
+			lines[i] += "; asked for by " + wording.Ranks(snapshot.NewRankSet(rivals...))
 		}
 	}
 	return lines
@@ -216,7 +216,7 @@ func (a *analysis) epochDetails(rank int) []string {
 func (a *analysis) unreadyPartitions(f *snapshot.Finding, from, to int) {
 	for _, op := range a.ranks[from].Queues.Sends {
 		if op.Peer == to && op.Ready < op.Partitions {
-			f.Summary = fmt.Sprintf("A partitioned send of rank %d to rank %d has only %s.", from, to, phrase.Partitions(&op, snapshot.ListSends))
+			f.Summary = fmt.Sprintf("A partitioned send of rank %d to rank %d has only %s.", from, to, wording.Partitions(&op, snapshot.ListSends))
 			f.Advice = "Every partition needs its MPI_Pready before the transfer can finish."
 		}
 	}
@@ -237,8 +237,8 @@ func (a *analysis) neverReceived() []snapshot.Finding {
 		}
 	}
 	f := a.finding(snapshot.NeverReceived, senders)
-	f.Summary = fmt.Sprintf("%s sent %s that %s had not received by MPI_Finalize.", phrase.Capital(phrase.Ranks(senders)),
-		phrase.Count(int(total), "message"), phrase.Ranks(snapshot.NewRankSet(slices.DeleteFunc(receivers, func(r int) bool { return !a.inJob(r) })...)))
+	f.Summary = fmt.Sprintf("%s sent %s that %s had not received by MPI_Finalize.", wording.Capital(wording.Ranks(senders)),
+		wording.Count(int(total), "message"), wording.Ranks(snapshot.NewRankSet(slices.DeleteFunc(receivers, func(r int) bool { return !a.inJob(r) })...)))
 	f.Evidence = a.fold(senders, func(rank int) snapshot.Evidence {
 		left := a.ranks[rank].Queues.Trace.Unreceived
 		e := snapshot.Evidence{Text: a.job.Traffic(&left[0]), File: left[0].File, Line: left[0].Line}
@@ -246,7 +246,7 @@ func (a *analysis) neverReceived() []snapshot.Finding {
 			e.Details = append(e.Details, a.job.Traffic(&left[i])+a.job.Posted(left[i].Posting))
 		}
 		if len(left) > mostEnvelopes {
-			e.Details = append(e.Details, "and "+phrase.Count(len(left)-mostEnvelopes, "more envelope"))
+			e.Details = append(e.Details, "and "+wording.Count(len(left)-mostEnvelopes, "more envelope"))
 		}
 		return e
 	})

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -48,18 +48,18 @@ func (a *analysis) flood() []snapshot.Finding {
 		return nil
 	}
 	f := a.finding(snapshot.UnexpectedFlood, ranks)
-	most := phrase.Count(unexpectedCount(&a.ranks[top]), "unexpected message")
-	f.Summary = phrase.Subject(ranks, "holds ", "hold up to ") + most + "."
+	most := wording.Count(unexpectedCount(&a.ranks[top]), "unexpected message")
+	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + most + "."
 	f.Advice = "They cost memory and slow down every receive. Receive them sooner, or hold the senders back, as with an occasional MPI_Ssend."
 	e := snapshot.Evidence{Ranks: snapshot.NewRankSet(top), Text: most}
 	groups := unexpectedGroups(&a.ranks[top].Queues)
 	for _, g := range groups[:min(len(groups), mostGroups)] {
 		op := &snapshot.Op{Peer: g.Peer, Tag: g.Tag}
-		e.Details = append(e.Details, fmt.Sprintf("%s from %s, %s, %s: %s in all", phrase.Number(int64(g.Count)),
-			a.job.Peer(op), a.job.Tag(op), a.job.CommName(g.CommID, g.Comm), phrase.Bytes(g.Bytes)))
+		e.Details = append(e.Details, fmt.Sprintf("%s from %s, %s, %s: %s in all", wording.Number(int64(g.Count)),
+			a.job.Peer(op), a.job.Tag(op), a.job.CommName(g.CommID, g.Comm), wording.Bytes(g.Bytes)))
 	}
 	if len(groups) > mostGroups {
-		e.Details = append(e.Details, "and "+phrase.Count(len(groups)-mostGroups, "smaller group"))
+		e.Details = append(e.Details, "and "+wording.Count(len(groups)-mostGroups, "smaller group"))
 	}
 	f.Evidence = []snapshot.Evidence{e}
 	return []snapshot.Finding{f}
@@ -91,7 +91,7 @@ func (a *analysis) commLeak() []snapshot.Finding {
 		return nil
 	}
 	f := a.finding(snapshot.CommLeak, ranks)
-	f.Summary = phrase.Subject(ranks, "holds ", "hold up to ") + phrase.Count(a.ranks[top].Comms, "communicator") + "."
+	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + wording.Count(a.ranks[top].Comms, "communicator") + "."
 	f.Advice = "Libraries run out of them. Look for MPI_Comm_dup or MPI_Comm_split in a loop without MPI_Comm_free."
 	return []snapshot.Finding{f}
 }
@@ -151,9 +151,9 @@ func (a *analysis) odd(setting string, values variants) []snapshot.Finding {
 	slices.SortStableFunc(rows, func(e, f snapshot.Evidence) int {
 		return cmp.Or(cmp.Compare(f.Ranks.Len(), e.Ranks.Len()), cmp.Compare(e.Ranks.Min(), f.Ranks.Min()))
 	})
-	ranks := phrase.RanksOf(rows[1:])
+	ranks := wording.RanksOf(rows[1:])
 	f := a.finding(snapshot.SetupDiffers, ranks)
-	f.Summary = phrase.Subject(ranks, "differs", "differ") + " from the rest in " + setting + "."
+	f.Summary = wording.Subject(ranks, "differs", "differ") + " from the rest in " + setting + "."
 	f.Evidence = rows[:min(len(rows), mostRows)]
 	f.Advice = "Unless that is meant, make it the same everywhere: ranks that disagree on a library or a protocol can hang."
 	return []snapshot.Finding{f}

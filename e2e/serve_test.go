@@ -20,8 +20,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	pdbgv1 "github.com/pdbg/pdbg/api/pdbg/v1"
-	"github.com/pdbg/pdbg/internal/mpitest"
-	"github.com/pdbg/pdbg/internal/runkey"
+	"github.com/pdbg/pdbg/internal/base/mtls"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 // serve starts `pdbg serve` and returns it with its address.
@@ -52,7 +52,7 @@ func TestServeRefusesStrangers(t *testing.T) {
 		if info, err := os.Stat(keyFile); err != nil || info.Mode().Perm() != 0o600 {
 			t.Errorf("the key file: %v, %v", info.Mode(), err)
 		}
-		other, err := runkey.New()
+		other, err := mtls.New()
 		mpitest.Must(t, err)
 		pair, err := tls.X509KeyPair(other, other)
 		mpitest.Must(t, err)

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/pdbg/pdbg/internal/usercache"
+	"github.com/pdbg/pdbg/internal/base/usercache"
 )
 
 // shimName is the name of the process that holds the MPIR symbols.

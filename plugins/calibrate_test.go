@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 func TestCalibratedLayoutsAreExact(t *testing.T) {

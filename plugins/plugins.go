@@ -7,18 +7,18 @@ import (
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/ch4"
 	"github.com/pdbg/pdbg/plugins/internal/cm"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/ob1"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
-	"github.com/pdbg/pdbg/plugins/internal/ucx"
+	"github.com/pdbg/pdbg/plugins/internal/pmlucx"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 var openMPIEngines = openmpi.Engines{
 	"cm":  cm.Open,
 	"ob1": ob1.Open,
-	"ucx": ucx.Open,
+	"ucx": pmlucx.Open,
 }
 
 // families are the MPI libraries, each known by a symbol that it defines.
@@ -39,7 +39,7 @@ func Bind(p *msgq.Process) msgq.Reader { return withTrace(p, bind(p)) }
 
 func bind(p *msgq.Process) msgq.Reader {
 	// Trying the likely names first saves reading the others' symbols.
-	for _, scope := range []remote.Scope{remote.Named(p, "libmpi"), p.Modules} {
+	for _, scope := range []procmem.Scope{procmem.Named(p, "libmpi"), p.Modules} {
 		for _, family := range families {
 			if library := scope.Definer(family.marker); library != nil {
 				return family.bind(p, library)
@@ -52,7 +52,7 @@ func bind(p *msgq.Process) msgq.Reader {
 // Join completes a job's queues once all its ranks have been read: some
 // libraries keep a send's envelope only at the receiver.
 func Join(job *snapshot.Job) {
-	tally.Join(job)
+	collect.Join(job)
 	joinTrace(job)
 }
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/snapshot"

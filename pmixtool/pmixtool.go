@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
 // childName is the whole command line of the child process.

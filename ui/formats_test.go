@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/safetext"
-	"github.com/pdbg/pdbg/internal/synthetic"
+	"github.com/pdbg/pdbg/internal/base/safetext"
+	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/dot"
+	"github.com/pdbg/pdbg/ui/internal/html"
 	"github.com/pdbg/pdbg/ui/internal/junit"
-	"github.com/pdbg/pdbg/ui/internal/page"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
 
@@ -36,7 +36,7 @@ func Diff(w io.Writer, a, b *snapshot.Snapshot, o Options) error {
 }
 
 // HTML writes a page that needs no other file and no network.
-func HTML(w io.Writer, s *snapshot.Snapshot) error { return page.Write(w, s) }
+func HTML(w io.Writer, s *snapshot.Snapshot) error { return html.Write(w, s) }
 
 // JUnit writes a test report for CI systems, with a suite for each job.
 func JUnit(w io.Writer, s *snapshot.Snapshot) error { return junit.Write(w, s) }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/safetext"
-	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/internal/base/safetext"
+	"github.com/pdbg/pdbg/internal/base/version"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/console"
-	"github.com/pdbg/pdbg/internal/safetext"
+	"github.com/pdbg/pdbg/internal/base/safetext"
+	"github.com/pdbg/pdbg/internal/control/console"
 )
 
 func init() { commands = append(commands, execCommand) }

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pdbg/pdbg/internal/base/usercache"
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
-	"github.com/pdbg/pdbg/internal/usercache"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -121,7 +121,7 @@ func heldRanks(job *snapshot.Job) (held snapshot.RankSet, starting bool) {
 		}):
 			ranks = append(ranks, i)
 		case r.State == snapshot.StateExited:
-		case phrase.Unread(r), r.Phase == snapshot.PhaseBeforeInit, r.Phase == snapshot.PhaseInitializing,
+		case wording.Unread(r), r.Phase == snapshot.PhaseBeforeInit, r.Phase == snapshot.PhaseInitializing,
 			r.Call != nil && mpicall.ClassOf(r.Call.Name) == mpicall.Init:
 			starting = true
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/internal/safetext"
+	"github.com/pdbg/pdbg/internal/base/safetext"
 )
 
 func init() { commands = append(commands, jobsCommand) }

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/internal/console"
+	"github.com/pdbg/pdbg/internal/control/console"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/server"
+	"github.com/pdbg/pdbg/internal/service/server"
 )
 
 func init() { commands = append(commands, serveCommand) }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/internal/hostlist"
+	"github.com/pdbg/pdbg/internal/base/hostlist"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

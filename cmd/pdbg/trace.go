@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/usercache"
+	"github.com/pdbg/pdbg/internal/base/usercache"
 	"github.com/pdbg/pdbg/plugins"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/version"
+	"github.com/pdbg/pdbg/internal/base/version"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

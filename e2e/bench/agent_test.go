@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pdbg/pdbg/internal/mpitest"
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 // BenchmarkAgent is the peak memory of an agent that watches and looks at 96

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/mpitest"
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 // BenchmarkWatch runs a healthy job with a rank on every processor, with and

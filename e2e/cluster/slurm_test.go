@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

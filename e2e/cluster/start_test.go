@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 func TestStopAtStartAcrossNodes(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/e2e/internal/sentinel"
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 // TestKillingAgents signals the agents, the front end or both in the middle of

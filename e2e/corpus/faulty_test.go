@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/mpitest"
-	"github.com/pdbg/pdbg/internal/tripwire"
+	"github.com/pdbg/pdbg/internal/base/perfwatch"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -43,7 +43,7 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 // nor any telling a slow rank from a stuck one.
 func uncounted(s *snapshot.Snapshot) bool {
 	const anyAddress = 1 << 20
-	wire, err := tripwire.New(os.Getpid(), anyAddress)
+	wire, err := perfwatch.New(os.Getpid(), anyAddress)
 	if err == nil {
 		wire.Close()
 	}

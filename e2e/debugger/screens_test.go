@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/diagnose"
-	"github.com/pdbg/pdbg/internal/mpitest"
-	"github.com/pdbg/pdbg/internal/synthetic"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

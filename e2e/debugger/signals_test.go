@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/console"
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/control/console"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 func TestControlLosesNoSignal(t *testing.T) {

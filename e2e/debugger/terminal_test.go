@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 // terminal is pdbg in a tmux server of its own, 80 columns by 24 rows.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

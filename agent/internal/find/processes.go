@@ -9,7 +9,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent/internal/capture"
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

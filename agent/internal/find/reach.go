@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/hostlist"
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/hostlist"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"
 )

@@ -4,7 +4,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/mpir"
 )
 

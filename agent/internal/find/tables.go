@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/hostlist"
+	"github.com/pdbg/pdbg/internal/base/hostlist"
 	"github.com/pdbg/pdbg/mpir"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"

@@ -12,19 +12,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
-	"github.com/pdbg/pdbg/agent/internal/tree"
 	"github.com/pdbg/pdbg/pmixtool"
 )
 
 // Method starts agents on hosts. It returns once it can do no more for them,
 // which may be only when they exit; ctx ends with the session.
-type Method func(ctx context.Context, c *tree.Cluster, hosts []string)
+type Method func(ctx context.Context, c *fanout.Cluster, hosts []string)
 
 // Agents tries the methods in turn on the hosts that still lack an agent: the
 // next once one has given up or seems stuck. It returns when all hosts have an
 // agent, when all methods have given up, or when none has joined for patience.
-func Agents(ctx context.Context, c *tree.Cluster, patience time.Duration, methods ...Method) {
+func Agents(ctx context.Context, c *fanout.Cluster, patience time.Duration, methods ...Method) {
 	stuckAfter := patience / time.Duration(len(methods))
 	gaveUp := make(chan struct{}, len(methods))
 	next, overall := time.NewTimer(0), time.NewTimer(patience)
@@ -54,14 +54,14 @@ func Agents(ctx context.Context, c *tree.Cluster, patience time.Duration, method
 	}
 }
 
-func invite(c *tree.Cluster, host string) []byte {
+func invite(c *fanout.Cluster, host string) []byte {
 	encoded, _ := json.Marshal(c.Invitation(host)) // strings and bytes always encode
 	return append(encoded, '\n')
 }
 
 // PMIx has the job's launcher start the agents, as debugger daemons.
 func PMIx(server pmixtool.Server) Method {
-	return func(ctx context.Context, c *tree.Cluster, hosts []string) {
+	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
 		self, err := os.Executable()
 		if err == nil {
 			// The launcher would end the job over a daemon that fails, as this
@@ -107,7 +107,7 @@ func Together(methods []Method) []Method {
 	if len(methods) == 0 {
 		return nil
 	}
-	return []Method{func(ctx context.Context, c *tree.Cluster, hosts []string) {
+	return []Method{func(ctx context.Context, c *fanout.Cluster, hosts []string) {
 		var running sync.WaitGroup
 		for _, method := range methods {
 			running.Go(func() { method(ctx, c, hosts) })

@@ -13,15 +13,15 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/slurm"
-	"github.com/pdbg/pdbg/agent/internal/tree"
 )
 
 // Srun starts the agents as a step that overlaps the job's own. With ship set,
 // Slurm copies the binary to each node first.
 func Srun(job string, within []string, ship bool) Method {
-	return func(ctx context.Context, c *tree.Cluster, hosts []string) {
+	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
 		if hosts = common(hosts, within); len(hosts) == 0 {
 			return
 		}

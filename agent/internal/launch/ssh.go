@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
-	"github.com/pdbg/pdbg/agent/internal/tree"
-	"github.com/pdbg/pdbg/internal/hostlist"
+	"github.com/pdbg/pdbg/internal/base/hostlist"
 )
 
 const (
@@ -40,7 +40,7 @@ func Rsh(rsh []string) Method {
 	if len(rsh) == 0 {
 		rsh = defaultRsh
 	}
-	return func(ctx context.Context, c *tree.Cluster, hosts []string) {
+	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
 		var logins sync.WaitGroup
 		turns := make(chan struct{}, parallelLogins)
 		for _, host := range hosts {

@@ -1,7 +1,7 @@
 package node
 
 import (
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

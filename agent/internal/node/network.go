@@ -3,7 +3,7 @@ package node
 import (
 	"os"
 
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/peer"
+	"github.com/pdbg/pdbg/internal/base/peercred"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -50,7 +50,7 @@ func (n *Node) serveLooks(ctx context.Context) {
 func (n *Node) serveOther(ctx context.Context, conn *net.UnixConn) {
 	defer conn.Close()
 	want := make([]byte, 1)
-	if who, err := peer.Of(conn); err != nil || !who.Trusted() {
+	if who, err := peercred.Of(conn); err != nil || !who.Trusted() {
 		return
 	}
 	if _, err := conn.Read(want); err != nil {
@@ -81,7 +81,7 @@ func dialWatcher(pid int, want byte) (*net.UnixConn, error) {
 		return nil, err
 	}
 	_ = conn.SetDeadline(time.Now().Add(sharePatience))
-	who, err := peer.Of(conn)
+	who, err := peercred.Of(conn)
 	if err == nil && who.PID != pid {
 		err = errors.New("another process holds the socket")
 	}

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/hostlist"
+	"github.com/pdbg/pdbg/internal/base/hostlist"
 )
 
 // AgentStep is the name of the steps that run pdbg's agents.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/mpitest"
-	"github.com/pdbg/pdbg/internal/procfs"
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
 // Compile returns the program.

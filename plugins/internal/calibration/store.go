@@ -10,10 +10,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/pdbg/pdbg/internal/usercache"
+	"github.com/pdbg/pdbg/internal/base/usercache"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // unsaved has the layouts learnt so far, by their names in the cache.
@@ -26,7 +26,7 @@ var unsaved struct {
 // the calibration job it calls learn with the address of the job's buffer; in
 // any other it loads what was saved.
 func Source[L any](p *msgq.Process, m msgq.Module, learn func(l *L, buffer uint64)) layout.Source[L] {
-	buffer := remote.Named(p).Optional("pdbg_calibration")
+	buffer := procmem.Named(p).Optional("pdbg_calibration")
 	return layout.Source[L]{Origin: layout.Calibration, Urgent: buffer != 0, Learn: func(l *L) {
 		// The name changes with the fields that pdbg wants.
 		var zero L
@@ -34,14 +34,14 @@ func Source[L any](p *msgq.Process, m msgq.Module, learn func(l *L, buffer uint6
 		if buffer == 0 {
 			file, found := usercache.Find(name)
 			if text, err := os.ReadFile(file); !found || err != nil || json.Unmarshal(text, l) != nil {
-				remote.Fail("run `pdbg doctor --calibrate -- mpirun -n 2`")
+				procmem.Fail("run `pdbg doctor --calibrate -- mpirun -n 2`")
 			}
 			return
 		}
 		learn(l, buffer)
 		text, err := json.MarshalIndent(l, "", "\t")
 		if err != nil {
-			remote.Fail("%w", err)
+			procmem.Fail("%w", err)
 		}
 		unsaved.Lock()
 		defer unsaved.Unlock()

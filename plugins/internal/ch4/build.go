@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/pdbg/pdbg/msgq"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // build is what the library says of itself.
@@ -22,10 +22,10 @@ var (
 
 // buildOf reads the constants that MPI_Get_library_version prints. They have
 // no symbols in most builds, but the version follows soon after the device.
-func buildOf(v *remote.View, library msgq.Module) build {
+func buildOf(v *procmem.View, library msgq.Module) build {
 	const near = 16 << 10
 	once, _ := builds.LoadOrStore(library.ID(), sync.OnceValue(func() build {
-		scope := remote.Scope{library}
+		scope := procmem.Scope{library}
 		device, version := v.PeekBytes(scope.Optional("MPII_Version_device"), maxName), v.PeekBytes(scope.Optional("MPII_Version_string"), maxName)
 		if len(device) == 0 || len(version) == 0 {
 			rodata, _ := library.Section(".rodata")
@@ -60,7 +60,7 @@ var newcomers = []struct{ release, symbol string }{
 
 // buildBySymbols tells a build from its variables. A static link leaves the
 // constants out unless the program asks for the version.
-func buildBySymbols(scope remote.Scope) (b build) {
+func buildBySymbols(scope procmem.Scope) (b build) {
 	has := func(symbol string) bool { return scope.Optional(symbol) != 0 }
 	if has("MPIDI_global") {
 		b.device = "ch4"

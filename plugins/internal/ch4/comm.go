@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -23,7 +23,7 @@ const (
 type comm struct {
 	addr          uint64
 	send, receive uint32
-	read          *tally.Comm
+	read          *collect.Comm
 }
 
 // listComms finds the communicators, the library's own too.
@@ -52,16 +52,16 @@ func (w *walk) listComms() {
 }
 
 // parent returns the program's communicator that c is, or is a part of.
-func (w *walk) parent(c *comm) *tally.Comm {
+func (w *walk) parent(c *comm) *collect.Comm {
 	return w.describe(cmp.Or(w.receiving[c.receive&^contextLibrary], c))
 }
 
-func (w *walk) describe(c *comm) *tally.Comm {
+func (w *walk) describe(c *comm) *collect.Comm {
 	if c.read != nil {
 		return c.read
 	}
 	inter := w.Int(c.addr+w.commKind) != 0
-	d := &tally.Comm{Name: w.PeekString(c.addr+w.commName, maxName), Rank: w.Int(c.addr + w.commRank)}
+	d := &collect.Comm{Name: w.PeekString(c.addr+w.commName, maxName), Rank: w.Int(c.addr + w.commRank)}
 	switch {
 	case w.commMap == 0 && inter:
 		d.Local, d.Remote = w.group(w.Word(c.addr+w.commLocalGroup)), w.group(w.Word(c.addr+w.commRemoteGroup))
@@ -75,7 +75,7 @@ func (w *walk) describe(c *comm) *tally.Comm {
 	d.Remote = cmp.Or(d.Remote, d.Local)
 	number := uint64(min(c.send, c.receive) >> contextPrefixShift)
 	if d.Identify(number); c.addr == w.data.Start+w.world {
-		d.ID = tally.WorldID
+		d.ID = collect.WorldID
 	}
 	if d.Name == "" {
 		d.Name = "comm " + strconv.FormatUint(number, 10)
@@ -89,17 +89,17 @@ const maxGroup = 1 << 22
 
 // members returns the group of n processes, each given as the number of its
 // job, 0 for the rank's own, and its rank there.
-func members(n int, at func(i int) (job, rank int)) *tally.Group {
-	remote.Require(n >= 0 && n <= maxGroup, "a group has a sane size")
-	list := make([]tally.Member, n)
+func members(n int, at func(i int) (job, rank int)) *collect.Group {
+	procmem.Require(n >= 0 && n <= maxGroup, "a group has a sane size")
+	list := make([]collect.Member, n)
 	for i := range list {
 		job, rank := at(i)
 		if list[i].Rank = rank; job != 0 {
 			list[i].Job = "connected-" + strconv.Itoa(job)
 		}
-		remote.Require(rank >= 0 && rank < snapshot.MaxRanks, "a process has a sane rank")
+		procmem.Require(rank >= 0 && rank < snapshot.MaxRanks, "a process has a sane rank")
 	}
-	return tally.NewGroup(list, "")
+	return collect.NewGroup(list, "")
 }
 
 // The fields of MPIR_Group: its members are a table, or a first and a stride.
@@ -109,7 +109,7 @@ const (
 	groupMembers  = 3 * word
 )
 
-func (w *walk) group(addr uint64) *tally.Group {
+func (w *walk) group(addr uint64) *collect.Group {
 	table, first, stride := w.U8(addr+groupHasTable) != 0, w.Word(addr+groupMembers), w.Word(addr+groupMembers+word)
 	return members(w.Int(addr+groupSize), func(i int) (job, rank int) {
 		id := first + uint64(i)*stride
@@ -139,10 +139,10 @@ const (
 	mapNone    = 11 // not halved
 )
 
-func (w *walk) rankMap(addr uint64) *tally.Group {
+func (w *walk) rankMap(addr uint64) *collect.Group {
 	mode, own := w.Int(addr), w.Int(addr+mapJob)
 	first, stride, block, table := w.Int(addr+mapFirst), w.Int(addr+mapStride), w.Int(addr+mapBlock), w.Word(addr+mapTable)
-	remote.Require(mode >= 0 && mode < mapNone && (mode/2 != mapBlocks || block > 0), "a rank map has a known mode")
+	procmem.Require(mode >= 0 && mode < mapNone && (mode/2 != mapBlocks || block > 0), "a rank map has a known mode")
 	return members(w.Int(addr+mapLength), func(i int) (job, rank int) {
 		switch mode / 2 {
 		case mapDirect:
@@ -162,7 +162,7 @@ func (w *walk) rankMap(addr uint64) *tally.Group {
 }
 
 // CommAt implements tally.Library.
-func (w *walk) CommAt(value uint64) *tally.Comm {
+func (w *walk) CommAt(value uint64) *collect.Comm {
 	if c := w.commAt[value]; c != nil {
 		return w.parent(c)
 	}
@@ -170,7 +170,7 @@ func (w *walk) CommAt(value uint64) *tally.Comm {
 }
 
 // CommOf implements trace.Handles.
-func (w *walk) CommOf(handle uint64) *tally.Comm {
+func (w *walk) CommOf(handle uint64) *collect.Comm {
 	if c := w.commByHandle[uint32(handle)]; c != nil {
 		return w.describe(c)
 	}
@@ -179,7 +179,7 @@ func (w *walk) CommOf(handle uint64) *tally.Comm {
 
 // ObjectComm implements tally.Library. A window points to its communicator. A
 // file is ROMIO's: it starts with a magic number, and holds a handle.
-func (w *walk) ObjectComm(c *tally.Call) *tally.Comm {
+func (w *walk) ObjectComm(c *collect.Call) *collect.Comm {
 	const search, fileMagic = 256, 2487376
 	for _, object := range c.Live() {
 		head, _ := w.Peek(object)

@@ -7,10 +7,10 @@ import (
 	"sync"
 
 	"github.com/pdbg/pdbg/plugins/internal/layout"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
-const word = remote.WordSize
+const word = procmem.WordSize
 
 // The predefined communicators' handles and contexts, fixed by MPICH's ABI.
 const (
@@ -53,7 +53,7 @@ func (w *walk) findWorld() (world, name, size uint64) {
 	for from := 0; ; {
 		at := bytes.Index(data[from:], []byte("MPI_COMM_WORLD\x00"))
 		if at < 0 {
-			remote.Fail("%w", errNoWorld)
+			procmem.Fail("%w", errNoWorld)
 		}
 		at += from
 		from = at + 1
@@ -94,7 +94,7 @@ func (w *walk) locateAs(part, symbol string, is func(addr, value uint64) bool) u
 		}
 	}
 	start, size := w.region(symbol)
-	start = remote.AlignUp(start, word)
+	start = procmem.AlignUp(start, word)
 	at, ok := w.Find(start, size, func(at, value uint64) bool { return value != 0 && is(start+at, value) })
 	if !ok {
 		return 0
@@ -106,10 +106,10 @@ func (w *walk) locateAs(part, symbol string, is func(addr, value uint64) bool) u
 func (w *walk) learn() *layout.Learnt[fields] {
 	var missing error
 	var learnt *layout.Learnt[fields]
-	err := remote.Try(func() {
+	err := procmem.Try(func() {
 		learnt = layouts.Learn(w.library, func(*fields) {}, layout.Source[fields]{Origin: layout.Shape, Learn: func(f *fields) {
-			if missing = remote.Try(func() { f.world, f.commName, f.commSize = w.findWorld() }); missing != nil {
-				remote.Fail("%w", missing)
+			if missing = procmem.Try(func() { f.world, f.commName, f.commSize = w.findWorld() }); missing != nil {
+				procmem.Fail("%w", missing)
 			}
 			w.commShape(f)
 			w.poolShape(f)
@@ -120,7 +120,7 @@ func (w *walk) learn() *layout.Learnt[fields] {
 		err = missing
 	}
 	if err != nil {
-		remote.Fail("%w", err)
+		procmem.Fail("%w", err)
 	}
 	return learnt
 }
@@ -129,7 +129,7 @@ func (w *walk) learn() *layout.Learnt[fields] {
 func (w *walk) commShape(f *fields) {
 	world, self := f.world, f.world+f.commSize
 	for f.commContext = word; ; f.commContext += 4 {
-		remote.Require(f.commContext < f.commName, "MPI_COMM_SELF has its context")
+		procmem.Require(f.commContext < f.commName, "MPI_COMM_SELF has its context")
 		if first := w.U32(self + f.commContext); first == selfContext<<16|selfContext {
 			f.contextWidth = 2
 			break
@@ -140,10 +140,10 @@ func (w *walk) commShape(f *fields) {
 	}
 	after := f.commContext + 2*f.contextWidth
 	if w.Int(self+after) == 0 { // 5.0: rank, size, group, kind
-		f.commRank, f.commLocalGroup = after, remote.AlignUp(after+8, word)
+		f.commRank, f.commLocalGroup = after, procmem.AlignUp(after+8, word)
 		f.commKind, f.commRemoteGroup = f.commLocalGroup+word, f.commName-2*word
 		size := w.Int(world + after + 4)
-		remote.Require(w.Int(w.Word(self+f.commLocalGroup)+groupSize) == 1 && w.Int(w.Word(world+f.commLocalGroup)+groupSize) == size &&
+		procmem.Require(w.Int(w.Word(self+f.commLocalGroup)+groupSize) == 1 && w.Int(w.Word(world+f.commLocalGroup)+groupSize) == size &&
 			w.Int(world+f.commRemoteGroup-4) == size, "the predefined communicators have their groups")
 	} else { // before: size, rank
 		f.commRank, f.commKind = after+4, f.commName-4
@@ -153,7 +153,7 @@ func (w *walk) commShape(f *fields) {
 				w.Int(world+at)/2 == mapDirect && w.Int(world+at+mapLength) == size && w.Int(self+at+mapSize) == mapNone
 		})
 	}
-	remote.Require(w.Int(self+f.commRank) == 0 && w.Int(world+f.commKind) == 0 && w.U16(world+f.commContext) == 0,
+	procmem.Require(w.Int(self+f.commRank) == 0 && w.Int(world+f.commKind) == 0 && w.U16(world+f.commContext) == 0,
 		"the predefined communicators are as MPI defines them")
 }
 
@@ -164,7 +164,7 @@ func (w *walk) poolShape(f *fields) {
 	data := w.PeekBytes(start, w.data.End-start)
 	u32 := func(at uint64) uint64 { return uint64(binary.LittleEndian.Uint32(data[at:])) }
 	each := func(visit func(at uint64)) {
-		for at := remote.AlignUp(start, word) - start; at+allocSize <= uint64(len(data)); at += word {
+		for at := procmem.AlignUp(start, word) - start; at+allocSize <= uint64(len(data)); at += word {
 			visit(at)
 		}
 	}
@@ -181,7 +181,7 @@ func (w *walk) poolShape(f *fields) {
 			}
 		}
 	}
-	remote.Require(f.allocKind != 0, "there is a pool of communicators")
+	procmem.Require(f.allocKind != 0, "there is a pool of communicators")
 	for _, at := range statics {
 		if size := u32(at + f.allocKind + 4); u32(at+f.allocKind) == kindRequest && size%word == 0 && size >= 16*word && size < 1<<16 {
 			f.requestSize = size
@@ -197,7 +197,7 @@ func (w *walk) poolShape(f *fields) {
 			f.datatypes = at
 		}
 	})
-	remote.Require(f.datatypes != 0 && len(f.requests) > 0, "there are pools of datatypes and requests")
+	procmem.Require(f.datatypes != 0 && len(f.requests) > 0, "there are pools of datatypes and requests")
 	f.requestComm = 4 * word
 	if w.release == "4.0" { // it has one more pointer first
 		f.requestComm += word

@@ -3,7 +3,7 @@ package ch4
 import (
 	"github.com/pdbg/pdbg/plugins/internal/calibration"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // message is the layout of the part of a request that ch4's own matching uses,
@@ -51,14 +51,14 @@ func (w *walk) learnMessage() {
 	// A calibration comes first, since a vendor may have changed a release's layout.
 	learnt := messages.Learn(w.library,
 		func(m *message) {
-			remote.Require(m.Device > w.requestComm+requestUnion && m.Device+m.Datatype+4*word < w.requestSize && m.Context < m.Datatype,
+			procmem.Require(m.Device > w.requestComm+requestUnion && m.Device+m.Datatype+4*word < w.requestSize && m.Context < m.Datatype,
 				"a request has room for its fields")
 		},
 		calibration.Source(w.process, w.library, w.calibrate),
 		layout.Source[message]{Origin: layout.Table, Learn: func(m *message) {
 			var known bool
 			if *m, known = messageTables[w.release]; !known {
-				remote.Fail("there is none for %s", w.name)
+				procmem.Fail("there is none for %s", w.name)
 			}
 		}})
 	w.message, w.origin = learnt.Layout, learnt.Origin
@@ -75,16 +75,16 @@ func (w *walk) calibrate(m *message, buffer uint64) {
 				return request, at + 2*word
 			}
 		}
-		remote.Fail("shared memory does not carry the job's messages")
+		procmem.Fail("shared memory does not carry the job's messages")
 		return 0, 0
 	}
 	_, self := find(calibration.SelfReceive)
 	request, datatype := find(calibration.Receive)
 	m.Device, m.Datatype = self-2*word, w.requestSize-datatype
-	remote.Require(w.U32(request+m.Device-word) == 1, "a request has its type")
+	procmem.Require(w.U32(request+m.Device-word) == 1, "a request has its type")
 	context := w.U16(w.Word(request+w.requestComm) + w.commContext)
 	for m.Context = 4; w.U16(request+datatype+m.Context) != context; m.Context += 4 {
-		remote.Require(m.Context < m.Datatype, "a receive has its context")
+		procmem.Require(m.Context < m.Datatype, "a receive has its context")
 	}
 	m.Envelope = uint64(w.U32(request+w.requestComm+statusTag)) != calibration.Receive.Tag
 }

@@ -3,7 +3,7 @@ package ch4
 import (
 	"iter"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // A handle has its storage class in the top two bits and its kind of object in
@@ -77,7 +77,7 @@ func isDatatype(handle uint32) bool { return classOf(handle) != 0 && kindOf(hand
 // bytes returns the size of count elements of a datatype.
 func (w *walk) bytes(count uint64, datatype uint32) uint64 {
 	const typeSize = word
-	remote.Require(isDatatype(datatype), "a request has a datatype")
+	procmem.Require(isDatatype(datatype), "a request has a datatype")
 	alloc := w.data.Start + w.datatypes
 	first, index := w.Word(alloc+allocDirect), uint64(datatype%(1<<indexBits))
 	switch classOf(datatype) {
@@ -87,6 +87,6 @@ func (w *walk) bytes(count uint64, datatype uint32) uint64 {
 		first = w.Word(w.Word(alloc+allocBlocks) + uint64(datatype%(1<<26)>>indexBits)*word)
 	}
 	object := first + index*uint64(w.U32(alloc+w.allocKind+4))
-	remote.Require(w.U32(object) == datatype, "a datatype has its handle")
+	procmem.Require(w.U32(object) == datatype, "a datatype has its handle")
 	return count * w.Word(object+typeSize)
 }

@@ -1,9 +1,9 @@
 package ch4
 
 import (
+	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/ofi"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -44,7 +44,7 @@ const dataSourceBits = 30
 // network card, in an array, and the settings come later in the same variable.
 func (w *walk) openFabric() {
 	const symbol, maxContexts, contextSize = "MPIDI_OFI_global", 64, 96
-	if len(w.workers) > 0 || len(remote.Named(w.process, "libfabric")) < 2 && w.device != "ch4:ofi" {
+	if len(w.workers) > 0 || len(procmem.Named(w.process, "libfabric")) < 2 && w.device != "ch4:ofi" {
 		return
 	}
 	var handles ofi.Handles
@@ -93,20 +93,20 @@ func (f *fabric) unpack(e *ofi.Entry) (context uint32, source, tag int) {
 // name returns the Op.Request of a send that is known only by its answer: its
 // envelope, which is all that the sender and the receiver have in common.
 func (f *fabric) name(tag uint64, receiver int) uint64 {
-	var d remote.Digest
+	var d procmem.Digest
 	d.Add(tag&(1<<f.tagBits-1), tag&(1<<f.protocolShift()-1)>>(f.tagBits+f.sourceBits), uint64(receiver))
 	return uint64(d)
 }
 
 // memberAt returns the process at a libfabric address.
-func (w *walk) memberAt(address uint64) tally.Member {
+func (w *walk) memberAt(address uint64) collect.Member {
 	if w.fabric.ranks == nil {
 		w.fabric.ranks = w.findAddresses()
 	}
 	if rank, ok := w.fabric.ranks[address]; ok {
-		return tally.Member{Rank: rank}
+		return collect.Member{Rank: rank}
 	}
-	return tally.Unknown
+	return collect.Unknown
 }
 
 // findAddresses maps libfabric's addresses to world ranks. The world's table is
@@ -168,13 +168,13 @@ func (w *walk) collectFabric(seen map[uint64]bool) {
 	for i := range entries {
 		e := &entries[i]
 		switch protocol := w.fabric.protocol(e.Tag) &^ (protocolSynchronous | protocolLarge); {
-		case e.Kind == tally.Receive && protocol == protocolAnswer:
+		case e.Kind == collect.Receive && protocol == protocolAnswer:
 			request, _ := w.Peek(e.Context + answerRequest)
 			sends[request] = send{sends[request].data, e}
 		case protocol != 0 && !e.TagLost:
-		case e.Kind == tally.Unexpected:
+		case e.Kind == collect.Unexpected:
 			w.addFabricUnexpected(e)
-		case e.Kind == tally.Send:
+		case e.Kind == collect.Send:
 			request := w.requestAt(e.Context)
 			sends[request] = send{e, sends[request].answer}
 		default:
@@ -198,11 +198,11 @@ func (w *walk) addFabricUnexpected(e *ofi.Entry) {
 	if w.fabric.sourceBits == 0 {
 		source = int(e.Data & (1<<dataSourceBits - 1))
 	}
-	op := tally.Op{Kind: tally.Unexpected, Bytes: e.Bytes, Request: e.Name}
+	op := collect.Op{Kind: collect.Unexpected, Bytes: e.Bytes, Request: e.Name}
 	protocol := w.fabric.protocol(e.Tag)
 	if protocol&protocolLarge != 0 { // only the first part has come
 		if op.Bytes = e.Data >> 32; op.Bytes == 0 || w.release < "5" {
-			op.Bytes = tally.UnknownBytes
+			op.Bytes = collect.UnknownBytes
 		}
 	}
 	if protocol != 0 && op.Request == 0 {
@@ -215,8 +215,8 @@ func (w *walk) addFabricReceive(e *ofi.Entry, request uint64) {
 	context, source, tag := w.fabric.unpack(e)
 	c := w.receiving[context&^contextCollective]
 	owner := w.commAt[w.Word(request+w.requestComm)]
-	remote.Require(owner == nil || owner == c, "a receive has the context of its communicator")
-	op := tally.Op{Kind: tally.Receive, Bytes: e.Bytes, Matched: e.Matched}
+	procmem.Require(owner == nil || owner == c, "a receive has the context of its communicator")
+	op := collect.Op{Kind: collect.Receive, Bytes: e.Bytes, Matched: e.Matched}
 	// libfabric may have been given just the first part of the buffer.
 	if datatype := w.U32(e.Context + fabricDatatype); w.release >= "4.3" && isDatatype(datatype) {
 		op.Bytes = w.bytes(w.Word(e.Context+fabricCount), datatype)
@@ -229,7 +229,7 @@ func (w *walk) addFabricReceive(e *ofi.Entry, request uint64) {
 
 // addFabricSend records a send from its entries, either of which may be nil.
 func (w *walk) addFabricSend(data, answer *ofi.Entry, request uint64) {
-	op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: tally.UnknownBytes}
+	op := collect.Op{Kind: collect.Send, Peer: collect.Unknown, Bytes: collect.UnknownBytes}
 	envelope := answer
 	if data != nil {
 		if op.Peer = w.memberAt(data.Address); data.TagLost || w.fabric.protocol(data.Tag)&protocolLarge == 0 {
@@ -244,7 +244,7 @@ func (w *walk) addFabricSend(data, answer *ofi.Entry, request uint64) {
 		if w.release >= "4.3" { // some providers do not keep it
 			address = w.Word(answer.Context + answerAddress)
 		}
-		if peer := w.memberAt(address); peer != tally.Unknown {
+		if peer := w.memberAt(address); peer != collect.Unknown {
 			op.Peer = peer
 		}
 		if answer.Bytes == 0 { // the answer to a rendezvous has a header
@@ -256,16 +256,16 @@ func (w *walk) addFabricSend(data, answer *ofi.Entry, request uint64) {
 		return
 	}
 	context, _, tag := w.fabric.unpack(envelope)
-	c := w.senderOn(context, request, op.Peer, func(*tally.Comm) bool { return true })
+	c := w.senderOn(context, request, op.Peer, func(*collect.Comm) bool { return true })
 	// Up to 4.2 the answer's tag names its source, if it has room for that.
-	if op.Peer == tally.Unknown && answer != nil && c != nil && w.release < "4.3" && w.fabric.sourceBits > 0 {
+	if op.Peer == collect.Unknown && answer != nil && c != nil && w.release < "4.3" && w.fabric.sourceBits > 0 {
 		_, peer, _ := w.fabric.unpack(answer)
 		op.Peer = w.describe(c).Peer(peer)
 	}
 	switch {
-	case op.Peer == tally.Unknown && data != nil:
+	case op.Peer == collect.Unknown && data != nil:
 		op.Request = data.Name
-	case op.Peer != tally.Unknown && op.Bytes == tally.UnknownBytes:
+	case op.Peer != collect.Unknown && op.Bytes == collect.UnknownBytes:
 		op.Request = w.fabric.name(envelope.Tag, op.Peer.Rank)
 	}
 	w.add(op, request, c, context, givenPeer, tag)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // How many objects of each kind the digest looks at.
@@ -18,7 +18,7 @@ const sampledRequests, sampledComms = 256, 16
 // ring of free cells, which comes round again after as many messages as there
 // are cells: see snapshot.Rank.ProgressWraps, and trafficWords.
 func (w *walk) progress() string {
-	var d remote.Digest
+	var d procmem.Digest
 	// A provider that cannot be read may still count its completions.
 	counted := w.fabric != nil && w.fabric.Progress(w.View, &d) && !w.sharesMemory()
 	if !counted && !w.countsAllTraffic() && w.trace == 0 {
@@ -68,7 +68,7 @@ func (w *walk) countsAllTraffic() bool {
 
 // countsProbed reports whether the digest moves with a message that a call has
 // probed and then receives. UCX counts those only in its shared memory.
-func (w *walk) countsProbed(c *tally.Call) bool {
+func (w *walk) countsProbed(c *collect.Call) bool {
 	switch {
 	case w.trace != 0, w.onlyShares():
 		return true
@@ -88,7 +88,7 @@ func (w *walk) hasArrivals() bool {
 // trafficWords returns what a thread writes to take a message, the head of the
 // queue of arrivals, and to start or end a wait, the count of free requests. A
 // probe needs no request, but some take one each time that they poll.
-func (w *walk) trafficWords(calls []*tally.Call) []uint64 {
+func (w *walk) trafficWords(calls []*collect.Call) []uint64 {
 	for _, pool := range w.requests[1:] {
 		for range w.objects(pool) {
 			return nil // another virtual interface has queues of its own
@@ -120,13 +120,13 @@ func (w *walk) findCellQueues() (arrivals uint64, queues []uint64) {
 			return false
 		}
 		own, pool := transport[1]-transport[0], transport[2]
-		if !remote.IsPointer(transport[0]) || own%queueSize != 0 || own > maxLocalRanks*queueSize || !w.Holds(pool, cellSize) {
+		if !procmem.IsPointer(transport[0]) || own%queueSize != 0 || own > maxLocalRanks*queueSize || !w.Holds(pool, cellSize) {
 			return false
 		}
 		// The pool's first pointer is to its cells. The last copy of that comes
 		// two words before the queues.
 		words := w.PeekWords(pool, poolWords)
-		first := slices.IndexFunc(words, func(value uint64) bool { return value >= 1<<32 && remote.IsPointer(value) })
+		first := slices.IndexFunc(words, func(value uint64) bool { return value >= 1<<32 && procmem.IsPointer(value) })
 		for i := first + 1; first > 0 && i+2 < len(words); i++ {
 			if words[i] != words[first] {
 				continue

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/plugins/internal/trace"
-	"github.com/pdbg/pdbg/plugins/internal/ucp"
+	"github.com/pdbg/pdbg/plugins/internal/ucx"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -40,7 +40,7 @@ type reader struct {
 	// The rest is set once ready is.
 	ready bool
 	fields
-	workers    []*ucp.Worker
+	workers    []*ucx.Worker
 	noUCX      error // why a worker that is there cannot be read
 	endpoints  map[uint64]int
 	fabric     *fabric
@@ -50,9 +50,9 @@ type reader struct {
 
 // walk is one pass over a process.
 type walk struct {
-	*remote.View
+	*procmem.View
 	*reader
-	tally tally.Tally
+	tally collect.Tally
 
 	commAt       map[uint64]*comm
 	receiving    map[uint32]*comm
@@ -72,29 +72,29 @@ type walk struct {
 func Bind(p *msgq.Process, library msgq.Module) msgq.Reader {
 	r := &reader{process: p, library: library, trace: trace.Find(p)}
 	r.data.Start, r.data.End = library.Writable()
-	r.build = buildOf(remote.NewView(p.Memory), library)
+	r.build = buildOf(procmem.NewView(p.Memory), library)
 	r.name, r.origin = strings.TrimSpace("MPICH "+r.version), layout.Shape
 	// Learn now, while the rank runs. If that fails Read tries again, and says why.
-	_ = remote.Try(r.walk(p.Memory).prepare)
+	_ = procmem.Try(r.walk(p.Memory).prepare)
 	return r
 }
 
-func (r *reader) walk(mem io.ReaderAt) *walk { return &walk{View: remote.NewView(mem), reader: r} }
+func (r *reader) walk(mem io.ReaderAt) *walk { return &walk{View: procmem.NewView(mem), reader: r} }
 
 // prepare learns the layouts and finds the transports. If some are missing it
 // will look again next time, since the rank may still be in MPI_Init.
 func (w *walk) prepare() {
 	if !w.ready {
 		if w.release < "4" || !strings.HasPrefix(w.device, "ch4") {
-			remote.Fail("%w %s with the device %q; it reads ch4, from 4.0 on", tally.ErrUnsupported, w.name, w.device)
+			procmem.Fail("%w %s with the device %q; it reads ch4, from 4.0 on", collect.ErrUnsupported, w.name, w.device)
 		}
 		w.fields = w.learn().Layout
 	}
 	if w.U32(w.data.Start+w.world) != worldHandle {
-		remote.Fail("%w", errNoWorld)
+		procmem.Fail("%w", errNoWorld)
 	}
 	if !w.ready {
-		w.noMessage, w.noUCX = remote.Try(w.learnMessage), remote.Try(w.openUCX)
+		w.noMessage, w.noUCX = procmem.Try(w.learnMessage), procmem.Try(w.openUCX)
 		w.openFabric()
 		if len(w.workers) > 0 && (w.noMessage != nil || !w.sharesMemory()) {
 			w.origin = w.workers[0].Origin
@@ -143,7 +143,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	w := r.walk(mem)
 	s := msgq.State{MPI: r.name, Queues: snapshot.Queues{Engine: "ch4"}}
 	read := false
-	err := remote.Try(func() {
+	err := procmem.Try(func() {
 		if s.Phase = phaseOfCalls(threads); s.Phase == snapshot.PhaseInitializing {
 			return
 		}
@@ -156,24 +156,24 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 				return
 			}
 		}
-		w.read(&s, tally.ReadCalls(w.View, threads))
+		w.read(&s, collect.ReadCalls(w.View, threads))
 		read = true
 	})
 	switch {
-	case errors.Is(err, tally.ErrUnsupported):
+	case errors.Is(err, collect.ErrUnsupported):
 		s.Queues.Engine = ""
 	case errors.Is(err, errNoWorld) && len(threads) == 0:
 		s.Phase = snapshot.PhaseBeforeInit
 	}
 	if !read {
-		tally.Unread(&s, err)
+		collect.Unread(&s, err)
 	}
 	return s
 }
 
-func (w *walk) read(s *msgq.State, calls []*tally.Call) {
-	if info := (remote.Scope{w.library}).Optional("MPIR_ThreadInfo"); info != 0 {
-		s.ThreadLevel = tally.ThreadLevel(w.Int(info))
+func (w *walk) read(s *msgq.State, calls []*collect.Call) {
+	if info := (procmem.Scope{w.library}).Optional("MPIR_ThreadInfo"); info != 0 {
+		s.ThreadLevel = collect.ThreadLevel(w.Int(info))
 	}
 	s.Queues.Layout = string(w.origin)
 	w.listComms()
@@ -182,7 +182,7 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 			s.CommCount++
 		}
 	}
-	remote.Require(w.receiving[0] != nil, "MPI_COMM_WORLD has its context")
+	procmem.Require(w.receiving[0] != nil, "MPI_COMM_WORLD has its context")
 	w.tally.Mention(w.describe(w.receiving[0]))
 	w.collect()
 	for _, c := range calls {
@@ -204,7 +204,7 @@ func (w *walk) read(s *msgq.State, calls []*tally.Call) {
 		w.tally.Lacks("messages wait in shared memory, and will show once the rank has taken them")
 	}
 	if w.noUCX != nil {
-		w.tally.Lacks(w.noUCX.Error() + "; install UCX's debug information, or " + tally.TraceRemedy)
+		w.tally.Lacks(w.noUCX.Error() + "; install UCX's debug information, or " + collect.TraceRemedy)
 	}
 	w.trace.Merge(w.View, &w.tally, w, calls, false)
 	w.tally.CompleteSends(w.arguments(), calls)
@@ -232,7 +232,7 @@ func phaseOfCalls(threads []msgq.Thread) snapshot.Phase {
 // Progress implements msgq.Reader.
 func (r *reader) Progress(mem io.ReaderAt) (digest string) {
 	w := r.walk(mem)
-	_ = remote.Try(func() { // a failure leaves the digest unknown
+	_ = procmem.Try(func() { // a failure leaves the digest unknown
 		w.prepare()
 		digest = w.progress()
 	})

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -92,7 +92,7 @@ func (w *walk) collect() {
 
 // add records an operation whose peer is a rank in the communicator c, unless
 // op already has one. The context and the tag tell whose it is.
-func (w *walk) add(op tally.Op, request uint64, c *comm, context uint32, peer, tag int) {
+func (w *walk) add(op collect.Op, request uint64, c *comm, context uint32, peer, tag int) {
 	op.Tag, op.Handles = tag, [2]uint64{request, w.starter[request]}
 	op.Persistent = op.Handles[1] != 0
 	if c != nil {
@@ -101,16 +101,16 @@ func (w *walk) add(op tally.Op, request uint64, c *comm, context uint32, peer, t
 	switch {
 	case peer == givenPeer:
 	case c == nil:
-		op.Peer = tally.Unknown
+		op.Peer = collect.Unknown
 	case peer == anySource:
-		op.Peer = tally.Member{Rank: snapshot.Any}
+		op.Peer = collect.Member{Rank: snapshot.Any}
 	default:
 		op.Peer = w.describe(c).Peer(peer)
 	}
 	if context&contextLibrary != 0 {
-		op.Owner, op.Function = tally.Blocking, collectives[tag]
+		op.Owner, op.Function = collect.Blocking, collectives[tag]
 		if tag >= firstNonblockingTag && tag < lastNonblockingTag {
-			op.Owner = tally.Nonblocking
+			op.Owner = collect.Nonblocking
 		}
 	}
 	w.tally.Add(op)
@@ -119,10 +119,10 @@ func (w *walk) add(op tally.Op, request uint64, c *comm, context uint32, peer, t
 // senderOn returns the communicator that a send with a context is on, or nil.
 // The far side of an inter-communicator may have chosen a context that is in
 // use here too, so it must also hold the peer, and fit.
-func (w *walk) senderOn(context uint32, request uint64, peer tally.Member, fits func(*tally.Comm) bool) *comm {
+func (w *walk) senderOn(context uint32, request uint64, peer collect.Member, fits func(*collect.Comm) bool) *comm {
 	var found *comm
 	for _, c := range w.sending[context&^contextCollective] {
-		if d := w.describe(c); !fits(d) || (peer != tally.Unknown && !d.Remote.Contains(peer.Rank)) {
+		if d := w.describe(c); !fits(d) || (peer != collect.Unknown && !d.Remote.Contains(peer.Rank)) {
 			continue
 		}
 		if found != nil {
@@ -133,11 +133,11 @@ func (w *walk) senderOn(context uint32, request uint64, peer tally.Member, fits 
 	return found
 }
 
-func kindOfOp(kind int) tally.Kind {
+func kindOfOp(kind int) collect.Kind {
 	if kind == requestSend {
-		return tally.Send
+		return collect.Send
 	}
-	return tally.Receive
+	return collect.Receive
 }
 
 // addSelf records a request on a communicator of one process. Those have
@@ -169,10 +169,10 @@ func (w *walk) addSelf(request uint64, kind int) bool {
 	}
 	context, tag := w.U32(field+word), w.Int(field+4)
 	c = w.receiving[context&^contextCollective]
-	op := tally.Op{Kind: kindOfOp(kind), Buffer: w.Word(field - 2*word), Bytes: w.bytes(w.Word(field-word), w.U32(field))}
+	op := collect.Op{Kind: kindOfOp(kind), Buffer: w.Word(field - 2*word), Bytes: w.bytes(w.Word(field-word), w.U32(field))}
 	w.add(op, request, c, context, 0, tag)
-	if op.Kind == tally.Send { // the same entry is what a receive will find
-		w.add(tally.Op{Kind: tally.Unexpected, Bytes: op.Bytes}, 0, c, context, 0, tag)
+	if op.Kind == collect.Send { // the same entry is what a receive will find
+		w.add(collect.Op{Kind: collect.Unexpected, Bytes: op.Bytes}, 0, c, context, 0, tag)
 	}
 	return true
 }
@@ -183,7 +183,7 @@ func (w *walk) isMessage(request uint64) bool {
 		return false
 	}
 	kind := w.U32(request + w.message.Device - word)
-	remote.Require(kind <= 1, "a request has a known type")
+	procmem.Require(kind <= 1, "a request has a known type")
 	return kind == 1
 }
 
@@ -202,9 +202,9 @@ func (w *walk) addMessage(request uint64, kind int) {
 	if kind == requestSend {
 		// The envelope went with the header. The receiver has it, and knows
 		// this request by its address.
-		op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: tally.UnknownBytes, Request: request}
+		op := collect.Op{Kind: collect.Send, Peer: collect.Unknown, Bytes: collect.UnknownBytes, Request: request}
 		c := w.commAt[w.Word(request+w.requestComm)]
-		remote.Require(c != nil, "a send has a communicator")
+		procmem.Require(c != nil, "a send has a communicator")
 		w.add(op, request, c, c.send, givenPeer, snapshot.UnknownTag)
 		return
 	}
@@ -217,24 +217,24 @@ func (w *walk) addMessage(request uint64, kind int) {
 	} else if w.contextWidth == 2 {
 		context &= 0xffff
 	}
-	remote.Require(flags < flagInProgress<<1 && source >= anySource && tag >= snapshot.Any, "a receive has a sane envelope")
-	op := tally.Op{Kind: tally.Receive, Bytes: w.bytes(w.Word(field-word), w.U32(field))}
+	procmem.Require(flags < flagInProgress<<1 && source >= anySource && tag >= snapshot.Any, "a receive has a sane envelope")
+	op := collect.Op{Kind: collect.Receive, Bytes: w.bytes(w.Word(field-word), w.U32(field))}
 	c := w.receiving[context&^contextCollective]
 	if owner := w.Word(request + w.requestComm); owner == 0 {
-		remote.Require(flags&flagUnexpected != 0, "a receive without a communicator is an unexpected message")
-		if op.Kind = tally.Unexpected; flags&(flagSynchronous|flagRendezvous) != 0 {
+		procmem.Require(flags&flagUnexpected != 0, "a receive without a communicator is an unexpected message")
+		if op.Kind = collect.Unexpected; flags&(flagSynchronous|flagRendezvous) != 0 {
 			op.Request = w.Word(ext + extSender)
 		}
 	} else {
 		op.Buffer, op.Matched = w.Word(field-2*word), flags&(flagMatched|flagInProgress|flagUnexpected) != 0
-		remote.Require(op.Matched || c == w.commAt[owner], "a receive has the context of its communicator")
+		procmem.Require(op.Matched || c == w.commAt[owner], "a receive has the context of its communicator")
 	}
 	w.add(op, request, c, context, source, tag)
 }
 
 // addOpaque records a request whose envelope only the network library has.
 func (w *walk) addOpaque(request uint64, kind int) {
-	op := tally.Op{Kind: kindOfOp(kind), Peer: tally.Unknown, Tag: snapshot.UnknownTag, Bytes: tally.UnknownBytes}
+	op := collect.Op{Kind: kindOfOp(kind), Peer: collect.Unknown, Tag: snapshot.UnknownTag, Bytes: collect.UnknownBytes}
 	op.Handles = [2]uint64{request, w.starter[request]}
 	op.Persistent, op.Comm = op.Handles[1] != 0, w.CommAt(w.Word(request+w.requestComm))
 	w.tally.Add(op)
@@ -248,15 +248,15 @@ func (w *walk) addCollectives(requests []uint64) {
 	if w.release == "4.0" { // 4.1 added a kind before it
 		requestCollective = 10
 	}
-	byComm := map[*tally.Comm][]uint64{}
+	byComm := map[*collect.Comm][]uint64{}
 	for _, request := range requests {
 		if comm := w.CommAt(w.Word(request + w.requestComm)); comm != nil && w.Int(request+requestKind) == requestCollective {
 			byComm[comm] = append(byComm[comm], request)
 		}
 	}
 	for _, op := range w.tally.Ops { // not those that it adds
-		if op.Owner == tally.Nonblocking && op.Kind != tally.Unexpected && len(byComm[op.Comm]) == 1 {
-			w.tally.Add(tally.Op{Kind: tally.Collective, Owner: op.Owner, Comm: op.Comm, Tag: op.Tag, Handles: [2]uint64{byComm[op.Comm][0]}})
+		if op.Owner == collect.Nonblocking && op.Kind != collect.Unexpected && len(byComm[op.Comm]) == 1 {
+			w.tally.Add(collect.Op{Kind: collect.Collective, Owner: op.Owner, Comm: op.Comm, Tag: op.Tag, Handles: [2]uint64{byComm[op.Comm][0]}})
 			delete(byComm, op.Comm)
 		}
 	}
@@ -266,7 +266,7 @@ func (w *walk) addCollectives(requests []uint64) {
 func (w *walk) Unfinished(value uint64) bool { return w.unfinished[value] != 0 }
 
 // Pending implements trace.Handles.
-func (w *walk) Pending(op *tally.Op, handle uint64) bool {
+func (w *walk) Pending(op *collect.Op, handle uint64) bool {
 	if w.byHandle == nil {
 		w.byHandle = map[uint32]uint64{}
 		for _, request := range w.order {
@@ -280,7 +280,7 @@ func (w *walk) Pending(op *tally.Op, handle uint64) bool {
 // Requests implements tally.Library. Such a call turns the program's array of
 // handles into one of addresses. Where the two agree lie its requests, and
 // perhaps some from an earlier call that had more.
-func (w *walk) Requests(c *tally.Call, _ []*tally.Op) (requests []uint64, exact bool) {
+func (w *walk) Requests(c *collect.Call, _ []*collect.Op) (requests []uint64, exact bool) {
 	values := c.Values()
 	var best, length uint64
 	for _, addresses := range values {
@@ -331,10 +331,10 @@ func (w *walk) agreement(addresses, handles uint64) (n uint64) {
 	}
 }
 
-func (w *walk) arguments() tally.Arguments {
-	return tally.Arguments{
+func (w *walk) arguments() collect.Arguments {
+	return collect.Arguments{
 		View: w.View, Library: w.library, AnySource: anySource,
-		Comm:  func(handle uint32) *tally.Comm { return w.CommOf(uint64(handle)) },
+		Comm:  func(handle uint32) *collect.Comm { return w.CommOf(uint64(handle)) },
 		Bytes: w.sendBytes,
 	}
 }
@@ -342,14 +342,14 @@ func (w *walk) arguments() tally.Arguments {
 // sendBytes implements tally.Arguments.Bytes. Since 5.0 the call overwrites its
 // datatype, but a rendezvous keeps it in the request, with the buffer and the
 // count. A standard send that waits is one, if those two are the call's.
-func (w *walk) sendBytes(op *tally.Op, buffer uint32, count int, datatype uint32) uint64 {
+func (w *walk) sendBytes(op *collect.Op, buffer uint32, count int, datatype uint32) uint64 {
 	if request := op.Handles[0]; datatype == 0 && buffer != 0 && op.Mode == snapshot.ModeStandard && request != 0 && w.isMessage(request) {
 		if field := request + w.requestSize - w.message.Datatype; w.U32(field-2*word) == buffer && w.Word(field-word) == uint64(count) {
 			datatype = w.U32(field)
 		}
 	}
 	if !isDatatype(datatype) {
-		return tally.UnknownBytes
+		return collect.UnknownBytes
 	}
 	return w.bytes(uint64(count), datatype)
 }

@@ -3,9 +3,9 @@ package ch4
 import (
 	"slices"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
-	"github.com/pdbg/pdbg/plugins/internal/ucp"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
+	"github.com/pdbg/pdbg/plugins/internal/ucx"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -22,19 +22,19 @@ const (
 // openUCX finds the workers, one for each virtual interface, and the endpoints.
 func (w *walk) openUCX() {
 	const maxInterfaces, interfaceSize = 64, 128
-	library := ucp.Library(w.process)
+	library := ucx.Library(w.process)
 	if library == nil {
 		return
 	}
-	isWorker := func(value uint64) bool { return !w.isStatic(value) && ucp.IsWorker(w.View, value) }
+	isWorker := func(value uint64) bool { return !w.isStatic(value) && ucx.IsWorker(w.View, value) }
 	first := w.locate("MPIDI_UCX_global", func(_, value uint64) bool { return isWorker(value) })
 	if first == 0 {
 		return
 	}
-	var workers []*ucp.Worker
+	var workers []*ucx.Worker
 	for _, value := range w.PeekWords(first, maxInterfaces*interfaceSize/word) {
-		if isWorker(value) && !slices.ContainsFunc(workers, func(k *ucp.Worker) bool { return k.Addr == value }) {
-			workers = append(workers, ucp.Open(w.View, w.process, library, value, word))
+		if isWorker(value) && !slices.ContainsFunc(workers, func(k *ucx.Worker) bool { return k.Addr == value }) {
+			workers = append(workers, ucx.Open(w.View, w.process, library, value, word))
 		}
 	}
 	w.workers = workers
@@ -43,7 +43,7 @@ func (w *walk) openUCX() {
 // isStatic reports whether a value cannot be the address of a heap object.
 func (w *walk) isStatic(value uint64) bool {
 	start, end := w.library.Span()
-	return !remote.IsPointer(value) || (value >= start && value < end)
+	return !procmem.IsPointer(value) || (value >= start && value < end)
 }
 
 // findEndpoints maps the first worker's endpoints to world ranks. They are in
@@ -86,13 +86,13 @@ func (w *walk) collectUCX() map[uint64]bool {
 		for m := range worker.Requests(w.View, nil) {
 			// A send's request is in MPICH's part of UCX's; a receive's is its user data.
 			request := w.Word(m.Handle)
-			if m.Kind == tally.Receive {
+			if m.Kind == collect.Receive {
 				request = worker.UserData(w.View, m)
 			}
 			if !w.Unfinished(request) || (!m.TagLost && m.Tag&protocolMask != 0) {
 				continue
 			}
-			if seen[request] = true; m.Kind == tally.Send {
+			if seen[request] = true; m.Kind == collect.Send {
 				w.addUCXSend(m, request)
 			} else if !w.isTwin(request) {
 				w.addUCXIncoming(m, request)
@@ -107,25 +107,25 @@ func (w *walk) collectUCX() map[uint64]bool {
 	return seen
 }
 
-func unpack(m ucp.Message) (context uint32, source, tag int) {
+func unpack(m ucx.Message) (context uint32, source, tag int) {
 	context, source, tag = uint32(m.Tag>>contextShift), int(m.Tag&sourceMask>>sourceShift), int(uint32(m.Tag))
-	if m.Kind != tally.Send && m.Mask&sourceMask == 0 {
+	if m.Kind != collect.Send && m.Mask&sourceMask == 0 {
 		source = anySource
 	}
-	if m.Kind != tally.Send && m.Mask&1 == 0 {
+	if m.Kind != collect.Send && m.Mask&1 == 0 {
 		tag = snapshot.Any
 	}
 	return context, source, tag
 }
 
-func (w *walk) addUCXIncoming(m ucp.Message, request uint64) {
+func (w *walk) addUCXIncoming(m ucx.Message, request uint64) {
 	context, source, tag := unpack(m)
-	op := tally.Op{Kind: m.Kind, Bytes: m.Bytes, Buffer: m.Buffer, Matched: m.Matched}
+	op := collect.Op{Kind: m.Kind, Bytes: m.Bytes, Buffer: m.Buffer, Matched: m.Matched}
 	w.add(op, request, w.receiving[context&^contextCollective], context, source, tag)
 }
 
-func (w *walk) addUCXSend(m ucp.Message, request uint64) {
-	op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: m.Bytes, Buffer: m.Buffer, Matched: m.Matched}
+func (w *walk) addUCXSend(m ucx.Message, request uint64) {
+	op := collect.Op{Kind: collect.Send, Peer: collect.Unknown, Bytes: m.Bytes, Buffer: m.Buffer, Matched: m.Matched}
 	if m.Synchronous {
 		op.Mode = snapshot.ModeSynchronous
 	}
@@ -133,10 +133,10 @@ func (w *walk) addUCXSend(m ucp.Message, request uint64) {
 		w.endpoints = w.findEndpoints()
 	}
 	if rank, ok := w.endpoints[m.Endpoint]; ok {
-		op.Peer = tally.Member{Rank: rank}
+		op.Peer = collect.Member{Rank: rank}
 	}
 	context, source, tag := unpack(m)
-	c := w.senderOn(context, request, op.Peer, func(d *tally.Comm) bool { return d.Rank == source })
+	c := w.senderOn(context, request, op.Peer, func(d *collect.Comm) bool { return d.Rank == source })
 	if m.TagLost || c == nil {
 		op.Matched = true // the answer to a rendezvous has taken the tag's place
 		w.add(op, request, nil, 0, givenPeer, snapshot.UnknownTag)

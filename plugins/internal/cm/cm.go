@@ -5,11 +5,11 @@
 package cm
 
 import (
+	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/ofi"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -25,7 +25,7 @@ type engine struct {
 func Open(w *openmpi.Walk) openmpi.Engine {
 	const moduleSearch, contextCount = 512, 3*word + 4
 	if name := w.ComponentName(w.Word(w.Symbols.Must("ompi_mtl_base_selected_component")), "mtl"); name != "ofi" {
-		remote.Fail("%w Open MPI's engine cm on %q", tally.ErrUnsupported, name)
+		procmem.Fail("%w Open MPI's engine cm on %q", collect.ErrUnsupported, name)
 	}
 	module := w.Word(w.Symbols.Must("ompi_mtl"))
 	learnt := learn(w, module)
@@ -44,7 +44,7 @@ func Open(w *openmpi.Walk) openmpi.Engine {
 
 func (e *engine) Origin() layout.Origin { return e.origin }
 
-func (e *engine) Progress(w *openmpi.Walk, d *remote.Digest) { e.endpoint.Progress(w.View, d) }
+func (e *engine) Progress(w *openmpi.Walk, d *procmem.Digest) { e.endpoint.Progress(w.View, d) }
 
 // walk is one pass over the engine.
 type walk struct {
@@ -54,22 +54,22 @@ type walk struct {
 	// answers the receive for the answer to a synchronous send.
 	entries, answers map[uint64]*ofi.Entry
 	// members has the process at each address, for the groups in known.
-	members map[uint64]tally.Member
+	members map[uint64]collect.Member
 	known   map[uint64]bool
 }
 
-func (e *engine) Collect(outer *openmpi.Walk, calls []*tally.Call) {
+func (e *engine) Collect(outer *openmpi.Walk, calls []*collect.Call) {
 	entries := e.endpoint.Entries(outer.View, &outer.Tally)
 	w := walk{
 		Walk: outer, engine: e, entries: make(map[uint64]*ofi.Entry, len(entries)), answers: map[uint64]*ofi.Entry{},
-		members: map[uint64]tally.Member{}, known: map[uint64]bool{},
+		members: map[uint64]collect.Member{}, known: map[uint64]bool{},
 	}
 	for i := range entries {
 		switch entry := &entries[i]; {
-		case entry.Kind == tally.Unexpected:
+		case entry.Kind == collect.Unexpected:
 			w.addUnexpected(entry)
 		case entry.Context == 0:
-		case entry.Kind == tally.Receive && e.isAnswer(entry.Tag):
+		case entry.Kind == collect.Receive && e.isAnswer(entry.Tag):
 			w.answers[w.Word(entry.Context-innerContext+innerParent)] = entry
 		default:
 			w.entries[entry.Context-innerContext] = entry
@@ -93,10 +93,10 @@ func (e *engine) Collect(outer *openmpi.Walk, calls []*tally.Call) {
 
 func (w *walk) addRequest(request uint64) {
 	kind := w.U32(request + w.kind)
-	remote.Require(kind < kinds && w.Word(request+w.inner[kind]+innerRequest) == request, "a request holds the transport's")
+	procmem.Require(kind < kinds && w.Word(request+w.inner[kind]+innerRequest) == request, "a request holds the transport's")
 	inner, commAddr := request+w.inner[kind], w.Word(request+w.comm)
 	comm := w.Comm(commAddr)
-	var op tally.Op
+	var op collect.Op
 	var tag int
 	if kind == heavyReceive || kind == thinReceive {
 		op, tag = w.receive(inner, commAddr)
@@ -115,7 +115,7 @@ func (w *walk) addRequest(request uint64) {
 }
 
 // add is Add for a tag that may be unknown.
-func (w *walk) add(op tally.Op, tag int) {
+func (w *walk) add(op collect.Op, tag int) {
 	if tag == snapshot.UnknownTag {
 		op.Tag = tag
 		w.Tally.Add(op)
@@ -125,11 +125,11 @@ func (w *walk) add(op tally.Op, tag int) {
 }
 
 // receive reads the ompi_mtl_ofi_request_t of a receive.
-func (w *walk) receive(inner, commAddr uint64) (op tally.Op, tag int) {
-	op = tally.Op{Kind: tally.Receive, Comm: w.Comm(commAddr), Peer: tally.Unknown, Bytes: w.Word(inner + innerBytes)}
+func (w *walk) receive(inner, commAddr uint64) (op collect.Op, tag int) {
+	op = collect.Op{Kind: collect.Receive, Comm: w.Comm(commAddr), Peer: collect.Unknown, Bytes: w.Word(inner + innerBytes)}
 	if w.Word(inner+innerComm) != commAddr || w.U32(inner+innerType) != typeReceive || w.U8(inner+innerFinished) != 0 ||
 		w.index(w.Word(inner+innerTag)) != uint64(w.U32(commAddr+w.L.CommIndex)) {
-		op.Bytes, op.Matched = tally.UnknownBytes, true // MPI_Mrecv uses the request of its probe
+		op.Bytes, op.Matched = collect.UnknownBytes, true // MPI_Mrecv uses the request of its probe
 		return op, snapshot.UnknownTag
 	}
 	// The request does not keep the mask, so without the provider's entry a
@@ -139,7 +139,7 @@ func (w *walk) receive(inner, commAddr uint64) (op tally.Op, tag int) {
 	masked := entry != nil && !entry.Matched
 	var ignore uint64
 	if masked {
-		remote.Require(entry.Tag == packed, "the provider has a receive's tag")
+		procmem.Require(entry.Tag == packed, "the provider has a receive's tag")
 		ignore = entry.Ignore
 	}
 	if tag = w.mpiTag(packed, ignore); tag == 0 && !masked {
@@ -157,8 +157,8 @@ func (w *walk) receive(inner, commAddr uint64) (op tally.Op, tag int) {
 }
 
 // send reads the ompi_mtl_ofi_request_t of a send.
-func (w *walk) send(inner, commAddr uint64) tally.Op {
-	op := tally.Op{Kind: tally.Send, Peer: tally.Unknown, Bytes: w.Word(inner + innerBytes)}
+func (w *walk) send(inner, commAddr uint64) collect.Op {
+	op := collect.Op{Kind: collect.Send, Peer: collect.Unknown, Bytes: w.Word(inner + innerBytes)}
 	if commAddr != 0 {
 		op.Comm = w.Comm(commAddr)
 	}
@@ -176,7 +176,7 @@ func (w *walk) send(inner, commAddr uint64) tally.Op {
 }
 
 // addBlocking adds the operations of a blocking call, whose requests are on its stack.
-func (w *walk) addBlocking(c *tally.Call) {
+func (w *walk) addBlocking(c *collect.Call) {
 	for inner := range c.StackAddresses() {
 		if w.isBlockingReceive(c, inner) {
 			op, tag := w.receive(inner, w.Word(inner+innerComm))
@@ -186,7 +186,7 @@ func (w *walk) addBlocking(c *tally.Call) {
 		}
 		entry, synchronous := w.answers[inner]
 		if !synchronous {
-			if entry = w.entries[inner]; entry == nil || entry.Kind != tally.Send {
+			if entry = w.entries[inner]; entry == nil || entry.Kind != collect.Send {
 				continue
 			}
 		}
@@ -204,9 +204,9 @@ func (w *walk) addBlocking(c *tally.Call) {
 }
 
 // isBlockingReceive reports whether inner is the request of a receive that the call waits for.
-func (w *walk) isBlockingReceive(c *tally.Call, inner uint64) bool {
+func (w *walk) isBlockingReceive(c *collect.Call, inner uint64) bool {
 	request := w.Word(inner + innerRequest)
-	return c.OnStack(inner+innerSize-1) && remote.IsPointer(request) && c.OnStack(request) && c.OnStack(request+w.kind) &&
+	return c.OnStack(inner+innerSize-1) && procmem.IsPointer(request) && c.OnStack(request) && c.OnStack(request+w.kind) &&
 		w.U32(inner+innerType) == typeReceive && c.OnStack(w.Word(inner+innerConvertor)) && w.U32(request+w.kind) == thinReceive &&
 		w.Int(request+w.L.RequestState) == openmpi.StateActive && w.Word(request+w.L.RequestComplete) != openmpi.Completed &&
 		w.CommAt(w.Word(inner+innerComm)) != nil
@@ -215,7 +215,7 @@ func (w *walk) isBlockingReceive(c *tally.Call, inner uint64) bool {
 // heldComm returns the communicator with an index, if the call has it in hand.
 // One that was made from a session has another index at the receiver, and it is
 // that which a send's tag holds.
-func (w *walk) heldComm(c *tally.Call, index uint64) uint64 {
+func (w *walk) heldComm(c *collect.Call, index uint64) uint64 {
 	if comms := w.Comms(); index < uint64(len(comms)) && c.Holds(comms[index]) {
 		return comms[index]
 	}
@@ -230,7 +230,7 @@ func (w *walk) addUnexpected(entry *ofi.Entry) {
 	if w.sourceBits > 0 {
 		source = w.source(entry.Tag)
 	}
-	op := tally.Op{Kind: tally.Unexpected, Peer: tally.Unknown, Bytes: entry.Bytes, Request: entry.Name}
+	op := collect.Op{Kind: collect.Unexpected, Peer: collect.Unknown, Bytes: entry.Bytes, Request: entry.Name}
 	// The index of a freed communicator may have gone to a smaller one.
 	if comm := w.CommByIndex(w.index(entry.Tag)); comm != nil && source >= 0 && source < len(comm.Remote.Members) {
 		op.Comm, op.Peer = comm, comm.Peer(source)
@@ -240,7 +240,7 @@ func (w *walk) addUnexpected(entry *ofi.Entry) {
 
 // member returns the process at a libfabric address, which should be in a
 // communicator. Each ompi_proc_t that has been used points to an object with its address.
-func (w *walk) member(address, commAddr uint64) tally.Member {
+func (w *walk) member(address, commAddr uint64) collect.Member {
 	if group := w.Word(commAddr + w.L.CommRemote); !w.known[group] {
 		w.known[group] = true
 		class := w.Class("mca_mtl_ofi_endpoint_t")
@@ -253,5 +253,5 @@ func (w *walk) member(address, commAddr uint64) tally.Member {
 	if member, ok := w.members[address]; ok {
 		return member
 	}
-	return tally.Unknown
+	return collect.Unknown
 }

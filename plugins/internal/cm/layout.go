@@ -5,11 +5,11 @@ import (
 
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-const word = remote.WordSize
+const word = procmem.WordSize
 
 // fields is the layout of cm's requests, from the sizes that their classes declare.
 type fields struct {
@@ -59,9 +59,9 @@ func learn(w *openmpi.Walk, module uint64) *layout.Learnt[fields] {
 	return layouts.Learn(w.Symbols.Definer("mca_pml_cm_request_t_class"),
 		func(*fields) {
 			const ownFields = 4 * word
-			remote.Require(w.SizeOf("mca_pml_cm_request_t") == w.L.RequestSize+ownFields+w.SizeOf("opal_convertor_t"), "a request has the known fields")
+			procmem.Require(w.SizeOf("mca_pml_cm_request_t") == w.L.RequestSize+ownFields+w.SizeOf("opal_convertor_t"), "a request has the known fields")
 			size := w.Word(module+moduleRequestSize) + commonSize
-			remote.Require(size == innerSize || size == innerSize+word, "the transport's request has the known fields")
+			procmem.Require(size == innerSize || size == innerSize+word, "the transport's request has the known fields")
 		},
 		layout.Source[fields]{Origin: layout.Shape, Learn: func(f *fields) {
 			start, end := w.L.RequestSize, w.SizeOf("mca_pml_cm_request_t")
@@ -95,7 +95,7 @@ func findFormat(w *openmpi.Walk, module uint64) format {
 	if w.U8(at-beforeSendsData) == 0 {
 		f.sourceBits = w.Int(at - beforeSourceBits)
 	}
-	remote.Require(w.Word(at-beforeTagMask) == 1<<f.tagBits-1 && f.tagBits > 1 && f.sourceBits >= 0 && f.tagBits+f.sourceBits < 60,
+	procmem.Require(w.Word(at-beforeTagMask) == 1<<f.tagBits-1 && f.tagBits > 1 && f.sourceBits >= 0 && f.tagBits+f.sourceBits < 60,
 		"a tag has room for its parts")
 	return f
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/msgq"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // FromDWARF is the source that reads m's debug information. It fills each
@@ -22,7 +22,7 @@ func FromDWARF[L any](m msgq.Module, finish func(*L)) Source[L] {
 	return Source[L]{Origin: DWARF, Learn: func(l *L) {
 		data := m.DWARF()
 		if data == nil {
-			remote.Fail("the file has no debug information")
+			procmem.Fail("the file has no debug information")
 		}
 		types := typeIndex{data: data, reader: data.Reader(), byName: map[string]dwarf.Offset{}}
 		fields := reflect.ValueOf(l).Elem()
@@ -61,7 +61,7 @@ func (x *typeIndex) resolve(names string) uint64 {
 			return uint64(offset)
 		}
 	}
-	remote.Fail("the debug information lacks %s", names)
+	procmem.Fail("the debug information lacks %s", names)
 	return 0
 }
 

@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/pdbg/pdbg/msgq"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // Origin is where a layout came from, as snapshot.Queues.Layout gives it.
@@ -73,7 +73,7 @@ func (c *Cache[L]) Learn(m msgq.Module, check func(*L), sources ...Source[L]) *L
 	var reasons []string
 	for _, source := range sources {
 		result := &Learnt[L]{Origin: source.Origin}
-		err := remote.Try(func() {
+		err := procmem.Try(func() {
 			source.Learn(&result.Layout)
 			check(&result.Layout)
 		})
@@ -86,7 +86,7 @@ func (c *Cache[L]) Learn(m msgq.Module, check func(*L), sources ...Source[L]) *L
 		}
 		reasons = append(reasons, fmt.Sprintf("%s: %v", source.Origin, err))
 	}
-	remote.Fail("%w of %s (%s)", ErrUnknown, m.Path(), strings.Join(reasons, "; "))
+	procmem.Fail("%w of %s (%s)", ErrUnknown, m.Path(), strings.Join(reasons, "; "))
 	return nil
 }
 

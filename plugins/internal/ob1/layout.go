@@ -5,10 +5,10 @@ import (
 
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
-const word = remote.WordSize
+const word = procmem.WordSize
 
 // fields is the layout of ob1's structures. No build ships debug information
 // or headers for them, but their classes give their sizes, and the objects
@@ -34,10 +34,10 @@ func (e *engine) learn(w *openmpi.Walk) *layout.Learnt[fields] {
 	return layouts.Learn(w.Symbols.Definer("mca_pml_ob1_comm_t_class"),
 		func(f *fields) {
 			const fieldsAroundConvertor = 9 * word
-			remote.Require(w.SizeOf("mca_pml_base_request_t") == w.L.RequestSize+w.SizeOf("opal_convertor_t")+fieldsAroundConvertor,
+			procmem.Require(w.SizeOf("mca_pml_base_request_t") == w.L.RequestSize+w.SizeOf("opal_convertor_t")+fieldsAroundConvertor,
 				"a request has the known fields")
-			remote.Require(f.outOfOrder == f.counters+word, "a peer has the known fields")
-			remote.Require(f.sendAcked > f.sendMode, "a send request has the known fields")
+			procmem.Require(f.outOfOrder == f.counters+word, "a peer has the known fields")
+			procmem.Require(f.sendAcked > f.sendMode, "a send request has the known fields")
 		},
 		layout.Source[fields]{Origin: layout.Shape, Learn: func(f *fields) { e.shape(w, f) }})
 }

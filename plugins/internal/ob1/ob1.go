@@ -4,10 +4,10 @@ package ob1
 import (
 	"iter"
 
+	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -58,7 +58,7 @@ func (e *engine) states(w *openmpi.Walk) iter.Seq2[uint64, uint64] {
 			}
 			// A communicator has none until it has been activated.
 			if state := w.Word(comm + e.stateOffset); state != 0 {
-				remote.Require(w.Is(state, class), "a communicator has its matching state")
+				procmem.Require(w.Is(state, class), "a communicator has its matching state")
 				if !yield(comm, state) {
 					return
 				}
@@ -72,7 +72,7 @@ func (e *engine) peersOf(w *openmpi.Walk, state uint64) []uint64 {
 	return w.Words(w.Word(state+e.peers), w.Word(state+e.peerCount))
 }
 
-func (e *engine) Collect(w *openmpi.Walk, _ []*tally.Call) {
+func (e *engine) Collect(w *openmpi.Walk, _ []*collect.Call) {
 	posted := map[uint64]bool{}
 	addPosted := func(list uint64) {
 		for request := range w.List(list) {
@@ -134,8 +134,8 @@ func (e *engine) addSend(w *openmpi.Walk, request uint64) {
 		return
 	}
 	comm := w.Comm(w.Word(request + e.comm))
-	op := tally.Op{
-		Kind: tally.Send, Comm: comm, Peer: comm.Peer(w.Int(request + e.peer)), Mode: mode,
+	op := collect.Op{
+		Kind: collect.Send, Comm: comm, Peer: comm.Peer(w.Int(request + e.peer)), Mode: mode,
 		Bytes: w.Word(request + e.sendBytes), Buffer: w.Word(request + e.buffer), Matched: w.Word(request+e.sendAcked) != 0,
 	}
 	w.Track(&op, request)
@@ -145,13 +145,13 @@ func (e *engine) addSend(w *openmpi.Walk, request uint64) {
 func (e *engine) addReceive(w *openmpi.Walk, request uint64, matched bool) {
 	comm := w.Comm(w.Word(request + e.comm))
 	peer, tag := w.Int(request+e.peer), w.Int(request+e.tag)
-	op := tally.Op{
-		Kind: tally.Receive, Comm: comm, Peer: comm.Peer(peer), Matched: matched, Buffer: w.Word(request + e.buffer),
+	op := collect.Op{
+		Kind: collect.Receive, Comm: comm, Peer: comm.Peer(peer), Matched: matched, Buffer: w.Word(request + e.buffer),
 		Bytes: w.Word(request+e.count) * w.Word(w.Word(request+e.datatype)+w.L.DatatypeSize),
 	}
 	w.Track(&op, request)
 	if kind := w.Int(request + e.kind); kind == kindProbe || kind == kindMprobe {
-		op.Kind = tally.Probe
+		op.Kind = collect.Probe
 		if kind == kindProbe {
 			op.Anchor = request
 		}
@@ -161,23 +161,23 @@ func (e *engine) addReceive(w *openmpi.Walk, request uint64, matched bool) {
 
 func (e *engine) addUnexpected(w *openmpi.Walk, commAddr, fragment uint64) {
 	comm, header := w.Comm(commAddr), fragment+e.header
-	op := tally.Op{Kind: tally.Unexpected, Comm: comm, Peer: comm.Peer(w.Int(header + headerSource))}
+	op := collect.Op{Kind: collect.Unexpected, Comm: comm, Peer: comm.Peer(w.Int(header + headerSource))}
 	switch w.U8(header) {
 	case typeMatch:
 		length := w.Word(e.segments(w, fragment) + segmentLength)
-		remote.Require(length >= eagerHeaderSize(w), "a fragment holds its header")
+		procmem.Require(length >= eagerHeaderSize(w), "a fragment holds its header")
 		op.Bytes = length - eagerHeaderSize(w)
 	case typeRendezvous, typeGet:
 		op.Bytes = w.Word(header + headerLength)
 	default:
-		remote.Fail("an unexpected fragment has an unknown header")
+		procmem.Fail("an unexpected fragment has an unknown header")
 	}
 	w.Add(op, w.Int(header+headerTag))
 }
 
 // Progress leaves out a communicator's count of receives, since each
 // MPI_Iprobe raises it.
-func (e *engine) Progress(w *openmpi.Walk, d *remote.Digest) {
+func (e *engine) Progress(w *openmpi.Walk, d *procmem.Digest) {
 	for _, state := range e.states(w) {
 		d.Add(w.Word(state + e.wildReceives + w.L.ListLength))
 		for _, peer := range e.peersOf(w, state) {
@@ -192,7 +192,7 @@ func (e *engine) Progress(w *openmpi.Walk, d *remote.Digest) {
 
 // sample adds the sequence numbers of a pool's first requests, and the bytes
 // that they have moved.
-func (e *engine) sample(w *openmpi.Walk, d *remote.Digest, pool openmpi.Pool, moved uint64) {
+func (e *engine) sample(w *openmpi.Walk, d *procmem.Digest, pool openmpi.Pool, moved uint64) {
 	n := 0
 	for request := range w.Items(pool) {
 		if w.Int(request+e.kind) <= kindReceive {

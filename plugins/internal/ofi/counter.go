@@ -1,6 +1,6 @@
 package ofi
 
-import "github.com/pdbg/pdbg/plugins/internal/remote"
+import "github.com/pdbg/pdbg/plugins/internal/procmem"
 
 // counter is the address of a util_comp_cirq, the ring of a completion queue,
 // or 0 if the provider's queues are of its own making.
@@ -18,12 +18,12 @@ const (
 )
 
 // isRing reports whether addr, which may be any value, holds a ring's size and mask.
-func isRing(v *remote.View, addr uint64) bool {
+func isRing(v *procmem.View, addr uint64) bool {
 	size, _ := v.Peek(addr)
 	return size >= 64 && size&(size-1) == 0 && v.Holds(addr+ringMask, size-1)
 }
 
-func findCounter(v *remote.View, queue uint64) counter {
+func findCounter(v *procmem.View, queue uint64) counter {
 	const queueSearch = 512
 	for _, ring := range v.PeekWords(queue, queueSearch/word) {
 		if isRing(v, ring) {
@@ -35,7 +35,7 @@ func findCounter(v *remote.View, queue uint64) counter {
 
 // add adds the number of completions, unless the last was an error: that is
 // how a probe says that it has found nothing.
-func (c counter) add(v *remote.View, d *remote.Digest) {
+func (c counter) add(v *procmem.View, d *procmem.Digest) {
 	if c == 0 {
 		return
 	}

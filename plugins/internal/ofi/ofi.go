@@ -8,11 +8,11 @@ package ofi
 import (
 	"fmt"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
-const word = remote.WordSize
+const word = procmem.WordSize
 
 // The addresses that are no peer's.
 const (
@@ -22,7 +22,7 @@ const (
 
 // Entry is a provider's record of a send, a receive or an unexpected message.
 type Entry struct {
-	Kind tally.Kind
+	Kind collect.Kind
 	// Context is what the MPI library passed with a send or a receive.
 	Context uint64
 	// Ignore has the bits of a receive's Tag that need not match.
@@ -44,9 +44,9 @@ type Entry struct {
 // provider is one provider's part of an Endpoint.
 type provider interface {
 	// entries adds the endpoint's entries to q.
-	entries(v *remote.View, q *queues)
+	entries(v *procmem.View, q *queues)
 	// progress adds counters that traffic moves and polling does not.
-	progress(v *remote.View, d *remote.Digest)
+	progress(v *procmem.View, d *procmem.Digest)
 }
 
 // queues is what a provider holds.
@@ -95,7 +95,7 @@ const (
 type Handles struct{ sender, receiver, completions uint64 }
 
 // HandlesAt returns the handles at addr, which may be any value.
-func HandlesAt(v *remote.View, addr uint64) (h Handles, ok bool) {
+func HandlesAt(v *procmem.View, addr uint64) (h Handles, ok bool) {
 	if h.sender, _ = v.Peek(addr); !is(v, h.sender, classEndpoint) && !is(v, h.sender, classSender) {
 		return h, false
 	}
@@ -105,7 +105,7 @@ func HandlesAt(v *remote.View, addr uint64) (h Handles, ok bool) {
 }
 
 // is reports whether addr, which may be any value, is an object of a class.
-func is(v *remote.View, addr, class uint64) bool {
+func is(v *procmem.View, addr, class uint64) bool {
 	if !v.Holds(addr, class) {
 		return false
 	}
@@ -116,19 +116,19 @@ func is(v *remote.View, addr, class uint64) bool {
 
 // Open finds the provider's structures. If it cannot, or if the rank has other
 // endpoints besides, the result shows no entries and says why.
-func Open(v *remote.View, h Handles, others bool) *Endpoint {
+func Open(v *procmem.View, h Handles, others bool) *Endpoint {
 	e := &Endpoint{counter: findCounter(v, h.completions)}
-	e.unread = remote.Try(func() {
+	e.unread = procmem.Try(func() {
 		name, version := identify(v, h.receiver)
 		switch {
 		case others:
-			remote.Fail("it reads ranks with one endpoint, and this has more")
+			procmem.Fail("it reads ranks with one endpoint, and this has more")
 		case name == "ofi_rxm" && version >= release(1, 14) && (version < release(2, 0) || version >= release(2, 3)):
 			e.provider = openRXM(v, h, version)
 		case name == "tcp" && version >= release(1, 18):
 			e.provider = openTCP(v, h)
 		case name != "":
-			remote.Fail("it does not know the provider %s of libfabric %d.%d", name, version>>16, version&0xffff)
+			procmem.Fail("it does not know the provider %s of libfabric %d.%d", name, version>>16, version&0xffff)
 		default:
 			e.provider = openSockets(v, h)
 		}
@@ -140,7 +140,7 @@ func release(major, minor uint32) uint32 { return major<<16 | minor }
 
 // identify returns the name of an endpoint's provider and the version of
 // libfabric that it was built for, from the fi_provider that its domain points to.
-func identify(v *remote.View, endpoint uint64) (name string, version uint32) {
+func identify(v *procmem.View, endpoint uint64) (name string, version uint32) {
 	const domainSearch, providerName, longestName = 512, 5 * word, 16
 	domain, _ := v.Peek(endpoint + endpointDomain)
 	for _, candidate := range v.PeekWords(domain, domainSearch/word) {
@@ -156,7 +156,7 @@ func identify(v *remote.View, endpoint uint64) (name string, version uint32) {
 }
 
 // Entries returns the endpoint's entries, and notes in t what they leave out.
-func (e *Endpoint) Entries(v *remote.View, t *tally.Tally) []Entry {
+func (e *Endpoint) Entries(v *procmem.View, t *collect.Tally) []Entry {
 	if e.provider == nil {
 		t.NoUnexpected = true
 		t.Lacks(fmt.Sprintf("libfabric matches the messages where pdbg cannot read (%v), so the unexpected ones are unknown; "+
@@ -174,7 +174,7 @@ func (e *Endpoint) Entries(v *remote.View, t *tally.Tally) []Entry {
 func (e *Endpoint) Readable() bool { return e.provider != nil }
 
 // Progress adds the endpoint's counters to a digest, and reports whether it has any.
-func (e *Endpoint) Progress(v *remote.View, d *remote.Digest) bool {
+func (e *Endpoint) Progress(v *procmem.View, d *procmem.Digest) bool {
 	if e.provider != nil {
 		e.provider.progress(v, d)
 	} else {
@@ -185,7 +185,7 @@ func (e *Endpoint) Progress(v *remote.View, d *remote.Digest) bool {
 
 // CountsProbed reports whether Progress is sure to move with a message that a
 // call has probed and then receives.
-func (e *Endpoint) CountsProbed(c *tally.Call) bool {
+func (e *Endpoint) CountsProbed(c *collect.Call) bool {
 	switch p := e.provider.(type) {
 	case *rxm:
 		return p.countsArrivals
@@ -198,9 +198,9 @@ func (e *Endpoint) CountsProbed(c *tally.Call) bool {
 }
 
 // sumVector returns the length of the iovecs at addr.
-func sumVector(v *remote.View, addr, count uint64) (bytes uint64) {
+func sumVector(v *procmem.View, addr, count uint64) (bytes uint64) {
 	const longest, iovecSize, iovecLength = 8, 2 * word, word
-	remote.Require(count <= longest, "an operation has few parts")
+	procmem.Require(count <= longest, "an operation has few parts")
 	for i := range count {
 		bytes += v.Word(addr + i*iovecSize + iovecLength)
 	}

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // pool is the address of an ofi_bufpool.
@@ -31,7 +31,7 @@ const (
 )
 
 // isPool reports whether addr, which may be any value, points to a pool.
-func isPool(v *remote.View, addr uint64) bool {
+func isPool(v *procmem.View, addr uint64) bool {
 	stride, _ := v.Peek(addr + poolStride)
 	perRegion, _ := v.Peek(addr + poolPerRegion)
 	size, _ := v.Peek(addr + poolBufferSize)
@@ -39,7 +39,7 @@ func isPool(v *remote.View, addr uint64) bool {
 }
 
 // isPoolOf is the test for Find that looks for a pool that an object has made.
-func isPoolOf(v *remote.View, owner uint64) func(offset, value uint64) bool {
+func isPoolOf(v *procmem.View, owner uint64) func(offset, value uint64) bool {
 	return func(_, value uint64) bool { return v.Holds(value+poolOwner, owner) && isPool(v, value) }
 }
 
@@ -47,11 +47,11 @@ func isPoolOf(v *remote.View, owner uint64) func(offset, value uint64) bool {
 // hand out first what came back last, so the buffers that have never been used
 // end the free list, in order, and the walk stops at the first of those. They
 // are known by being blank.
-func (p pool) buffers(v *remote.View, blank func(buffer uint64) bool) iter.Seq[uint64] {
+func (p pool) buffers(v *procmem.View, blank func(buffer uint64) bool) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		addr := uint64(p)
 		stride, perRegion, used := v.Word(addr+poolStride), v.Word(addr+poolPerRegion), v.Word(addr+poolCount)
-		remote.Require(perRegion > 0, "a pool's regions hold buffers")
+		procmem.Require(perRegion > 0, "a pool's regions hold buffers")
 		free := map[uint64]bool{}
 		for header := range v.Chain(v.Word(addr+poolFree), headerNext) {
 			if v.Word(header+headerNext) == header+stride && blank(header+headerSize) {
@@ -68,7 +68,7 @@ func (p pool) buffers(v *remote.View, blank func(buffer uint64) bool) iter.Seq[u
 			}
 			buffer := first + i%perRegion*stride
 			header := buffer - headerSize
-			remote.Require(v.Word(header+headerRegion) == region && v.Word(header+headerIndex) == i, "a buffer has its place in its pool")
+			procmem.Require(v.Word(header+headerRegion) == region && v.Word(header+headerIndex) == i, "a buffer has its place in its pool")
 			if !free[header] && !yield(buffer) {
 				return
 			}
@@ -77,7 +77,7 @@ func (p pool) buffers(v *remote.View, blank func(buffer uint64) bool) iter.Seq[u
 }
 
 // isZero reports whether the words from start up to end are all 0.
-func isZero(v *remote.View, start, end uint64) bool {
+func isZero(v *procmem.View, start, end uint64) bool {
 	return !slices.ContainsFunc(v.Words(start, (end-start)/word), func(w uint64) bool { return w != 0 })
 }
 
@@ -85,7 +85,7 @@ func isZero(v *remote.View, start, end uint64) bool {
 const listNext, listPrev = 0, word
 
 // isList reports whether addr, which may be any value, is a dlist_entry in a list.
-func isList(v *remote.View, addr uint64) bool {
+func isList(v *procmem.View, addr uint64) bool {
 	next, _ := v.Peek(addr + listNext)
 	prev, _ := v.Peek(addr + listPrev)
 	return v.Holds(next+listPrev, addr) && v.Holds(prev+listNext, addr)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // rxm is the provider that matches messages for verbs and tcp.
@@ -87,14 +87,14 @@ const (
 	statusPosted, statusUnexpected, statusMatched = 0, 1, 2
 )
 
-func openRXM(v *remote.View, h Handles, version uint32) provider {
+func openRXM(v *procmem.View, h Handles, version uint32) provider {
 	const endpointSearch, sharedSearch, lastFields = 16 << 10, 40 << 10, 64
 	ep := h.receiver
 	// The pools for receiving and sending are neighbours. The fields around
 	// them lead to the rest.
 	pools := ep + v.MustFind("rxm's pools", ep, endpointSearch, isPoolOf(v, ep))
 	r := &rxm{sends: pool(v.Word(pools + word)), counter: findCounter(v, h.completions)}
-	remote.Require(isPoolOf(v, ep)(0, uint64(r.sends)), "rxm has a pool for sending")
+	procmem.Require(isPoolOf(v, ep)(0, uint64(r.sends)), "rxm has a pool for sending")
 	for _, value := range v.Words(pools-lastFields*word, lastFields) {
 		if below := findCounter(v, value); value != h.completions && is(v, value, classQueue) && below != 0 {
 			r.counter, r.countsArrivals = below, true
@@ -108,13 +108,13 @@ func openRXM(v *remote.View, h Handles, version uint32) provider {
 			return value == ep && v.U32(pools+at+queueType) == queueTagged && isList(v, pools+at+queuePosted) && isList(v, pools+at+queueUnexpected)
 		})
 	}
-	remote.Require(r.queue != 0 || r.receives != 0, "rxm has its receives")
+	procmem.Require(r.queue != 0 || r.receives != 0, "rxm has its receives")
 	return r
 }
 
-func (r *rxm) progress(v *remote.View, d *remote.Digest) { r.counter.add(v, d) }
+func (r *rxm) progress(v *procmem.View, d *procmem.Digest) { r.counter.add(v, d) }
 
-func (r *rxm) entries(v *remote.View, q *queues) {
+func (r *rxm) entries(v *procmem.View, q *queues) {
 	blank := func(buffer uint64) bool {
 		packet := buffer + sendPacket
 		return v.U32(buffer+bufferState) == 0 && isZero(v, buffer+sendContext, buffer+sendFlags+word) &&
@@ -131,36 +131,36 @@ func (r *rxm) entries(v *remote.View, q *queues) {
 }
 
 // addSend adds a buffer of the pool for sending. It does not say where it goes.
-func (r *rxm) addSend(v *remote.View, q *queues, buffer uint64) {
+func (r *rxm) addSend(v *procmem.View, q *queues, buffer uint64) {
 	state, packet := v.Int(buffer+bufferState), buffer+sendPacket
-	remote.Require(v.U8(packet) == controlVersion && v.U8(packet+packetHeader) == headerVersion, "a buffer holds a packet")
+	procmem.Require(v.U8(packet) == controlVersion && v.U8(packet+packetHeader) == headerVersion, "a buffer holds a packet")
 	waits := state >= stateRendezvous && state <= stateLastWait
 	if (!waits && state != stateEager && state != stateSegment) || v.U8(packet+packetKind) != kindTagged {
 		return
 	}
 	e := Entry{
-		Kind: tally.Send, Context: v.Word(buffer + sendContext), Address: UnknownAddress,
+		Kind: collect.Send, Context: v.Word(buffer + sendContext), Address: UnknownAddress,
 		Tag: v.Word(packet + packetTag), Bytes: v.Word(packet + packetBytes), Name: nameOf(v, packet),
 	}
 	if state == stateEager && r.queue != 0 { // it may have left the header to tcp
-		e.TagLost, e.Bytes = true, tally.UnknownBytes
+		e.TagLost, e.Bytes = true, collect.UnknownBytes
 	}
 	q.add(e)
 }
 
 // nameOf returns the Entry.Name of a packet: the place of the sender's buffer, from 1.
-func nameOf(v *remote.View, packet uint64) uint64 {
+func nameOf(v *procmem.View, packet uint64) uint64 {
 	if v.U8(packet+packetType) != typeRendezvous {
 		return 0
 	}
 	return v.Word(packet+packetName) + 1
 }
 
-func (r *rxm) addLists(v *remote.View, q *queues) {
+func (r *rxm) addLists(v *procmem.View, q *queues) {
 	for posted := range v.Ring(r.queue+queuePosted, listNext, listPrev) {
-		remote.Require(v.Word(posted+postedQueue) == r.queue, "a posted receive belongs to its queue")
+		procmem.Require(v.Word(posted+postedQueue) == r.queue, "a posted receive belongs to its queue")
 		q.add(Entry{
-			Kind: tally.Receive, Context: v.Word(posted + postedContext), Address: v.Word(posted + postedAddress),
+			Kind: collect.Receive, Context: v.Word(posted + postedContext), Address: v.Word(posted + postedAddress),
 			Tag: v.Word(posted + postedTag), Ignore: v.Word(posted + postedIgnore), Bytes: v.Word(posted + postedBytes),
 		})
 	}
@@ -169,7 +169,7 @@ func (r *rxm) addLists(v *remote.View, q *queues) {
 	}
 }
 
-func (r *rxm) addShared(v *remote.View, q *queues) {
+func (r *rxm) addShared(v *procmem.View, q *queues) {
 	var receives []uint64
 	for entry := range r.receives.buffers(v, func(entry uint64) bool { return isZero(v, entry+sharedAddress, entry+sharedContext) }) {
 		switch status := v.U32(entry + sharedStatus); {
@@ -177,14 +177,14 @@ func (r *rxm) addShared(v *remote.View, q *queues) {
 		case status == statusUnexpected:
 			r.addUnexpected(v, q, v.Word(entry+sharedBuffer), v.Word(entry+sharedAddress), v.Word(entry+sharedTag))
 		default:
-			remote.Require(status <= statusMatched, "a receive has a known status")
+			procmem.Require(status <= statusMatched, "a receive has a known status")
 			receives = append(receives, entry)
 		}
 	}
 	slices.SortFunc(receives, func(a, b uint64) int { return cmp.Compare(v.Word(a+sharedSequence), v.Word(b+sharedSequence)) })
 	for _, entry := range receives {
 		q.add(Entry{
-			Kind: tally.Receive, Context: v.Word(entry + sharedContext), Address: v.Word(entry + sharedAddress),
+			Kind: collect.Receive, Context: v.Word(entry + sharedContext), Address: v.Word(entry + sharedAddress),
 			Tag: v.Word(entry + sharedTag), Ignore: v.Word(entry + sharedIgnore), Bytes: v.Word(entry + sharedBytes),
 			Matched: v.U32(entry+sharedStatus) != statusPosted,
 		})
@@ -193,14 +193,14 @@ func (r *rxm) addShared(v *remote.View, q *queues) {
 
 // addUnexpected adds the message in an rxm_rx_buf. That ends with a pointer to
 // its data, and the packet that the data follows.
-func (r *rxm) addUnexpected(v *remote.View, q *queues, buffer, address, tag uint64) {
+func (r *rxm) addUnexpected(v *procmem.View, q *queues, buffer, address, tag uint64) {
 	const search = 512
 	if r.packetOffset == 0 {
 		r.packetOffset = word + v.MustFind("a buffer's packet", buffer, search, func(at, value uint64) bool { return value == buffer+at+word+packetSize })
 	}
 	packet := buffer + r.packetOffset
-	remote.Require(v.Word(packet+packetTag) == tag, "an unexpected message has its tag")
+	procmem.Require(v.Word(packet+packetTag) == tag, "an unexpected message has its tag")
 	if v.U8(packet+packetType) != typeSegment || v.U8(packet+packetSegment)&segmentMask == firstSegment {
-		q.add(Entry{Kind: tally.Unexpected, Address: address, Tag: tag, Data: v.Word(packet + packetData), Bytes: v.Word(packet + packetBytes), Name: nameOf(v, packet)})
+		q.add(Entry{Kind: collect.Unexpected, Address: address, Tag: tag, Data: v.Word(packet + packetData), Bytes: v.Word(packet + packetBytes), Name: nameOf(v, packet)})
 	}
 }

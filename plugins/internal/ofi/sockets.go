@@ -1,8 +1,8 @@
 package ofi
 
 import (
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // sockets is the provider of that name, which MPICH picks where it finds no
@@ -54,7 +54,7 @@ const (
 	taggedHeaderSize    = 4 * word
 )
 
-func openSockets(v *remote.View, h Handles) provider {
+func openSockets(v *procmem.View, h Handles) provider {
 	const search = 512
 	s := &sockets{sender: h.sender, receiver: h.receiver}
 	isPair := func(addr uint64) bool {
@@ -73,7 +73,7 @@ func openSockets(v *remote.View, h Handles) provider {
 	}
 	if !v.Holds(s.receiver+receiverQueue, h.completions) || !v.Holds(s.sender+senderQueue, h.completions) ||
 		!isList(v, s.receiver+receiverPosted) || !isList(v, s.receiver+receiverUnexpected) || !isList(v, s.sender+senderActive) {
-		remote.Fail("it does not know the provider")
+		procmem.Fail("it does not know the provider")
 	}
 	s.completed = h.completions + ringWritten + v.MustFind("the ring of completions", h.completions, search, func(at, _ uint64) bool {
 		return isRing(v, h.completions+at)
@@ -81,7 +81,7 @@ func openSockets(v *remote.View, h Handles) provider {
 	return s
 }
 
-func (s *sockets) progress(v *remote.View, d *remote.Digest) {
+func (s *sockets) progress(v *procmem.View, d *procmem.Digest) {
 	d.Add(v.Word(s.completed), v.Word(s.sender+senderWritten), v.Word(s.receiver+receiverUnexpected+listPrev))
 	// Only the first of a connection's sends moves.
 	n := 0
@@ -94,7 +94,7 @@ func (s *sockets) progress(v *remote.View, d *remote.Digest) {
 	}
 }
 
-func (s *sockets) entries(v *remote.View, q *queues) {
+func (s *sockets) entries(v *procmem.View, q *queues) {
 	for link := range v.Ring(s.sender+senderActive, listNext, listPrev) {
 		active := link - activeLink
 		if v.U8(active+activeOperation) != operationTaggedSend {
@@ -102,7 +102,7 @@ func (s *sockets) entries(v *remote.View, q *queues) {
 		}
 		flags := v.Word(active + activeFlags)
 		e := Entry{
-			Kind: tally.Send, Context: v.Word(active + activeContext), Address: v.Word(active + activeAddress),
+			Kind: collect.Send, Context: v.Word(active + activeContext), Address: v.Word(active + activeAddress),
 			Tag: v.Word(active + activeTag), Bytes: v.Word(active+activeTotal) - taggedHeaderSize,
 			TagLost: flags&flagSend != 0, // once all is sent, and it waits for the answer
 		}
@@ -113,14 +113,14 @@ func (s *sockets) entries(v *remote.View, q *queues) {
 	}
 	for _, list := range []struct {
 		head uint64
-		kind tally.Kind
-	}{{receiverPosted, tally.Receive}, {receiverUnexpected, tally.Unexpected}} {
+		kind collect.Kind
+	}{{receiverPosted, collect.Receive}, {receiverUnexpected, collect.Unexpected}} {
 		for link := range v.Ring(s.receiver+list.head, listNext, listPrev) {
 			if entry := link - receiveLink; v.U8(entry+receiveTagged) != 0 && v.U8(entry+receiveClaimed) == 0 {
 				q.add(Entry{
 					Kind: list.kind, Context: v.Word(entry + receiveContext), Address: v.Word(entry + receiveAddress),
 					Tag: v.Word(entry + receiveTag), Ignore: v.Word(entry + receiveIgnore), Data: v.Word(entry + receiveData),
-					Bytes: v.Word(entry + receiveBytes), Matched: list.kind == tally.Receive && v.U8(entry+receiveBusy) != 0,
+					Bytes: v.Word(entry + receiveBytes), Matched: list.kind == collect.Receive && v.U8(entry+receiveBusy) != 0,
 				})
 			}
 		}

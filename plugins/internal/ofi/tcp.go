@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // tcp is the provider of that name, which has matched messages itself since 1.18.
@@ -68,7 +68,7 @@ const (
 	tableChunks, perRow = 1024, 1024
 )
 
-func openTCP(v *remote.View, h Handles) provider {
+func openTCP(v *procmem.View, h Handles) provider {
 	const endpointSearch, domainSearch, sharedSearch = 1024, 4096, 32 << 10
 	ep, domain := h.receiver, v.Word(h.receiver+endpointDomain)
 	at := ep + v.MustFind("tcp's receives", ep, endpointSearch, func(_, value uint64) bool { return is(v, value, classShared) })
@@ -82,7 +82,7 @@ func openTCP(v *remote.View, h Handles) provider {
 }
 
 // connections yields each peer's address, and that of unexp_entry in its xnet_ep.
-func (t *tcp) connections(v *remote.View) iter.Seq2[uint64, uint64] {
+func (t *tcp) connections(v *procmem.View) iter.Seq2[uint64, uint64] {
 	return func(yield func(address, idle uint64) bool) {
 		for _, row := range v.Words(t.table, tableChunks) {
 			if row == 0 {
@@ -102,19 +102,19 @@ func (t *tcp) connections(v *remote.View) iter.Seq2[uint64, uint64] {
 }
 
 // findIdle finds the last list before an xnet_ep's pointer to the receives.
-func (t *tcp) findIdle(v *remote.View, ep uint64) uint64 {
+func (t *tcp) findIdle(v *procmem.View, ep uint64) uint64 {
 	const search = 64 << 10
 	if t.idleOffset == 0 {
-		at := v.MustFind("a connection's receives", ep, search, remote.Equal(t.shared))
+		at := v.MustFind("a connection's receives", ep, search, procmem.Equal(t.shared))
 		for ; !isList(v, ep+at); at -= word {
-			remote.Require(at > endpointSize, "a connection has its link")
+			procmem.Require(at > endpointSize, "a connection has its link")
 		}
 		t.idleOffset = at
 	}
 	return t.idleOffset
 }
 
-func (t *tcp) progress(v *remote.View, d *remote.Digest) {
+func (t *tcp) progress(v *procmem.View, d *procmem.Digest) {
 	d.Add(v.Word(t.posted))
 	t.counter.add(v, d)
 	for _, idle := range t.connections(v) {
@@ -122,7 +122,7 @@ func (t *tcp) progress(v *remote.View, d *remote.Digest) {
 	}
 }
 
-func (t *tcp) entries(v *remote.View, q *queues) {
+func (t *tcp) entries(v *procmem.View, q *queues) {
 	// Only its place in a connection tells where a send goes, or that a receive has begun.
 	active := map[uint64]uint64{}
 	for address, idle := range t.connections(v) {
@@ -143,13 +143,13 @@ func (t *tcp) entries(v *remote.View, q *queues) {
 		case v.Word(transfer+transferQueue) != t.completions: // another endpoint's
 		case saved && context == 0: // MPI_Mprobe sets it
 			e := readHeader(v, transfer+transferHeader)
-			remote.Require(e.Tag == v.Word(transfer+transferTag), "an unexpected message has its tag")
-			e.Kind, e.Address = tally.Unexpected, v.Word(transfer+transferAddress)
+			procmem.Require(e.Tag == v.Word(transfer+transferTag), "an unexpected message has its tag")
+			e.Kind, e.Address = collect.Unexpected, v.Word(transfer+transferAddress)
 			q.add(e)
 		case saved || flags&flagTagged == 0:
 		case flags&flagSend != 0:
 			e := readHeader(v, transfer+transferHeader)
-			e.Kind, e.Context, e.Address = tally.Send, context, UnknownAddress
+			e.Kind, e.Context, e.Address = collect.Send, context, UnknownAddress
 			if address, ok := active[transfer]; ok {
 				e.Address = address
 			}
@@ -161,8 +161,8 @@ func (t *tcp) entries(v *remote.View, q *queues) {
 	slices.SortFunc(receives, func(a, b uint64) int { return cmp.Compare(v.Word(a+transferSequence), v.Word(b+transferSequence)) })
 	for _, transfer := range receives {
 		e := Entry{
-			Kind: tally.Receive, Context: v.Word(transfer + transferContext), Address: v.Word(transfer + transferAddress),
-			Tag: v.Word(transfer + transferTag), Ignore: v.Word(transfer + transferIgnore), Bytes: tally.UnknownBytes,
+			Kind: collect.Receive, Context: v.Word(transfer + transferContext), Address: v.Word(transfer + transferAddress),
+			Tag: v.Word(transfer + transferTag), Ignore: v.Word(transfer + transferIgnore), Bytes: collect.UnknownBytes,
 		}
 		if _, e.Matched = active[transfer]; !e.Matched {
 			e.Bytes = sumVector(v, transfer+transferVector, v.Word(transfer+transferCount))
@@ -172,7 +172,7 @@ func (t *tcp) entries(v *remote.View, q *queues) {
 }
 
 // readHeader returns the tag, the data and the size of a message.
-func readHeader(v *remote.View, header uint64) (e Entry) {
+func readHeader(v *procmem.View, header uint64) (e Entry) {
 	tag := header + wireRest
 	if v.U16(header+wireFlags)&wireHasData != 0 {
 		e.Data, tag = v.Word(tag), tag+word

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -20,7 +20,7 @@ const commNamed = 0x2
 func (w *Walk) Comms() []uint64 {
 	if w.table == nil {
 		w.table = w.Table(w.symbol("ompi_mpi_communicators"))
-		remote.Require(len(w.table) > nullIndex, "the table of communicators holds the predefined ones")
+		procmem.Require(len(w.table) > nullIndex, "the table of communicators holds the predefined ones")
 		class := w.Class("ompi_communicator_t")
 		for i, addr := range w.table {
 			// While its members agree on an index, a new communicator
@@ -35,7 +35,7 @@ func (w *Walk) Comms() []uint64 {
 
 // CommByIndex returns the communicator that a message's context stands for, or
 // nil if the rank has none.
-func (w *Walk) CommByIndex(index uint64) *tally.Comm {
+func (w *Walk) CommByIndex(index uint64) *collect.Comm {
 	if table := w.Comms(); index < uint64(len(table)) && table[index] != 0 {
 		return w.Comm(table[index])
 	}
@@ -43,7 +43,7 @@ func (w *Walk) CommByIndex(index uint64) *tally.Comm {
 }
 
 // CommAt implements tally.Library.
-func (w *Walk) CommAt(value uint64) *tally.Comm {
+func (w *Walk) CommAt(value uint64) *collect.Comm {
 	if w.Is(value, w.Class("ompi_communicator_t")) {
 		if index := uint64(w.U32(value + w.L.CommIndex)); index < uint64(len(w.Comms())) && w.Comms()[index] == value {
 			return w.Comm(value)
@@ -53,22 +53,22 @@ func (w *Walk) CommAt(value uint64) *tally.Comm {
 }
 
 // Comm reads the communicator at addr.
-func (w *Walk) Comm(addr uint64) *tally.Comm {
+func (w *Walk) Comm(addr uint64) *collect.Comm {
 	if c := w.comms[addr]; c != nil {
 		return c
 	}
 	l := w.L
-	remote.Require(w.Is(addr, w.Class("ompi_communicator_t")), "a request has a communicator")
-	c := &tally.Comm{
+	procmem.Require(w.Is(addr, w.Class("ompi_communicator_t")), "a request has a communicator")
+	c := &collect.Comm{
 		Name: w.commName(addr), Rank: w.Int(addr + l.CommRank),
 		Local: w.group(w.Word(addr + l.CommLocal)), Remote: w.group(w.Word(addr + l.CommRemote)),
 	}
 	switch {
 	case addr == w.symbol("ompi_mpi_comm_world"):
-		c.ID = tally.WorldID
+		c.ID = collect.WorldID
 	case l.CommContext != l.CommIndex && w.Word(addr+l.CommContext) != 0:
 		// Made from a session: the index differs from member to member.
-		var context remote.Digest
+		var context procmem.Digest
 		context.Add(w.Words(addr+l.CommContext, 2)...)
 		c.Identify(uint64(context) >> 40)
 	default:
@@ -112,7 +112,7 @@ func (w *Walk) commName(addr uint64) string {
 // with the low bit set, the packed name of one that has not been needed yet.
 // It returns nothing for a sparse group.
 func (w *Walk) Procs(group uint64) []uint64 {
-	remote.Require(w.Is(group, w.Class("ompi_group_t")), "a communicator has a group")
+	procmem.Require(w.Is(group, w.Class("ompi_group_t")), "a communicator has a group")
 	if procs := w.Word(group + w.L.GroupProcs); procs != 0 {
 		return w.Words(procs, uint64(w.U32(group+w.L.GroupSize)))
 	}
@@ -127,7 +127,7 @@ func (w *Walk) Endpoints(group uint64) iter.Seq2[uint64, uint64] {
 	return func(yield func(proc, endpoint uint64) bool) {
 		start := w.SizeOf("opal_proc_t")
 		for _, proc := range w.Procs(group) {
-			if !remote.IsPointer(proc) {
+			if !procmem.IsPointer(proc) {
 				continue
 			}
 			for _, value := range w.PeekWords(proc+start, slots) {
@@ -139,21 +139,21 @@ func (w *Walk) Endpoints(group uint64) iter.Seq2[uint64, uint64] {
 	}
 }
 
-func (w *Walk) group(addr uint64) *tally.Group {
+func (w *Walk) group(addr uint64) *collect.Group {
 	if g := w.groups[addr]; g != nil {
 		return g
 	}
 	procs := w.Procs(addr)
 	size := w.Int(addr + w.L.GroupSize)
-	remote.Require(size >= 0 && size <= maxGroup, "a group has a sane size")
-	members := make([]tally.Member, size)
+	procmem.Require(size >= 0 && size <= maxGroup, "a group has a sane size")
+	members := make([]collect.Member, size)
 	for i := range members {
-		members[i] = tally.Unknown
+		members[i] = collect.Unknown
 		if procs != nil {
 			members[i] = w.Proc(procs[i])
 		}
 	}
-	g := tally.NewGroup(members, w.jobName(w.ownJob()))
+	g := collect.NewGroup(members, w.jobName(w.ownJob()))
 	w.groups[addr] = g
 	return g
 }
@@ -162,13 +162,13 @@ func (w *Walk) group(addr uint64) *tally.Group {
 const maxGroup = 1 << 20
 
 // Proc returns the process that an entry of Procs stands for.
-func (w *Walk) Proc(proc uint64) tally.Member {
+func (w *Walk) Proc(proc uint64) collect.Member {
 	name := proc&^0xffff | proc&0xffff>>1
 	if proc&1 == 0 {
 		name = w.Word(proc + w.L.ProcName)
 	}
-	m := tally.Member{Rank: int(name >> 32)}
-	remote.Require(m.Rank < snapshot.MaxRanks, "a process has a sane rank")
+	m := collect.Member{Rank: int(name >> 32)}
+	procmem.Require(m.Rank < snapshot.MaxRanks, "a process has a sane rank")
 	if job := uint32(name); job != w.ownJob() {
 		m.Job = w.jobName(job)
 	}

@@ -2,7 +2,7 @@ package openmpi
 
 import (
 	"github.com/pdbg/pdbg/plugins/internal/layout"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // Layout is the structures that all of Open MPI's engines share.
@@ -73,7 +73,7 @@ const (
 )
 
 const (
-	word    = remote.WordSize
+	word    = procmem.WordSize
 	maxName = 64
 )
 
@@ -114,45 +114,45 @@ func (w *Walk) shape(l *Layout) {
 		return l.NameIsPointer || w.PeekString(null+offset, maxName) == nullName
 	})
 	for l.CommIndex = l.CommName; w.Int(null+l.CommIndex) != nullIndex || w.Int(null+l.CommIndex+4) != procNull; l.CommIndex += 4 {
-		remote.Require(l.CommIndex < size, "a communicator has an index and a rank")
+		procmem.Require(l.CommIndex < size, "a communicator has an index and a rank")
 	}
 	l.CommContext, l.CommRank, l.CommFlags = l.CommIndex, l.CommIndex+4, l.CommIndex+8
 	if l.NameIsPointer {
 		l.CommContext = l.CommName + word
 	}
-	l.CommLocal = w.MustFind("a communicator's group", null, size, remote.Equal(w.Symbols.Must("ompi_mpi_group_null")))
+	l.CommLocal = w.MustFind("a communicator's group", null, size, procmem.Equal(w.Symbols.Must("ompi_mpi_group_null")))
 	l.CommRemote = l.CommLocal + word
 }
 
 // check tests a layout on the predefined objects.
 func (w *Walk) check(l *Layout) {
 	null, noGroup := w.Symbols.Must("ompi_mpi_comm_null"), w.Symbols.Must("ompi_mpi_group_null")
-	remote.Require(l.name(w.View, null) == nullName && w.Int(null+l.CommIndex) == nullIndex && w.Int(null+l.CommRank) == procNull &&
+	procmem.Require(l.name(w.View, null) == nullName && w.Int(null+l.CommIndex) == nullIndex && w.Int(null+l.CommRank) == procNull &&
 		w.U32(null+l.CommFlags)&commNamed != 0 && w.Word(null+l.CommRemote) == noGroup && w.Int(noGroup+l.GroupSize) == 0,
 		"MPI_COMM_NULL is as MPI defines it")
 
 	table := w.Symbols.Must("ompi_mpi_communicators")
-	remote.Require(w.Int(table+l.ArrayLength) > nullIndex && w.Word(w.Word(table+l.ArrayItems)+nullIndex*word) == null,
+	procmem.Require(w.Int(table+l.ArrayLength) > nullIndex && w.Word(w.Word(table+l.ArrayItems)+nullIndex*word) == null,
 		"the table of communicators holds MPI_COMM_NULL")
 
 	request := w.Symbols.Must("ompi_request_null")
-	remote.Require(w.Int(request+l.RequestType) == requestTypeNull && w.Word(request+l.RequestComplete) == Completed &&
+	procmem.Require(w.Int(request+l.RequestType) == requestTypeNull && w.Word(request+l.RequestComplete) == Completed &&
 		w.Int(request+l.RequestState) == stateInactive && w.Int(request+l.RequestTag) == -1,
 		"MPI_REQUEST_NULL is complete and inactive")
 
-	remote.Require(w.Word(w.Symbols.Must("ompi_mpi_int")+l.DatatypeSize) == 4 && w.Word(w.Symbols.Must("ompi_mpi_double")+l.DatatypeSize) == 8,
+	procmem.Require(w.Word(w.Symbols.Must("ompi_mpi_int")+l.DatatypeSize) == 4 && w.Word(w.Symbols.Must("ompi_mpi_double")+l.DatatypeSize) == 8,
 		"datatypes have their sizes")
 
 	self := w.Word(w.Symbols.Must("ompi_proc_local_proc"))
 	if world := w.Word(w.Word(table + l.ArrayItems)); world == w.Symbols.Must("ompi_mpi_comm_world") {
 		rank := w.Int(world + l.CommRank)
 		procs := w.Word(w.Word(world+l.CommLocal) + l.GroupProcs)
-		remote.Require(rank == w.Int(self+l.ProcName+4) && w.Word(procs+uint64(rank)*word) == self,
+		procmem.Require(rank == w.Int(self+l.ProcName+4) && w.Word(procs+uint64(rank)*word) == self,
 			"the rank has its place in MPI_COMM_WORLD")
 	}
 }
 
-func (l *Layout) name(v *remote.View, comm uint64) string {
+func (l *Layout) name(v *procmem.View, comm uint64) string {
 	if l.NameIsPointer {
 		return v.PeekString(v.Word(comm+l.CommName), maxName)
 	}

@@ -3,7 +3,7 @@ package openmpi
 import (
 	"iter"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // The fields of opal_class_t, which every type has as TYPE_class.
@@ -18,7 +18,7 @@ const (
 func (w *Walk) Class(typeName string) uint64 {
 	class := w.optionalClass(typeName)
 	if class == 0 {
-		remote.Fail("the symbol %s_class is missing", typeName)
+		procmem.Fail("the symbol %s_class is missing", typeName)
 	}
 	return class
 }
@@ -35,7 +35,7 @@ func (w *Walk) optionalClass(typeName string) uint64 {
 // SizeOf returns the size that a type's class declares.
 func (w *Walk) SizeOf(typeName string) uint64 {
 	size := w.Word(w.Class(typeName) + classSizeof)
-	remote.Require(size >= 2*word && size < 1<<16, "a class has a sane size")
+	procmem.Require(size >= 2*word && size < 1<<16, "a class has a sane size")
 	return size
 }
 
@@ -53,12 +53,12 @@ func (w *Walk) IsDebugBuild() bool { return w.L.ObjectSize > 2*word }
 
 // Is reports whether addr, which may be any value, is an object of a class.
 func (w *Walk) Is(addr, class uint64) bool {
-	return class != 0 && remote.IsPointer(addr) && w.Holds(addr+w.classOffset(), class)
+	return class != 0 && procmem.IsPointer(addr) && w.Holds(addr+w.classOffset(), class)
 }
 
 // descends is Is for a class or any class derived from it.
 func (w *Walk) descends(addr, ancestor uint64) bool {
-	if !remote.IsPointer(addr) {
+	if !procmem.IsPointer(addr) {
 		return false
 	}
 	class, ok := w.Peek(addr + w.classOffset())
@@ -71,7 +71,7 @@ func (w *Walk) descends(addr, ancestor uint64) bool {
 // Member returns the offset of the first object of a type that is embedded in
 // the size bytes at addr.
 func (w *Walk) Member(typeName string, addr, size uint64) uint64 {
-	return w.MustFind("a member of type "+typeName, addr, size, remote.Equal(w.Class(typeName))) - w.classOffset()
+	return w.MustFind("a member of type "+typeName, addr, size, procmem.Equal(w.Class(typeName))) - w.classOffset()
 }
 
 // List yields the items of an opal_list_t.
@@ -106,10 +106,10 @@ const (
 func (w *Walk) OpenPool(addr uint64, itemType string) Pool {
 	size := w.SizeOf("opal_free_list_t")
 	p := Pool{
-		class:       addr + w.MustFind("a free list's class", addr, size, remote.Equal(w.Class(itemType))),
+		class:       addr + w.MustFind("a free list's class", addr, size, procmem.Equal(w.Class(itemType))),
 		allocations: addr + w.Member("opal_list_t", addr, size),
 	}
-	remote.Require(w.Word(p.class-poolItemSize) >= w.SizeOf(itemType), "a free list's items have room for their type")
+	procmem.Require(w.Word(p.class-poolItemSize) >= w.SizeOf(itemType), "a free list's items have room for their type")
 	return p
 }
 
@@ -121,14 +121,14 @@ func (w *Walk) Items(p Pool) iter.Seq[uint64] { return w.ItemsBut(p, nil) }
 func (w *Walk) ItemsBut(p Pool, seen map[uint64]bool) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		class, alignment := w.Word(p.class), w.Word(p.class-poolAlignment)
-		stride := remote.AlignUp(w.Word(p.class-poolItemSize), alignment)
+		stride := procmem.AlignUp(w.Word(p.class-poolItemSize), alignment)
 		left, perChunk := w.Word(p.class-poolAllocated), w.Word(p.class-poolPerChunk)
-		remote.Require(stride > 0, "a free list's items have a size")
+		procmem.Require(stride > 0, "a free list's items have a size")
 		// A chunk does not record its length. All but the first have at most
 		// perChunk items, and each item starts with its class.
 		limit := left
 		for chunk := range w.List(p.allocations) {
-			item := remote.AlignUp(chunk+w.L.PoolItemSize, alignment)
+			item := procmem.AlignUp(chunk+w.L.PoolItemSize, alignment)
 			for n := uint64(0); n < limit && left > 0; n, left, item = n+1, left-1, item+stride {
 				if seen[item] {
 					continue
@@ -142,6 +142,6 @@ func (w *Walk) ItemsBut(p Pool, seen map[uint64]bool) iter.Seq[uint64] {
 			}
 			limit = perChunk
 		}
-		remote.Require(left == 0, "a free list holds as many items as it counts")
+		procmem.Require(left == 0, "a free list holds as many items as it counts")
 	}
 }

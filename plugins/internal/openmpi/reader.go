@@ -8,9 +8,9 @@ import (
 	"io"
 
 	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/plugins/internal/trace"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -24,9 +24,9 @@ type Engine interface {
 	// Origin says where its layout came from.
 	Origin() layout.Origin
 	// Collect adds the operations to the walk.
-	Collect(w *Walk, calls []*tally.Call)
+	Collect(w *Walk, calls []*collect.Call)
 	// Progress adds the counters that traffic moves and polling does not.
-	Progress(w *Walk, d *remote.Digest)
+	Progress(w *Walk, d *procmem.Digest)
 }
 
 // Engines opens each PML, by its name.
@@ -36,7 +36,7 @@ type Engines map[string]func(*Walk) Engine
 type reader struct {
 	Process *msgq.Process
 	// Symbols are those of Open MPI's libraries and components.
-	Symbols remote.Scope
+	Symbols procmem.Scope
 	// L is nil until it has been learnt.
 	L *Layout
 
@@ -51,14 +51,14 @@ type reader struct {
 
 // Walk is one pass over a process.
 type Walk struct {
-	*remote.View
+	*procmem.View
 	*reader
-	Tally tally.Tally
+	Tally collect.Tally
 
 	self      uint64
 	table     []uint64
-	comms     map[uint64]*tally.Comm
-	groups    map[uint64]*tally.Group
+	comms     map[uint64]*collect.Comm
+	groups    map[uint64]*collect.Group
 	commAddrs map[uint64]bool
 	windows   map[string]bool
 }
@@ -67,7 +67,7 @@ type Walk struct {
 func Bind(p *msgq.Process, library msgq.Module, engines Engines) msgq.Reader {
 	r := &reader{
 		Process: p, library: library, engines: engines, addresses: map[string]uint64{}, classes: map[string]uint64{}, trace: trace.Find(p),
-		Symbols: append(remote.Named(p, "libmpi.", "open-pal", "mca_pml_", "mca_mtl_", "mca_coll_libnbc"), library),
+		Symbols: append(procmem.Named(p, "libmpi.", "open-pal", "mca_pml_", "mca_mtl_", "mca_coll_libnbc"), library),
 	}
 	if p.Getenv != nil {
 		r.namespace = p.Getenv("PMIX_NAMESPACE")
@@ -78,7 +78,7 @@ func Bind(p *msgq.Process, library msgq.Module, engines Engines) msgq.Reader {
 }
 
 func (r *reader) walk(mem io.ReaderAt) *Walk {
-	return &Walk{View: remote.NewView(mem), reader: r, comms: map[uint64]*tally.Comm{}, groups: map[uint64]*tally.Group{}}
+	return &Walk{View: procmem.NewView(mem), reader: r, comms: map[uint64]*collect.Comm{}, groups: map[uint64]*collect.Group{}}
 }
 
 // symbol returns a symbol's address, or 0.
@@ -96,7 +96,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	w := r.walk(mem)
 	s := msgq.State{MPI: "Open MPI"}
 	read := false
-	err := remote.Try(func() {
+	err := procmem.Try(func() {
 		if version := w.PeekString(w.symbol("ompi_version_string"), maxName); version != "" {
 			s.MPI += " " + version
 		}
@@ -111,7 +111,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 				s.CommCount++
 			}
 		}
-		calls := tally.ReadCalls(w.View, threads)
+		calls := collect.ReadCalls(w.View, threads)
 		w.Tally.Mention(w.CommByIndex(0))
 		w.engine.Collect(w, calls)
 		w.addCollectives()
@@ -126,7 +126,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 		read = true
 	})
 	if !read {
-		tally.Unread(&s, err)
+		collect.Unread(&s, err)
 	}
 	return s
 }
@@ -134,7 +134,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 // Progress implements msgq.Reader.
 func (r *reader) Progress(mem io.ReaderAt) (digest string) {
 	w := r.walk(mem)
-	_ = remote.Try(func() { // a failure leaves the digest unknown
+	_ = procmem.Try(func() { // a failure leaves the digest unknown
 		if hasQueues(w.phase()) {
 			w.prepare()
 			digest = w.progress()
@@ -144,7 +144,7 @@ func (r *reader) Progress(mem io.ReaderAt) (digest string) {
 }
 
 func (w *Walk) progress() string {
-	var d remote.Digest
+	var d procmem.Digest
 	w.engine.Progress(w, &d)
 	w.trace.Progress(w.View, &d)
 	return d.String()
@@ -162,20 +162,20 @@ func (w *Walk) prepare() {
 		return
 	}
 	w.L = &w.learn().Layout
-	err := remote.Try(func() {
+	err := procmem.Try(func() {
 		name := w.engineName()
 		open := w.engines[name]
 		if open == nil {
-			remote.Fail("%w Open MPI's engine %q", tally.ErrUnsupported, name)
+			procmem.Fail("%w Open MPI's engine %q", collect.ErrUnsupported, name)
 		}
 		w.engine = open(w)
 	})
 	switch {
 	case err == nil:
-	case !errors.Is(err, tally.ErrUnsupported) && !errors.Is(err, layout.ErrUnknown):
-		remote.Fail("%w", err)
+	case !errors.Is(err, collect.ErrUnsupported) && !errors.Is(err, layout.ErrUnknown):
+		procmem.Fail("%w", err)
 	case w.trace == 0:
-		remote.Fail("%w; %s", err, tally.TraceRemedy)
+		procmem.Fail("%w; %s", err, collect.TraceRemedy)
 	default:
 		w.engine = unseen{}
 	}
@@ -184,10 +184,10 @@ func (w *Walk) prepare() {
 // unseen stands in for an engine that cannot be read, in a traced rank.
 type unseen struct{}
 
-func (unseen) Origin() layout.Origin          { return layout.Shape }
-func (unseen) Progress(*Walk, *remote.Digest) {}
+func (unseen) Origin() layout.Origin           { return layout.Shape }
+func (unseen) Progress(*Walk, *procmem.Digest) {}
 
-func (unseen) Collect(w *Walk, _ []*tally.Call) {
+func (unseen) Collect(w *Walk, _ []*collect.Call) {
 	w.Tally.NoUnexpected = true
 	w.Tally.Lacks("the engine " + w.engineName() + " matches messages where pdbg cannot read, so the unexpected ones, " +
 		"buffered sends and the traffic of collectives are unknown; the engines ob1 and ucx show them")
@@ -201,10 +201,10 @@ var phases = []snapshot.Phase{
 
 func (w *Walk) phase() snapshot.Phase {
 	if w.symbol("ompi_mpi_state") == 0 {
-		remote.Fail("%w Open MPI before 3.1", tally.ErrUnsupported)
+		procmem.Fail("%w Open MPI before 3.1", collect.ErrUnsupported)
 	}
 	state := w.Int(w.symbol("ompi_mpi_state"))
-	remote.Require(state >= 0 && state < len(phases), "the library is in a known phase")
+	procmem.Require(state >= 0 && state < len(phases), "the library is in a known phase")
 	// A session sets the library up without MPI_Init, and can outlive MPI_Finalize.
 	if sessions := w.symbol("ompi_instance_count"); (state == 0 || state == len(phases)-1) && sessions != 0 && w.Int(sessions) > 0 {
 		if w.Word(w.symbol("ompi_mpi_comm_null")) == 0 {
@@ -220,7 +220,7 @@ func (w *Walk) threadLevel() snapshot.ThreadLevel {
 		return snapshot.ThreadMultiple
 	}
 	if provided := w.symbol("ompi_mpi_thread_provided"); provided != 0 {
-		return tally.ThreadLevel(w.Int(provided))
+		return collect.ThreadLevel(w.Int(provided))
 	}
 	return ""
 }
@@ -235,6 +235,6 @@ func (w *Walk) engineName() string {
 func (w *Walk) ComponentName(component uint64, framework string) string {
 	const frameworkToName = 32 + 3*4
 	at := bytes.Index(w.Bytes(component, 128), []byte(framework+"\x00"))
-	remote.Require(at >= 0, "an engine has been selected")
+	procmem.Require(at >= 0, "an engine has been selected")
 	return w.PeekString(component+uint64(at)+frameworkToName, maxName)
 }

@@ -3,8 +3,8 @@ package openmpi
 import (
 	"slices"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -30,25 +30,25 @@ var SendModes = map[int]snapshot.SendMode{
 }
 
 // Add records an operation with the given tag, which tells whose it is.
-func (w *Walk) Add(op tally.Op, tag int) {
+func (w *Walk) Add(op collect.Op, tag int) {
 	op.Tag = tag
 	switch i := firstCollectiveTag - tag; {
 	case tag >= snapshot.Any:
 		if op.Comm != nil && w.windowComms()[op.Comm.ID] {
-			op.Owner = tally.Background
+			op.Owner = collect.Background
 		}
 	case i >= 0 && i < len(collectives):
-		op.Owner, op.Function = tally.Blocking, collectives[i]
+		op.Owner, op.Function = collect.Blocking, collectives[i]
 	case tag <= firstNonblockingTag && tag >= lastNonblockingTag && (tag > intercommTag || tag < intercommTag-2):
-		op.Owner = tally.Nonblocking
+		op.Owner = collect.Nonblocking
 	default:
-		op.Owner = tally.Blocking
+		op.Owner = collect.Blocking
 	}
 	w.Tally.Add(op)
 }
 
 // Track ties an operation to the ompi_request_t that the program waits on.
-func (w *Walk) Track(op *tally.Op, request uint64) {
+func (w *Walk) Track(op *collect.Op, request uint64) {
 	op.Handles[0] = request
 	op.Persistent = w.U8(request+w.L.RequestPersistent) != 0
 	if waiter := w.Word(request + w.L.RequestComplete); waiter > Completed {
@@ -62,11 +62,11 @@ func (w *Walk) Unfinished(value uint64) bool {
 }
 
 // CommOf implements trace.Handles.
-func (w *Walk) CommOf(handle uint64) *tally.Comm { return w.CommAt(handle) }
+func (w *Walk) CommOf(handle uint64) *collect.Comm { return w.CommAt(handle) }
 
 // Arguments returns the reader of the arguments of calls.
-func (w *Walk) Arguments() tally.Arguments {
-	return tally.Arguments{View: w.View, Library: w.library, AnySource: snapshot.Any, Comm: func(low uint32) *tally.Comm {
+func (w *Walk) Arguments() collect.Arguments {
+	return collect.Arguments{View: w.View, Library: w.library, AnySource: snapshot.Any, Comm: func(low uint32) *collect.Comm {
 		if i := slices.IndexFunc(w.Comms(), func(addr uint64) bool { return addr != 0 && uint32(addr) == low }); i >= 0 {
 			return w.Comm(w.Comms()[i])
 		}
@@ -75,7 +75,7 @@ func (w *Walk) Arguments() tally.Arguments {
 }
 
 // Pending implements trace.Handles.
-func (w *Walk) Pending(op *tally.Op, handle uint64) bool {
+func (w *Walk) Pending(op *collect.Op, handle uint64) bool {
 	if !w.Unfinished(handle) {
 		return false
 	}
@@ -94,7 +94,7 @@ func (w *Walk) isRequest(value uint64) bool {
 // Requests implements tally.Library. A wait for several requests points each
 // of them at one object on its stack. That finds the ones in the queues; the
 // array that holds them shows whether there are others.
-func (w *Walk) Requests(c *tally.Call, anchored []*tally.Op) (best []uint64, exact bool) {
+func (w *Walk) Requests(c *collect.Call, anchored []*collect.Op) (best []uint64, exact bool) {
 	// Whatever else MPI_Waitall waits for, it does wait for these.
 	if len(anchored) == 0 || c.Name == "MPI_Waitall" {
 		return nil, false
@@ -130,7 +130,7 @@ func (w *Walk) addCollectives() {
 	}
 	// The list follows the pool of requests.
 	list := component + w.Member("opal_free_list_t", component, size) + w.SizeOf("opal_free_list_t")
-	remote.Require(w.Is(list, w.Class("opal_list_t")), "libnbc has a list of requests")
+	procmem.Require(w.Is(list, w.Class("opal_list_t")), "libnbc has a list of requests")
 	base := w.L.RequestSize
 	if w.optionalClass("ompi_coll_base_nbc_request_t") != 0 { // since 4.0.2
 		base = w.SizeOf("ompi_coll_base_nbc_request_t")
@@ -142,8 +142,8 @@ func (w *Walk) addCollectives() {
 		tag += 4
 	}
 	for request := range w.List(list) {
-		op := tally.Op{Kind: tally.Collective, Owner: tally.Nonblocking, Comm: w.Comm(w.Word(request + base)), Tag: w.Int(request + tag)}
-		remote.Require(op.Tag < snapshot.Any, "a collective has a tag of the library's")
+		op := collect.Op{Kind: collect.Collective, Owner: collect.Nonblocking, Comm: w.Comm(w.Word(request + base)), Tag: w.Int(request + tag)}
+		procmem.Require(op.Tag < snapshot.Any, "a collective has a tag of the library's")
 		w.Track(&op, request)
 		w.Tally.Add(op)
 	}

@@ -1,14 +1,14 @@
 package openmpi
 
-import "github.com/pdbg/pdbg/plugins/internal/tally"
+import "github.com/pdbg/pdbg/plugins/internal/collect"
 
 // moduleSearch is how far into a one-sided module its communicator may lie.
 const moduleSearch = 2048
 
 // ObjectComm implements tally.Library.
-func (w *Walk) ObjectComm(c *tally.Call) *tally.Comm {
+func (w *Walk) ObjectComm(c *collect.Call) *collect.Comm {
 	for _, values := range [][]uint64{c.Live(), c.Values()} {
-		found := map[*tally.Comm]bool{}
+		found := map[*collect.Comm]bool{}
 		for _, value := range values {
 			// Closing a file or a window takes the address of the handle.
 			pointee, _ := w.Peek(value)
@@ -28,7 +28,7 @@ func (w *Walk) ObjectComm(c *tally.Call) *tally.Comm {
 	return nil
 }
 
-func (w *Walk) commOfObject(object uint64) *tally.Comm {
+func (w *Walk) commOfObject(object uint64) *collect.Comm {
 	switch {
 	case w.Is(object, w.optionalClass("ompi_file_t")):
 		return w.firstComm(object, w.SizeOf("ompi_file_t"))
@@ -45,7 +45,7 @@ func (w *Walk) commOfObject(object uint64) *tally.Comm {
 }
 
 // firstComm returns the first communicator that a structure points to.
-func (w *Walk) firstComm(addr, size uint64) *tally.Comm {
+func (w *Walk) firstComm(addr, size uint64) *collect.Comm {
 	if w.commAddrs == nil {
 		w.commAddrs = map[uint64]bool{}
 		for _, comm := range w.Comms() {
@@ -67,7 +67,7 @@ func (w *Walk) windowComms() map[string]bool {
 		w.windows = map[string]bool{}
 		if table := w.symbol("ompi_mpi_windows"); table != 0 {
 			for _, window := range w.Table(table) {
-				if comm := w.commOfObject(window); comm != nil && comm.ID != tally.WorldID {
+				if comm := w.commOfObject(window); comm != nil && comm.ID != collect.WorldID {
 					w.windows[comm.ID] = true
 				}
 			}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/msgq"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -31,20 +31,20 @@ var phases = []snapshot.Phase{
 }
 
 func (h *header) phase() snapshot.Phase {
-	remote.Require(int(h.Phase) < len(phases), "the trace is in a known phase")
+	procmem.Require(int(h.Phase) < len(phases), "the trace is in a known phase")
 	return phases[h.Phase]
 }
 
 // Read implements msgq.Reader.
 func (b *backed) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	s := b.library.Read(mem, threads)
-	v := remote.NewView(mem)
-	_ = remote.Try(func() { // a record that cannot be read adds nothing
+	v := procmem.NewView(mem)
+	_ = procmem.Try(func() { // a record that cannot be read adds nothing
 		h := b.record.header(v)
 		if h == nil || h.phase() == snapshot.PhaseBeforeInit {
 			return
 		}
-		s.ThreadLevel = cmp.Or(s.ThreadLevel, tally.ThreadLevel(int(h.ThreadLevel)))
+		s.ThreadLevel = cmp.Or(s.ThreadLevel, collect.ThreadLevel(int(h.ThreadLevel)))
 		if s.Queues.Coverage == snapshot.CoverageNone {
 			s = b.readAlone(v, h, s, threads)
 		}
@@ -70,10 +70,10 @@ func number(q *snapshot.Queues) {
 }
 
 // readAlone returns what the record makes of a state without queues.
-func (b *backed) readAlone(v *remote.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
+func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
 	s.MPI = cmp.Or(s.MPI, strings.Join(strings.Fields(h.Library.String()), " "))
 	s.Phase = cmp.Or(s.Phase, h.phase())
-	var t tally.Tally
+	var t collect.Tally
 	m := newMerger(newReading(v, h, &t, nil), true)
 	switch {
 	case h.phase() == snapshot.PhaseFinalized:
@@ -98,7 +98,7 @@ func (b *backed) readAlone(v *remote.View, h *header, s msgq.State, threads []ms
 		}
 	}
 	m.addRequests()
-	calls := tally.ReadCalls(v, threads)
+	calls := collect.ReadCalls(v, threads)
 	t.Untie(calls)
 	m.addCalls(calls)
 	s.Queues, s.Comms, s.Progress, s.ProgressWraps = snapshot.Queues{Engine: Engine}, nil, b.progress(v), false
@@ -106,8 +106,8 @@ func (b *backed) readAlone(v *remote.View, h *header, s msgq.State, threads []ms
 	return s
 }
 
-func (b *backed) progress(v *remote.View) string {
-	var d remote.Digest
+func (b *backed) progress(v *procmem.View) string {
+	var d procmem.Digest
 	b.record.Progress(v, &d)
 	return d.String()
 }
@@ -118,8 +118,8 @@ func (b *backed) Progress(mem io.ReaderAt) string {
 	if digest != "" {
 		return digest
 	}
-	v := remote.NewView(mem)
-	_ = remote.Try(func() { // a failure leaves the digest unknown
+	v := procmem.NewView(mem)
+	_ = procmem.Try(func() { // a failure leaves the digest unknown
 		if h := b.record.header(v); h != nil && h.phase() == snapshot.PhaseInitialized {
 			digest = b.progress(v)
 		}

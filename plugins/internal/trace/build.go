@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pdbg/pdbg/internal/usercache"
+	"github.com/pdbg/pdbg/internal/base/usercache"
 )
 
 //go:embed c

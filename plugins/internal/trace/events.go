@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -117,7 +117,7 @@ func (r *reading) openEpochs(calls []*call) (epochs []snapshot.Epoch) {
 func (m *merger) unplacedSends() (events []snapshot.Event) {
 	tags := map[int]bool{}
 	for i := range m.tally.Ops {
-		if op := &m.tally.Ops[i]; op.Kind == tally.Send && op.Owner == tally.Program && op.Site == 0 {
+		if op := &m.tally.Ops[i]; op.Kind == collect.Send && op.Owner == collect.Program && op.Site == 0 {
 			tags[op.Tag] = true
 		}
 	}

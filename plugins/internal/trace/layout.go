@@ -5,7 +5,7 @@ import (
 	"iter"
 	"unsafe"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
 
 // This file mirrors c/record.h, which explains the fields.
@@ -145,14 +145,14 @@ var (
 	requestSize  = nodeSize + callSize
 	objectSize   = sizeOf[object]() + history*callSize
 	envelopeSize = sizeOf[envelope]()
-	threadSize   = remote.AlignUp(sizeOf[thread]()+(recent+1)*callSize+8, 64)
+	threadSize   = procmem.AlignUp(sizeOf[thread]()+(recent+1)*callSize+8, 64)
 )
 
 func sizeOf[T any]() uint64 { return uint64(unsafe.Sizeof(*new(T))) }
 
 // load reads one of the structures above. They hold only numbers, which Go
 // lays out as C does, and the rank runs on this machine's kind of processor.
-func load[T any](v *remote.View, addr uint64) *T {
+func load[T any](v *procmem.View, addr uint64) *T {
 	value := new(T)
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(value)), sizeOf[T]()), v.Bytes(addr, sizeOf[T]()))
 	return value
@@ -160,7 +160,7 @@ func load[T any](v *remote.View, addr uint64) *T {
 
 // rows yields the index and the address of each row.
 func (t table) rows(size, capacity uint64) iter.Seq2[uint32, uint64] {
-	remote.Require(t.Used <= capacity, "a table of the trace has a sane length")
+	procmem.Require(t.Used <= capacity, "a table of the trace has a sane length")
 	return func(yield func(uint32, uint64) bool) {
 		for i := uint64(1); i < t.Used && yield(uint32(i), t.Rows+i*size); i++ {
 		}

@@ -4,18 +4,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Merge completes the operations that the engine has shown with what the
 // record knows of them, and works out what the calls wait on. With own set the
 // engine may have left some out, and the record's are added.
-func (r Record) Merge(v *remote.View, t *tally.Tally, lib interface {
+func (r Record) Merge(v *procmem.View, t *collect.Tally, lib interface {
 	Handles
-	tally.Library
-}, calls []*tally.Call, own bool) {
+	collect.Library
+}, calls []*collect.Call, own bool) {
 	h := r.header(v)
 	if h == nil {
 		if r != 0 {
@@ -87,7 +87,7 @@ func (m *merger) addRequests() {
 
 func (m *merger) addRequest(row uint32, handle uint64, c *call) {
 	_, known := kinds[c.Kind]
-	remote.Require(known, "a traced request has a known kind")
+	procmem.Require(known, "a traced request has a known kind")
 	if c.Peer == nobody && c.Kind != kindCollective {
 		return
 	}
@@ -127,26 +127,26 @@ func (m *merger) hideParts() {
 	m.tally.Lacks("the library does not say how far a partitioned transfer has got")
 	for i := range m.tally.Ops {
 		if op := &m.tally.Ops[i]; op.Persistent && op.Site == 0 && op.Mode != snapshot.ModeBuffered {
-			op.Owner = tally.Background
+			op.Owner = collect.Background
 		}
 	}
 }
 
 type likeness struct {
-	kind tally.Kind
-	comm *tally.Comm
-	peer tally.Member
+	kind collect.Kind
+	comm *collect.Comm
+	peer collect.Member
 	tag  int
 }
 
 // lookAlike returns the index of the engine's operation that is half of
 // MPI_Isendrecv, or -1. The program has no handle for that.
-func (m *merger) lookAlike(half *tally.Op) int {
-	of := func(op *tally.Op) likeness { return likeness{op.Kind, op.Comm, op.Peer, op.Tag} }
+func (m *merger) lookAlike(half *collect.Op) int {
+	of := func(op *collect.Op) likeness { return likeness{op.Kind, op.Comm, op.Peer, op.Tag} }
 	if m.byEnvelope == nil {
 		m.byEnvelope = map[likeness][]int{}
 		for i := range m.tally.Ops {
-			if op := &m.tally.Ops[i]; op.Owner == tally.Program && op.Site == 0 {
+			if op := &m.tally.Ops[i]; op.Owner == collect.Program && op.Site == 0 {
 				m.byEnvelope[of(op)] = append(m.byEnvelope[of(op)], i)
 			}
 		}
@@ -160,10 +160,10 @@ func (m *merger) lookAlike(half *tally.Op) int {
 }
 
 // complete gives an operation what the record has and the engine lacks.
-func complete(op *tally.Op, recorded tally.Op) {
+func complete(op *collect.Op, recorded collect.Op) {
 	switch {
 	case op.Kind != recorded.Kind:
-	case op.Kind == tally.Collective:
+	case op.Kind == collect.Collective:
 		op.Function = recorded.Function
 	default:
 		op.Comm, op.Peer, op.Tag, op.Bytes = recorded.Comm, recorded.Peer, recorded.Tag, recorded.Bytes
@@ -172,11 +172,11 @@ func complete(op *tally.Op, recorded tally.Op) {
 }
 
 // addCalls adds what the threads' calls were given, and the rest of the trace.
-func (m *merger) addCalls(calls []*tally.Call) {
+func (m *merger) addCalls(calls []*collect.Call) {
 	var finished []ending
 	inside := map[turn]int{}
-	callAt := func(stack uint64) *tally.Call {
-		if i := slices.IndexFunc(calls, func(c *tally.Call) bool { return c.OnStack(stack) }); i >= 0 {
+	callAt := func(stack uint64) *collect.Call {
+		if i := slices.IndexFunc(calls, func(c *collect.Call) bool { return c.OnStack(stack) }); i >= 0 {
 			return calls[i]
 		}
 		return nil
@@ -207,7 +207,7 @@ func (m *merger) addCalls(calls []*tally.Call) {
 	}
 }
 
-func (m *merger) addBlocking(caller *tally.Call, c *call) {
+func (m *merger) addBlocking(caller *collect.Call, c *call) {
 	switch {
 	case c.has(flagOnWindow) && m.lib != nil: // the engine names the window's own communicator
 	case c.Kind == kindCollective || c.Kind == kindWindowCall:
@@ -218,17 +218,17 @@ func (m *merger) addBlocking(caller *tally.Call, c *call) {
 		shown := m.tally.Awaited(caller, op.Kind)
 		if len(shown) == 1 && (shown[0].Tag == op.Tag || shown[0].Tag == snapshot.UnknownTag) {
 			complete(shown[0], op)
-		} else if len(shown) == 0 && (m.own || op.Kind == tally.Probe) {
+		} else if len(shown) == 0 && (m.own || op.Kind == collect.Probe) {
 			m.tally.AddAwaited(caller, op)
-		} else if op.Kind == tally.Send {
+		} else if op.Kind == collect.Send {
 			m.unplaced = append(m.unplaced, c)
 		}
 	}
 }
 
 // tieClaims ties a wait to the requests that it was given.
-func (m *merger) tieClaims(caller *tally.Call, t *thread) {
-	remote.Require(t.ClaimCount >= 0, "a wait has a sane number of requests")
+func (m *merger) tieClaims(caller *collect.Call, t *thread) {
+	procmem.Require(t.ClaimCount >= 0, "a wait has a sane number of requests")
 	needsAll := caller.Name == "MPI_Wait" || caller.Name == "MPI_Waitall"
 	var ops []int
 	for _, word := range m.Words(t.Claims, uint64(min(t.ClaimCount, maxRequests))) {

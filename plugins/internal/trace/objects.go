@@ -3,8 +3,8 @@ package trace
 import (
 	"fmt"
 
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -16,7 +16,7 @@ type known struct {
 	*object
 	at   uint64
 	runs []run
-	comm *tally.Comm
+	comm *collect.Comm
 }
 
 func (r *reading) readObjects() {
@@ -48,7 +48,7 @@ func (r *reading) home(c *call) *known {
 // idOf returns the ID of the communicator or window with an identity.
 func idOf(identity uint64) string {
 	if identity == 0 {
-		return tally.WorldID
+		return collect.WorldID
 	}
 	return fmt.Sprintf("t%012x", identity>>16)
 }
@@ -58,7 +58,7 @@ func (r *reading) label(o *known) (name, id string) {
 	if o == nil {
 		return "", ""
 	}
-	var comm *tally.Comm
+	var comm *collect.Comm
 	switch {
 	case o.Died != 0 || o.Node.Part != sortComm:
 	case r.lib == nil:
@@ -80,7 +80,7 @@ func (r *reading) readRuns(at uint64) (runs []run) {
 			break
 		}
 		total += int(next.Length)
-		remote.Require(next.Length > 0 && total <= snapshot.MaxRanks, "a group has a sane size")
+		procmem.Require(next.Length > 0 && total <= snapshot.MaxRanks, "a group has a sane size")
 		runs = append(runs, *next)
 	}
 	return runs
@@ -118,7 +118,7 @@ func (r *reading) worldRank(o *known, peer int32) int {
 func (r *reading) members(at uint64) (ranks []int) {
 	for _, u := range r.readRuns(at) {
 		r.listed += int(u.Length)
-		remote.Require(r.listed <= mostMembers, "the groups have a sane size")
+		procmem.Require(r.listed <= mostMembers, "the groups have a sane size")
 		for i := range u.Length {
 			ranks = append(ranks, u.member(i))
 		}
@@ -126,22 +126,22 @@ func (r *reading) members(at uint64) (ranks []int) {
 	return ranks
 }
 
-func (r *reading) group(at uint64) *tally.Group {
-	var members []tally.Member
+func (r *reading) group(at uint64) *collect.Group {
+	var members []collect.Member
 	for _, rank := range r.members(at) {
-		members = append(members, tally.Member{Rank: rank})
+		members = append(members, collect.Member{Rank: rank})
 	}
-	return tally.NewGroup(members, "")
+	return collect.NewGroup(members, "")
 }
 
 // ownComm returns a communicator or a window as the record alone knows it, or nil.
-func (r *reading) ownComm(o *known) *tally.Comm {
+func (r *reading) ownComm(o *known) *collect.Comm {
 	if o == nil || o.Local == 0 {
 		return nil
 	}
 	if o.comm == nil {
 		local := r.group(o.Local)
-		o.comm = &tally.Comm{ID: idOf(o.Identity), Name: o.Name.String(), Local: local, Remote: local}
+		o.comm = &collect.Comm{ID: idOf(o.Identity), Name: o.Name.String(), Local: local, Remote: local}
 		if o.Remote != 0 {
 			o.comm.Remote = r.group(o.Remote)
 		}

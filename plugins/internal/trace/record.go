@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/msgq"
-	"github.com/pdbg/pdbg/plugins/internal/remote"
-	"github.com/pdbg/pdbg/plugins/internal/tally"
+	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -21,10 +21,10 @@ const Engine = "trace"
 // Handles says what an MPI library's handles stand for.
 type Handles interface {
 	// CommOf returns the communicator with a handle, or nil.
-	CommOf(handle uint64) *tally.Comm
+	CommOf(handle uint64) *collect.Comm
 	// Pending ties an operation to the request with a handle, and reports
 	// whether that is unfinished.
-	Pending(op *tally.Op, handle uint64) bool
+	Pending(op *collect.Op, handle uint64) bool
 }
 
 // Record is the address of a process's record; 0 if it is not traced.
@@ -32,21 +32,21 @@ type Record uint64
 
 // Find returns the record of a process.
 func Find(p *msgq.Process) Record {
-	return Record(remote.Named(p, libraryName).Optional("pdbg_trace"))
+	return Record(procmem.Named(p, libraryName).Optional("pdbg_trace"))
 }
 
 // header returns nil unless there is a record that this pdbg can read.
-func (r Record) header(v *remote.View) *header {
+func (r Record) header(v *procmem.View) *header {
 	if r == 0 || v.U32(uint64(r)) != format {
 		return nil
 	}
 	h := load[header](v, uint64(r))
-	remote.Require(uint64(h.CallSize) == callSize, "the trace has the layout that pdbg gave it")
+	procmem.Require(uint64(h.CallSize) == callSize, "the trace has the layout that pdbg gave it")
 	return h
 }
 
 // Progress adds counters that grow when the rank starts an operation or ends a request.
-func (r Record) Progress(v *remote.View, d *remote.Digest) {
+func (r Record) Progress(v *procmem.View, d *procmem.Digest) {
 	if h := r.header(v); h != nil {
 		for _, at := range h.Threads.rows(threadSize, maxThreads) {
 			t := load[thread](v, at)
@@ -57,9 +57,9 @@ func (r Record) Progress(v *remote.View, d *remote.Digest) {
 
 // reading is one pass over a record.
 type reading struct {
-	*remote.View
+	*procmem.View
 	*header
-	tally *tally.Tally
+	tally *collect.Tally
 	// lib is nil when the record is read alone.
 	lib Handles
 	// now is in milliseconds.
@@ -71,7 +71,7 @@ type reading struct {
 	listed int
 }
 
-func newReading(v *remote.View, h *header, t *tally.Tally, lib Handles) *reading {
+func newReading(v *procmem.View, h *header, t *collect.Tally, lib Handles) *reading {
 	r := &reading{View: v, header: h, tally: t, lib: lib, now: time.Now().UnixMilli(), names: map[uint64]string{}}
 	r.readObjects()
 	if h.Dropped != 0 {
@@ -87,7 +87,7 @@ func (r *reading) function(c *call) string {
 	name, seen := r.names[c.Name]
 	if !seen {
 		name = r.PeekString(c.Name, maxName)
-		remote.Require(functionName.MatchString(name), "a traced call has a name")
+		procmem.Require(functionName.MatchString(name), "a traced call has a name")
 		r.names[c.Name] = name
 	}
 	return name
@@ -101,22 +101,22 @@ func (r *reading) posting(c *call) snapshot.Posting {
 }
 
 var (
-	kinds = map[uint8]tally.Kind{kindSend: tally.Send, kindReceive: tally.Receive, kindProbe: tally.Probe, kindCollective: tally.Collective}
+	kinds = map[uint8]collect.Kind{kindSend: collect.Send, kindReceive: collect.Receive, kindProbe: collect.Probe, kindCollective: collect.Collective}
 	modes = map[uint8]snapshot.SendMode{
 		1: snapshot.ModeStandard, 2: snapshot.ModeSynchronous, 3: snapshot.ModeBuffered, 4: snapshot.ModeReady,
 	}
 )
 
 // op returns the operation of a call whose kind is among kinds.
-func (r *reading) op(c *call) tally.Op {
-	op := tally.Op{
+func (r *reading) op(c *call) collect.Op {
+	op := collect.Op{
 		Kind: kinds[c.Kind], Tag: int(c.Tag), Mode: modes[c.Mode], Site: c.Site, Bytes: uint64(c.Bytes), Buffer: c.Buffer,
-		Persistent: c.has(flagPersistent), Matched: c.has(flagMatched), Comm: r.comm(c), Peer: tally.Unknown,
-		Detail: &tally.Detail{Datatype: r.datatype(c), Count: c.Count, AgeMillis: r.posting(c).AgeMillis, Partitions: c.Partitions},
+		Persistent: c.has(flagPersistent), Matched: c.has(flagMatched), Comm: r.comm(c), Peer: collect.Unknown,
+		Detail: &collect.Detail{Datatype: r.datatype(c), Count: c.Count, AgeMillis: r.posting(c).AgeMillis, Partitions: c.Partitions},
 	}
 	switch {
 	case c.Kind == kindCollective:
-		op.Owner, op.Function, op.Tag = tally.Nonblocking, r.function(c), int(c.Number)
+		op.Owner, op.Function, op.Tag = collect.Nonblocking, r.function(c), int(c.Number)
 	case c.Partitions > 0:
 		op.Detail.Ready = int32(c.Number)
 	}
@@ -128,7 +128,7 @@ func (r *reading) op(c *call) tally.Op {
 }
 
 // comm returns the communicator or the window of a call that is live, or nil.
-func (r *reading) comm(c *call) *tally.Comm {
+func (r *reading) comm(c *call) *collect.Comm {
 	if r.lib != nil {
 		return r.lib.CommOf(c.Comm)
 	}

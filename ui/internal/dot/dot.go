@@ -6,8 +6,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
-	"github.com/pdbg/pdbg/internal/safetext"
+	"github.com/pdbg/pdbg/internal/base/safetext"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
@@ -29,7 +29,7 @@ func Write(w io.Writer, s *snapshot.Snapshot) error {
 			if box.State == view.Root {
 				style = ", color=firebrick, fillcolor=mistyrose"
 			}
-			fmt.Fprintf(&b, "    j%dn%d [label=%s%s];\n", n, i, label(phrase.Ranks(box.Ranks), box.What, box.Line), style)
+			fmt.Fprintf(&b, "    j%dn%d [label=%s%s];\n", n, i, label(wording.Ranks(box.Ranks), box.What, box.Line), style)
 		}
 		for _, a := range g.Arrows {
 			var style []string

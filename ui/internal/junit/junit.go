@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
-	"github.com/pdbg/pdbg/internal/safetext"
+	"github.com/pdbg/pdbg/internal/base/safetext"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 	"github.com/pdbg/pdbg/ui/internal/view"
@@ -96,7 +96,7 @@ func failedCase(s *snapshot.Snapshot, j *view.Job, f snapshot.Finding) testCase 
 		d.Prose(text.Plain, "Not a proven deadlock: ", doubt)
 	}
 	c := testCase{
-		Name: safetext.Line(string(f.Kind) + " (" + phrase.Ranks(snapshot.NewRankSet(f.Ranks...)) + ")"), Class: safetext.Line(j.ID),
+		Name: safetext.Line(string(f.Kind) + " (" + wording.Ranks(snapshot.NewRankSet(f.Ranks...)) + ")"), Class: safetext.Line(j.ID),
 		Failure: &failure{safetext.Line(string(f.Kind)), safetext.Line(f.Summary), plain(d)},
 	}
 	if i := slices.IndexFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.File != "" }); i >= 0 {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
@@ -15,9 +15,9 @@ func Diff(a, b *snapshot.Snapshot, o Options) *Doc {
 	d := New(o)
 	title := []Span{S(VerdictStyle(a.Verdict), strings.ToUpper(string(a.Verdict))), S(Plain, " -> "), S(VerdictStyle(b.Verdict), strings.ToUpper(string(b.Verdict)))}
 	if gap := b.Taken.Sub(a.Taken); !a.Taken.IsZero() && !b.Taken.IsZero() && gap >= 0 {
-		title = append(title, S(Plain, "  "+phrase.Duration(gap)+" later"))
+		title = append(title, S(Plain, "  "+wording.Duration(gap)+" later"))
 	} else if !a.Taken.IsZero() && !b.Taken.IsZero() {
-		title = append(title, S(Plain, "  "+phrase.Duration(-gap)+" earlier"))
+		title = append(title, S(Plain, "  "+wording.Duration(-gap)+" earlier"))
 	}
 	d.Add(title...)
 	d.Gap()
@@ -89,19 +89,19 @@ func (d *Doc) changes(title string, ranks snapshot.RankSet, j *view.Job, describ
 		d.more("  ", len(rows)-shown, "row")
 	}
 	if relative {
-		d.Prose(Faint, "  ", "("+phrase.Relative+")")
+		d.Prose(Faint, "  ", "("+wording.Relative+")")
 	}
 }
 
 // queueDiff lists the entries that left ("-") and joined ("+") a rank's queues.
 func (d *Doc) queueDiff(before, after *view.Job, rank int) []string {
 	var lines []string
-	queuesBefore := phrase.Queues(&before.Ranks[rank].Queues)
-	for i, is := range phrase.Queues(&after.Ranks[rank].Queues) {
+	queuesBefore := wording.Queues(&before.Ranks[rank].Queues)
+	for i, is := range wording.Queues(&after.Ranks[rank].Queues) {
 		was := queuesBefore[i]
 		if was.Ops == nil || is.Ops == nil {
 			if was.Ops != nil || is.Ops != nil {
-				lines = append(lines, string(is.List)+"  "+phrase.Unknown+" in one of the snapshots")
+				lines = append(lines, string(is.List)+"  "+wording.Unknown+" in one of the snapshots")
 			}
 			continue
 		}
@@ -110,7 +110,7 @@ func (d *Doc) queueDiff(before, after *view.Job, rank int) []string {
 			continue
 		}
 		list := func(sign string, ops []snapshot.Op) {
-			for _, line := range after.Ops(phrase.Queue{List: is.List, Ops: ops, Total: len(ops)}, d.opsLimit()) {
+			for _, line := range after.Ops(wording.Queue{List: is.List, Ops: ops, Total: len(ops)}, d.opsLimit()) {
 				lines = append(lines, sign+string(is.List)+": "+line)
 			}
 		}
@@ -143,7 +143,7 @@ func (d *Doc) memoryDiff(before, after *view.Job) {
 	for rank := range min(len(before.Ranks), len(after.Ranks)) {
 		if was, is := before.Ranks[rank].Memory, after.Ranks[rank].Memory; len(was) > 0 && len(is) > 0 {
 			if from, to := was[len(was)-1].RSS, is[len(is)-1].RSS; to > from && to-from > most {
-				most, line = to-from, fmt.Sprintf("Memory grew most on rank %d: from %s to %s.", rank, phrase.Memory(from), phrase.Memory(to))
+				most, line = to-from, fmt.Sprintf("Memory grew most on rank %d: from %s to %s.", rank, wording.Memory(from), wording.Memory(to))
 			}
 		}
 	}

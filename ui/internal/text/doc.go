@@ -9,7 +9,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
-	"github.com/pdbg/pdbg/internal/safetext"
+	"github.com/pdbg/pdbg/internal/base/safetext"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

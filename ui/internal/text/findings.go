@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
@@ -91,7 +91,7 @@ func (d *Doc) findings(findings []snapshot.Finding, jobs []*view.Job, lead, noun
 
 // more says how much was left out.
 func (d *Doc) more(indent string, n int, noun string) {
-	d.Add(S(Faint, indent+"... and "+phrase.Count(n, "more "+noun)+" (--verbose shows all)"))
+	d.Add(S(Faint, indent+"... and "+wording.Count(n, "more "+noun)+" (--verbose shows all)"))
 }
 
 func (d *Doc) notes(notes []string) {
@@ -151,9 +151,9 @@ func (d *Doc) Finding(f snapshot.Finding, jobs []*view.Job, lead string) {
 // ranks writes a rank set, whole if the report is verbose.
 func (d *Doc) ranks(s snapshot.RankSet) string {
 	if d.Verbose && !s.IsZero() {
-		return phrase.Agree(s, "rank ", "ranks ") + s.String()
+		return wording.Agree(s, "rank ", "ranks ") + s.String()
 	}
-	return phrase.Ranks(s)
+	return wording.Ranks(s)
 }
 
 // rows adds a table of ranks, what they do and where, with details below each.
@@ -171,7 +171,7 @@ func (d *Doc) rows(rows []snapshot.Evidence) {
 	labels = max(labels, len("rank 0"))
 	indent := Spaces(labels + 4)
 	for _, row := range rows {
-		label, place := "  "+Pad(d.ranks(row.Ranks), labels)+"  ", phrase.Place(row.File, row.Line, row.Function)
+		label, place := "  "+Pad(d.ranks(row.Ranks), labels)+"  ", wording.Place(row.File, row.Line, row.Function)
 		text := Pad(row.Text, min(texts, d.Width-Width(label)-Width(place)-3)) + "   "
 		if place == "" || Width(label+text+place) <= d.Width {
 			d.About(row.Ranks, S(Plain, label+text), S(Place, place))
@@ -186,8 +186,8 @@ func (d *Doc) rows(rows []snapshot.Evidence) {
 }
 
 func (d *Doc) detail(indent, text string) {
-	if before, after, found := strings.Cut(text, "  "+phrase.Unknown); found {
-		d.Add(S(Plain, indent+before+"  "), S(Warn, phrase.Unknown), S(Plain, after))
+	if before, after, found := strings.Cut(text, "  "+wording.Unknown); found {
+		d.Add(S(Plain, indent+before+"  "), S(Warn, wording.Unknown), S(Plain, after))
 	} else if Width(indent+text) > d.Width && !strings.Contains(text, "  ") {
 		d.Prose(Plain, indent, text)
 	} else {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
@@ -41,7 +41,7 @@ func (d *Doc) Ranks(j *view.Job, ranks snapshot.RankSet) {
 		d.more("  ", left, "rank")
 	}
 	if relative {
-		d.Prose(Faint, "  ", "("+phrase.Relative+")")
+		d.Prose(Faint, "  ", "("+wording.Relative+")")
 	}
 }
 
@@ -64,7 +64,7 @@ func (d *Doc) rank(j *view.Job, rank int) snapshot.Evidence {
 	if callers := mpicall.Callers(r); len(callers) > 1 {
 		for _, t := range callers[1:] {
 			other := j.Thread(r, t)
-			e.Details = append(e.Details, "another thread: "+other.Text+"  "+phrase.Place(other.File, other.Line, other.Function))
+			e.Details = append(e.Details, "another thread: "+other.Text+"  "+wording.Place(other.File, other.Line, other.Function))
 		}
 	}
 	if e.Details = append(e.Details, d.words(j).Queues(&r.Queues, d.opsLimit())...); d.Verbose {
@@ -86,7 +86,7 @@ func internalOps(j *view.Job, q *snapshot.Queues) []string {
 	var lines []string
 	for _, op := range q.Internal {
 		lines = append(lines, fmt.Sprintf("library's   %s: peer %d, tag %d, %s, %s %s", op.List, op.Peer, op.Tag,
-			phrase.Bytes(op.Bytes), j.CommName(op.CommID, op.Comm), op.Collective))
+			wording.Bytes(op.Bytes), j.CommName(op.CommID, op.Comm), op.Collective))
 	}
 	return lines
 }
@@ -122,7 +122,7 @@ func (d *Doc) Comms(j *view.Job) {
 		}
 	}
 	if len(j.Comms) == 0 {
-		d.Add(S(Plain, "  "), S(Warn, phrase.Unknown))
+		d.Add(S(Plain, "  "), S(Warn, wording.Unknown))
 	}
 }
 
@@ -140,10 +140,10 @@ func (d *Doc) processes(j *view.Job) {
 func Process(r *snapshot.Rank) string {
 	facts := []string{fmt.Sprintf("pid %d on %s", r.PID, r.Host), string(r.State), r.Exe}
 	if len(r.Threads) > 0 {
-		facts = append(facts, phrase.Count(len(r.Threads), "thread"))
+		facts = append(facts, wording.Count(len(r.Threads), "thread"))
 	}
 	if len(r.Memory) > 0 {
-		facts = append(facts, phrase.Memory(r.Memory[len(r.Memory)-1].RSS)+" resident")
+		facts = append(facts, wording.Memory(r.Memory[len(r.Memory)-1].RSS)+" resident")
 	}
 	return strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", ")
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
 
@@ -58,7 +58,7 @@ func (d *Doc) branches(j *view.Job, nodes []*view.StackNode, indent string, top 
 }
 
 func (d *Doc) frame(n *view.StackNode, lead string, named bool) {
-	name, place := S(Plain, phrase.Function(n.Frame)), S(Place, phrase.Line(n.File, n.Line))
+	name, place := S(Plain, wording.Function(n.Frame)), S(Place, wording.Line(n.File, n.Line))
 	if n.File == "" && n.Function != "" {
 		place = S(Faint, n.Module)
 	}

@@ -3,13 +3,13 @@ package text
 import (
 	"math"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
 
 // words returns the job's phrases, with ages if the report is verbose.
-func (d *Doc) words(j *view.Job) *phrase.Job {
+func (d *Doc) words(j *view.Job) *wording.Job {
 	if d.Verbose {
 		return j.Aged()
 	}
@@ -33,7 +33,7 @@ func (d *Doc) Trace(j *view.Job) {
 		d.more("  ", len(rows)-shown, "row")
 	}
 	if relative {
-		d.Prose(Faint, "  ", "("+phrase.Relative+")")
+		d.Prose(Faint, "  ", "("+wording.Relative+")")
 	}
 	if oldest := j.Oldest(); oldest != "" {
 		d.Prose(Plain, "  ", oldest)

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
 )
@@ -40,7 +40,7 @@ func newEntry(rank, list int, op *snapshot.Op) entry {
 func entries(j *view.Job) (lists [3][]entry) {
 	for rank := range j.Ranks {
 		r := &j.Ranks[rank]
-		for list, q := range phrase.Queues(&r.Queues) {
+		for list, q := range wording.Queues(&r.Queues) {
 			for i := range q.Ops {
 				lists[list] = append(lists[list], newEntry(rank, list, &q.Ops[i]))
 			}

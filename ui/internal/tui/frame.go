@@ -7,7 +7,7 @@ import (
 
 	"github.com/gdamore/tcell/v2"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
@@ -103,7 +103,7 @@ func (a *app) drawStatus(c canvas) {
 	if status.String() == "" && a.ready() && a.shown().compared {
 		status = text.S(text.Faint, "Nothing moved since the last look.")
 		if moved := a.shown().moved; !moved.IsZero() {
-			status = text.S(text.Good, "Moved since the last look: "+phrase.Ranks(moved))
+			status = text.S(text.Good, "Moved since the last look: "+wording.Ranks(moved))
 		}
 	}
 	a.drawProgress(c, c.spans(0, 0, status))

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gdamore/tcell/v2"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 	"github.com/pdbg/pdbg/ui/internal/view"
@@ -115,7 +115,7 @@ func graphRows(a *app, width int) rows {
 		if box.State == view.Root {
 			style = text.Bad
 		}
-		d.About(box.Ranks, append(w.spans(2*i), text.S(style, phrase.Ranks(box.Ranks)), text.S(text.Plain, "  "+box.What+"  "), text.S(text.Place, box.Line))...)
+		d.About(box.Ranks, append(w.spans(2*i), text.S(style, wording.Ranks(box.Ranks)), text.S(text.Plain, "  "+box.What+"  "), text.S(text.Place, box.Line))...)
 		d.Add(append(w.spans(2*i+1), awaited(j.graph, i)...)...)
 	}
 	return rowsOf(d.Lines)
@@ -140,10 +140,10 @@ func awaited(g view.Graph, box int) []text.Span {
 	}
 	var parts []string
 	if !all.IsZero() {
-		parts = append(parts, phrase.Ranks(all))
+		parts = append(parts, wording.Ranks(all))
 	}
 	if !anyOf.IsZero() {
-		parts = append(parts, "any of "+phrase.Ranks(anyOf))
+		parts = append(parts, "any of "+wording.Ranks(anyOf))
 	}
 	if parts == nil {
 		return nil

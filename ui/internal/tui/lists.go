@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
@@ -82,15 +82,15 @@ func memoryRows(a *app, width int) rows {
 		history := j.Ranks[rank].Memory
 		last, limit := history[len(history)-1], "none"
 		if last.Limit > 0 {
-			limit = phrase.Memory(last.Limit)
+			limit = wording.Memory(last.Limit)
 		}
-		figures := fmt.Sprintf("%6d  %10s  %12s  %10s  ", rank, phrase.Memory(last.RSS), phrase.Memory(last.Peak), limit)
+		figures := fmt.Sprintf("%6d  %10s  %12s  %10s  ", rank, wording.Memory(last.RSS), wording.Memory(last.Peak), limit)
 		levels := make([]float64, len(history))
 		for k, m := range history {
 			levels[k] = float64(m.RSS) / float64(max(most, 1))
 		}
 		return text.Line{Job: j.ID, Ranks: snapshot.NewRankSet(rank), Spans: []text.Span{
-			text.S(text.Plain, figures), text.S(text.Place, phrase.Plot(levels, width-len(figures))),
+			text.S(text.Plain, figures), text.S(text.Place, wording.Plot(levels, width-len(figures))),
 		}}
 	}}
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
@@ -72,7 +72,7 @@ func (p *queuePage) draw(a *app, c canvas) {
 				known++
 			}
 		}
-		count := phrase.Number(int64(known))
+		count := wording.Number(int64(known))
 		if known < len(entries) {
 			count += " or more"
 		}
@@ -104,7 +104,7 @@ func (p *queuePage) drawEntry(a *app, c canvas, e entry) {
 	r := &p.job.Ranks[e.rank]
 	if e.op == nil {
 		why := "was not read: " + r.Queues.Note
-		if q := phrase.Queues(&r.Queues)[e.list]; q.Ops != nil {
+		if q := wording.Queues(&r.Queues)[e.list]; q.Ops != nil {
 			why = fmt.Sprintf("has %d entries, of which %d were kept.", q.Total, len(q.Ops))
 		}
 		c.prose(text.Warn, fmt.Sprintf("This queue of rank %d %s", e.rank, why))

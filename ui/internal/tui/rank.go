@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
@@ -41,7 +41,7 @@ func (p *rankPage) lines(a *app, width int) rows {
 	r, self := &j.Ranks[p.rank], snapshot.NewRankSet(p.rank)
 	e := j.Rank(r)
 	d.For(j.ID)
-	d.About(self, text.S(text.Strong, fmt.Sprintf("Rank %d  ", p.rank)), text.S(text.Plain, e.Text+"  "), text.S(text.Place, phrase.Line(e.File, e.Line)))
+	d.About(self, text.S(text.Strong, fmt.Sprintf("Rank %d  ", p.rank)), text.S(text.Plain, e.Text+"  "), text.S(text.Place, wording.Line(e.File, e.Line)))
 	for _, f := range j.Findings {
 		if _, blamed := slices.BinarySearch(f.Ranks, p.rank); blamed {
 			d.Prose(text.Bad, "  ", f.Summary)
@@ -71,7 +71,7 @@ func (p *rankPage) addQueues(d *text.Doc, j *jobModel, r *snapshot.Rank) {
 			awaited[op] = true
 		}
 	}
-	for list, q := range phrase.Queues(&r.Queues) {
+	for list, q := range wording.Queues(&r.Queues) {
 		label := text.S(text.Plain, "  "+text.Pad(string(q.List), 12))
 		if q.Ops == nil {
 			d.Add(label, text.S(text.Warn, "UNKNOWN"))
@@ -90,14 +90,14 @@ func (p *rankPage) addQueues(d *text.Doc, j *jobModel, r *snapshot.Rank) {
 			}
 		}
 		if shown < q.Total {
-			d.Add(label, text.S(text.Faint, "... and "+phrase.Number(int64(q.Total-shown))+" more; see Queues"))
+			d.Add(label, text.S(text.Faint, "... and "+wording.Number(int64(q.Total-shown))+" more; see Queues"))
 		}
 	}
 }
 
 // wholePath returns the path of the file with a base name on a rank's stacks, or
 // else that name.
-func wholePath(j *phrase.Job, r *snapshot.Rank, name string) string {
+func wholePath(j *wording.Job, r *snapshot.Rank, name string) string {
 	for i := range r.Threads {
 		for _, f := range j.Frames(&r.Threads[i]) {
 			if path.Base(f.File) == name {
@@ -109,13 +109,13 @@ func wholePath(j *phrase.Job, r *snapshot.Rank, name string) string {
 }
 
 // addTrace lists a traced rank's epochs, and what it finished, the latest first.
-func addTrace(d *text.Doc, j *phrase.Job, r *snapshot.Rank) {
+func addTrace(d *text.Doc, j *wording.Job, r *snapshot.Rank) {
 	t, self := r.Queues.Trace, snapshot.NewRankSet(r.Rank)
 	if t == nil {
 		return
 	}
 	row := func(what string, at snapshot.Posting) {
-		d.About(self, text.S(text.Plain, "  "), text.S(text.Place, phrase.Line(at.File, at.Line)), text.S(text.Faint, j.When(at.AgeMillis)), text.S(text.Plain, "  "+what))
+		d.About(self, text.S(text.Plain, "  "), text.S(text.Place, wording.Line(at.File, at.Line)), text.S(text.Faint, j.When(at.AgeMillis)), text.S(text.Plain, "  "+what))
 		if at.File != "" {
 			d.Lines[len(d.Lines)-1].Frame = &snapshot.Frame{File: wholePath(j, r, at.File), Line: at.Line}
 		}
@@ -150,11 +150,11 @@ func (p *rankPage) addThread(d *text.Doc, j *jobModel, t *snapshot.Thread, main 
 		} else if hasOwn && !p.whole {
 			continue
 		}
-		place := text.S(text.Place, phrase.Line(f.File, f.Line))
+		place := text.S(text.Place, wording.Line(f.File, f.Line))
 		if f.File == "" {
 			place = text.S(text.Faint, f.Module)
 		}
-		d.About(self, text.S(style, fmt.Sprintf("  #%-2d %s  ", i, phrase.Function(*f))), place)
+		d.About(self, text.S(style, fmt.Sprintf("  #%-2d %s  ", i, wording.Function(*f))), place)
 		d.Lines[len(d.Lines)-1].Frame = f
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gdamore/tcell/v2"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 	"github.com/pdbg/pdbg/ui/internal/view"
@@ -87,7 +87,7 @@ func (p *mapPage) draw(a *app, c canvas) {
 	below := c.rows(p.rows, c.h)
 	below = below.rows(drawLegend(below, j.states[first:end]), c.h)
 	ranks := p.selected(a)
-	title := phrase.Ranks(ranks)
+	title := wording.Ranks(ranks)
 	if p.perCell > 1 {
 		title += fmt.Sprintf(" (%d to a cell)", p.perCell)
 	}
@@ -111,7 +111,7 @@ func drawLegend(c canvas, states []view.State) int {
 	}
 	x, y := 0, 1
 	for s, n := range counts {
-		label := fmt.Sprintf(" %s: %s   ", view.State(s), phrase.Number(n))
+		label := fmt.Sprintf(" %s: %s   ", view.State(s), wording.Number(n))
 		if n == 0 {
 			continue
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
@@ -105,7 +105,7 @@ func (a *app) drawSource(c canvas, frame snapshot.Frame) {
 		}
 		return
 	}
-	c.rule(text.S(text.Place, phrase.Place(frame.File, frame.Line, frame.Function)))
+	c.rule(text.S(text.Place, wording.Place(frame.File, frame.Line, frame.Function)))
 	c = c.rows(1, c.h)
 	file := a.source(frame.File)
 	if file.err != nil {
@@ -144,5 +144,5 @@ func (p *sourcePage) draw(a *app, c canvas) {
 }
 
 func (p *sourcePage) hints() string {
-	return phrase.Line(p.frame.File, p.cursor+1) + "  m find sources"
+	return wording.Line(p.frame.File, p.cursor+1) + "  m find sources"
 }

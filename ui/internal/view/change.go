@@ -3,7 +3,7 @@ package view
 import (
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -30,8 +30,8 @@ func (j *Job) Compare(before *Job, rank int) Change {
 	if was.Progress != "" && is.Progress != "" && was.Progress != is.Progress {
 		return Advanced
 	}
-	queuesBefore := phrase.Queues(&was.Queues)
-	for i, q := range phrase.Queues(&is.Queues) {
+	queuesBefore := wording.Queues(&was.Queues)
+	for i, q := range wording.Queues(&is.Queues) {
 		if p := queuesBefore[i]; p.Ops != nil && q.Ops != nil && (p.Total != q.Total || !slices.EqualFunc(p.Ops, q.Ops, sameOp)) {
 			return Advanced
 		}

@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Job is one job of a snapshot, with its findings.
 type Job struct {
-	*phrase.Job
+	*wording.Job
 	Findings []snapshot.Finding
 	// Roots are the ranks that the findings blame.
 	Roots snapshot.RankSet
@@ -27,7 +27,7 @@ type Job struct {
 func Jobs(s *snapshot.Snapshot) []*Job {
 	jobs := make([]*Job, len(s.Jobs))
 	for i := range s.Jobs {
-		j := &Job{Job: phrase.NewJob(&s.Jobs[i])}
+		j := &Job{Job: wording.NewJob(&s.Jobs[i])}
 		var roots []int
 		for _, f := range s.Findings {
 			if f.Job == j.ID {
@@ -51,14 +51,14 @@ func (j *Job) Headline() string {
 	}
 	delete(engines, "")
 	delete(hosts, "")
-	text := phrase.Count(len(j.Ranks), "rank")
+	text := wording.Count(len(j.Ranks), "rank")
 	if len(hosts) > 1 {
-		text += " on " + phrase.Count(len(hosts), "host")
+		text += " on " + wording.Count(len(hosts), "host")
 	}
 	if j.MPI != "" {
 		text += ", " + j.MPI
 		if len(engines) > 0 {
-			text += " on " + phrase.List(slices.Sorted(maps.Keys(engines)), 3)
+			text += " on " + wording.List(slices.Sorted(maps.Keys(engines)), 3)
 		}
 	}
 	return text
@@ -73,7 +73,7 @@ func Headline(jobs []*Job) string {
 	for _, j := range jobs {
 		ranks += len(j.Ranks)
 	}
-	return phrase.Count(len(jobs), "job") + ", " + phrase.Count(ranks, "rank")
+	return wording.Count(len(jobs), "job") + ", " + wording.Count(ranks, "rank")
 }
 
 // Explain says what a verdict without findings means.
@@ -121,7 +121,7 @@ func (j *Job) State(rank int) State {
 		return Exited
 	case r.State == snapshot.StateStopped:
 		return Stopped
-	case phrase.Unread(r):
+	case wording.Unread(r):
 		return Unread
 	case r.Call == nil:
 		return Outside
@@ -188,7 +188,7 @@ func lineOrFunction(file string, line int, function string) string {
 	if file == "" {
 		return function
 	}
-	return phrase.Line(file, line)
+	return wording.Line(file, line)
 }
 
 // Sites groups ranks by where they are, in the order of their lowest ranks.

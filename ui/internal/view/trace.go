@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/phrase"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -21,7 +21,7 @@ func (j *Job) Traced() (ranks []int) {
 
 // Past says what a traced rank finished last, in the words of j. Its details
 // are up to earlier of the calls before that, and the open epochs.
-func Past(j *phrase.Job, rank, earlier int) snapshot.Evidence {
+func Past(j *wording.Job, rank, earlier int) snapshot.Evidence {
 	t := j.Ranks[rank].Queues.Trace
 	e := snapshot.Evidence{Text: "nothing has finished"}
 	for back := range min(len(t.Finished), earlier+1) {
@@ -43,7 +43,7 @@ func (j *Job) Oldest() string {
 	var rank int
 	var list snapshot.List
 	for i := range j.Ranks {
-		for _, q := range phrase.Queues(&j.Ranks[i].Queues) {
+		for _, q := range wording.Queues(&j.Ranks[i].Queues) {
 			for k := range q.Ops {
 				if op := &q.Ops[k]; op.AgeMillis > 0 && (oldest == nil || op.AgeMillis > oldest.AgeMillis) {
 					oldest, rank, list = op, i, q.List
@@ -72,7 +72,7 @@ func (j *Job) Turns() map[string][]Site {
 			if i+1 < len(events) && events[i+1].CommID == e.CommID {
 				continue
 			}
-			t := turn{e.CommID, e.Call, phrase.Line(e.File, e.Line), e.Number}
+			t := turn{e.CommID, e.Call, wording.Line(e.File, e.Line), e.Number}
 			if ranks[t] = append(ranks[t], rank); len(ranks[t]) == 1 {
 				turns = append(turns, t)
 			}
@@ -81,7 +81,7 @@ func (j *Job) Turns() map[string][]Site {
 	slices.SortStableFunc(turns, func(s, t turn) int { return cmp.Compare(s.number, t.number) })
 	sites := map[string][]Site{}
 	for _, t := range turns {
-		what := "collective " + phrase.Number(t.number) + ", " + t.call
+		what := "collective " + wording.Number(t.number) + ", " + t.call
 		sites[t.comm] = append(sites[t.comm], Site{Ranks: snapshot.NewRankSet(ranks[t]...), What: what, Line: t.line})
 	}
 	return sites

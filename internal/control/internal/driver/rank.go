@@ -20,7 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/control/internal/program"
+	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 )
 
 // Rank is a process under control. Apart from Pause, Paused and Detach, its
@@ -29,7 +29,7 @@ type Rank struct {
 	group   *proc.TargetGroup
 	target  *proc.Target
 	process *attach.Process
-	modules map[*attach.Module]*program.Module
+	modules map[*attach.Module]*debuginfo.Module
 	journal *os.File
 
 	// done is closed when the goroutine that runs the process has paused it,
@@ -58,7 +58,7 @@ func Attach(pid int, journal *os.File) (*Rank, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rank{process: process, modules: map[*attach.Module]*program.Module{}, journal: journal, thread: pid, reason: "halted", done: make(chan struct{})}
+	r := &Rank{process: process, modules: map[*attach.Module]*debuginfo.Module{}, journal: journal, thread: pid, reason: "halted", done: make(chan struct{})}
 	close(r.done)
 	if modules := process.Modules(); len(modules) == 0 || modules[0].DWARF() == nil {
 		return nil, fmt.Errorf("%s has no debug information; compile it with -g to set breakpoints and print variables", process.Exe)

@@ -12,8 +12,8 @@ import (
 	"github.com/go-delve/delve/pkg/proc"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 	"github.com/pdbg/pdbg/internal/control/internal/eval"
-	"github.com/pdbg/pdbg/internal/control/internal/program"
 	"github.com/pdbg/pdbg/internal/origin"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -171,15 +171,15 @@ func (r *Rank) SelectThread(number int) error {
 }
 
 // module returns the debug information of one of the program's modules, or nil.
-func (r *Rank) module(m *attach.Module) *program.Module {
+func (r *Rank) module(m *attach.Module) *debuginfo.Module {
 	if _, loaded := r.modules[m]; !loaded && origin.Of(m) == snapshot.OriginProgram {
-		r.modules[m] = program.Load(m)
+		r.modules[m] = debuginfo.Load(m)
 	}
 	return r.modules[m]
 }
 
-func (r *Rank) ownModules() []*program.Module {
-	var modules []*program.Module
+func (r *Rank) ownModules() []*debuginfo.Module {
+	var modules []*debuginfo.Module
 	for _, m := range r.process.Modules() {
 		if loaded := r.module(m); loaded != nil {
 			modules = append(modules, loaded)
@@ -190,7 +190,7 @@ func (r *Rank) ownModules() []*program.Module {
 
 // code returns the unit of a frame, and its real function followed by the
 // scopes within that. The scopes are nil without debug information.
-func (r *Rank) code(f *frame) (*program.Unit, []*program.Entry) {
+func (r *Rank) code(f *frame) (*debuginfo.Unit, []*debuginfo.Entry) {
 	if m := r.module(f.real.Module); m != nil {
 		if unit := m.UnitAt(f.pc); unit != nil {
 			return unit, unit.Scopes(f.pc)
@@ -215,7 +215,7 @@ func (r *Rank) scope(thread int, f *frame) (*eval.Scope, error) {
 	s := &eval.Scope{Unit: unit, Function: scopes[0], PC: f.pc, Memory: r.process.Memory(), Modules: r.ownModules()}
 	depth := -1
 	for _, scope := range scopes {
-		if program.IsFunction(scope) {
+		if debuginfo.IsFunction(scope) {
 			depth++
 		}
 		if depth == f.depth {

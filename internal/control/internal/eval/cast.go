@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/control/internal/program"
+	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 )
 
 // The encodings of base types in DWARF.
@@ -20,10 +20,10 @@ var (
 	baseWords  = []string{"void", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double"}
 	typeTags   = []dwarf.Tag{dwarf.TagTypedef, dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType, dwarf.TagEnumerationType}
 	// conversions are Fortran's casts.
-	conversions = map[string]*program.Entry{
-		"int":  program.BaseType("integer(kind=8)", encodedSigned, 8),
-		"real": program.BaseType("real(kind=4)", encodedFloat, 4),
-		"dble": program.BaseType("real(kind=8)", encodedFloat, 8),
+	conversions = map[string]*debuginfo.Entry{
+		"int":  debuginfo.BaseType("integer(kind=8)", encodedSigned, 8),
+		"real": debuginfo.BaseType("real(kind=4)", encodedFloat, 4),
+		"dble": debuginfo.BaseType("real(kind=8)", encodedFloat, 8),
 	}
 )
 
@@ -85,7 +85,7 @@ func (p *parser) startsOperand(name, token string) bool {
 	if !slices.Contains([]string{"-", "+", "*", "&"}, token) {
 		return operandPattern.MatchString(token)
 	}
-	if p.scope == nil || slices.ContainsFunc(p.scope.locals(), func(e *program.Entry) bool { return program.Name(e) == name }) {
+	if p.scope == nil || slices.ContainsFunc(p.scope.locals(), func(e *debuginfo.Entry) bool { return debuginfo.Name(e) == name }) {
 		return false
 	}
 	_, t := p.scope.findType(name)
@@ -123,7 +123,7 @@ func (p *parser) casting(t writtenType, operand expression) expression {
 }
 
 // baseType returns the type that words like "unsigned long" stand for, or nil.
-func baseType(words []string) *program.Entry {
+func baseType(words []string) *debuginfo.Entry {
 	has := func(word string) bool { return slices.Contains(words, word) }
 	name, integer, char := strings.Join(words, " "), int64(encodedSigned), int64(encodedChar)
 	if has("unsigned") {
@@ -133,31 +133,31 @@ func baseType(words []string) *program.Entry {
 	case has("void") || !slices.Contains(baseWords, words[0]):
 		return nil
 	case has("bool"):
-		return program.BaseType(name, encodedBoolean, 1)
+		return debuginfo.BaseType(name, encodedBoolean, 1)
 	case has("float"):
-		return program.BaseType(name, encodedFloat, 4)
+		return debuginfo.BaseType(name, encodedFloat, 4)
 	case has("double") && has("long"):
-		return program.BaseType("long double", encodedFloat, 16)
+		return debuginfo.BaseType("long double", encodedFloat, 16)
 	case has("double"):
-		return program.BaseType(name, encodedFloat, 8)
+		return debuginfo.BaseType(name, encodedFloat, 8)
 	case has("char"):
-		return program.BaseType(name, char, 1)
+		return debuginfo.BaseType(name, char, 1)
 	case has("short"):
-		return program.BaseType(name, integer, 2)
+		return debuginfo.BaseType(name, integer, 2)
 	case has("long"):
-		return program.BaseType(name, integer, 8)
+		return debuginfo.BaseType(name, integer, 8)
 	}
-	return program.BaseType(name, integer, 4)
+	return debuginfo.BaseType(name, integer, 4)
 }
 
 // findType returns one of the program's types, or nil, and the scope that it belongs to.
-func (s *Scope) findType(name string) (owner *Scope, t *program.Entry) {
+func (s *Scope) findType(name string) (owner *Scope, t *debuginfo.Entry) {
 	for _, u := range s.units() {
-		program.Walk(u.Tree(), "", func(e *program.Entry, prefix string) bool {
-			if declaration, _ := e.Val(dwarf.AttrDeclaration).(bool); t == nil && !declaration && slices.Contains(typeTags, e.Tag) && u.Matches(name, prefix, program.Name(e)) {
+		debuginfo.Walk(u.Tree(), "", func(e *debuginfo.Entry, prefix string) bool {
+			if declaration, _ := e.Val(dwarf.AttrDeclaration).(bool); t == nil && !declaration && slices.Contains(typeTags, e.Tag) && u.Matches(name, prefix, debuginfo.Name(e)) {
 				t = e
 			}
-			return t == nil && (!program.IsFunction(e) || e.ContainsPC(s.PC))
+			return t == nil && (!debuginfo.IsFunction(e) || e.ContainsPC(s.PC))
 		})
 		switch {
 		case t == nil:
@@ -171,7 +171,7 @@ func (s *Scope) findType(name string) (owner *Scope, t *program.Entry) {
 }
 
 // convert returns a number or a pointer as another type of those.
-func (s *Scope) convert(v value, to *program.Entry) (value, error) {
+func (s *Scope) convert(v value, to *debuginfo.Entry) (value, error) {
 	result, err := s.valueOf(to, 0, make([]byte, 16))
 	if err == nil && v.kind == array {
 		v, err = v.addressOf()

@@ -13,24 +13,24 @@ import (
 
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
-	"github.com/pdbg/pdbg/internal/control/internal/program"
+	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 )
 
 var errOptimizedOut = errors.New("optimized out")
 
 // Scope is what can be named in one frame.
 type Scope struct {
-	Unit *program.Unit
+	Unit *debuginfo.Unit
 	// Blocks are the frame's function and the blocks within it, the outermost
 	// first. Function is the real function that they were compiled into.
-	Blocks   []*program.Entry
-	Function *program.Entry
+	Blocks   []*debuginfo.Entry
+	Function *debuginfo.Entry
 	PC       uint64
 	// Registers have the frame's CFA set.
 	Registers op.DwarfRegisters
 	Memory    io.ReaderAt
 	// Modules are searched for global variables.
-	Modules []*program.Module
+	Modules []*debuginfo.Module
 }
 
 // run runs a DWARF expression.
@@ -48,7 +48,7 @@ func (s *Scope) run(code []byte) (int64, []op.Piece, error) {
 
 // number returns an attribute that is a constant, a variable, or an expression
 // over the object at an address, as the bounds of arrays are.
-func (s *Scope) number(e *program.Entry, attr dwarf.Attr, object uint64) (n int64, present bool, err error) {
+func (s *Scope) number(e *debuginfo.Entry, attr dwarf.Attr, object uint64) (n int64, present bool, err error) {
 	switch v := e.Val(attr).(type) {
 	case int64:
 		return v, true, nil
@@ -78,7 +78,7 @@ func (s *Scope) number(e *program.Entry, attr dwarf.Attr, object uint64) (n int6
 }
 
 // concrete returns this frame's copy of a variable of an inlined function.
-func (s *Scope) concrete(e *program.Entry) *program.Entry {
+func (s *Scope) concrete(e *debuginfo.Entry) *debuginfo.Entry {
 	for _, block := range s.Blocks {
 		for _, child := range block.Children {
 			if origin, ok := child.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset); ok && e != nil && origin == e.Offset {
@@ -90,7 +90,7 @@ func (s *Scope) concrete(e *program.Entry) *program.Entry {
 }
 
 // variable returns the value of a variable, an argument or a constant.
-func (s *Scope) variable(e *program.Entry) (value, error) {
+func (s *Scope) variable(e *debuginfo.Entry) (value, error) {
 	if e == nil {
 		return value{}, errOptimizedOut
 	}
@@ -138,17 +138,17 @@ func (s *Scope) variable(e *program.Entry) (value, error) {
 	return s.valueOf(declared, 0, data)
 }
 
-func isVariable(e *program.Entry) bool {
+func isVariable(e *debuginfo.Entry) bool {
 	return e.Tag == dwarf.TagVariable || e.Tag == dwarf.TagFormalParameter || e.Tag == dwarf.TagConstant
 }
 
 // locals returns the frame's variables, those of the innermost block last.
-func (s *Scope) locals() []*program.Entry {
-	var found []*program.Entry
+func (s *Scope) locals() []*debuginfo.Entry {
+	var found []*debuginfo.Entry
 	for _, block := range s.Blocks {
-		program.Walk(block, "", func(e *program.Entry, _ string) bool {
+		debuginfo.Walk(block, "", func(e *debuginfo.Entry, _ string) bool {
 			declaration, _ := e.Val(dwarf.AttrDeclaration).(bool)
-			if isVariable(e) && program.Name(e) != "" && !declaration {
+			if isVariable(e) && debuginfo.Name(e) != "" && !declaration {
 				found = append(found, e)
 			}
 			return e.Tag == dwarf.TagCommonDwarfBlock
@@ -161,13 +161,13 @@ func (s *Scope) locals() []*program.Entry {
 func (s *Scope) lookup(name string) (value, error) {
 	locals := s.locals()
 	for _, e := range slices.Backward(locals) {
-		if s.Unit.Matches(name, "", program.Name(e)) {
+		if s.Unit.Matches(name, "", debuginfo.Name(e)) {
 			return s.variable(e)
 		}
 	}
 	// A lambda keeps what it captured in members of its closure.
 	for _, holder := range [][2]string{{"this", name}, {"__closure", "__" + name}} {
-		if i := slices.IndexFunc(locals, func(e *program.Entry) bool { return program.Name(e) == holder[0] }); i >= 0 {
+		if i := slices.IndexFunc(locals, func(e *debuginfo.Entry) bool { return debuginfo.Name(e) == holder[0] }); i >= 0 {
 			if object, err := s.variable(locals[i]); err == nil {
 				if member, err := object.member(holder[1]); !errors.Is(err, errNoMember) {
 					return member, err
@@ -184,8 +184,8 @@ func (s *Scope) lookup(name string) (value, error) {
 }
 
 // units returns those in which to look for a name, the scope's own first.
-func (s *Scope) units() []*program.Unit {
-	units := []*program.Unit{s.Unit}
+func (s *Scope) units() []*debuginfo.Unit {
+	units := []*debuginfo.Unit{s.Unit}
 	for _, m := range s.Modules {
 		units = append(units, m.Units()...)
 	}
@@ -195,11 +195,11 @@ func (s *Scope) units() []*program.Unit {
 // global finds a variable or an enumerator among those of the scope's unit.
 func (s *Scope) global(name string) (v value, found bool, err error) {
 	declared := map[dwarf.Offset]bool{} // declarations in a namespace, defined outside it
-	program.Walk(s.Unit.Tree(), "", func(e *program.Entry, prefix string) bool {
+	debuginfo.Walk(s.Unit.Tree(), "", func(e *debuginfo.Entry, prefix string) bool {
 		specification, _ := e.Val(dwarf.AttrSpecification).(dwarf.Offset)
 		declaration, _ := e.Val(dwarf.AttrDeclaration).(bool)
 		switch constant, isConstant := e.Val(dwarf.AttrConstValue).(int64); {
-		case found || (!s.Unit.Matches(name, prefix, program.Name(e)) && !declared[specification]):
+		case found || (!s.Unit.Matches(name, prefix, debuginfo.Name(e)) && !declared[specification]):
 		case e.Tag == dwarf.TagEnumerator && isConstant:
 			v, found = integerValue(constant), true
 		case isVariable(e) && declaration && specification == 0 && !isConstant:
@@ -208,7 +208,7 @@ func (s *Scope) global(name string) (v value, found bool, err error) {
 			v, err = s.variable(e)
 			found = true
 		}
-		return !found && !program.IsFunction(e)
+		return !found && !debuginfo.IsFunction(e)
 	})
 	return v, found, err
 }

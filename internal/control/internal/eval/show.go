@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/control/internal/program"
+	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 )
 
 // Shown is a value in words.
@@ -37,7 +37,7 @@ func (s *Scope) Locals() []Shown {
 	for _, e := range s.locals() {
 		// gfortran marks assumed-shape arguments as its own, like its temporaries.
 		artificial, _ := e.Val(dwarf.AttrArtificial).(bool)
-		if name := program.Name(e); e.Tag != dwarf.TagConstant && (!artificial || (name[0] != '_' && !strings.Contains(name, "."))) {
+		if name := debuginfo.Name(e); e.Tag != dwarf.TagConstant && (!artificial || (name[0] != '_' && !strings.Contains(name, "."))) {
 			v, err := s.variable(e)
 			shown = append(shown, show(name, v, err, localBudget))
 		}
@@ -176,7 +176,7 @@ func integerText(v value) (string, error) {
 	case enumeration:
 		for _, e := range v.entry.Children {
 			if constant, ok := e.Val(dwarf.AttrConstValue).(int64); ok && constant == n {
-				return program.Name(e), nil
+				return debuginfo.Name(e), nil
 			}
 		}
 	}
@@ -211,8 +211,8 @@ func (p *printer) record(v value) string {
 			parts = append(parts, "...")
 			break
 		}
-		if text := p.nested(v.field(e)); program.Name(e) != "" {
-			parts = append(parts, program.Name(e)+" = "+text)
+		if text := p.nested(v.field(e)); debuginfo.Name(e) != "" {
+			parts = append(parts, debuginfo.Name(e)+" = "+text)
 		} else if text != "{}" {
 			parts = append(parts, text)
 		}
@@ -229,7 +229,7 @@ func (p *printer) array(v value) (string, error) {
 	if outer.count < 0 {
 		return "", errors.New("the array's size is unknown; give a range of subscripts")
 	}
-	if first, err := v.slice(0, inner); err == nil && first.kind == character && program.Name(first.entry) == "char" {
+	if first, err := v.slice(0, inner); err == nil && first.kind == character && debuginfo.Name(first.entry) == "char" {
 		p.budget--
 		return cString(first, min(outer.count, longestString)), nil
 	}

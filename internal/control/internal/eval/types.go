@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/control/internal/program"
+	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 )
 
 type kind int
@@ -36,7 +36,7 @@ var encodings = map[int64]kind{2: boolean, 3: complexNumber, 4: floating, 5: sig
 var wrappers = []dwarf.Tag{dwarf.TagTypedef, dwarf.TagConstType, dwarf.TagVolatileType, dwarf.TagRestrictType, dwarf.TagAtomicType}
 
 // bare returns a type without its typedefs and qualifiers; nil is void.
-func (s *Scope) bare(t *program.Entry) *program.Entry {
+func (s *Scope) bare(t *debuginfo.Entry) *debuginfo.Entry {
 	for range 64 {
 		if t == nil || !slices.Contains(wrappers, t.Tag) {
 			return t
@@ -48,7 +48,7 @@ func (s *Scope) bare(t *program.Entry) *program.Entry {
 
 // valueOf returns the value of a type that lies at an address or, if data is
 // not nil, in those bytes.
-func (s *Scope) valueOf(declared *program.Entry, address uint64, data []byte) (value, error) {
+func (s *Scope) valueOf(declared *debuginfo.Entry, address uint64, data []byte) (value, error) {
 	t := s.bare(declared)
 	v := value{scope: s, declared: declared, entry: t, address: address, data: data}
 	if t == nil {
@@ -58,7 +58,7 @@ func (s *Scope) valueOf(declared *program.Entry, address uint64, data []byte) (v
 	switch t.Tag {
 	case dwarf.TagBaseType:
 		encoding, _ := t.Val(dwarf.AttrEncoding).(int64)
-		if v.kind = encodings[encoding]; v.kind == character && !strings.Contains(program.Name(t), "char") {
+		if v.kind = encodings[encoding]; v.kind == character && !strings.Contains(debuginfo.Name(t), "char") {
 			v.kind = signed
 		}
 	case dwarf.TagEnumerationType:
@@ -131,7 +131,7 @@ func (s *Scope) array(v value) (value, error) {
 	return v, nil
 }
 
-func (s *Scope) dimension(sub *program.Entry, descriptor uint64) (dimension, error) {
+func (s *Scope) dimension(sub *debuginfo.Entry, descriptor uint64) (dimension, error) {
 	lower, hasLower, errLower := s.number(sub, dwarf.AttrLowerBound, descriptor)
 	upper, hasUpper, errUpper := s.number(sub, dwarf.AttrUpperBound, descriptor)
 	count, hasCount, errCount := s.number(sub, dwarf.AttrCount, descriptor)
@@ -149,7 +149,7 @@ func (s *Scope) dimension(sub *program.Entry, descriptor uint64) (dimension, err
 }
 
 // typeName writes a type much as the source does.
-func (s *Scope) typeName(t *program.Entry, depth int) string {
+func (s *Scope) typeName(t *debuginfo.Entry, depth int) string {
 	if t == nil || depth > 16 {
 		return "void"
 	}
@@ -170,7 +170,7 @@ func (s *Scope) typeName(t *program.Entry, depth int) string {
 	case dwarf.TagSubroutineType:
 		return "function"
 	}
-	return cmp.Or(program.Name(t), "(unnamed)")
+	return cmp.Or(debuginfo.Name(t), "(unnamed)")
 }
 
 func (v value) typeName() string {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/control/internal/program"
+	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 )
 
 var errNoMember = errors.New("there is no member")
@@ -22,9 +22,9 @@ type value struct {
 	size  int64
 	// declared is the type as written and entry the bare one; both are nil
 	// for a computed value.
-	declared, entry *program.Entry
+	declared, entry *debuginfo.Entry
 	// element is the type that a pointer points to or an array holds.
-	element    *program.Entry
+	element    *debuginfo.Entry
 	dimensions []dimension
 	// The value is in data or, if that is nil, at address.
 	address uint64
@@ -67,7 +67,7 @@ func (v value) bytes(offset, n int64) ([]byte, error) {
 }
 
 // part returns the value of a type at an offset within v.
-func (v value) part(t *program.Entry, offset int64) (value, error) {
+func (v value) part(t *debuginfo.Entry, offset int64) (value, error) {
 	if v.data == nil {
 		return v.scope.valueOf(t, v.address+uint64(offset), nil)
 	}
@@ -90,7 +90,7 @@ func (v value) integer() (int64, error) {
 		return 0, err
 	}
 	n := int64(binary.LittleEndian.Uint64(append(slices.Clone(data), 0, 0, 0, 0, 0, 0, 0)))
-	if shift := 64 - 8*v.size; v.kind == signed || v.kind == enumeration || (v.kind == character && !strings.Contains(program.Name(v.entry), "unsigned")) {
+	if shift := 64 - 8*v.size; v.kind == signed || v.kind == enumeration || (v.kind == character && !strings.Contains(debuginfo.Name(v.entry), "unsigned")) {
 		n = n << shift >> shift
 	}
 	return n, nil
@@ -114,7 +114,7 @@ func (v value) float() (float64, error) {
 	return decodeFloat(data, v.entry)
 }
 
-func decodeFloat(data []byte, t *program.Entry) (float64, error) {
+func decodeFloat(data []byte, t *debuginfo.Entry) (float64, error) {
 	switch len(data) {
 	case 4:
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(data))), nil
@@ -124,7 +124,7 @@ func decodeFloat(data []byte, t *program.Entry) (float64, error) {
 		// IEEE quadruple precision, or x87's 80 bits; shown as a double.
 		low, high := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint64(data[8:])
 		head, mantissa := high>>48, 1<<63|high<<16>>1|low>>49
-		if name := program.Name(t); x87 && (strings.Contains(name, "long double") || strings.Contains(name, "kind=10")) {
+		if name := debuginfo.Name(t); x87 && (strings.Contains(name, "long double") || strings.Contains(name, "kind=10")) {
 			head, mantissa = high&0xffff, low
 		}
 		x := math.Ldexp(float64(mantissa), int(head&0x7fff)-16383-63)
@@ -161,14 +161,14 @@ func (v value) dereference() (value, error) {
 }
 
 // pointerTo returns a pointer to the element type of v, at an address.
-func (v value) pointerTo(element *program.Entry, address uint64) value {
+func (v value) pointerTo(element *debuginfo.Entry, address uint64) value {
 	p := integerValue(int64(address))
 	p.scope, p.kind, p.element = v.scope, pointer, element
 	return p
 }
 
 // field returns one of a record's members or base classes.
-func (v value) field(e *program.Entry) (value, error) {
+func (v value) field(e *debuginfo.Entry) (value, error) {
 	t := v.scope.Unit.Module.Follow(e, dwarf.AttrType)
 	offset, isConstant := e.Val(dwarf.AttrDataMemberLoc).(int64)
 	if !isConstant && e.Val(dwarf.AttrDataMemberLoc) != nil {
@@ -200,7 +200,7 @@ func (v value) field(e *program.Entry) (value, error) {
 	return f, err
 }
 
-func isField(e *program.Entry) bool {
+func isField(e *debuginfo.Entry) bool {
 	static, _ := e.Val(dwarf.AttrDeclaration).(bool)
 	return (e.Tag == dwarf.TagMember && !static) || e.Tag == dwarf.TagInheritance
 }
@@ -215,12 +215,12 @@ func (v value) member(name string) (value, error) {
 	}
 	if v.kind == record {
 		for _, e := range v.entry.Children {
-			if isField(e) && v.scope.Unit.Matches(name, "", program.Name(e)) {
+			if isField(e) && v.scope.Unit.Matches(name, "", debuginfo.Name(e)) {
 				return v.field(e)
 			}
 		}
 		for _, e := range v.entry.Children { // base classes and unnamed unions
-			if !isField(e) || program.Name(e) != "" {
+			if !isField(e) || debuginfo.Name(e) != "" {
 				continue
 			}
 			if inner, err := v.field(e); err == nil {

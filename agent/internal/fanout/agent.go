@@ -1,0 +1,210 @@
+package fanout
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/agent/internal/wire"
+	"github.com/pdbg/pdbg/internal/base/mtls"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// joinPatience is how long an agent tries to reach its front end.
+const joinPatience = time.Minute
+
+// Invitation is what an agent needs to join. It holds a secret.
+type Invitation struct {
+	Key mtls.Key
+	// Addresses are the front end's, the likeliest first.
+	Addresses []string
+	// Host is the name to join under; if empty, the node's own.
+	Host string
+}
+
+// Backend is one node's ranks, as node.Node offers them.
+type Backend interface {
+	Look(context.Context) ([]snapshot.Job, error)
+	Endings(context.Context) ([]snapshot.Job, error)
+	Pulse(context.Context) (node.Pulse, error)
+	Control(ctx context.Context, command []byte) ([]byte, error)
+	End(top int, patience time.Duration)
+	Close()
+}
+
+// Machine returns a name that two processes share only if they see the same
+// processes.
+func Machine() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	host, _ := os.Hostname()
+	return strings.Join([]string{strings.TrimSpace(string(boot)), namespace, host}, " ")
+}
+
+// agent answers for one node and for those below it.
+type agent struct {
+	wire.UnimplementedAgentServer
+	asker
+	host string
+	// ready is closed once backend is set.
+	ready   chan struct{}
+	backend Backend
+}
+
+// Serve is the life of an agent: it joins the front end, opens the backend
+// that the plan calls for, and answers until the front end or ctx ends.
+func Serve(ctx context.Context, in Invitation, machine string, open func(*wire.Plan) Backend) error {
+	config, err := in.Key.TLS()
+	if err != nil {
+		return fmt.Errorf("the invitation is damaged: %w", err)
+	}
+	address, own, err := reach(ctx, in.Addresses, config)
+	if err != nil {
+		return err
+	}
+	// Listen only on the network by which the front end is reached.
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: own})
+	if err != nil {
+		return err
+	}
+	a := &agent{asker: asker{tls: config}, host: in.Host, ready: make(chan struct{})}
+	defer a.close()
+	server := newServer(config)
+	wire.RegisterAgentServer(server, a)
+	go func() { _ = server.Serve(listener) }() // it returns when it is stopped
+	defer server.Stop()
+
+	front, err := dial(address, config, grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: 2 * pingAfter}))
+	if err != nil {
+		return err
+	}
+	defer front.Close()
+	lifeline, err := wire.NewFrontClient(front).Join(ctx, &wire.Hello{Host: in.Host, Machine: machine, Port: uint32(listener.Addr().(*net.TCPAddr).Port)})
+	if err != nil {
+		return err
+	}
+	if plan, err := lifeline.Recv(); err == nil { // else this agent is not wanted
+		a.backend = open(plan)
+		defer a.backend.Close()
+		close(a.ready)
+		_, _ = lifeline.Recv() // however it ends, so does the agent
+	}
+	return nil
+}
+
+// reach returns the first of the front end's addresses at which it proves
+// itself, and this node's address on that network.
+func reach(ctx context.Context, addresses []string, config *tls.Config) (address string, own net.IP, err error) {
+	const stagger = 300 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	defer cancel()
+	type attempt struct {
+		conn net.Conn
+		err  error
+	}
+	attempts := make(chan attempt, len(addresses))
+	for next, pending := 0, 0; next < len(addresses) || pending > 0; {
+		if next < len(addresses) {
+			go func(address string) {
+				conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
+				if err == nil {
+					defer conn.Close()
+				}
+				attempts <- attempt{conn, err}
+			}(addresses[next])
+			next, pending = next+1, pending+1
+		}
+		select {
+		case a := <-attempts:
+			if pending--; a.err == nil {
+				return a.conn.RemoteAddr().String(), a.conn.LocalAddr().(*net.TCPAddr).IP, nil
+			}
+			err = errors.Join(err, a.err)
+		case <-time.After(stagger):
+		}
+	}
+	return "", nil, fmt.Errorf("this node cannot connect to the one where pdbg runs; run pdbg on a node of the job: %w", err)
+}
+
+func (a *agent) Ask(req *wire.Request, stream grpc.ServerStreamingServer[wire.Reply]) error {
+	signed := make(chan struct{})
+	// Most answers come long before whoever asks would take silence for death.
+	sign := time.AfterFunc(time.Duration(min(req.BudgetMs, req.SilenceMs))*time.Millisecond/8, func() {
+		defer close(signed)
+		_ = stream.Send(&wire.Reply{Working: true}) // if that fails, so does the answer
+	})
+	reply, err := a.answer(stream.Context(), req)
+	if !sign.Stop() {
+		<-signed
+	}
+	if err != nil {
+		return err
+	}
+	return stream.Send(reply)
+}
+
+// answer merges this node's answer with those of the nodes below it.
+func (a *agent) answer(ctx context.Context, req *wire.Request) (_ *wire.Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(req.BudgetMs)*time.Millisecond)
+	defer cancel()
+	var sum gathering
+	var below sync.WaitGroup
+	below.Go(func() { a.askAll(ctx, req, req.Below, sum.add) })
+	// A look can hang on a file system; the others' answers must not wait for it.
+	own := make(chan *wire.Reply, 1)
+	go func() {
+		<-a.ready
+		reply, err := a.do(ctx, req)
+		if err != nil {
+			reply.Troubles = append(reply.Troubles, &wire.Trouble{Host: a.host, Reason: err.Error()})
+		}
+		own <- reply
+	}()
+	select {
+	case reply := <-own:
+		sum.add(reply)
+	case <-ctx.Done():
+		sum.add(&wire.Reply{Troubles: []*wire.Trouble{{Host: a.host, Reason: "its look did not finish in time"}}})
+	}
+	below.Wait()
+	if len(req.Below) > 0 {
+		sum.reply.Shares, err = condense(sum.reply.Shares)
+	}
+	return &sum.reply, err
+}
+
+func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) {
+	reply, look := &wire.Reply{}, a.backend.Look
+	switch req.Op {
+	case wire.Op_OP_PULSE:
+		p, err := a.backend.Pulse(ctx)
+		reply.Pulse = &wire.Pulse{Seen: int64(p.Seen), Alive: int64(p.Alive), IdleMs: p.Idle.Milliseconds(), Failed: p.Failed}
+		return reply, err
+	case wire.Op_OP_END:
+		a.backend.End(0, time.Duration(req.BudgetMs)*time.Millisecond/2)
+		return reply, nil
+	case wire.Op_OP_CONTROL:
+		answer, err := a.backend.Control(ctx, req.Command)
+		if err == nil {
+			reply.Answers = [][]byte{answer}
+		}
+		return reply, err
+	case wire.Op_OP_ENDINGS:
+		look = a.backend.Endings
+	}
+	parts, err := look(ctx)
+	for _, part := range parts {
+		reply.Shares = append(reply.Shares, pack(part))
+	}
+	return reply, err
+}

@@ -1,0 +1,244 @@
+package fanout
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
+
+	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/agent/internal/wire"
+	"github.com/pdbg/pdbg/internal/base/hostlist"
+	"github.com/pdbg/pdbg/internal/base/mtls"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// retryAfter is how long a node that did not answer is left out, so that it
+// does not cost a deadline at every look.
+const retryAfter = 30 * time.Second
+
+// controlFactor lengthens the deadline for run control, whose first request has
+// each rank's debug information read.
+const controlFactor = 8
+
+// Cluster is the front end's side: the nodes, and the agents that have joined.
+type Cluster struct {
+	wire.UnimplementedFrontServer
+	asker
+	plan       *wire.Plan
+	patience   time.Duration
+	invitation Invitation
+	server     *grpc.Server
+	// Joined gets a token whenever an agent joins.
+	Joined chan struct{}
+
+	mu       sync.Mutex
+	nodes    map[string]*member // by short name
+	machines map[string]bool
+}
+
+type member struct {
+	host string
+	// address is empty until the agent joins, and after it has gone.
+	address string
+	// twin is set for another name of a machine that is covered already.
+	twin   bool
+	joined bool
+	// attempts are the reasons why starting it failed; trouble is why it is missing.
+	attempts []string
+	trouble  string
+	lost     time.Time
+}
+
+// Listen waits for the agents of the hosts, at an address of this machine or,
+// if that is empty, at all of them. A node has patience for each answer.
+func Listen(address string, hosts []string, plan *wire.Plan, patience time.Duration) (*Cluster, error) {
+	key, err := mtls.New()
+	if err != nil {
+		return nil, err
+	}
+	config, err := key.TLS()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(address, "0"))
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{asker: asker{tls: config}, plan: plan, patience: patience, invitation: Invitation{Key: key}, server: newServer(config),
+		Joined: make(chan struct{}, 1), nodes: map[string]*member{}, machines: map[string]bool{Machine(): true}}
+	for _, host := range hosts {
+		c.nodes[hostlist.Short(host)] = &member{host: host, trouble: "its agent did not start in time"}
+	}
+	names := []string{address}
+	if address == "" {
+		names = ownAddresses()
+	}
+	for _, name := range names {
+		c.invitation.Addresses = append(c.invitation.Addresses, net.JoinHostPort(name, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
+	}
+	wire.RegisterFrontServer(c.server, c)
+	go func() { _ = c.server.Serve(listener) }() // it returns when it is stopped
+	return c, nil
+}
+
+// ownAddresses lists the ways to this machine. A cluster's own name service
+// usually knows the best.
+func ownAddresses() (names []string) {
+	if host, err := os.Hostname(); err == nil {
+		names = append(names, host)
+	}
+	addresses, _ := net.InterfaceAddrs()
+	for _, a := range addresses {
+		if network, ok := a.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+			names = append(names, network.IP.String())
+		}
+	}
+	return append(names, "127.0.0.1")
+}
+
+// Invitation returns what an agent needs to join, under that name if it is not empty.
+func (c *Cluster) Invitation(host string) Invitation {
+	in := c.invitation
+	in.Host = host
+	return in
+}
+
+// Join implements the Front service.
+func (c *Cluster) Join(hello *wire.Hello, lifeline grpc.ServerStreamingServer[wire.Plan]) error {
+	from, _ := peer.FromContext(lifeline.Context())
+	m := c.admit(hello, net.JoinHostPort(from.Addr.(*net.TCPAddr).IP.String(), strconv.Itoa(int(hello.Port))))
+	select {
+	case c.Joined <- struct{}{}:
+	default:
+	}
+	if m == nil {
+		return nil
+	}
+	err := lifeline.Send(c.plan)
+	<-lifeline.Context().Done()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m.address, m.trouble = "", "its agent has gone, perhaps with the node"
+	return err
+}
+
+// admit returns the node that an agent is for, or nil if it is not needed.
+func (c *Cluster) admit(hello *wire.Hello, address string) *member {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := c.nodes[hostlist.Short(hello.Host)]
+	if m == nil || m.address != "" {
+		return nil
+	}
+	if m.twin = c.machines[hello.Machine]; m.twin {
+		return nil
+	}
+	c.machines[hello.Machine], m.joined, m.address, m.trouble = true, true, address, ""
+	return m
+}
+
+// Missing returns the hosts whose agents have not joined.
+func (c *Cluster) Missing() (hosts []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.nodes {
+		if m.address == "" && !m.twin {
+			hosts = append(hosts, m.host)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts
+}
+
+// Blame adds a reason why a host's agent did not start.
+func (c *Cluster) Blame(host, reason string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if m := c.nodes[hostlist.Short(host)]; m != nil && m.address == "" && !m.joined {
+		m.attempts = append(m.attempts, reason)
+		m.trouble = strings.Join(m.attempts, "; ")
+	}
+}
+
+// Close sends the agents away.
+func (c *Cluster) Close() {
+	c.server.Stop()
+	c.close()
+}
+
+// Troubles says, by host, why a node is missing from an answer.
+type Troubles map[string]string
+
+func (c *Cluster) ask(ctx context.Context, req *wire.Request) (*wire.Reply, Troubles) {
+	troubles := Troubles{}
+	var members []*wire.Member
+	c.mu.Lock()
+	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
+		switch m := c.nodes[name]; {
+		case m.twin:
+		case m.address == "" || time.Since(m.lost) < retryAfter:
+			troubles[m.host] = m.trouble
+		default:
+			members = append(members, &wire.Member{Host: m.host, Address: m.address})
+		}
+	}
+	c.mu.Unlock()
+
+	patience := c.patience
+	req.SilenceMs = (patience / 2).Milliseconds()
+	if req.Op == wire.Op_OP_CONTROL {
+		patience *= controlFactor
+	}
+	bounded, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var sum gathering
+	c.askAll(bounded, req, members, sum.add)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range sum.reply.Troubles {
+		if m := c.nodes[hostlist.Short(t.Host)]; m != nil {
+			if troubles[m.host] = t.Reason; t.Lost && ctx.Err() == nil {
+				m.lost, m.trouble = time.Now(), cmp.Or(t.Reason, m.trouble)
+			}
+		}
+	}
+	return &sum.reply, troubles
+}
+
+// Look returns the nodes' part of each job; with endings, as node.Endings does.
+func (c *Cluster) Look(ctx context.Context, endings bool) ([]snapshot.Job, Troubles, error) {
+	req := &wire.Request{Op: wire.Op_OP_LOOK}
+	if endings {
+		req.Op = wire.Op_OP_ENDINGS
+	}
+	reply, troubles := c.ask(ctx, req)
+	parts, err := unpack(reply.Shares)
+	return parts, troubles, err
+}
+
+// Pulse is node.Pulse over the nodes that answer.
+func (c *Cluster) Pulse(ctx context.Context) (node.Pulse, Troubles) {
+	reply, troubles := c.ask(ctx, &wire.Request{Op: wire.Op_OP_PULSE})
+	p := reply.Pulse
+	return node.Pulse{Seen: int(p.GetSeen()), Alive: int(p.GetAlive()), Idle: time.Duration(p.GetIdleMs()) * time.Millisecond, Failed: p.GetFailed()}, troubles
+}
+
+// Control gives every node a debugger command, and returns their answers.
+func (c *Cluster) Control(ctx context.Context, command []byte) ([][]byte, Troubles) {
+	reply, troubles := c.ask(ctx, &wire.Request{Op: wire.Op_OP_CONTROL, Command: command})
+	return reply.Answers, troubles
+}
+
+// End has every node end its part of the jobs.
+func (c *Cluster) End(ctx context.Context) { c.ask(ctx, &wire.Request{Op: wire.Op_OP_END}) }

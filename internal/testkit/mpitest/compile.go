@@ -1,0 +1,87 @@
+package mpitest
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Root returns the top folder of the source tree.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Source returns the path of a file in testprogs/.
+func Source(name string) string { return filepath.Join(Root(), "testprogs", name) }
+
+// Compile builds a C, C++ or Fortran file of testprogs/ with -g -O1 and then
+// flags, and returns the executable. Results are kept between runs.
+func (b Build) Compile(t testing.TB, name string, flags ...string) string {
+	t.Helper()
+	source := Source(name)
+	ext := filepath.Ext(name)
+	wrapper, warnings := "mpicc", []string{"-Wall", "-Wextra", "-Werror"}
+	switch strings.ToLower(ext) {
+	case ".cpp":
+		wrapper, warnings = "mpicxx", append(warnings, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX")
+	case ".f", ".f90":
+		wrapper, warnings = "mpif90", []string{"-fallow-argument-mismatch"}
+	}
+	args := slices.Concat([]string{"-g", "-O1", "-I", Source(""), source}, warnings, flags)
+	if b.Prefix != "" {
+		args = append(args, "-Wl,-rpath,"+filepath.Join(b.Prefix, "lib"))
+	}
+
+	headers, _ := filepath.Glob(Source("*.h"))
+	sum := sha256.New()
+	for _, file := range append(headers, source) {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		sum.Write(text)
+	}
+	sum.Write([]byte(strings.Join(args, "\x00")))
+	dir := filepath.Join(Cache(), "progs", b.Name, fmt.Sprintf("%.8x", sum.Sum(nil)))
+	exe := filepath.Join(dir, strings.TrimSuffix(filepath.Base(name), ext))
+	if _, err := os.Stat(exe); err == nil {
+		return exe
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	partial := fmt.Sprintf("%s.%d", exe, os.Getpid())
+	cmd := exec.Command(b.Tool(wrapper), append(args, "-o", partial)...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "OMPI_CC=gcc", "OMPI_CXX=g++", "OMPI_FC=gfortran",
+		"MPICH_CC=gcc", "MPICH_CXX=g++", "MPICH_FC=gfortran")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("compiling %s with %s: %v\n%s", name, b.Name, err, out)
+	}
+	if err := os.Rename(partial, exe); err != nil {
+		t.Fatal(err)
+	}
+	return exe
+}
+
+// Line returns the number of the first line of a file in testprogs/ that
+// contains marker.
+func Line(t testing.TB, name, marker string) int {
+	t.Helper()
+	text, err := os.ReadFile(Source(name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	before, _, found := strings.Cut(string(text), marker)
+	if !found {
+		t.Fatalf("%s has no line with %q", name, marker)
+	}
+	return strings.Count(before, "\n") + 1
+}

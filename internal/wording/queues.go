@@ -1,0 +1,92 @@
+package wording
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Unknown marks a queue that was not read, so that it never looks empty.
+const Unknown = "UNKNOWN"
+
+// Queue is one of a rank's three queues.
+type Queue struct {
+	List snapshot.List
+	// Ops is nil if the queue was not read.
+	Ops []snapshot.Op
+	// Total is its true length, more than len(Ops) if it was cut.
+	Total int
+}
+
+// Queues returns a rank's sends, receives and unexpected messages.
+func Queues(q *snapshot.Queues) [3]Queue {
+	var cut snapshot.Cut
+	if q.Cut != nil {
+		cut = *q.Cut
+	}
+	return [3]Queue{
+		{snapshot.ListSends, q.Sends, max(len(q.Sends), cut.Sends)},
+		{snapshot.ListReceives, q.Receives, max(len(q.Receives), cut.Receives)},
+		{snapshot.ListUnexpected, q.Unexpected, max(len(q.Unexpected), cut.Unexpected)},
+	}
+}
+
+// Queues writes the three queues and what else is under way, each in at most
+// limit lines and one more.
+func (j *Job) Queues(q *snapshot.Queues, limit int) []string {
+	var lines, empty, unread []string
+	add := func(label, text string) { lines = append(lines, fmt.Sprintf("%-10s  %s", label, text)) }
+	for _, queue := range Queues(q) {
+		label := string(queue.List)
+		switch {
+		case queue.Ops == nil:
+			unread = append(unread, label)
+		case queue.Total == 0:
+			empty = append(empty, label)
+		}
+		for _, line := range j.Ops(queue, limit) {
+			add(label, line)
+			label = ""
+		}
+	}
+	if len(empty) > 0 && q.Coverage == snapshot.CoverageComplete {
+		add(strings.Join(empty, ", "), "none")
+	} else if len(empty) > 0 {
+		add(strings.Join(empty, ", "), "none found (partial view)")
+	}
+	if len(unread) > 0 {
+		add(strings.Join(unread, ", "), Unknown)
+	}
+	for i := range min(len(q.Collectives), limit) {
+		add("under way", j.Collective(&q.Collectives[i]))
+	}
+	if len(q.Collectives) > limit {
+		add("", "... and "+Count(len(q.Collectives)-limit, "more collective"))
+	}
+	return lines
+}
+
+// Ops writes a queue's entries, a run of equal ones on one line.
+func (j *Job) Ops(queue Queue, limit int) []string {
+	var lines []string
+	listed := 0
+	for listed < len(queue.Ops) && len(lines) < limit {
+		op, run := queue.Ops[listed], 1
+		for _, next := range queue.Ops[listed+1:] {
+			if next.Buffer, next.Request, next.AgeMillis = op.Buffer, op.Request, op.AgeMillis; next != op {
+				break
+			}
+			run++
+		}
+		line := j.Op(&op, queue.List)
+		if run > 1 {
+			line += " (" + Number(int64(run)) + " times)"
+		}
+		lines, listed = append(lines, line), listed+run
+	}
+	if listed < queue.Total {
+		lines = append(lines, "... and "+Number(int64(queue.Total-listed))+" more")
+	}
+	return lines
+}

@@ -1,0 +1,196 @@
+package collect
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/procmem"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// maxFrameWords bounds what is read of one of the library's frames.
+const maxFrameWords = 4096
+
+// Call is a thread inside MPI, and the values that its call has in hand.
+// Arguments are not recorded anywhere in an optimised library, but what a call
+// still needs is in a callee-saved register or in its frames.
+type Call struct {
+	ID int
+	// Name is the MPI function, without the suffix of a large-count variant.
+	Name string
+	// Frames are the library's, from the one that runs the progress loop
+	// outwards. Those below it work for any request, not for this call's.
+	Frames []Frame
+	// inherited are the program's own values in callee-saved registers.
+	inherited []uint64
+	stack     msgq.Range
+	// entry is the frame of the C function that Name stands for, if it has one.
+	entry *msgq.Frame
+}
+
+// Frame is the values in one frame.
+type Frame struct {
+	Registers, Stack []uint64
+	// start is the address of Stack.
+	start uint64
+}
+
+// progressLoops are the functions that advance all of a rank's communication.
+var progressLoops = []string{"opal_progress", "ucp_worker_progress"}
+
+// ReadCalls reads the frames of threads.
+func ReadCalls(v *procmem.View, threads []msgq.Thread) []*Call {
+	var calls []*Call
+	for _, thread := range threads {
+		n := len(thread.Frames)
+		if n < 2 {
+			continue
+		}
+		frames := thread.Frames[:n-1]
+		c := &Call{
+			ID: thread.ID, Name: strings.TrimSuffix(thread.Call, "_c"), inherited: thread.Frames[n-1].Registers,
+			stack: msgq.Range{Start: frames[0].Stack.Start, End: frames[n-2].Stack.End},
+		}
+		if i := slices.IndexFunc(frames, func(f msgq.Frame) bool {
+			return strings.TrimSuffix(strings.TrimPrefix(f.Function, "P"), "_c") == c.Name
+		}); i >= 0 {
+			c.entry = &frames[i]
+		}
+		for _, f := range slices.Backward(frames) {
+			if slices.Contains(progressLoops, f.Function) {
+				break
+			}
+			words := min((f.Stack.End-f.Stack.Start)/procmem.WordSize, maxFrameWords)
+			c.Frames = append(c.Frames, Frame{f.Registers, v.PeekWords(f.Stack.Start, words), f.Stack.Start})
+		}
+		slices.Reverse(c.Frames)
+		calls = append(calls, c)
+	}
+	return calls
+}
+
+// OnStack reports whether addr lies in the call's frames.
+func (c *Call) OnStack(addr uint64) bool { return c.stack.Contains(addr) }
+
+// InOneFrame reports whether an object could be a variable of one of Frames.
+// What the progress loop leaves below them may look like anything for a moment.
+func (c *Call) InOneFrame(addr, size uint64) bool {
+	return slices.ContainsFunc(c.Frames, func(f Frame) bool {
+		room := uint64(len(f.Stack)) * procmem.WordSize
+		return size <= room && addr-f.start <= room-size
+	})
+}
+
+// StackAddresses yields the address of each word in Frames.
+func (c *Call) StackAddresses() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for _, f := range c.Frames {
+			for i := range f.Stack {
+				if !yield(f.start + uint64(i)*procmem.WordSize) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Holds reports whether a value is among Values.
+func (c *Call) Holds(value uint64) bool {
+	return slices.ContainsFunc(c.Frames, func(f Frame) bool {
+		return slices.Contains(f.Registers, value) || slices.Contains(f.Stack, value)
+	})
+}
+
+// Live returns the values that the library has put in registers. Unlike a word
+// on the stack, none of them is left over from an earlier call.
+func (c *Call) Live() []uint64 {
+	var values []uint64
+	for _, f := range c.Frames {
+		// A register that the library has not touched still has the
+		// program's value; a second copy of that value is the library's.
+		own := slices.Clone(f.Registers)
+		for _, value := range c.inherited {
+			if i := slices.Index(own, value); i >= 0 {
+				own = slices.Delete(own, i, i+1)
+			}
+		}
+		values = append(values, own...)
+	}
+	return distinct(values)
+}
+
+// Values returns every value in the call's frames, stale ones too.
+func (c *Call) Values() []uint64 {
+	var values []uint64
+	for _, f := range c.Frames {
+		values = append(append(values, f.Registers...), f.Stack...)
+	}
+	return distinct(values)
+}
+
+func distinct(values []uint64) []uint64 {
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+// role is how a call waits.
+type role int
+
+const (
+	// roleLibrary is a call whose messages are the library's own: a
+	// collective, the creation of a communicator, I/O, a window call.
+	roleLibrary role = iota
+	roleSend
+	roleReceive
+	roleExchange
+	roleProbe
+	roleOne
+	roleAll
+	roleAny
+	// roleLocal is a call that waits for no operation.
+	roleLocal
+)
+
+var roles = map[string]role{
+	"MPI_Send": roleSend, "MPI_Ssend": roleSend, "MPI_Rsend": roleSend, "MPI_Bsend": roleSend,
+	"MPI_Recv": roleReceive, "MPI_Mrecv": roleReceive,
+	"MPI_Sendrecv": roleExchange, "MPI_Sendrecv_replace": roleExchange,
+	"MPI_Probe": roleProbe, "MPI_Mprobe": roleProbe,
+	"MPI_Wait": roleOne, "MPI_Waitall": roleAll, "MPI_Waitany": roleAny, "MPI_Waitsome": roleAny,
+}
+
+// libraryCalls start the names of the calls with roleLibrary.
+var libraryCalls = []string{
+	"MPI_All", "MPI_Barrier", "MPI_Bcast", "MPI_Exscan", "MPI_Gather", "MPI_Reduce", "MPI_Scan", "MPI_Scatter",
+	"MPI_Neighbor_", "MPI_Comm_accept", "MPI_Comm_connect", "MPI_Comm_create", "MPI_Comm_disconnect", "MPI_Comm_dup",
+	"MPI_Comm_spawn", "MPI_Comm_split", "MPI_Intercomm_", "MPI_Cart_create", "MPI_Cart_sub", "MPI_Graph_create",
+	"MPI_Dist_graph_create", "MPI_File_", "MPI_Win_", "MPI_Finalize",
+}
+
+func (c *Call) role() role {
+	if r, ok := roles[c.Name]; ok {
+		return r
+	}
+	if slices.ContainsFunc(libraryCalls, func(prefix string) bool { return strings.HasPrefix(c.Name, prefix) }) {
+		return roleLibrary
+	}
+	return roleLocal
+}
+
+// Probes reports whether the call is a blocking probe.
+func (c *Call) Probes() bool { return c.role() == roleProbe }
+
+// ThreadLevel returns the level that a value of MPI_THREAD_* stands for, or
+// the empty one.
+func ThreadLevel(value int) snapshot.ThreadLevel {
+	levels := []snapshot.ThreadLevel{snapshot.ThreadSingle, snapshot.ThreadFunneled, snapshot.ThreadSerialized, snapshot.ThreadMultiple}
+	if value < 0 || value >= len(levels) {
+		return ""
+	}
+	return levels[value]
+}
+
+// Anchor returns the Op.Anchor of an operation that the call is known to wait on.
+func (c *Call) Anchor() uint64 { return c.stack.End - 1 }

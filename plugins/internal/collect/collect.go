@@ -1,0 +1,278 @@
+// Package collect collects what a plug-in finds in a rank, works out which
+// thread waits on what, and turns it all into a msgq.State.
+package collect
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// The lengths at which lists are cut. Awaited operations are always kept.
+const (
+	maxPosted     = 200_000
+	maxUnexpected = 10_000
+	maxInternal   = 10_000
+	maxGroups     = 100
+)
+
+// noteSeparator comes between the gaps in a note.
+const noteSeparator = ". Also, "
+
+// UnknownBytes is the size of an operation that could not be told.
+const UnknownBytes = ^uint64(0)
+
+// Kind says what an Op is.
+type Kind uint8
+
+// The kinds.
+const (
+	Send Kind = iota
+	Receive
+	Unexpected
+	Probe
+	// Collective is a nonblocking collective as a whole.
+	Collective
+)
+
+// Owner says who made an operation.
+type Owner uint8
+
+// The owners.
+const (
+	Program Owner = iota
+	// Blocking is the library, for the call that some thread is in.
+	Blocking
+	// Nonblocking is the library, for the Collective with the same tag.
+	Nonblocking
+	// Background is the library, for no call in particular.
+	Background
+)
+
+// Op is an operation as a plug-in finds it.
+type Op struct {
+	Kind  Kind
+	Owner Owner
+	// Comm is nil if the rank does not hold the communicator.
+	Comm                *Comm
+	Peer                Member
+	Tag                 int
+	Bytes               uint64
+	Buffer              uint64
+	Mode                snapshot.SendMode
+	Persistent, Matched bool
+	// Function is the MPI collective that the tag stands for, if any.
+	Function string
+	// Handles are the addresses by which a waiting call may know the
+	// operation; 0 is none.
+	Handles [2]uint64
+	// Anchor is an address that lies on the stack of the thread that waits,
+	// if any: the request's own, or that of the object that wakes the thread.
+	Anchor uint64
+	// Request is as in snapshot.Op.
+	Request uint64
+	// Site is the return address of the call that posted it, or 0.
+	Site uint64
+	// Detail is nil unless the operation was traced.
+	Detail *Detail
+
+	awaitedBy int
+}
+
+// Tally is the findings in one rank.
+type Tally struct {
+	Ops []Op
+	// NoUnexpected is set when the unexpected queue is out of reach.
+	NoUnexpected bool
+	// Trace is nil unless the rank is traced.
+	Trace *snapshot.Trace
+
+	gaps  []string
+	calls map[int]msgq.CallState
+	comms []*Comm
+	named map[string]bool
+}
+
+// Add records an operation.
+func (t *Tally) Add(op Op) {
+	if n := len(t.Ops); n == cap(t.Ops) { // append grows a long list by too little
+		t.Ops = slices.Grow(t.Ops, 2*n)
+	}
+	t.Ops = append(t.Ops, op)
+}
+
+// Lacks makes the coverage partial. The note says what is missing and how to
+// get it.
+func (t *Tally) Lacks(note string) {
+	if !slices.Contains(t.gaps, note) {
+		t.gaps = append(t.gaps, note)
+	}
+}
+
+// Mention adds a communicator to those that the state describes.
+func (t *Tally) Mention(c *Comm) {
+	if c == nil || t.named[c.ID] {
+		return
+	}
+	if t.named == nil {
+		t.named = map[string]bool{}
+	}
+	t.named[c.ID] = true
+	t.comms = append(t.comms, c)
+}
+
+// Fill sets the state's queues, communicators and calls. The queues' engine
+// and layout stay as they are.
+func (t *Tally) Fill(s *msgq.State) {
+	q := &s.Queues
+	var counts [Collective + 1]int
+	for i := range t.Ops {
+		if op := &t.Ops[i]; op.Owner == Program {
+			counts[op.Kind]++
+		}
+	}
+	q.Sends, q.Receives = make([]snapshot.Op, 0, min(counts[Send], maxPosted)), make([]snapshot.Op, 0, min(counts[Receive], maxPosted))
+	q.Unexpected = make([]snapshot.Op, 0, min(counts[Unexpected], maxUnexpected))
+	var total snapshot.Cut
+	sendSites, receiveSites := make([]uint64, 0, cap(q.Sends)), make([]uint64, 0, cap(q.Receives))
+	for i := range t.Ops {
+		switch op := &t.Ops[i]; {
+		case op.Kind == Probe:
+			q.Probes = append(q.Probes, t.export(op))
+		case op.Kind == Collective:
+			t.Mention(op.Comm)
+			q.Collectives = append(q.Collectives, snapshot.Collective{
+				Name: op.Function, Comm: op.Comm.Name, CommID: op.Comm.ID, Tag: op.Tag, AwaitedBy: op.awaitedBy,
+			})
+		case op.Owner != Program:
+			if op.Comm != nil && fits(op, &total.Internal, maxInternal) {
+				q.Internal = append(q.Internal, snapshot.InternalOp{
+					Op: t.export(op), List: lists[op.Kind], Collective: op.Function, Nonblocking: op.Owner == Nonblocking,
+				})
+			}
+		case op.Kind == Send && fits(op, &total.Sends, maxPosted):
+			q.Sends, sendSites = append(q.Sends, t.export(op)), append(sendSites, op.Site)
+		case op.Kind == Receive && fits(op, &total.Receives, maxPosted):
+			q.Receives, receiveSites = append(q.Receives, t.export(op)), append(receiveSites, op.Site)
+		case op.Kind == Unexpected && fits(op, &total.Unexpected, maxUnexpected):
+			q.Unexpected = append(q.Unexpected, t.export(op))
+		}
+	}
+	s.Sites = slices.Concat(sites(q.Sends, sendSites), sites(q.Receives, receiveSites))
+	q.Cut, q.Trace = t.cut(q, total), t.Trace
+	if t.NoUnexpected {
+		q.Unexpected = nil
+	}
+	q.Coverage, q.Note = snapshot.CoverageComplete, strings.Join(t.gaps, noteSeparator)
+	if q.Note != "" {
+		q.Coverage = snapshot.CoveragePartial
+	}
+	s.Calls = t.calls
+	for _, c := range t.comms {
+		s.Comms = append(s.Comms, c.summary())
+	}
+}
+
+func sites(ops []snapshot.Op, returns []uint64) (known []msgq.Site) {
+	for i, address := range returns {
+		if address != 0 {
+			known = append(known, msgq.Site{Op: &ops[i], Return: address})
+		}
+	}
+	return known
+}
+
+var lists = [...]snapshot.List{Send: snapshot.ListSends, Receive: snapshot.ListReceives, Unexpected: snapshot.ListUnexpected}
+
+// fits counts an operation, and reports whether its list has room for it.
+func fits(op *Op, count *int, limit int) bool {
+	*count++
+	return *count <= limit || op.awaitedBy != 0
+}
+
+func (t *Tally) export(op *Op) snapshot.Op {
+	out := snapshot.Op{
+		Peer: op.Peer.Rank, PeerJob: op.Peer.Job, Tag: op.Tag, Bytes: int64(op.Bytes), Mode: op.Mode,
+		Persistent: op.Persistent, Matched: op.Matched, AwaitedBy: op.awaitedBy,
+	}
+	op.Detail.AddTo(&out)
+	out.Buffer, out.Request = address(op.Buffer), address(op.Request)
+	if op.Comm != nil {
+		t.Mention(op.Comm)
+		out.Comm, out.CommID = op.Comm.Name, op.Comm.ID
+	}
+	switch {
+	case op.Owner != Program:
+	case op.Matched && (op.Comm == nil || op.Tag == snapshot.UnknownTag || op.Peer == Unknown):
+		t.Lacks("a transfer under way no longer keeps its whole envelope; `pdbg run --trace` records it")
+	case op.Kind == Send && op.Request != 0:
+		t.Lacks(sentNote)
+	case op.Comm == nil && op.Tag != snapshot.UnknownTag:
+		t.Lacks("an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
+	case op.Tag == snapshot.UnknownTag || op.Peer == Unknown:
+		t.Lacks("the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
+	case op.Bytes == UnknownBytes:
+		t.Lacks("the library does not keep the size of some messages; `pdbg run --trace` records those of sends and receives")
+	}
+	return out
+}
+
+func address(addr uint64) string {
+	if addr == 0 {
+		return ""
+	}
+	return string(strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), addr, 16))
+}
+
+// cut describes the lists that are shorter than their totals, if any is.
+func (t *Tally) cut(q *snapshot.Queues, total snapshot.Cut) *snapshot.Cut {
+	over := func(total, listed int) int {
+		if total > listed {
+			return total
+		}
+		return 0
+	}
+	c := snapshot.Cut{
+		Sends: over(total.Sends, len(q.Sends)), Receives: over(total.Receives, len(q.Receives)),
+		Unexpected: over(total.Unexpected, len(q.Unexpected)), Internal: over(total.Internal, len(q.Internal)),
+	}
+	if c.Sends+c.Receives+c.Unexpected+c.Internal == 0 {
+		return nil
+	}
+	if c.Unexpected > 0 {
+		c.UnexpectedBy = t.groupUnexpected()
+	}
+	return &c
+}
+
+// groupUnexpected sums up the program's unexpected messages by envelope.
+func (t *Tally) groupUnexpected() []snapshot.OpGroup {
+	type envelope struct {
+		comm *Comm
+		peer Member
+		tag  int
+	}
+	index := map[envelope]int{}
+	var groups []snapshot.OpGroup
+	for i := range t.Ops {
+		op := &t.Ops[i]
+		if op.Kind != Unexpected || op.Owner != Program {
+			continue
+		}
+		key := envelope{op.Comm, op.Peer, op.Tag}
+		at, seen := index[key]
+		if !seen {
+			at, index[key] = len(groups), len(groups)
+			first := t.export(op)
+			groups = append(groups, snapshot.OpGroup{Comm: first.Comm, CommID: first.CommID, Peer: first.Peer, Tag: first.Tag})
+		}
+		groups[at].Count++
+		groups[at].Bytes += int64(op.Bytes)
+	}
+	slices.SortStableFunc(groups, func(a, b snapshot.OpGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return groups[:min(len(groups), maxGroups)]
+}

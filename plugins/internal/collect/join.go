@@ -1,0 +1,84 @@
+package collect
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// sentNote is the gap of sends whose envelope only the receiver has.
+const sentNote = "the library keeps no envelope for some sends, and no receiver has them among its unexpected messages; `pdbg run --trace` records them"
+
+// Join gives each send that lacks its envelope that of the unexpected message
+// which names its request.
+func Join(job *snapshot.Job) {
+	type sender struct {
+		rank          int
+		request, comm string
+	}
+	arrived := map[sender]snapshot.InternalOp{}
+	note := func(receiver int, op snapshot.InternalOp) {
+		if op.Request != "" && op.PeerJob == "" {
+			key := sender{op.Peer, op.Request, op.CommID}
+			op.Peer = receiver
+			// Where the request stands for an envelope, sends can share it.
+			if other, shared := arrived[key]; shared && other.Bytes != op.Bytes {
+				op.Bytes = -1
+			}
+			arrived[key] = op
+		}
+	}
+	for i := range job.Ranks {
+		r := &job.Ranks[i]
+		for _, op := range r.Queues.Unexpected {
+			note(r.Rank, snapshot.InternalOp{Op: op})
+		}
+		for _, op := range r.Queues.Internal {
+			if op.List == snapshot.ListUnexpected {
+				note(r.Rank, op)
+			}
+		}
+	}
+	if len(arrived) == 0 {
+		return
+	}
+	for i := range job.Ranks {
+		r := &job.Ranks[i]
+		complete := func(send *snapshot.Op) (snapshot.InternalOp, bool) {
+			message, ok := arrived[sender{r.Rank, send.Request, send.CommID}]
+			// In a busy job the request may have gone to another send since.
+			if ok = ok && (send.Tag == snapshot.UnknownTag || send.Tag == message.Tag); !ok {
+				return snapshot.InternalOp{}, false
+			}
+			send.Peer, send.Tag, send.Bytes = message.Peer, message.Tag, max(send.Bytes, message.Bytes)
+			return message, true
+		}
+		q := &r.Queues
+		for j := range q.Internal {
+			if op := &q.Internal[j]; op.List == snapshot.ListSends {
+				complete(&op.Op)
+			}
+		}
+		lacking, sends := false, q.Sends[:0]
+		for _, send := range q.Sends {
+			message, ok := complete(&send)
+			if lacking = lacking || (send.Request != "" && (!ok || send.Bytes < 0)); message.List == "" {
+				sends = append(sends, send)
+				continue
+			}
+			message.Op, message.List = send, snapshot.ListSends // it was a collective's
+			q.Internal = append(q.Internal, message)
+		}
+		if q.Sends = sends; !lacking && q.Coverage == snapshot.CoveragePartial {
+			dropNote(q, sentNote)
+		}
+	}
+}
+
+func dropNote(q *snapshot.Queues, note string) {
+	notes := slices.DeleteFunc(strings.Split(q.Note, noteSeparator), func(n string) bool { return n == note })
+	if q.Note = strings.Join(notes, noteSeparator); q.Note == "" {
+		q.Coverage = snapshot.CoverageComplete
+	}
+}
