@@ -70,7 +70,8 @@ func (s *Session) command(ctx context.Context, command node.Command) (node.Answe
 	for _, encoded := range answers {
 		var answer node.Answer
 		err = errors.Join(err, json.Unmarshal(encoded, &answer))
-		if sum.Replies = append(sum.Replies, answer.Replies...); sum.Memory == nil {
+		sum.Replies = append(sum.Replies, answer.Replies...)
+		if sum.Memory == nil {
 			sum.Memory = answer.Memory
 		}
 	}

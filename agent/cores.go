@@ -78,7 +78,8 @@ func readCore(path string, options Options) (snapshot.Job, error) {
 	}
 	part.ID, part.Size, part.Source = cmp.Or(id, "job"), size, snapshot.SourceCore
 	// A core that was asked for from outside, as with SIGQUIT, shows a hang.
-	if part.Failure = capture.Aborting(&part); part.Failure == nil && p.Death().Signal != 0 {
+	part.Failure = capture.Aborting(&part)
+	if part.Failure == nil && p.Death().Signal != 0 {
 		if f := capture.FailureOf(&part.Ranks[0], p.Death()); f.Kind == snapshot.Crash {
 			part.Failure = f
 		}

@@ -44,7 +44,8 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		look = s.local.Endings
 	}
 	parts, err := look(ctx)
-	if asking.Wait(); remoteErr != nil || (err != nil && remote == nil) {
+	asking.Wait()
+	if remoteErr != nil || (err != nil && remote == nil) {
 		return nil, errors.Join(err, remoteErr)
 	}
 

@@ -55,7 +55,8 @@ func listed(jobs []find.Job) []JobInfo {
 				info.Hosts = append(info.Hosts, r.Host)
 			}
 		}
-		if info.Target = strconv.Itoa(info.PID); info.PID == 0 {
+		info.Target = strconv.Itoa(info.PID)
+		if info.PID == 0 {
 			info.Target = j.ID
 		}
 		slices.Sort(info.Hosts)

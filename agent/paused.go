@@ -33,7 +33,8 @@ func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
 			continue
 		}
 		r := &job.Ranks[reply.Rank]
-		if mend(job, r, reply); !wording.Unread(r) {
+		useTracerStack(job, r, reply)
+		if !wording.Unread(r) {
 			r.Error = "" // that it has another tracer is no news
 		}
 		if r.State == snapshot.StateStopped && reply.State == control.Running {
@@ -48,10 +49,10 @@ func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
 
 var mpiFunction = regexp.MustCompile(`^P?(MPI_[A-Z][a-z_]+)$`)
 
-// mend gives a rank the stack that its tracer sees, if the look saw another.
+// useTracerStack gives a rank the stack that its tracer sees, if the look saw another.
 // A look gets only two registers of a rank that has another tracer, and may
 // be misled by stale return addresses.
-func mend(job *snapshot.Job, r *snapshot.Rank, reply control.Reply) {
+func useTracerStack(job *snapshot.Job, r *snapshot.Rank, reply control.Reply) {
 	selected := slices.IndexFunc(reply.Threads, func(t control.Thread) bool { return t.Selected })
 	own := slices.IndexFunc(reply.Frames, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram })
 	if selected < 0 || own < 0 {

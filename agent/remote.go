@@ -61,7 +61,8 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 			allocations[r.SlurmJob] = slices.Concat(allocations[r.SlurmJob], r.Hosts, options.Hosts)
 		}
 	}
-	if hosts = slices.DeleteFunc(hosts, func(host string) bool { return find.SameHost(host, own) }); len(hosts) == 0 {
+	hosts = slices.DeleteFunc(hosts, func(host string) bool { return find.SameHost(host, own) })
+	if len(hosts) == 0 {
 		return nil, nil
 	}
 	for job, within := range allocations {
@@ -72,19 +73,19 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 		methods = slices.Concat(launch.Together(native), launch.Together(shipping), methods)
 	}
 
-	patience := cmp.Or(options.NodeTimeout, DefaultNodeTimeout)
-	cluster, err := fanout.Listen("", hosts, plan, patience)
+	timeout := cmp.Or(options.NodeTimeout, DefaultNodeTimeout)
+	cluster, err := fanout.Listen("", hosts, plan, timeout)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for the other nodes' agents: %w", err)
 	}
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, stop)()
-	launch.Agents(lifetime, cluster, patience, methods...)
+	launch.Agents(lifetime, cluster, timeout, methods...)
 	return &remote{cluster, stop}, nil
 }
 
 // Serve is `pdbg agent`: it answers for this node until the front end that
-// started it goes away. Its invitation is in its environment or, if that says
+// started it goes away. Its join token is in its environment or, if that says
 // "-", on standard input. With shipped set, it deletes its own binary.
 func Serve(ctx context.Context, shipped bool) error {
 	if self, err := os.Executable(); shipped && err == nil {
@@ -98,17 +99,17 @@ func Serve(ctx context.Context, shipped bool) error {
 	defer leave()
 	isDaemon := string(encoded) != "-"
 	if !isDaemon {
-		fmt.Println(launch.WantInvitation)
+		fmt.Println(launch.WantJoinToken)
 		encoded, _ = bufio.NewReader(os.Stdin).ReadBytes('\n') // too little fails below
 	}
-	var invitation fanout.Invitation
-	if err := json.Unmarshal(encoded, &invitation); err != nil {
-		return fmt.Errorf("the invitation is damaged: %w", err)
+	var joinToken fanout.JoinToken
+	if err := json.Unmarshal(encoded, &joinToken); err != nil {
+		return fmt.Errorf("the join token is damaged: %w", err)
 	}
 	own, _ := os.Hostname()
-	invitation.Host = cmp.Or(invitation.Host, os.Getenv("PMIX_HOSTNAME"), os.Getenv("SLURMD_NODENAME"), own)
+	joinToken.Host = cmp.Or(joinToken.Host, os.Getenv("PMIX_HOSTNAME"), os.Getenv("SLURMD_NODENAME"), own)
 	budgetMemory()
-	return fanout.Serve(ctx, invitation, fanout.Machine(), func(plan *wire.Plan) fanout.Backend {
+	return fanout.Serve(ctx, joinToken, fanout.Machine(), func(plan *wire.Plan) fanout.Backend {
 		n := node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any}, LibraryLines: plan.LibraryLines})
 		if isDaemon {
 			go leaveAfterJob(ctx, n, leave)

@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 // replay is a node that plays a recorded ring, stretched to Size ranks.
 type replay struct {
 	fanout.Backend     // only looks are replayed
-	Invitation         fanout.Invitation
+	JoinToken          fanout.JoinToken
 	Recorded           snapshot.Job
 	First, Count, Size int
 	looks              int64
@@ -53,7 +53,7 @@ func serveReplay() error {
 	if err := json.NewDecoder(os.Stdin).Decode(&r); err != nil {
 		return err
 	}
-	return fanout.Serve(context.Background(), r.Invitation, r.Invitation.Host, func(*wire.Plan) fanout.Backend { return &r })
+	return fanout.Serve(context.Background(), r.JoinToken, r.JoinToken.Host, func(*wire.Plan) fanout.Backend { return &r })
 }
 
 func (r *replay) Close() {}
@@ -70,7 +70,7 @@ func (r *replay) Look(context.Context) ([]snapshot.Job, error) {
 	for i := range job.Ranks {
 		n := r.First + i
 		rank := r.Recorded.Ranks[n%len(r.Recorded.Ranks)]
-		rank.Rank, rank.Host = n, r.Invitation.Host
+		rank.Rank, rank.Host = n, r.JoinToken.Host
 		q := &rank.Queues
 		q.Sends, q.Unexpected, rank.Threads = slices.Clone(q.Sends), slices.Clone(q.Unexpected), slices.Clone(rank.Threads)
 		q.Sends[0].Peer, q.Unexpected[0].Peer = (n+1)%r.Size, (n+r.Size-1)%r.Size
@@ -95,19 +95,19 @@ func record(t testing.TB) snapshot.Job {
 
 // replayCluster starts real agent processes on this machine's loopback, and
 // returns a session over them.
-func replayCluster(t testing.TB, recorded snapshot.Job, nodes, ranksEach int, patience time.Duration) (*Session, []*exec.Cmd) {
+func replayCluster(t testing.TB, recorded snapshot.Job, nodes, ranksEach int, timeout time.Duration) (*Session, []*exec.Cmd) {
 	hosts := make([]string, nodes)
 	for i := range hosts {
 		hosts[i] = fmt.Sprintf("n%04d", i)
 	}
-	cluster, err := fanout.Listen("127.0.0.1", hosts, &wire.Plan{}, patience)
+	cluster, err := fanout.Listen("127.0.0.1", hosts, &wire.Plan{}, timeout)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(cluster.Close)
 	agents := make([]*exec.Cmd, nodes)
 	for i, host := range hosts {
-		input, err := json.Marshal(replay{Invitation: cluster.Invitation(host), Recorded: recorded, First: i * ranksEach, Count: ranksEach, Size: nodes * ranksEach})
+		input, err := json.Marshal(replay{JoinToken: cluster.JoinToken(host), Recorded: recorded, First: i * ranksEach, Count: ranksEach, Size: nodes * ranksEach})
 		cmd := exec.Command("/proc/self/exe", replayArg)
 		cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // hundreds share the machine
 		cmd.Stdin, cmd.Stderr = bytes.NewReader(input), os.Stderr
@@ -123,7 +123,7 @@ func replayCluster(t testing.TB, recorded snapshot.Job, nodes, ranksEach int, pa
 	for len(cluster.Missing()) > 0 {
 		select {
 		case <-cluster.Joined:
-		case <-time.After(mpitest.Patience):
+		case <-time.After(mpitest.Timeout):
 			t.Fatalf("agents did not join: %v", cluster.Missing())
 		}
 	}
@@ -141,7 +141,8 @@ func TestTreeRoutesRoundLostAgents(t *testing.T) {
 	}
 	_ = agents[frozen].Process.Signal(syscall.SIGSTOP)
 	_ = agents[dead].Process.Kill()
-	if s, err = session.Diagnose(t.Context(), false); err != nil || s.Verdict != snapshot.Stalled {
+	s, err = session.Diagnose(t.Context(), false)
+	if err != nil || s.Verdict != snapshot.Stalled {
 		t.Fatalf("%v; %+v", err, s)
 	}
 	for _, r := range s.Jobs[0].Ranks {

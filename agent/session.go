@@ -21,8 +21,8 @@ import (
 const (
 	// lookInterval is the least time between two looks that tell stuck from busy.
 	lookInterval = 300 * time.Millisecond
-	// settlePatience bounds the wait for crowded ranks to get a processor.
-	settlePatience = 5 * time.Second
+	// settleTimeout bounds the wait for crowded ranks to get a processor.
+	settleTimeout = 5 * time.Second
 )
 
 // ErrNoJob is in the chain of an error about a target that names no one job.
@@ -67,8 +67,8 @@ type Session struct {
 	scope  scope
 	remote *remote // nil while no other node is involved
 	// over are the other nodes' parts of followed jobs that have ended.
-	over      []snapshot.Job
-	overPulse Pulse
+	over          []snapshot.Job
+	overHeartbeat Pulse
 	// nextSearch is when to see whether a followed job has spread.
 	began, nextSearch time.Time
 	closed            bool
@@ -83,7 +83,8 @@ func Open(ctx context.Context, targets []string, options Options) (*Session, err
 		return nil, err
 	}
 	s := &Session{options: options, scope: *sc, local: node.New(node.Config{Jobs: sc.jobs, Select: sc.selector, LibraryLines: options.LibraryLines})}
-	if s.remote, err = connect(ctx, sc, options); err != nil {
+	s.remote, err = connect(ctx, sc, options)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -100,7 +101,8 @@ func (s *Session) Close() {
 	s.local.Close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.remote != nil {
+	s.closed = true
+	if s.remote != nil {
 		s.remote.close()
 		s.remote = nil
 	}
@@ -113,7 +115,8 @@ func (s *Session) Suspend(f func()) { s.local.Suspend(f) }
 func (s *Session) Look(ctx context.Context) (*snapshot.Snapshot, error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	if s.followSpread(ctx); s.controlling {
+	s.followSpread(ctx)
+	if s.controlling {
 		return s.lookPaused(ctx)
 	}
 	return s.gather(ctx, false)
@@ -144,7 +147,7 @@ func (s *Session) compareLooks(ctx context.Context) (*snapshot.Snapshot, error) 
 	if err != nil {
 		return nil, err
 	}
-	for looks, deadline := 2, time.Now().Add(settlePatience); ; looks++ {
+	for looks, deadline := 2, time.Now().Add(settleTimeout); ; looks++ {
 		if err := sleep(ctx, lookInterval); err != nil {
 			return nil, err
 		}

@@ -72,8 +72,10 @@ func (sc *scope) addSlurm(ctx context.Context, target string, named bool) error 
 		if err != nil {
 			return fmt.Errorf("%w. A Slurm job is written slurm:JOB", err)
 		}
-		if target, named = strings.CutPrefix(jobs[0].ID, find.SlurmPrefix); !named {
-			if target = jobs[0].Reach.SlurmJob; target == "" {
+		target, named = strings.CutPrefix(jobs[0].ID, find.SlurmPrefix)
+		if !named {
+			target = jobs[0].Reach.SlurmJob
+			if target == "" {
 				return errors.New("cannot find the ranks through slurm: that job does not run under it. Leave out --via to try every way")
 			}
 		}

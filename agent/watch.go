@@ -29,22 +29,22 @@ type Pulse struct {
 func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	s.local.Watch()
 	remote := s.followSpread(ctx)
-	var far node.Pulse
+	var far node.Heartbeat
 	var troubles fanout.Troubles
 	var asking sync.WaitGroup
 	if remote != nil {
-		asking.Go(func() { far, troubles = remote.Pulse(ctx) })
+		asking.Go(func() { far, troubles = remote.Heartbeat(ctx) })
 	}
-	near, err := s.local.Pulse(ctx)
+	near, err := s.local.Heartbeat(ctx)
 	asking.Wait()
 	if s.following != 0 && remote != nil && far.Alive == 0 && (far.Seen > 0 || (len(troubles) == 0 && s.allHadStarted())) {
 		s.dismiss(ctx, remote, far)
-		far = node.Pulse{}
+		far = node.Heartbeat{}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := Pulse{Seen: near.Seen + far.Seen + s.overPulse.Seen, Alive: near.Alive + far.Alive,
-		Idle: max(near.Idle, far.Idle), Failed: near.Failed || far.Failed || s.overPulse.Failed}
+	p := Pulse{Seen: near.Seen + far.Seen + s.overHeartbeat.Seen, Alive: near.Alive + far.Alive,
+		Idle: max(near.Idle, far.Idle), Failed: near.Failed || far.Failed || s.overHeartbeat.Failed}
 	if p.Seen == 0 && len(troubles) > 0 {
 		p.Alive = 1 // nothing is known to have ended
 	}
@@ -87,13 +87,13 @@ func (s *Session) followSpread(ctx context.Context) *remote {
 
 // dismiss keeps what the agents saw of a followed job's end and sends them
 // away, since its launcher waits for the daemons that it started.
-func (s *Session) dismiss(ctx context.Context, r *remote, last node.Pulse) {
+func (s *Session) dismiss(ctx context.Context, r *remote, last node.Heartbeat) {
 	parts, _, _ := r.Look(ctx, true) // what is missing is reported unread
 	r.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.over, s.remote, s.began = append(s.over, parts...), nil, time.Now()
-	s.overPulse = Pulse{Seen: s.overPulse.Seen + last.Seen, Failed: s.overPulse.Failed || last.Failed}
+	s.overHeartbeat = Pulse{Seen: s.overHeartbeat.Seen + last.Seen, Failed: s.overHeartbeat.Failed || last.Failed}
 }
 
 // Ending returns the diagnosis of watched jobs that are over: as they were at
@@ -108,7 +108,8 @@ func (s *Session) Ending(ctx context.Context) (*snapshot.Snapshot, error) {
 			job.Failure = nil
 		}
 	}
-	if diagnose.Apply(nil, snap); snap.Verdict != snapshot.Crashed {
+	diagnose.Apply(nil, snap)
+	if snap.Verdict != snapshot.Crashed {
 		snap.Verdict, snap.Doubts = snapshot.Finished, nil
 	}
 	return snap, nil
@@ -128,8 +129,8 @@ func followsEarlyExit(job *snapshot.Job) bool {
 
 // End ends the jobs and closes the session. It sends SIGTERM to their
 // launchers, and to the process above them if top is not 0, and SIGKILL to
-// whatever of them is left when patience runs out.
-func (s *Session) End(top int, patience time.Duration) {
+// whatever of them is left after the time-out.
+func (s *Session) End(top int, timeout time.Duration) {
 	s.mu.Lock()
 	remote := s.remote
 	launched := top != 0 || !slices.ContainsFunc(s.scope.jobs, func(j find.Job) bool { return j.Launcher == 0 })
@@ -138,5 +139,5 @@ func (s *Session) End(top int, patience time.Duration) {
 		remote.End(context.Background())
 	}
 	s.Close()
-	s.local.End(top, patience)
+	s.local.End(top, timeout)
 }

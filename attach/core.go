@@ -152,7 +152,8 @@ func readCore(file io.ReaderAt, size int64) (*Process, error) {
 	}
 	slices.SortFunc(c.loads, func(a, b elf.ProgHeader) int { return cmp.Compare(a.Vaddr, b.Vaddr) })
 	for i := range c.threads {
-		if c.threads[i].Name = c.name; c.threads[i].ID == c.p.PID {
+		c.threads[i].Name = c.name
+		if c.threads[i].ID == c.p.PID {
 			c.threads[0], c.threads[i] = c.threads[i], c.threads[0]
 		}
 	}

@@ -28,7 +28,8 @@ func (pid liveMemory) ReadAt(buf []byte, addr int64) (int, error) {
 	}
 	local := []unix.Iovec{{Base: &buf[0], Len: uint64(len(buf))}}
 	n, err := unix.ProcessVMReadv(int(pid), local, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(buf)}}, 0)
-	if n = max(n, 0); err == nil && n < len(buf) {
+	n = max(n, 0)
+	if err == nil && n < len(buf) {
 		err = unix.EFAULT
 	}
 	if err != nil {
@@ -75,7 +76,8 @@ func (c *pageCache) ReadAt(buf []byte, addr int64) (int, error) {
 		}
 		if page == nil {
 			var err error
-			if page, err = c.fetch(start); err != nil {
+			page, err = c.fetch(start)
+			if err != nil {
 				return n, err
 			}
 		}

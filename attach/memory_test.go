@@ -21,7 +21,8 @@ func TestPageCacheGivesWhatTheSourceHolds(t *testing.T) {
 	}
 	for range 2 {
 		for at := 0; at < len(data); at += 1000 {
-			if check(at); random.IntN(8) == 0 {
+			check(at)
+			if random.IntN(8) == 0 {
 				check(random.IntN(len(data)))
 			}
 		}

@@ -113,7 +113,8 @@ func (p *Process) Refresh() (changed bool, err error) {
 	if slices.Equal(before, p.modules) {
 		return false, nil
 	}
-	if p.environ, err = procfs.ReadEnviron(p.PID); err != nil {
+	p.environ, err = procfs.ReadEnviron(p.PID)
+	if err != nil {
 		return false, explain(p.PID, err)
 	}
 	return true, nil

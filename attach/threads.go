@@ -13,8 +13,8 @@ import (
 const (
 	// dozeSpell is the most that a thread runs between sleeps, on average, if it dozes.
 	dozeSpell = time.Millisecond
-	// dozePatience is how long a process's dozing threads have to fall asleep again.
-	dozePatience = 25 * time.Millisecond
+	// dozeTimeout is how long a process's dozing threads have to fall asleep again.
+	dozeTimeout = 25 * time.Millisecond
 )
 
 // survey is what /proc says of a thread without stopping it.
@@ -34,7 +34,7 @@ func surveyThreads(pid int) ([]survey, error) {
 	if i := slices.Index(tids, pid); i > 0 { // ids wrap around
 		tids[0], tids[i] = tids[i], tids[0]
 	}
-	threads, dozeUntil := make([]survey, 0, len(tids)), time.Now().Add(dozePatience)
+	threads, dozeUntil := make([]survey, 0, len(tids)), time.Now().Add(dozeTimeout)
 	for _, tid := range tids {
 		stat, err := procfs.ReadStat(procfs.ThreadPath(pid, tid, "stat"))
 		if err != nil || stat.State() == snapshot.StateExited {

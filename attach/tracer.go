@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// stopPatience is how long a thread may take to stop. It needs a
+	// stopTimeout is how long a thread may take to stop. It needs a
 	// processor for that, which can take a while on a crowded node.
-	stopPatience = 2 * time.Second
-	// tracerPatience is how long another tracer may take to let go.
-	tracerPatience = 300 * time.Millisecond
+	stopTimeout = 2 * time.Second
+	// tracerTimeout is how long another tracer may take to let go.
+	tracerTimeout = 300 * time.Millisecond
 )
 
 // tracer stops and resumes the threads of one process. All of its methods
@@ -67,7 +67,7 @@ func (t *tracer) look(view *View, inspect func()) error {
 // Under another tracer it sets view.Unstopped instead.
 func (t *tracer) seize(view *View) ([]survey, error) {
 	pid := t.p.PID
-	for deadline := time.Now().Add(tracerPatience); ; time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(tracerTimeout); ; time.Sleep(2 * time.Millisecond) {
 		if !t.p.Alive() {
 			return nil, explain(pid, ErrGone)
 		}
@@ -82,7 +82,8 @@ func (t *tracer) seize(view *View) ([]survey, error) {
 		for i := 0; i < len(threads) && err == nil; i++ {
 			// The first thread is always seized, as a lock against other tracers.
 			if th := threads[i]; i == 0 || !th.undisturbed {
-				if err = ptrace(unix.PTRACE_SEIZE, th.ID, 0); seized || errors.Is(err, unix.ESRCH) {
+				err = ptrace(unix.PTRACE_SEIZE, th.ID, 0)
+				if seized || errors.Is(err, unix.ESRCH) {
 					err = nil // a thread that is exiting cannot be seized
 				}
 				seized = true
@@ -111,13 +112,15 @@ func (t *tracer) await(waiting []*survey) (first time.Time) {
 				first = time.Now()
 			}
 		}
-		if waiting = late; len(late) == 0 {
+		waiting = late
+		if len(late) == 0 {
 			break
 		}
-		if time.Since(begin) > stopPatience || (pause > 400*time.Microsecond && t.allInIO(late)) {
+		if time.Since(begin) > stopTimeout || (pause > 400*time.Microsecond && t.allInIO(late)) {
 			for _, th := range late {
-				if th.readSleep(t.p.PID); th.regs.known == 0 {
-					th.Err = fmt.Errorf("the thread did not stop within %v", stopPatience)
+				th.readSleep(t.p.PID)
+				if th.regs.known == 0 {
+					th.Err = fmt.Errorf("the thread did not stop within %v", stopTimeout)
 				}
 			}
 			break

@@ -183,7 +183,8 @@ func (p *Process) stepWithoutTables(f *Frame, mem io.ReaderAt) (caller registers
 	if fp, ok := f.regs.get(regFP); ok && fp >= f.SP {
 		next, errNext := readWord(mem, fp)
 		ret, errRet := readWord(mem, fp+8)
-		if ret = codeAddress(ret); errNext == nil && errRet == nil && p.isReturnAddress(ret) {
+		ret = codeAddress(ret)
+		if errNext == nil && errRet == nil && p.isReturnAddress(ret) {
 			f.CFA = fp + 16
 			caller.set(regFP, next)
 			caller.set(regSP, f.CFA)

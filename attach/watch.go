@@ -64,7 +64,8 @@ func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
 			t := newTracer(p)
 			t.watch = w
 			err := seizeAll(p.PID)
-			if started <- err; err == nil {
+			started <- err
+			if err == nil {
 				w.serve(t, wake)
 			}
 		})

@@ -32,7 +32,8 @@ func childOnEveryThread(t *testing.T) []*exec.Cmd {
 			started.Wait()
 		})
 	}
-	if unlocked.Wait(); t.Failed() {
+	unlocked.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	return children

@@ -42,7 +42,8 @@ func (a *analysis) causes(knots [][]node, proven bool) []cause {
 			alike[key] = append(alike[key], knot)
 		}
 	}
-	if absences = a.explainAbsences(absences, &misses); len(absences) > 0 {
+	absences = a.explainAbsences(absences, &misses)
+	if len(absences) > 0 {
 		causes = append(causes, cause{a.missingParticipant(absences), absences})
 	}
 	causes = append(causes, a.transferCauses(transfers)...)
@@ -149,27 +150,27 @@ func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 }
 
 // collectiveOf returns the collective, blocking or not, that is all a rank waits in.
-func (a *analysis) collectiveOf(rank int) (gatheringKey, bool) {
+func (a *analysis) collectiveOf(rank int) (collectiveKey, bool) {
 	if r := &a.ranks[rank]; len(r.waits) == 1 {
 		switch w := &r.waits[0]; {
 		case w.class.IsCollective():
-			return gatheringKey{w.Call.Name, w.Call.CommID}, true
+			return collectiveKey{w.Call.Name, w.Call.CommID}, true
 		case len(w.Collectives) > 0 && len(w.Collectives) == w.Len():
 			name := w.Collectives[0].Name
 			if name == "" {
 				name = "a nonblocking collective"
 			}
-			return gatheringKey{name, w.Collectives[0].CommID}, true
+			return collectiveKey{name, w.Collectives[0].CommID}, true
 		}
 	}
-	return gatheringKey{}, false
+	return collectiveKey{}, false
 }
 
 // collectiveMismatch explains knots whose ranks are all in collectives, but
 // not in the same one.
 func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 	// Ranks outside a knot count towards the collective that they are in.
-	crowds := map[gatheringKey][]int{}
+	crowds := map[collectiveKey][]int{}
 	for rank := range a.ranks {
 		if key, ok := a.collectiveOf(rank); ok {
 			crowds[key] = append(crowds[key], rank)
@@ -178,8 +179,8 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 	var odd, all []int
 	var summary string
 	for _, knot := range knots {
-		var keys []gatheringKey
-		seen := map[gatheringKey]bool{}
+		var keys []collectiveKey
+		seen := map[collectiveKey]bool{}
 		for rank := range a.owners(knot).All() {
 			key, ok := a.collectiveOf(rank)
 			if !ok {
@@ -192,7 +193,7 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 		if len(keys) < 2 {
 			return snapshot.Finding{}, false
 		}
-		slices.SortStableFunc(keys, func(k, l gatheringKey) int { return len(crowds[k]) - len(crowds[l]) })
+		slices.SortStableFunc(keys, func(k, l collectiveKey) int { return len(crowds[k]) - len(crowds[l]) })
 		tie := len(crowds[keys[len(keys)-1]]) == len(crowds[keys[len(keys)-2]])
 		var parts []string
 		for i, key := range keys {
@@ -217,7 +218,7 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 	return f, true
 }
 
-func (a *analysis) collectiveName(key gatheringKey) string {
+func (a *analysis) collectiveName(key collectiveKey) string {
 	if key.comm == "" || strings.HasPrefix(key.name, "MPI_Win_") || strings.HasPrefix(key.name, "MPI_File_") {
 		return key.name
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// gatheringKey is a collective function on a communicator.
-type gatheringKey struct{ name, comm string }
+// collectiveKey is a collective function on a communicator.
+type collectiveKey struct{ name, comm string }
 
-// gathering is the ranks that are inside one collective.
-type gathering struct {
-	gatheringKey
+// collective is the ranks that are inside one collective.
+type collective struct {
+	collectiveKey
 	// inside are all that have entered it; busy, those of them that do not wait.
 	inside, busy []int
 	// unsteady is set if one of them may be on its way out, so that an absent
@@ -31,21 +31,21 @@ type gathering struct {
 	still    *sharedWait
 }
 
-// findGatherings groups the ranks by the collective that they are in.
-func (a *analysis) findGatherings() {
-	a.gatherings = map[gatheringKey]*gathering{}
-	var inTurn []*gathering
+// findCollectives groups the ranks by the collective that they are in.
+func (a *analysis) findCollectives() {
+	a.collectives = map[collectiveKey]*collective{}
+	var inTurn []*collective
 	for rank := range a.ranks {
 		r := &a.ranks[rank]
 		for _, t := range mpicall.Callers(r.Rank) {
 			if !classOf(t).IsCollective() {
 				continue
 			}
-			key := gatheringKey{t.Call.Name, t.Call.CommID}
-			g := a.gatherings[key]
+			key := collectiveKey{t.Call.Name, t.Call.CommID}
+			g := a.collectives[key]
 			if g == nil {
-				g = &gathering{gatheringKey: key}
-				a.gatherings[key], inTurn = g, append(inTurn, g)
+				g = &collective{collectiveKey: key}
+				a.collectives[key], inTurn = g, append(inTurn, g)
 			}
 			g.inside = append(g.inside, rank)
 			i := slices.IndexFunc(r.waits, func(w wait) bool { return w.ID == t.ID })
@@ -73,8 +73,8 @@ func (a *analysis) seenInProgressLoop(rank int, t *snapshot.Thread) bool {
 	})
 }
 
-// members returns who takes part in a gathering, and whether that is certain.
-func (a *analysis) members(g *gathering) (snapshot.RankSet, bool) {
+// members returns who takes part in a collective, and whether that is certain.
+func (a *analysis) members(g *collective) (snapshot.RankSet, bool) {
 	c := a.job.Comm(g.comm)
 	if c == nil {
 		return a.world(), false
@@ -82,9 +82,9 @@ func (a *analysis) members(g *gathering) (snapshot.RankSet, bool) {
 	return c.Members.Union(c.Remote).Intersect(a.world()), !c.Foreign && c.Remote.IsZero()
 }
 
-// findAbsent decides whether the ranks in a gathering wait on all the members
+// findAbsent decides whether the ranks in a collective wait on all the members
 // that are not in it.
-func (a *analysis) findAbsent(g *gathering) {
+func (a *analysis) findAbsent(g *collective) {
 	members, certain := a.members(g)
 	absent := members.Minus(snapshot.NewRankSet(g.inside...))
 	c := a.job.Comm(g.comm)
@@ -129,7 +129,7 @@ func mayBeIn(r *snapshot.Rank, function string) bool {
 // collectiveNode returns the node that releases a rank from a blocking collective.
 func (a *analysis) collectiveNode(rank int, w *wait) node {
 	const noProof = "all members are in the same collective"
-	g := a.gatherings[gatheringKey{w.Call.Name, w.Call.CommID}]
+	g := a.collectives[collectiveKey{w.Call.Name, w.Call.CommID}]
 	switch {
 	case g.absent != nil:
 		return a.through(rank, w, g.absent)

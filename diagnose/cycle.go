@@ -50,7 +50,7 @@ func (a *analysis) cycle(knots [][]node) snapshot.Finding {
 // depends on the library's algorithm, and not on who is wrong.
 func (a *analysis) fellows(ranks snapshot.RankSet) snapshot.RankSet {
 	for _, w := range a.ranks[ranks.Max()].waits {
-		if g := a.gatherings[gatheringKey{w.Call.Name, w.Call.CommID}]; g != nil && g.complete {
+		if g := a.collectives[collectiveKey{w.Call.Name, w.Call.CommID}]; g != nil && g.complete {
 			if all := snapshot.NewRankSet(g.inside...); ranks.Minus(all).IsZero() {
 				return all
 			}

@@ -85,7 +85,8 @@ func Settled(earlier, latest *snapshot.Snapshot) bool {
 func Provable(look *snapshot.Snapshot) bool {
 	for i := range look.Jobs {
 		a := assess(nil, look, &look.Jobs[i])
-		if a.build(); a.job.Failure == nil && len(a.certainKnots()) > 0 {
+		a.build()
+		if a.job.Failure == nil && len(a.certainKnots()) > 0 {
 			return true
 		}
 	}

@@ -44,7 +44,8 @@ func (e *savedEdges) add(rank int, call string, on snapshot.RankSet, need waitgr
 		e.later[i] = append(e.later[i], rank)
 		return
 	}
-	if e.index[key] = len(e.entries); len(e.entries) == cap(e.entries) {
+	e.index[key] = len(e.entries)
+	if len(e.entries) == cap(e.entries) {
 		e.entries = slices.Grow(e.entries, 3*len(e.entries)) // a ring has one for each rank
 	}
 	e.entries = append(e.entries, snapshot.Wait{Ranks: snapshot.NewRankSet(rank), On: on, Any: need == waitgraph.Any, Call: call})

@@ -21,7 +21,7 @@ func (a *analysis) finding(kind snapshot.Kind, ranks snapshot.RankSet) snapshot.
 
 // evidence says what the ranks are doing, with the details that more adds.
 func (a *analysis) evidence(ranks snapshot.RankSet, more func(rank int) []string) []snapshot.Evidence {
-	absent := map[*gathering]string{}
+	absent := map[*collective]string{}
 	return a.fold(ranks, func(rank int) snapshot.Evidence {
 		e := a.describe(rank, absent)
 		if more != nil {
@@ -46,8 +46,8 @@ func (a *analysis) fold(ranks snapshot.RankSet, describe func(rank int) snapshot
 }
 
 // describe says what a rank waits in and for. absent caches what is said of
-// each gathering.
-func (a *analysis) describe(rank int, absent map[*gathering]string) snapshot.Evidence {
+// each collective.
+func (a *analysis) describe(rank int, absent map[*collective]string) snapshot.Evidence {
 	r := &a.ranks[rank]
 	if len(r.waits) == 0 {
 		e := a.job.Rank(r.Rank)
@@ -74,7 +74,7 @@ func (a *analysis) describe(rank int, absent map[*gathering]string) snapshot.Evi
 		if purpose := mpicall.Purpose(w.Call.Name); purpose != "" {
 			e.Details = append(e.Details, "waits "+purpose)
 		}
-		if g := a.gatherings[gatheringKey{w.Call.Name, w.Call.CommID}]; g != nil {
+		if g := a.collectives[collectiveKey{w.Call.Name, w.Call.CommID}]; g != nil {
 			if _, done := absent[g]; !done {
 				absent[g] = a.wordAbsent(g)
 			}
@@ -85,7 +85,7 @@ func (a *analysis) describe(rank int, absent map[*gathering]string) snapshot.Evi
 	return e
 }
 
-func (a *analysis) wordAbsent(g *gathering) string {
+func (a *analysis) wordAbsent(g *collective) string {
 	members, _ := a.members(g)
 	absent := members.Minus(snapshot.NewRankSet(g.inside...))
 	switch {

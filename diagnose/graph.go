@@ -45,14 +45,14 @@ type graph struct {
 	// target is the node to wait on for a message from each rank.
 	target []node
 	// outside stands for every process that is not in the job.
-	outside    node
-	anyMember  map[string]*sharedWait
-	gatherings map[gatheringKey]*gathering
-	background map[backgroundKey]*backgroundWork
-	transfers  map[node]operation
-	startUp    *sharedWait
-	shutDown   *sharedWait
-	edges      savedEdges
+	outside     node
+	anyMember   map[string]*sharedWait
+	collectives map[collectiveKey]*collective
+	background  map[backgroundKey]*backgroundWork
+	transfers   map[node]operation
+	startUp     *sharedWait
+	shutDown    *sharedWait
+	edges       savedEdges
 }
 
 // sharedWait is a node that many ranks wait through, and the ranks behind it.
@@ -124,7 +124,7 @@ func (a *analysis) build() {
 		}
 	}
 	a.findBackgroundWork()
-	a.findGatherings()
+	a.findCollectives()
 	for i := range a.ranks {
 		r := &a.ranks[i]
 		for k := range r.waits {

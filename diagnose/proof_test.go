@@ -184,7 +184,8 @@ func TestMemberThatLeftACollectiveIsNotAwaited(t *testing.T) {
 			if r := &latest.Jobs[0].Ranks[2]; change == nil {
 				r.Call, r.Threads[0].Call = nil, nil
 			}
-			if diagnose.Apply(earlier, latest); latest.Verdict == snapshot.Deadlock {
+			diagnose.Apply(earlier, latest)
+			if latest.Verdict == snapshot.Deadlock {
 				t.Errorf("got %s", gist(latest))
 			}
 		})

@@ -119,7 +119,8 @@ func (m *machine) step(rank int, computingEnds bool) bool {
 		if i < 0 {
 			return false
 		}
-		if in.peers = slices.Delete(in.peers, i, i+1); in.call == "MPI_Waitall" && len(in.peers) > 0 {
+		in.peers = slices.Delete(in.peers, i, i+1)
+		if in.call == "MPI_Waitall" && len(in.peers) > 0 {
 			return true
 		}
 	}

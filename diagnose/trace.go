@@ -80,7 +80,8 @@ func sidesOf(events map[int]*snapshot.Event) [][]int {
 	byCall, byRoot := map[string][]int{}, map[int][]int{}
 	for _, rank := range slices.Sorted(maps.Keys(events)) {
 		e := events[rank]
-		if byCall[e.Call] = append(byCall[e.Call], rank); e.Root != nil {
+		byCall[e.Call] = append(byCall[e.Call], rank)
+		if e.Root != nil {
 			byRoot[*e.Root] = append(byRoot[*e.Root], rank)
 		}
 	}
@@ -188,7 +189,7 @@ func (a *analysis) notStarted(c *snapshot.Collective) *sharedWait {
 	at := turn{c.CommID, c.Number}
 	if a.behind[at] == nil {
 		var ranks []int
-		members, _ := a.members(&gathering{gatheringKey: gatheringKey{comm: c.CommID}})
+		members, _ := a.members(&collective{collectiveKey: collectiveKey{comm: c.CommID}})
 		for rank := range members.All() {
 			if n, known := a.reached[backgroundKey{rank, c.CommID}]; known && n < c.Number {
 				ranks = append(ranks, rank)

@@ -132,7 +132,8 @@ func (a *analysis) oddSetups() []snapshot.Finding {
 		if unset := everyone.Minus(set); !unset.IsZero() {
 			env[name]["not set"] = []snapshot.RankSet{unset}
 		}
-		if found = append(found, a.odd(name, env[name])...); len(found) >= mostSettings {
+		found = append(found, a.odd(name, env[name])...)
+		if len(found) >= mostSettings {
 			break
 		}
 	}

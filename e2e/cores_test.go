@@ -44,7 +44,8 @@ func TestCoresFromGcore(t *testing.T) {
 		mpitest.Must(t, os.Truncate(files[0], 3000))
 		j := readCores(t, files...).Jobs[0]
 		wantCall(t, j.Ranks[0].Call, "MPI_Ssend", ringSource, "hangs")
-		if wantText(t, strings.Join(j.Notes, "\n"), "cut short"); j.Ranks[1].Queues.Sends != nil {
+		wantText(t, strings.Join(j.Notes, "\n"), "cut short")
+		if j.Ranks[1].Queues.Sends != nil {
 			t.Errorf("a rank with no core has queues %+v", j.Ranks[1].Queues)
 		}
 	})
@@ -52,7 +53,8 @@ func TestCoresFromGcore(t *testing.T) {
 
 func TestCoresFromTheKernel(t *testing.T) {
 	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
-	if mpitest.Must(t, err); !strings.HasPrefix(string(pattern), "core") {
+	mpitest.Must(t, err)
+	if !strings.HasPrefix(string(pattern), "core") {
 		t.Skipf("this machine sends core files to %s", pattern)
 	}
 	c := anyBuild(t)
@@ -77,7 +79,8 @@ func TestCoresFromTheKernel(t *testing.T) {
 	// The notes come first in such a core, and the libraries' data is lost.
 	mpitest.Must(t, os.Truncate(files[0], 1<<20))
 	cut := readCores(t, files[0]).Jobs[0].Ranks[0]
-	if wantText(t, cut.Queues.Note, "cut short"); cut.Phase != "" {
+	wantText(t, cut.Queues.Note, "cut short")
+	if cut.Phase != "" {
 		t.Errorf("a cut core is said to be %s", cut.Phase)
 	}
 }

@@ -38,7 +38,8 @@ func TestBadUsage(t *testing.T) {
 	} {
 		t.Run(strings.ReplaceAll(c.args, "/", ""), func(t *testing.T) {
 			result := mpitest.Pdbg(t, strings.Fields(c.args)...)
-			if wantExit(t, result, 2, c.says); result.Stdout != "" {
+			wantExit(t, result, 2, c.says)
+			if result.Stdout != "" {
 				t.Errorf("stdout: %s", result.Stdout)
 			}
 		})
@@ -95,7 +96,8 @@ func TestOutputs(t *testing.T) {
 	if again := mpitest.Pdbg(t, "report", "--format", "json", file); again.Code != 0 || again.Stdout != printed.Stdout {
 		t.Errorf("the saved snapshot differs from the printed one (exit %d)", again.Code)
 	}
-	if wantText(t, printed.Stdout, "UCX_RNDV_THRESH"); strings.Contains(printed.Stdout, "hunter2") {
+	wantText(t, printed.Stdout, "UCX_RNDV_THRESH")
+	if strings.Contains(printed.Stdout, "hunter2") {
 		t.Error("a secret was saved")
 	}
 	text := mpitest.Pdbg(t, "report", file)

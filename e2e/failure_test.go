@@ -77,7 +77,8 @@ func watchFailing(t *testing.T, c mpitest.Config, how ...string) (job *mpitest.J
 func awaitWatch(watch supervised, pids ...int) {
 	inARow := 0
 	watch.Until("the ranks to be traced", func() bool {
-		if inARow++; slices.ContainsFunc(pids, func(pid int) bool { return !traced(pid) }) {
+		inARow++
+		if slices.ContainsFunc(pids, func(pid int) bool { return !traced(pid) }) {
 			inARow = 0
 		}
 		return inARow > 20
@@ -126,7 +127,8 @@ func TestAbortUnderWatch(t *testing.T) {
 		job, watch := watchFailing(t, c, "abort", "go")
 		touch(t, job, "go")
 		s := watch.outcome(122, snapshot.Crashed)
-		if wantFinding(t, s, snapshot.Abort, 1); s.Jobs[0].Failure.Code == nil || *s.Jobs[0].Failure.Code != 42 {
+		wantFinding(t, s, snapshot.Abort, 1)
+		if s.Jobs[0].Failure.Code == nil || *s.Jobs[0].Failure.Code != 42 {
 			t.Errorf("failure is %+v", s.Jobs[0].Failure)
 		}
 	})
@@ -191,7 +193,8 @@ func TestHangThatBeginsBetweenTheLooks(t *testing.T) {
 	job := c.Start(t, 2, c.Compile(t, failSource), "late")
 	job.Await("spinning", 1)
 	s := job.Dump()
-	if wantFinding(t, s, snapshot.Cycle, 0, 1); s.Verdict != snapshot.Deadlock {
+	wantFinding(t, s, snapshot.Cycle, 0, 1)
+	if s.Verdict != snapshot.Deadlock {
 		t.Errorf("verdict %s after %d looks: %q", s.Verdict, s.Looks, s.Doubts)
 	}
 }

@@ -131,7 +131,8 @@ func TestToolsDoNotChangeWhenTheLauncherExits(t *testing.T) {
 			t.Errorf("source is %s", source)
 		}
 	}
-	if touch(t, job, "go"); job.Wait() != 0 {
+	touch(t, job, "go")
+	if job.Wait() != 0 {
 		t.Errorf("exit code %d\n%s", job.Wait(), &job.Stderr)
 	}
 }

@@ -36,7 +36,8 @@ func wantHeld(t *testing.T, c mpitest.Config, options ...string) {
 	held, after, _ := strings.Cut(job.Stdout.String(), "releasing")
 	host, _ := os.Hostname()
 	wantText(t, held, "$1 = 1", `"`+host+`"`, `/fail"`)
-	if wantText(t, after, "exited normally"); strings.Contains(held, "ready") {
+	wantText(t, after, "exited normally")
+	if strings.Contains(held, "ready") {
 		t.Errorf("the ranks were not held:\n%s", held)
 	}
 	if want := fmt.Sprintf(`(?s)pid = %d\}.*pid = %d\}`, pidOf(t, job, 0), pidOf(t, job, 1)); !regexp.MustCompile(want).MatchString(held) {
@@ -61,7 +62,8 @@ func TestShimForARunningJob(t *testing.T) {
 	shim := mpitest.Start(t, c.Env(), mpitest.Binary(t), "mpir", "--pid", job.PID())
 	shim.Until("the table", func() bool { return strings.Contains(shim.Stderr.String(), "offers MPIR for 3 ranks") })
 	s := shim.Dump("--via", "mpir")
-	if wantRing(t, s, 3); s.Jobs[0].Source != snapshot.SourceMPIR || len(s.Jobs[0].Notes) > 0 {
+	wantRing(t, s, 3)
+	if s.Jobs[0].Source != snapshot.SourceMPIR || len(s.Jobs[0].Notes) > 0 {
 		t.Errorf("source %s, notes %q", s.Jobs[0].Source, s.Jobs[0].Notes)
 	}
 	job.Kill()

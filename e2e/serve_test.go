@@ -38,7 +38,7 @@ func connect(t *testing.T, address string, transport credentials.TransportCreden
 	return conn
 }
 
-func TestServeRefusesStrangers(t *testing.T) {
+func TestServeRefusesOtherUsers(t *testing.T) {
 	dir := sharedDir(t)
 	client := filepath.Join(dir, "example")
 	mpitest.Must(t, exec.Command("go", "build", "-o", client, "../api/example").Run())
@@ -110,7 +110,8 @@ func TestServeEventsAndControl(t *testing.T) {
 	next := func(wanted func(*pdbgv1.Event) bool) *pdbgv1.Event {
 		for {
 			event, err := events.Recv()
-			if mpitest.Must(t, err); wanted(event) {
+			mpitest.Must(t, err)
+			if wanted(event) {
 				return event
 			}
 		}
@@ -129,7 +130,8 @@ func TestServeEventsAndControl(t *testing.T) {
 	do := func(request *pdbgv1.ControlRequest) *pdbgv1.RankReply {
 		request.Ranks = "1"
 		response, err := debugger.Control(ctx, request)
-		if mpitest.Must(t, err); len(response.Replies) != 1 || response.Replies[0].Error != "" {
+		mpitest.Must(t, err)
+		if len(response.Replies) != 1 || response.Replies[0].Error != "" {
 			t.Fatalf("%v: %v", request, response)
 		}
 		return response.Replies[0]

@@ -31,7 +31,8 @@ func wantStack(t *testing.T, job *snapshot.Job, rank int, want string) {
 	t.Helper()
 	var got []string
 	for _, thread := range job.Ranks[rank].Threads {
-		if got = append(got, programStack(job, thread)); thread.Error != "" {
+		got = append(got, programStack(job, thread))
+		if thread.Error != "" {
 			t.Errorf("rank %d, thread %s: %s", rank, thread.Name, thread.Error)
 		}
 	}

@@ -39,7 +39,8 @@ func Table(launcher int) ([]Proc, error) {
 			return nil, err
 		}
 		var procs []Proc
-		if procs, err = readTable(mem, table, size); err == nil {
+		procs, err = readTable(mem, table, size)
+		if err == nil {
 			return procs, nil
 		}
 	}

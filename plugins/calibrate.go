@@ -57,8 +57,8 @@ func (c Calibration) Run(ctx context.Context) (files []string, err error) {
 }
 
 func (c Calibration) round(ctx context.Context, program string, round int) error {
-	const patience, grace = 2 * time.Minute, 10 * time.Second
-	ctx, end := context.WithTimeout(ctx, patience)
+	const timeout, grace = 2 * time.Minute, 10 * time.Second
+	ctx, end := context.WithTimeout(ctx, timeout)
 	defer end()
 	cmd := exec.CommandContext(ctx, c.Launcher[0], slices.Concat(c.Launcher[1:], []string{program, strconv.Itoa(round)})...)
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, grace

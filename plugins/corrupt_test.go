@@ -142,7 +142,8 @@ func sharedRecordings(f *testing.F) (all []*recording) {
 		}
 		return all
 	}
-	if all = recordEveryEngine(f); flag.Lookup("test.fuzz").Value.String() == "" {
+	all = recordEveryEngine(f)
+	if flag.Lookup("test.fuzz").Value.String() == "" {
 		return all
 	}
 	var saved bytes.Buffer

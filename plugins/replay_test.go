@@ -87,7 +87,8 @@ func (m *recordedModule) Writable() (start, end uint64) { return m.Data.Start, m
 
 func (m *recordedModule) Symbol(name string) (addr, size uint64, ok bool) {
 	if m.live != nil {
-		if addr, size, ok = m.live.Symbol(name); ok {
+		addr, size, ok = m.live.Symbol(name)
+		if ok {
 			m.Symbols[name] = msgq.Range{Start: addr, End: addr + size}
 		}
 	}

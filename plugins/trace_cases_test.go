@@ -256,10 +256,12 @@ func TestRunListsMessagesNeverReceived(t *testing.T) {
 		}
 
 		// These two use more envelopes than are kept.
-		if job, s = runToEnd(t, c, 2, program, "balanced"); job.Wait() != 0 || len(s.Warnings)+len(s.Jobs[0].Notes) > 0 {
+		job, s = runToEnd(t, c, 2, program, "balanced")
+		if job.Wait() != 0 || len(s.Warnings)+len(s.Jobs[0].Notes) > 0 {
 			t.Errorf("with nothing left over the status is %d: %s", job.Wait(), &job.Stderr)
 		}
-		if job, s = runToEnd(t, c, 2, program, "left-among-many"); len(s.Jobs[0].Notes) != 1 || !strings.HasPrefix(s.Jobs[0].Notes[0], "3 of the messages") {
+		job, s = runToEnd(t, c, 2, program, "left-among-many")
+		if len(s.Jobs[0].Notes) != 1 || !strings.HasPrefix(s.Jobs[0].Notes[0], "3 of the messages") {
 			t.Errorf("among many envelopes: %s", &job.Stderr)
 		}
 	})

@@ -112,11 +112,13 @@ func (s Server) command(req request) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	if req.Library, req.PRRTE = s.library(maps, "libpmix.so"), s.library(maps, "libprrte.so"); req.Library == "" {
+	req.Library, req.PRRTE = s.library(maps, "libpmix.so"), s.library(maps, "libprrte.so")
+	if req.Library == "" {
 		return nil, errors.New("the launcher has not loaded libpmix")
 	}
 	env, _ := procfs.ReadEnviron(s.PID)
-	if req.At, err = s.rendezvous(env); err != nil {
+	req.At, err = s.rendezvous(env)
+	if err != nil {
 		return nil, err
 	}
 	encoded, err := json.Marshal(req)

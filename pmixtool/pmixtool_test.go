@@ -46,7 +46,8 @@ func TestToolsLeaveTheLauncherUnharmed(t *testing.T) {
 			_, err := server.Tables(t.Context())
 			mpitest.Must(t, err)
 		}
-		if ranks.open(t); job.Wait() != 0 {
+		ranks.open(t)
+		if job.Wait() != 0 {
 			t.Errorf("exit code %d\n%s", job.Wait(), &job.Stderr)
 		}
 	})
@@ -68,7 +69,8 @@ func TestALauncherWhoseJobHasEndedIsLeftAlone(t *testing.T) {
 	if err := server.SpawnDaemons(t.Context(), []string{"/bin/true"}, nil); !refused(err) {
 		t.Errorf("starting daemons after the job's end: %v", err)
 	}
-	if daemon.open(t); job.Wait() != 0 {
+	daemon.open(t)
+	if job.Wait() != 0 {
 		t.Errorf("exit code %d\n%s", job.Wait(), &job.Stderr)
 	}
 }

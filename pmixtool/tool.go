@@ -75,7 +75,8 @@ func (t *tool) namespaces() (names []string, err error) {
 
 func (t *tool) tables(namespaces []string) (jobs []Job, err error) {
 	if len(namespaces) == 0 {
-		if namespaces, err = t.namespaces(); err != nil {
+		namespaces, err = t.namespaces()
+		if err != nil {
 			return nil, err
 		}
 	}

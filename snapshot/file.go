@@ -68,7 +68,8 @@ func (s *Snapshot) replace(path, name string) error {
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", name, errors.Unwrap(err))
 	}
-	if err = errors.Join(s.writeAs(file, name), file.Sync(), file.Close()); err == nil {
+	err = errors.Join(s.writeAs(file, name), file.Sync(), file.Close())
+	if err == nil {
 		err = os.Rename(partial, path)
 	}
 	if err != nil {
@@ -121,9 +122,12 @@ func read(r io.Reader, limit int64) (*Snapshot, error) {
 	}
 	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	// Look at the start first, so that a huge file of something else is cheap.
-	if head, err := text.Peek(4096); len(head) == 0 && errors.Is(err, io.EOF) {
+	head, err := text.Peek(4096)
+	if len(head) == 0 && errors.Is(err, io.EOF) {
 		return nil, errors.New("the file is empty; save a snapshot with `pdbg dump -o FILE`")
-	} else if head = bytes.TrimSpace(head); (len(head) > 0 && head[0] != '{') || (len(head) == 0 && err == nil) {
+	}
+	head = bytes.TrimSpace(head)
+	if (len(head) > 0 && head[0] != '{') || (len(head) == 0 && err == nil) {
 		return nil, errNotSnapshot
 	}
 	data, err := io.ReadAll(io.LimitReader(text, limit+1))

@@ -21,10 +21,10 @@ const exitCommandFailed = 1
 
 func execCommand() *cobra.Command {
 	var (
-		target   targeting
-		scripts  []string
-		asJSON   bool
-		patience time.Duration
+		target  targeting
+		scripts []string
+		asJSON  bool
+		timeout time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -c 'COMMAND; …' [TARGET]",
@@ -53,11 +53,12 @@ rest are still run, and the exit code is 1.
 			}
 			defer session.Close()
 			job := console.New(session)
-			job.Patience = patience
+			job.Timeout = timeout
 			results, code := []console.Result{}, 0
 			for i := 0; i < len(lines) && ctx.Err() == nil; i++ {
 				result := job.Run(ctx, lines[i])
-				if results = append(results, result); result.Error != "" {
+				results = append(results, result)
+				if result.Error != "" {
 					code = exitCommandFailed
 				}
 				if !asJSON {
@@ -80,7 +81,7 @@ rest are still run, and the exit code is 1.
 	target.addFlags(cmd)
 	cmd.Flags().StringArrayVarP(&scripts, "command", "c", nil, "the `COMMANDS`, with ; between them")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every rank's answer as JSON")
-	cmd.Flags().DurationVar(&patience, "wait", time.Minute, "how long a command waits for the ranks to stop; 0 is for ever")
+	cmd.Flags().DurationVar(&timeout, "wait", time.Minute, "how long a command waits for the ranks to stop; 0 is for ever")
 	return cmd
 }
 

@@ -23,8 +23,8 @@ func init() {
 }
 
 const (
-	// tablePatience bounds one question to the launcher.
-	tablePatience = 5 * time.Second
+	// tableTimeout bounds one question to the launcher.
+	tableTimeout = 5 * time.Second
 	// tableTick is the pause between questions while a job starts.
 	tableTick = 100 * time.Millisecond
 )
@@ -64,7 +64,7 @@ until the debugger goes on from MPIR_Breakpoint.`,
 
 // launcherTable returns the first job of a launcher, once all its ranks run.
 func launcherTable(ctx context.Context, pid int) (namespace string, procs []mpir.Proc, err error) {
-	ctx, cancel := context.WithTimeout(ctx, tablePatience)
+	ctx, cancel := context.WithTimeout(ctx, tableTimeout)
 	defer cancel()
 	jobs, err := pmixtool.Server{PID: pid}.Tables(ctx)
 	for _, job := range jobs {
@@ -125,7 +125,8 @@ func shimForLaunch(ctx context.Context, argv []string) error {
 	server := pmixtool.Server{PID: job.cmd.Process.Pid}
 	for held := true; held && !job.endsWithin(tableTick); {
 		namespace, procs, err := launcherTable(ctx, server.PID)
-		if held = err != nil; !held {
+		held = err != nil
+		if !held {
 			shim.Spawned(procs)
 			release(ctx, job, server, namespace) // even if the debugger has gone
 		}

@@ -18,7 +18,10 @@ func init() { commands = append(commands, reportCommand, diffCommand) }
 func load(path string) (s *snapshot.Snapshot, err error) {
 	if path == "-" {
 		s, err = snapshot.Read(os.Stdin)
-	} else if s, err = snapshot.Load(path); errors.Is(err, os.ErrNotExist) {
+	} else {
+		s, err = snapshot.Load(path)
+	}
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, usagef("%w; save a snapshot with `pdbg dump -o FILE`", err)
 	}
 	if err != nil {

@@ -183,7 +183,7 @@ func (r *runner) blameLauncher(snap *snapshot.Snapshot) {
 // launcher killed the rank before that could exit with it.
 func (r *runner) completeAbort(snap *snapshot.Snapshot) {
 	for _, job := range snap.Jobs {
-		if f := job.Failure; f != nil && f.Kind == snapshot.Abort && f.Code == nil && r.job.endsWithin(endPatience) {
+		if f := job.Failure; f != nil && f.Kind == snapshot.Abort && f.Code == nil && r.job.endsWithin(endTimeout) {
 			if status, sig := r.job.status(); sig == 0 {
 				f.Code = &status
 				diagnose.Apply(nil, snap)
@@ -207,7 +207,8 @@ func (r *runner) giveUp(snap *snapshot.Snapshot, why cause) error {
 	say("%s; ending the job", reason)
 	r.end()
 	status, _ := r.job.status()
-	if snap.ExitStatus = &status; code == 0 {
+	snap.ExitStatus = &status
+	if code == 0 {
 		// It was running, but did not finish: that is never a success.
 		code = max(status, 128+int(unix.SIGTERM))
 	}
@@ -215,7 +216,7 @@ func (r *runner) giveUp(snap *snapshot.Snapshot, why cause) error {
 }
 
 func (r *runner) end() {
-	r.session.End(r.job.cmd.Process.Pid, endPatience)
+	r.session.End(r.job.cmd.Process.Pid, endTimeout)
 	<-r.job.done
 }
 

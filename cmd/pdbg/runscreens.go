@@ -23,7 +23,8 @@ func runWithScreens(ctx context.Context, flags runFlags, argv []string) (err err
 	}
 	var start *hold
 	if flags.stopAtStart {
-		if start, err = newHold(); err != nil {
+		start, err = newHold()
+		if err != nil {
 			return err
 		}
 		defer start.release()

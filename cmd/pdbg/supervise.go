@@ -19,8 +19,8 @@ import (
 const (
 	// confirmAfter is the pause before a deadlock is proven a second time.
 	confirmAfter = 3 * time.Second
-	// endPatience is how long a job has to end after SIGTERM.
-	endPatience = 5 * time.Second
+	// endTimeout is how long a job has to end after SIGTERM.
+	endTimeout = 5 * time.Second
 )
 
 // supervision holds the flags that run and watch share.

@@ -65,7 +65,7 @@ func watchJobs(ctx context.Context, s *supervisor, kill bool) error {
 		}
 		if kill && (why == deadlocked || why == timedOut) {
 			say("ending the job")
-			s.session.End(0, endPatience)
+			s.session.End(0, endTimeout)
 		}
 		return s.conclude(snap, verdictCode(snap.Verdict))
 	}

@@ -234,7 +234,8 @@ func TestControlOfARemoteRank(t *testing.T) {
 		t.Errorf("exit code %d\n%s%s", code, out, &session.Stderr)
 	}
 	// The launcher has had agents as its daemons, and still ends as it would have.
-	if c.write("go", ""); job.Wait() != 0 {
+	c.write("go", "")
+	if job.Wait() != 0 {
 		t.Errorf("the job exited %d\n%s", job.Wait(), &job.Stderr)
 	}
 }

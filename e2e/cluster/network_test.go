@@ -35,7 +35,8 @@ func TestMessageInTheNetworkIsNoDeadlock(t *testing.T) {
 	if f := s.Findings; len(f) != 1 || f[0].Kind != snapshot.StalledTransfer || !strings.HasPrefix(f[0].Summary, "What rank 1 on n2 sent to "+n1+" does not arrive") {
 		t.Errorf("findings are %+v", f)
 	}
-	if c.sh("n2", "ip neighbour delete "+n1+" dev eth0"); job.Wait() != 0 {
+	c.sh("n2", "ip neighbour delete "+n1+" dev eth0")
+	if job.Wait() != 0 {
 		t.Errorf("the job did not recover\n%s", &job.Stderr)
 	}
 }

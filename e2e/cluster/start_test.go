@@ -20,7 +20,7 @@ func TestStopAtStartAcrossNodes(t *testing.T) {
 	}
 	sees := func(text string) {
 		t.Helper()
-		for deadline := time.Now().Add(mpitest.Patience); ; time.Sleep(100 * time.Millisecond) {
+		for deadline := time.Now().Add(mpitest.Timeout); ; time.Sleep(100 * time.Millisecond) {
 			if screen := tmux("capture-pane", "-p").Stdout; strings.Contains(screen, text) {
 				return
 			} else if time.Now().After(deadline) {

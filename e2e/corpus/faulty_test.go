@@ -43,9 +43,9 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 // nor any telling a slow rank from a stuck one.
 func uncounted(s *snapshot.Snapshot) bool {
 	const anyAddress = 1 << 20
-	wire, err := perfwatch.New(os.Getpid(), anyAddress)
+	watchpoint, err := perfwatch.New(os.Getpid(), anyAddress)
 	if err == nil {
-		wire.Close()
+		watchpoint.Close()
 	}
 	return err != nil && slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.ProgressWraps })
 }

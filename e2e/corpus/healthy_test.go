@@ -18,7 +18,8 @@ func neverDeadlocked(t *testing.T, job *mpitest.Job, n int) map[snapshot.Verdict
 	verdicts := map[snapshot.Verdict]int{}
 	for range n {
 		s := job.Dump()
-		if verdicts[s.Verdict]++; s.Verdict != snapshot.Running && s.Verdict != snapshot.Stalled {
+		verdicts[s.Verdict]++
+		if s.Verdict != snapshot.Running && s.Verdict != snapshot.Stalled {
 			t.Fatalf("a healthy job was accused:\n%s", report(s))
 		}
 	}
@@ -76,7 +77,8 @@ func TestBenchmarkSuites(t *testing.T) {
 					for left := mpitest.Rounds(4, 60); left > 0; {
 						job := mpitest.Start(t, append(c.Env(), "INPUT="+input), command...)
 						seen := watchSuite(t, job, left)
-						if left -= seen; seen == 0 {
+						left -= seen
+						if seen == 0 {
 							t.Fatalf("the job was never seen at work\nstdout:\n%s\nstderr:\n%s", &job.Stdout, &job.Stderr)
 						}
 						job.Kill()

@@ -148,7 +148,8 @@ func python(t *testing.T, b mpitest.Build) []string {
 		return []string{"env", "LD_LIBRARY_PATH=" + libraries, "/usr/bin/python3"}
 	case b.Prefix == "": // Debian gives the library another name
 		library, err := exec.Command("gcc", "-print-file-name=libmpich.so").Output()
-		if libraries = t.TempDir(); err == nil {
+		libraries = t.TempDir()
+		if err == nil {
 			err = os.Symlink(strings.TrimSpace(string(library)), filepath.Join(libraries, "libmpi.so.12"))
 		}
 		if err != nil {

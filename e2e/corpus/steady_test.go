@@ -49,7 +49,8 @@ func wantSameReadings(t *testing.T, job *mpitest.Job) {
 		for rank := range stuck.All() {
 			r := &s.Jobs[0].Ranks[rank]
 			text, err := json.Marshal(reading{r.Call, r.Queues, r.Progress, r.Error})
-			if mpitest.Must(t, err); look == 0 {
+			mpitest.Must(t, err)
+			if look == 0 {
 				usual[rank] = string(text)
 			} else if string(text) != usual[rank] {
 				t.Fatalf("look %d at rank %d read\n%s\nand the first\n%s\nstack: %+v", look, rank, text, usual[rank], s.Jobs[0].Frames(&r.Threads[0]))

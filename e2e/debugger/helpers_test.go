@@ -30,7 +30,8 @@ func runAll(t *testing.T, commands *console.Console, lines ...string) (answer st
 	t.Helper()
 	for _, line := range lines {
 		result := commands.Run(t.Context(), line)
-		if answer = strings.Join(result.Lines, "\n"); result.Error != "" {
+		answer = strings.Join(result.Lines, "\n")
+		if result.Error != "" {
 			t.Fatalf("%s: %s", line, result.Error)
 		}
 	}

@@ -62,7 +62,7 @@ func TestHoldEndsWithTheFrontEnd(t *testing.T) {
 	dir := filepath.Dir(term.socket)
 	term.letEnd()
 	await := func(pattern, text string, n int) {
-		for deadline := time.Now().Add(mpitest.Patience); ; time.Sleep(20 * time.Millisecond) {
+		for deadline := time.Now().Add(mpitest.Timeout); ; time.Sleep(20 * time.Millisecond) {
 			files, _ := filepath.Glob(filepath.Join(dir, pattern))
 			if len(slices.DeleteFunc(files, func(file string) bool {
 				written, _ := os.ReadFile(file)

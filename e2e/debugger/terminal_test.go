@@ -54,7 +54,8 @@ func (term *terminal) hangUp() { _ = exec.Command("tmux", "-S", term.socket, "ki
 // press sends keys by their tmux names.
 func (term *terminal) press(keys ...string) *terminal {
 	for _, key := range keys {
-		if term.tmux("send-keys", key); key == "Escape" {
+		term.tmux("send-keys", key)
+		if key == "Escape" {
 			time.Sleep(150 * time.Millisecond) // or it would start a sequence
 		}
 	}
@@ -76,7 +77,7 @@ func (term *terminal) click(x, y int) *terminal {
 // sees waits until the screen shows all the texts, and returns it.
 func (term *terminal) sees(texts ...string) string {
 	term.t.Helper()
-	for deadline := time.Now().Add(mpitest.Patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(mpitest.Timeout); ; time.Sleep(10 * time.Millisecond) {
 		screen := term.tmux("capture-pane", "-p")
 		missing := slices.IndexFunc(texts, func(text string) bool { return !strings.Contains(screen, text) })
 		if missing < 0 {

@@ -75,7 +75,8 @@ func (c *Controller) do(ctx context.Context, r *rank, request Request) Reply {
 			return Reply{State: Free, Error: "interrupted"}
 		}
 		var err error
-		if r.helper, err = startHelper(r.PID); err != nil {
+		r.helper, err = startHelper(r.PID)
+		if err != nil {
 			return Reply{State: Free, Error: err.Error()}
 		}
 	}
@@ -97,7 +98,8 @@ func (c *Controller) Close() {
 		wg.Go(func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if r.closed = true; r.helper != nil {
+			r.closed = true
+			if r.helper != nil {
 				r.helper.close()
 				r.helper = nil
 			}

@@ -56,7 +56,8 @@ func serve(pid int) {
 			if request.Op.Moves() && reply.State == Running {
 				request.Op = Unpause // if it has stopped since, nobody knows yet
 			}
-			if reply = answer(r, request); out.Encode(reply) != nil || request.Op == Detach {
+			reply = answer(r, request)
+			if out.Encode(reply) != nil || request.Op == Detach {
 				return
 			}
 		}
@@ -77,7 +78,8 @@ func answer(r *driver.Rank, request Request) (reply Reply) {
 		}
 	}
 	if r.Paused() {
-		if reply.Reason, _ = r.Exited(); reply.Reason != "" {
+		reply.Reason, _ = r.Exited()
+		if reply.Reason != "" {
 			reply.State = Exited
 			return reply
 		}

@@ -74,7 +74,8 @@ func (j *Job) Ops(queue Queue, limit int) []string {
 	for listed < len(queue.Ops) && len(lines) < limit {
 		op, run := queue.Ops[listed], 1
 		for _, next := range queue.Ops[listed+1:] {
-			if next.Buffer, next.Request, next.AgeMillis = op.Buffer, op.Request, op.AgeMillis; next != op {
+			next.Buffer, next.Request, next.AgeMillis = op.Buffer, op.Request, op.AgeMillis
+			if next != op {
 				break
 			}
 			run++

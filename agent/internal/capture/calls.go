@@ -62,7 +62,8 @@ func classify(library, exe *attach.Module, frames []attach.Frame) stack {
 	var wrappers []*attach.Module // profilers that define MPI functions
 	for i := range frames {
 		if origin.Of(frames[i].Module) != snapshot.OriginSystem {
-			if names[i] = apiName(library, frames[i].Symbol()); names[i] != "" && frames[i].Module != exe {
+			names[i] = apiName(library, frames[i].Symbol())
+			if names[i] != "" && frames[i].Module != exe {
 				wrappers = append(wrappers, frames[i].Module)
 			}
 		}
@@ -123,7 +124,8 @@ func (s *stack) findCall(library *attach.Module, names []string) {
 		s.call, s.caller = named, i
 		s.entered = slices.Contains(names[:i], named)
 		// In a static link, the library's own functions look like a caller.
-		if named = ""; i == len(s.frames) || s.frames[i].Module != library || s.call == "MPI_Abort" {
+		named = ""
+		if i == len(s.frames) || s.frames[i].Module != library || s.call == "MPI_Abort" {
 			return
 		}
 	}

@@ -34,7 +34,8 @@ func describe(t *attach.Thread, s *stack, libraryLines bool) (frames []snapshot.
 			continue
 		}
 		for _, named := range f.Describe(libraryLines || whose == snapshot.OriginProgram) {
-			if named.Origin = whose; strings.HasPrefix(named.Function, "MPI::") {
+			named.Origin = whose
+			if strings.HasPrefix(named.Function, "MPI::") {
 				named.Origin = snapshot.OriginMPI // the C++ bindings
 			}
 			frames = append(frames, named)

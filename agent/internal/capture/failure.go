@@ -94,7 +94,8 @@ func EarlyExit(job *snapshot.Job, r *snapshot.Rank, d attach.Death) string {
 		note += " without calling MPI_Finalize"
 	}
 	var at snapshot.Call
-	if place(&at, job.Frames(threadOf(r, d))); at.File != "" {
+	place(&at, job.Frames(threadOf(r, d)))
+	if at.File != "" {
 		note += fmt.Sprintf(", at %s:%d in %s", at.File, at.Line, at.Function)
 	}
 	return note

@@ -22,11 +22,11 @@ type Rank struct {
 	// LibraryLines asks for source lines in the MPI and system libraries too.
 	LibraryLines bool
 
-	rank, size int
-	host       string
-	live       bool
-	history    history
-	tripwires  tripwires
+	rank, size  int
+	host        string
+	live        bool
+	history     history
+	watchpoints watchpoints
 
 	library, exe *attach.Module
 	reader       msgq.Reader
@@ -82,7 +82,8 @@ func (r *Rank) prepare() error {
 	}
 	p.Writable(func(start, end uint64) { mp.Writable = append(mp.Writable, msgq.Range{Start: start, End: end}) })
 	r.setup = snapshot.Setup{Ranks: snapshot.NewRankSet(r.rank), Env: settings(p.Environ())}
-	if r.library = Library(p); r.library != nil {
+	r.library = Library(p)
+	if r.library != nil {
 		r.exe, r.setup.Library, r.setup.LibraryID = modules[0], r.library.Path(), r.library.ID()
 	}
 	r.reader, r.settled = bind(mp), false
@@ -152,19 +153,20 @@ func (r *Rank) look() (snapshot.Job, error) {
 		view, err := r.Process.Look(func(v *attach.View) {
 			for _, t := range v.Threads {
 				s := classify(r.library, r.exe, t.Frames)
-				if stacks = append(stacks, s); s.call != "" {
+				stacks = append(stacks, s)
+				if s.call != "" {
 					inMPI = append(inMPI, queueThread(t.ID, &s))
 				}
 			}
 			state = r.reader.Read(v.Memory, inMPI)
-			r.tripwires.count(&state, inMPI)
+			r.watchpoints.count(&state, inMPI)
 		})
 		if err != nil {
 			return snapshot.Job{}, err
 		}
 		paused += view.Paused
 		r.settled = state.Phase == snapshot.PhaseInitialized && state.Queues.Coverage != snapshot.CoverageNone
-		if r.live && try < maxTries && r.tripwires.extend(&state, inMPI) {
+		if r.live && try < maxTries && r.watchpoints.extend(&state, inMPI) {
 			continue // a look counts from when they are armed
 		}
 		if !state.Torn || !r.live || try == maxTries {
@@ -200,7 +202,8 @@ func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) sna
 		rank.Error = fmt.Sprintf("read without stopping it, so running threads have no stack: %v", view.Unstopped)
 	} else if err := r.Process.Incomplete(); err != nil {
 		// What is missing would pass for a library that has not started.
-		if rank.Error = err.Error(); rank.Queues.Coverage == snapshot.CoverageNone {
+		rank.Error = err.Error()
+		if rank.Queues.Coverage == snapshot.CoverageNone {
 			rank.Phase, rank.Queues = "", snapshot.UnknownQueues(rank.Error)
 		}
 	}
@@ -218,7 +221,8 @@ func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) sna
 		if call != nil {
 			call.CommID, call.Exact = state.Calls[t.ID].CommID, state.Calls[t.ID].Exact
 			numberCall(call, t.ID, state.Queues.Trace)
-			if thread.Call = call; rank.Call == nil {
+			thread.Call = call
+			if rank.Call == nil {
 				rank.Call = call
 			}
 		}

@@ -7,10 +7,10 @@ import (
 	"github.com/pdbg/pdbg/msgq"
 )
 
-// tripwires makes up for a digest that wraps: it notes whether the threads in
+// watchpoints makes up for a digest that wraps: it notes whether the threads in
 // MPI have written, since the last look, to the words that all traffic passes.
-type tripwires struct {
-	wires map[wire]*perfwatch.Tripwire
+type watchpoints struct {
+	armed map[watchedWord]*perfwatch.Watchpoint
 	// None is armed once one has failed, or while the debug registers are lent.
 	failed, lent bool
 	// gaps counts the times that they were lent. It is in the digest, so that
@@ -18,18 +18,18 @@ type tripwires struct {
 	gaps int
 }
 
-type wire struct {
+type watchedWord struct {
 	thread int
 	addr   uint64
 }
 
-// extend arms the wires that a state asks for, and reports whether any was
+// extend arms the watchpoints that a state asks for, and reports whether any was
 // missing. That can be slow, so the rank should be running.
-func (t *tripwires) extend(state *msgq.State, threads []msgq.Thread) (added bool) {
+func (t *watchpoints) extend(state *msgq.State, threads []msgq.Thread) (added bool) {
 	for _, thread := range threads {
 		for _, addr := range state.TrafficWords {
-			key := wire{thread.ID, addr}
-			if t.failed || t.lent || t.wires[key] != nil {
+			key := watchedWord{thread.ID, addr}
+			if t.failed || t.lent || t.armed[key] != nil {
 				continue
 			}
 			armed, err := perfwatch.New(thread.ID, addr)
@@ -37,22 +37,23 @@ func (t *tripwires) extend(state *msgq.State, threads []msgq.Thread) (added bool
 				t.fail()
 				return false
 			}
-			if t.wires == nil {
-				t.wires = map[wire]*perfwatch.Tripwire{}
+			if t.armed == nil {
+				t.armed = map[watchedWord]*perfwatch.Watchpoint{}
 			}
-			t.wires[key], added = armed, true
+			t.armed[key], added = armed, true
 		}
 	}
 	return added
 }
 
-// count adds the trips to the digest of a stopped rank. If all the wires that
+// count adds the hits to the digest of a stopped rank. If all the watchpoints that
 // the state asks for are armed, the digest no longer wraps.
-func (t *tripwires) count(state *msgq.State, threads []msgq.Thread) {
-	trips := map[wire]uint64{}
-	for key, armed := range t.wires {
+func (t *watchpoints) count(state *msgq.State, threads []msgq.Thread) {
+	hits := map[watchedWord]uint64{}
+	for key, armed := range t.armed {
 		var err error
-		if trips[key], err = armed.Trips(); err != nil {
+		hits[key], err = armed.Hits()
+		if err != nil {
 			t.fail()
 			return
 		}
@@ -61,7 +62,7 @@ func (t *tripwires) count(state *msgq.State, threads []msgq.Thread) {
 	watched := len(threads) > 0 && len(state.TrafficWords) > 0
 	for _, thread := range threads {
 		for _, addr := range state.TrafficWords {
-			n, armed := trips[wire{thread.ID, addr}]
+			n, armed := hits[watchedWord{thread.ID, addr}]
 			total, watched = total+n, watched && armed
 		}
 	}
@@ -74,23 +75,24 @@ func (t *tripwires) count(state *msgq.State, threads []msgq.Thread) {
 	state.ProgressWraps = state.ProgressWraps && !watched
 }
 
-func (t *tripwires) fail() {
+func (t *watchpoints) fail() {
 	t.drop()
 	t.failed = true
 }
 
-func (t *tripwires) drop() {
-	for _, armed := range t.wires {
+func (t *watchpoints) drop() {
+	for _, armed := range t.armed {
 		armed.Close()
 	}
-	t.wires = nil
+	t.armed = nil
 }
 
 // LendDebugRegisters says whether looks must leave the rank's debug registers
 // alone. Delve takes all four for a single watchpoint.
 func (r *Rank) LendDebugRegisters(lent bool) {
-	if r.tripwires.lent = lent; lent {
-		r.tripwires.drop()
-		r.tripwires.gaps++
+	r.watchpoints.lent = lent
+	if lent {
+		r.watchpoints.drop()
+		r.watchpoints.gaps++
 	}
 }

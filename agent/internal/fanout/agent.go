@@ -20,11 +20,11 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// joinPatience is how long an agent tries to reach its front end.
-const joinPatience = time.Minute
+// joinTimeout is how long an agent tries to reach its front end.
+const joinTimeout = time.Minute
 
-// Invitation is what an agent needs to join. It holds a secret.
-type Invitation struct {
+// JoinToken is what an agent needs to join. It holds a secret.
+type JoinToken struct {
 	Key mtls.Key
 	// Addresses are the front end's, the likeliest first.
 	Addresses []string
@@ -36,9 +36,9 @@ type Invitation struct {
 type Backend interface {
 	Look(context.Context) ([]snapshot.Job, error)
 	Endings(context.Context) ([]snapshot.Job, error)
-	Pulse(context.Context) (node.Pulse, error)
+	Heartbeat(context.Context) (node.Heartbeat, error)
 	Control(ctx context.Context, command []byte) ([]byte, error)
-	End(top int, patience time.Duration)
+	End(top int, timeout time.Duration)
 	Close()
 }
 
@@ -63,10 +63,10 @@ type agent struct {
 
 // Serve is the life of an agent: it joins the front end, opens the backend
 // that the plan calls for, and answers until the front end or ctx ends.
-func Serve(ctx context.Context, in Invitation, machine string, open func(*wire.Plan) Backend) error {
+func Serve(ctx context.Context, in JoinToken, machine string, open func(*wire.Plan) Backend) error {
 	config, err := in.Key.TLS()
 	if err != nil {
-		return fmt.Errorf("the invitation is damaged: %w", err)
+		return fmt.Errorf("the join token is damaged: %w", err)
 	}
 	address, own, err := reach(ctx, in.Addresses, config)
 	if err != nil {
@@ -106,7 +106,7 @@ func Serve(ctx context.Context, in Invitation, machine string, open func(*wire.P
 // itself, and this node's address on that network.
 func reach(ctx context.Context, addresses []string, config *tls.Config) (address string, own net.IP, err error) {
 	const stagger = 300 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, joinPatience)
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
 	type attempt struct {
 		conn net.Conn
@@ -126,7 +126,8 @@ func reach(ctx context.Context, addresses []string, config *tls.Config) (address
 		}
 		select {
 		case a := <-attempts:
-			if pending--; a.err == nil {
+			pending--
+			if a.err == nil {
 				return a.conn.RemoteAddr().String(), a.conn.LocalAddr().(*net.TCPAddr).IP, nil
 			}
 			err = errors.Join(err, a.err)
@@ -157,7 +158,7 @@ func (a *agent) Ask(req *wire.Request, stream grpc.ServerStreamingServer[wire.Re
 func (a *agent) answer(ctx context.Context, req *wire.Request) (_ *wire.Reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(req.BudgetMs)*time.Millisecond)
 	defer cancel()
-	var sum gathering
+	var sum collective
 	var below sync.WaitGroup
 	below.Go(func() { a.askAll(ctx, req, req.Below, sum.add) })
 	// A look can hang on a file system; the others' answers must not wait for it.
@@ -186,9 +187,9 @@ func (a *agent) answer(ctx context.Context, req *wire.Request) (_ *wire.Reply, e
 func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) {
 	reply, look := &wire.Reply{}, a.backend.Look
 	switch req.Op {
-	case wire.Op_OP_PULSE:
-		p, err := a.backend.Pulse(ctx)
-		reply.Pulse = &wire.Pulse{Seen: int64(p.Seen), Alive: int64(p.Alive), IdleMs: p.Idle.Milliseconds(), Failed: p.Failed}
+	case wire.Op_OP_HEARTBEAT:
+		p, err := a.backend.Heartbeat(ctx)
+		reply.Heartbeat = &wire.Heartbeat{Seen: int64(p.Seen), Alive: int64(p.Alive), IdleMs: p.Idle.Milliseconds(), Failed: p.Failed}
 		return reply, err
 	case wire.Op_OP_END:
 		a.backend.End(0, time.Duration(req.BudgetMs)*time.Millisecond/2)

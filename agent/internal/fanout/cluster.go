@@ -34,10 +34,10 @@ const controlFactor = 8
 type Cluster struct {
 	wire.UnimplementedFrontServer
 	asker
-	plan       *wire.Plan
-	patience   time.Duration
-	invitation Invitation
-	server     *grpc.Server
+	plan      *wire.Plan
+	timeout   time.Duration
+	joinToken JoinToken
+	server    *grpc.Server
 	// Joined gets a token whenever an agent joins.
 	Joined chan struct{}
 
@@ -60,8 +60,8 @@ type member struct {
 }
 
 // Listen waits for the agents of the hosts, at an address of this machine or,
-// if that is empty, at all of them. A node has patience for each answer.
-func Listen(address string, hosts []string, plan *wire.Plan, patience time.Duration) (*Cluster, error) {
+// if that is empty, at all of them. A node has timeout for each answer.
+func Listen(address string, hosts []string, plan *wire.Plan, timeout time.Duration) (*Cluster, error) {
 	key, err := mtls.New()
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func Listen(address string, hosts []string, plan *wire.Plan, patience time.Durat
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{asker: asker{tls: config}, plan: plan, patience: patience, invitation: Invitation{Key: key}, server: newServer(config),
+	c := &Cluster{asker: asker{tls: config}, plan: plan, timeout: timeout, joinToken: JoinToken{Key: key}, server: newServer(config),
 		Joined: make(chan struct{}, 1), nodes: map[string]*member{}, machines: map[string]bool{Machine(): true}}
 	for _, host := range hosts {
 		c.nodes[hostlist.Short(host)] = &member{host: host, trouble: "its agent did not start in time"}
@@ -84,7 +84,7 @@ func Listen(address string, hosts []string, plan *wire.Plan, patience time.Durat
 		names = ownAddresses()
 	}
 	for _, name := range names {
-		c.invitation.Addresses = append(c.invitation.Addresses, net.JoinHostPort(name, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
+		c.joinToken.Addresses = append(c.joinToken.Addresses, net.JoinHostPort(name, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
 	}
 	wire.RegisterFrontServer(c.server, c)
 	go func() { _ = c.server.Serve(listener) }() // it returns when it is stopped
@@ -106,9 +106,9 @@ func ownAddresses() (names []string) {
 	return append(names, "127.0.0.1")
 }
 
-// Invitation returns what an agent needs to join, under that name if it is not empty.
-func (c *Cluster) Invitation(host string) Invitation {
-	in := c.invitation
+// JoinToken returns what an agent needs to join, under that name if it is not empty.
+func (c *Cluster) JoinToken(host string) JoinToken {
+	in := c.joinToken
 	in.Host = host
 	return in
 }
@@ -140,7 +140,8 @@ func (c *Cluster) admit(hello *wire.Hello, address string) *member {
 	if m == nil || m.address != "" {
 		return nil
 	}
-	if m.twin = c.machines[hello.Machine]; m.twin {
+	m.twin = c.machines[hello.Machine]
+	if m.twin {
 		return nil
 	}
 	c.machines[hello.Machine], m.joined, m.address, m.trouble = true, true, address, ""
@@ -194,21 +195,22 @@ func (c *Cluster) ask(ctx context.Context, req *wire.Request) (*wire.Reply, Trou
 	}
 	c.mu.Unlock()
 
-	patience := c.patience
-	req.SilenceMs = (patience / 2).Milliseconds()
+	timeout := c.timeout
+	req.SilenceMs = (timeout / 2).Milliseconds()
 	if req.Op == wire.Op_OP_CONTROL {
-		patience *= controlFactor
+		timeout *= controlFactor
 	}
-	bounded, cancel := context.WithTimeout(ctx, patience)
+	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var sum gathering
+	var sum collective
 	c.askAll(bounded, req, members, sum.add)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range sum.reply.Troubles {
 		if m := c.nodes[hostlist.Short(t.Host)]; m != nil {
-			if troubles[m.host] = t.Reason; t.Lost && ctx.Err() == nil {
+			troubles[m.host] = t.Reason
+			if t.Lost && ctx.Err() == nil {
 				m.lost, m.trouble = time.Now(), cmp.Or(t.Reason, m.trouble)
 			}
 		}
@@ -227,11 +229,11 @@ func (c *Cluster) Look(ctx context.Context, endings bool) ([]snapshot.Job, Troub
 	return parts, troubles, err
 }
 
-// Pulse is node.Pulse over the nodes that answer.
-func (c *Cluster) Pulse(ctx context.Context) (node.Pulse, Troubles) {
-	reply, troubles := c.ask(ctx, &wire.Request{Op: wire.Op_OP_PULSE})
-	p := reply.Pulse
-	return node.Pulse{Seen: int(p.GetSeen()), Alive: int(p.GetAlive()), Idle: time.Duration(p.GetIdleMs()) * time.Millisecond, Failed: p.GetFailed()}, troubles
+// Heartbeat is node.Heartbeat over the nodes that answer.
+func (c *Cluster) Heartbeat(ctx context.Context) (node.Heartbeat, Troubles) {
+	reply, troubles := c.ask(ctx, &wire.Request{Op: wire.Op_OP_HEARTBEAT})
+	p := reply.Heartbeat
+	return node.Heartbeat{Seen: int(p.GetSeen()), Alive: int(p.GetAlive()), Idle: time.Duration(p.GetIdleMs()) * time.Millisecond, Failed: p.GetFailed()}, troubles
 }
 
 // Control gives every node a debugger command, and returns their answers.

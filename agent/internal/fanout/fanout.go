@@ -127,7 +127,8 @@ func (a *asker) askOne(ctx context.Context, req *wire.Request, head *wire.Member
 	if err == nil {
 		reply, err = stream.Recv()
 	}
-	if silence.Stop(); reply.GetWorking() {
+	silence.Stop()
+	if reply.GetWorking() {
 		reply, err = stream.Recv()
 	}
 	switch {
@@ -139,21 +140,21 @@ func (a *asker) askOne(ctx context.Context, req *wire.Request, head *wire.Member
 	return nil, errors.New("its agent cannot be reached: " + status.Convert(err).Message())
 }
 
-// gathering adds replies up.
-type gathering struct {
+// collective adds replies up.
+type collective struct {
 	mu    sync.Mutex
 	reply wire.Reply
 }
 
-func (g *gathering) add(r *wire.Reply) {
+func (g *collective) add(r *wire.Reply) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	sum := &g.reply
 	sum.Shares = append(sum.Shares, r.Shares...)
 	sum.Answers = append(sum.Answers, r.Answers...)
 	sum.Troubles = append(sum.Troubles, r.Troubles...)
-	if p, q := r.Pulse, sum.Pulse; p != nil {
-		sum.Pulse = &wire.Pulse{Seen: p.Seen + q.GetSeen(), Alive: p.Alive + q.GetAlive(),
+	if p, q := r.Heartbeat, sum.Heartbeat; p != nil {
+		sum.Heartbeat = &wire.Heartbeat{Seen: p.Seen + q.GetSeen(), Alive: p.Alive + q.GetAlive(),
 			IdleMs: max(p.IdleMs, q.GetIdleMs()), Failed: p.Failed || q.GetFailed()}
 	}
 }

@@ -118,7 +118,8 @@ func decodeRanks(ranks *wire.Ranks, into []snapshot.Rank) error {
 	for i := range into {
 		r := &into[i]
 		for n, t := range r.Threads {
-			if r.Threads[n].Stack = -1; t.Stack >= 0 && t.Stack < len(ranks.Stacks) {
+			r.Threads[n].Stack = -1
+			if t.Stack >= 0 && t.Stack < len(ranks.Stacks) {
 				r.Threads[n].Stack = int(ranks.Stacks[t.Stack])
 			}
 		}

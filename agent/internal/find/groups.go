@@ -87,7 +87,8 @@ func (g *group) add(top *process) {
 		if !p.isLauncher() || (i > 0 && p.Name == "slurmstepd") {
 			break
 		}
-		if g.launcher = p; !slices.Contains(g.daemons, p) {
+		g.launcher = p
+		if !slices.Contains(g.daemons, p) {
 			g.daemons = append(g.daemons, p)
 		}
 	}
@@ -115,9 +116,9 @@ func (g *group) allLocal() bool {
 	return g.identity.size > 0 && (g.identity.localSize == g.identity.size || len(g.members) == g.identity.size)
 }
 
-// hasStranger reports whether a daemon has a child of unknown identity, which
+// hasUnidentifiedChild reports whether a daemon has a child of unknown identity, which
 // may be a rank that hides or has overwritten its environment.
-func (g *group) hasStranger() bool {
+func (g *group) hasUnidentifiedChild() bool {
 	for _, d := range g.daemons {
 		for _, child := range d.children {
 			if !child.isLauncher() && child.env.Get(AgentVariable) == "" &&

@@ -54,23 +54,24 @@ func (m *machine) reach(s *site, job *Job) Reach {
 		}
 	}
 	// The launcher knows the allocation; failing that, a rank does.
-	var informant *process
+	var source *process
 	for _, at := range job.Ranks {
-		if informant = m.byPID[at.PID]; at.Local {
+		source = m.byPID[at.PID]
+		if at.Local {
 			break
 		}
-		informant = nil
+		source = nil
 	}
 	if s.launcher != nil && s.launcher.env != "" && s.launcher.Name != "slurmstepd" {
-		informant = s.launcher
+		source = s.launcher
 	}
-	if informant == nil {
+	if source == nil {
 		return r
 	}
 	if unplaced {
-		hosts := informant.hostArguments()
+		hosts := source.hostArguments()
 		if hosts == nil {
-			hosts = AllocatedHosts(informant.env.Get)
+			hosts = AllocatedHosts(source.env.Get)
 		}
 		r.Hosts = append(r.Hosts, hosts...)
 	}
@@ -79,7 +80,8 @@ func (m *machine) reach(s *site, job *Job) Reach {
 		r.PMIx = &server
 	}
 	step, _ := strings.CutPrefix(job.ID, SlurmPrefix)
-	if r.SlurmJob = informant.env.Get("SLURM_JOB_ID"); step != job.ID {
+	r.SlurmJob = source.env.Get("SLURM_JOB_ID")
+	if step != job.ID {
 		r.SlurmJob, _, _ = strings.Cut(step, ".")
 	}
 	return r

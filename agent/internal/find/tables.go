@@ -15,8 +15,8 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// pmixPatience is how long a launcher may take to answer as a PMIx server.
-const pmixPatience = 3 * time.Second
+// pmixTimeout is how long a launcher may take to answer as a PMIx server.
+const pmixTimeout = 3 * time.Second
 
 // errNotOffered says that a launcher has no such interface, which is no fault.
 var errNotOffered = errors.New("the launcher does not offer it")
@@ -108,7 +108,7 @@ func (s *site) mpirTable() ([]table, error) {
 }
 
 func (s *site) pmixTables(ctx context.Context) ([]table, error) {
-	ctx, cancel := context.WithTimeout(ctx, pmixPatience)
+	ctx, cancel := context.WithTimeout(ctx, pmixTimeout)
 	defer cancel()
 	var local []string
 	everythingHere := len(s.groups) > 0
@@ -145,7 +145,7 @@ func (m *machine) fromProc(g *group) Job {
 		job.Daemons = append(job.Daemons, m.daemon(d))
 	}
 	if g.allLocal() {
-		gone := Rank{Host: m.host, Exited: !g.hasStranger()}
+		gone := Rank{Host: m.host, Exited: !g.hasUnidentifiedChild()}
 		for i := range job.Ranks {
 			job.Ranks[i] = gone
 		}

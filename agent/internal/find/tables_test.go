@@ -14,7 +14,8 @@ func TestAWrongTableIsCorrected(t *testing.T) {
 	m := &machine{host: "here", byPID: map[int]*process{}}
 	add := func(pid int, parent *process, id identity) *process {
 		p := &process{pid: pid, parent: parent, identity: id, env: "\x00A=1\x00"}
-		if m.all, m.byPID[pid] = append(m.all, p), p; parent != nil {
+		m.all, m.byPID[pid] = append(m.all, p), p
+		if parent != nil {
 			parent.children = append(parent.children, p)
 		}
 		return p

@@ -23,11 +23,11 @@ type Method func(ctx context.Context, c *fanout.Cluster, hosts []string)
 
 // Agents tries the methods in turn on the hosts that still lack an agent: the
 // next once one has given up or seems stuck. It returns when all hosts have an
-// agent, when all methods have given up, or when none has joined for patience.
-func Agents(ctx context.Context, c *fanout.Cluster, patience time.Duration, methods ...Method) {
-	stuckAfter := patience / time.Duration(len(methods))
+// agent, when all methods have given up, or when none has joined for timeout.
+func Agents(ctx context.Context, c *fanout.Cluster, timeout time.Duration, methods ...Method) {
+	stuckAfter := timeout / time.Duration(len(methods))
 	gaveUp := make(chan struct{}, len(methods))
-	next, overall := time.NewTimer(0), time.NewTimer(patience)
+	next, overall := time.NewTimer(0), time.NewTimer(timeout)
 	for running := 0; (running > 0 || len(methods) > 0) && len(c.Missing()) > 0; {
 		select {
 		case <-next.C:
@@ -40,12 +40,13 @@ func Agents(ctx context.Context, c *fanout.Cluster, patience time.Duration, meth
 				next.Reset(stuckAfter)
 			}
 		case <-gaveUp:
-			if running--; running == 0 {
+			running--
+			if running == 0 {
 				next.Reset(0)
 			}
 		case <-c.Joined:
 			next.Reset(stuckAfter)
-			overall.Reset(patience)
+			overall.Reset(timeout)
 		case <-overall.C:
 			return
 		case <-ctx.Done():
@@ -55,7 +56,7 @@ func Agents(ctx context.Context, c *fanout.Cluster, patience time.Duration, meth
 }
 
 func invite(c *fanout.Cluster, host string) []byte {
-	encoded, _ := json.Marshal(c.Invitation(host)) // strings and bytes always encode
+	encoded, _ := json.Marshal(c.JoinToken(host)) // strings and bytes always encode
 	return append(encoded, '\n')
 }
 
@@ -79,13 +80,13 @@ func PMIx(server pmixtool.Server) Method {
 	}
 }
 
-// lastWords keeps the end of what a command says on standard error.
-type lastWords struct {
+// stderrTail keeps the end of what a command says on standard error.
+type stderrTail struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (w *lastWords) Write(p []byte) (int, error) {
+func (w *stderrTail) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.text = append(w.text, p...)
@@ -93,7 +94,7 @@ func (w *lastWords) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *lastWords) or(err error) string {
+func (w *stderrTail) or(err error) string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if text := strings.Join(strings.Fields(string(w.text)), " "); text != "" {

@@ -22,7 +22,8 @@ import (
 // Slurm copies the binary to each node first.
 func Srun(job string, within []string, ship bool) Method {
 	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
-		if hosts = common(hosts, within); len(hosts) == 0 {
+		hosts = common(hosts, within)
+		if len(hosts) == 0 {
 			return
 		}
 		self, err := os.Executable()
@@ -36,7 +37,7 @@ func Srun(job string, within []string, ship bool) Method {
 			// A node that lacks the binary must not fail the step.
 			args = append(args, "/bin/sh", "-c", `[ -x "$0" ] && "$0" agent; exit 0`, self)
 		}
-		var said lastWords
+		var said stderrTail
 		cmd := exec.Command("srun", args...)
 		cmd.Env = append(slurm.Environ("SLURM_", "SRUN_"), find.AgentVariable+"=-")
 		cmd.Stdin, cmd.Stderr = bytes.NewReader(invite(c, "")), &said

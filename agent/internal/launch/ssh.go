@@ -27,8 +27,8 @@ const (
 
 	// wantBinary is what the remote shell prints if it needs the binary.
 	wantBinary = "pdbg: send the binary"
-	// WantInvitation is what an agent prints before it reads its invitation.
-	WantInvitation = "pdbg: send the invitation"
+	// WantJoinToken is what an agent prints before it reads its join token.
+	WantJoinToken = "pdbg: send the join token"
 )
 
 // defaultRsh never asks for a password, which would hang.
@@ -49,7 +49,7 @@ func Rsh(rsh []string) Method {
 			time.AfterFunc(slowLogin, next)
 			logins.Go(func() {
 				defer next()
-				var said lastWords
+				var said stderrTail
 				err := login(ctx, rsh, host, invite(c, host), &said, next)
 				c.Blame(host, fmt.Sprintf("%s did not start its agent: %s; --rsh names another way to log in", rsh[0], said.or(err)))
 			})
@@ -67,7 +67,7 @@ func script(self string, size int64) string {
 		find.AgentVariable, quoted, Fingerprint(), wantBinary, size)
 }
 
-func login(ctx context.Context, rsh []string, host string, invitation []byte, stderr io.Writer, invited func()) error {
+func login(ctx context.Context, rsh []string, host string, joinToken []byte, stderr io.Writer, invited func()) error {
 	if !hostlist.Valid(host) {
 		return errors.New("that is not a host name")
 	}
@@ -90,8 +90,8 @@ func login(ctx context.Context, rsh []string, host string, invitation []byte, st
 		switch line := strings.TrimSpace(lines.Text()); {
 		case strings.HasSuffix(line, wantBinary):
 			err = sendBinary(in)
-		case strings.HasSuffix(line, WantInvitation):
-			_, err = in.Write(invitation)
+		case strings.HasSuffix(line, WantJoinToken):
+			_, err = in.Write(joinToken)
 			invited()
 		}
 	}

@@ -21,12 +21,14 @@ func Jobs(parts ...snapshot.Job) snapshot.Job {
 		for k := range parts[i].Ranks {
 			r := &parts[i].Ranks[k]
 			for n, t := range r.Threads {
-				if r.Threads[n].Stack = -1; t.Stack >= 0 && t.Stack < len(renumbered[i]) {
+				r.Threads[n].Stack = -1
+				if t.Stack >= 0 && t.Stack < len(renumbered[i]) {
 					r.Threads[n].Stack = renumbered[i][t.Stack]
 				}
 			}
 		}
-		if total += len(parts[i].Ranks); len(parts[i].Ranks) > len(parts[largest].Ranks) {
+		total += len(parts[i].Ranks)
+		if len(parts[i].Ranks) > len(parts[largest].Ranks) {
 			largest = i
 		}
 	}
@@ -63,7 +65,8 @@ func Common(parts []snapshot.Job) (job snapshot.Job, renumbered [][]int) {
 		mergeHeader(&job, part)
 		for _, s := range part.Stacks {
 			index := stacks.add(stackKey(stacks.key[:0], s.Frames), s.Ranks)
-			if renumbered[i] = append(renumbered[i], index); index == len(job.Stacks) {
+			renumbered[i] = append(renumbered[i], index)
+			if index == len(job.Stacks) {
 				job.Stacks = append(job.Stacks, s)
 			}
 		}
@@ -102,7 +105,8 @@ func inOrder(ranks []snapshot.Rank) []snapshot.Rank {
 	for i := range keys {
 		for at := int32(i); keys[at].from != at; {
 			from := keys[at].from
-			if keys[at].from = at; from == int32(i) {
+			keys[at].from = at
+			if from == int32(i) {
 				break
 			}
 			ranks[at], ranks[from] = ranks[from], ranks[at]

@@ -150,7 +150,8 @@ func (n *Node) peek(command Command) (Answer, error) {
 		if r == nil || (command.Job != "" && command.Job != j.found.ID) {
 			continue
 		}
-		if n.open(j, r); r.opened == nil || !r.opened.Process.Alive() {
+		n.open(j, r)
+		if r.opened == nil || !r.opened.Process.Alive() {
 			return Answer{}, errors.Join(r.err, attach.ErrGone)
 		}
 		data := make([]byte, command.Peek.Length)

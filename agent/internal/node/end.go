@@ -11,8 +11,8 @@ import (
 )
 
 // End asks the jobs' launchers, and top unless it is 0, to end. What is left of
-// the jobs after patience is killed.
-func (n *Node) End(top int, patience time.Duration) {
+// the jobs after timeout is killed.
+func (n *Node) End(top int, timeout time.Duration) {
 	n.Close()
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -39,7 +39,7 @@ func (n *Node) End(top int, patience time.Duration) {
 	all = append(all, heads...)
 	signalAll(heads, unix.SIGTERM)
 	signalAll(heads, unix.SIGCONT)
-	awaitEnd(all, patience)
+	awaitEnd(all, timeout)
 	signalAll(all, unix.SIGKILL)
 	awaitEnd(all, time.Second)
 }
@@ -58,8 +58,8 @@ func signalAll(processes []daemon, sig unix.Signal) {
 	}
 }
 
-func awaitEnd(processes []daemon, patience time.Duration) {
-	for until := time.Now().Add(patience); time.Now().Before(until) && slices.ContainsFunc(processes, daemon.alive); {
+func awaitEnd(processes []daemon, timeout time.Duration) {
+	for until := time.Now().Add(timeout); time.Now().Before(until) && slices.ContainsFunc(processes, daemon.alive); {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
@@ -70,7 +70,8 @@ func (n *Node) Over() bool {
 	defer n.mu.Unlock()
 	for _, j := range n.jobs {
 		for _, r := range j.ranks {
-			if n.open(j, r); r.opened != nil && r.opened.Process.Alive() {
+			n.open(j, r)
+			if r.opened != nil && r.opened.Process.Alive() {
 				return false
 			}
 		}

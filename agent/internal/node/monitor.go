@@ -28,8 +28,8 @@ const (
 	dutyCycle = 200
 )
 
-// Pulse is how the watched ranks are doing.
-type Pulse struct {
+// Heartbeat is how the watched ranks are doing.
+type Heartbeat struct {
 	// Seen ranks have been found so far; Alive of them still run.
 	Seen, Alive int
 	// Idle is the longest time for which a live rank's counters have stood still.
@@ -127,22 +127,23 @@ func (r *rank) release() {
 	}
 }
 
-// Pulse waits for a rank to end, or at most for a moment, and then reports.
-func (n *Node) Pulse(ctx context.Context) (Pulse, error) {
+// Heartbeat waits for a rank to end, or at most for a moment, and then reports.
+func (n *Node) Heartbeat(ctx context.Context) (Heartbeat, error) {
 	n.Watch()
 	select {
 	case <-ctx.Done():
-		return Pulse{}, ctx.Err()
+		return Heartbeat{}, ctx.Err()
 	case <-n.monitor.news:
 	case <-time.After(tick):
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	var p Pulse
+	var p Heartbeat
 	for _, j := range n.jobs {
 		p.Failed = p.Failed || (j.ending != nil && j.ending.Failure != nil)
 		for _, r := range j.ranks {
-			if p.Seen++; r.last == nil && !r.Exited {
+			p.Seen++
+			if r.last == nil && !r.Exited {
 				p.Alive++
 				if !r.advanced.IsZero() {
 					p.Idle = max(p.Idle, n.monitor.polled.Sub(r.advanced))
@@ -228,13 +229,15 @@ func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
 	if r.advanced.IsZero() {
 		r.advanced = time.Now()
 	}
-	if n.open(j, r); r.opened == nil {
+	n.open(j, r)
+	if r.opened == nil {
 		r.Exited = errors.Is(r.err, attach.ErrGone)
 		return
 	}
 	if r.watch == nil {
 		if !r.opened.Process.Alive() {
-			if r.Exited = true; r.hasMPI() {
+			r.Exited = true
+			if r.hasMPI() {
 				r.retire(r.opened.Gone(), nil)
 			}
 			return
@@ -272,7 +275,7 @@ func cpuTime() time.Duration {
 	return time.Duration(ts.Nano())
 }
 
-// Wake makes a Pulse that is waiting, or else the next, return at once.
+// Wake makes a Heartbeat that is waiting, or else the next, return at once.
 func (n *Node) Wake() {
 	n.Watch()
 	n.monitor.announce()

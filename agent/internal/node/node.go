@@ -135,8 +135,10 @@ func (n *Node) open(j *job, r *rank) {
 	if r.opened != nil {
 		return
 	}
-	if r.err = attach.ErrGone; !r.Exited {
-		if r.opened, r.err = capture.Open(r.PID, r.number, len(j.found.Ranks), r.Host); r.err == nil {
+	r.err = attach.ErrGone
+	if !r.Exited {
+		r.opened, r.err = capture.Open(r.PID, r.number, len(j.found.Ranks), r.Host)
+		if r.err == nil {
 			r.opened.LibraryLines = n.config.LibraryLines
 			r.opened.LendDebugRegisters(n.borrowers > 0)
 		}
@@ -207,7 +209,8 @@ func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
 	if r.last != nil {
 		return snapshot.Job{Ranks: []snapshot.Rank{*r.last}}
 	}
-	if n.open(j, r); r.opened == nil {
+	n.open(j, r)
+	if r.opened == nil {
 		return snapshot.Job{Ranks: []snapshot.Rank{capture.Absent(r.number, r.Host, r.PID, r.err)}}
 	}
 	part, r.err = r.opened.Look()

@@ -26,7 +26,7 @@ const (
 	wantRanks = 'Y'
 )
 
-const sharePatience = 10 * time.Second
+const shareTimeout = 10 * time.Second
 
 func shareAddress(pid int) *net.UnixAddr {
 	return &net.UnixAddr{Net: "unix", Name: "@pdbg-looks-1-" + strconv.Itoa(pid)}
@@ -80,7 +80,7 @@ func dialWatcher(pid int, want byte) (*net.UnixConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = conn.SetDeadline(time.Now().Add(sharePatience))
+	_ = conn.SetDeadline(time.Now().Add(shareTimeout))
 	who, err := peercred.Of(conn)
 	if err == nil && who.PID != pid {
 		err = errors.New("another process holds the socket")

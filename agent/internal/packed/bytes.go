@@ -20,7 +20,8 @@ func (w *writer) flag(set bool) {
 
 func (w *writer) string(s string) {
 	number := w.strings[s]
-	if w.unsigned(number); number == 0 {
+	w.unsigned(number)
+	if number == 0 {
 		w.strings[s] = uint64(len(w.strings) + 1)
 		w.unsigned(uint64(len(s)))
 		w.data = append(w.data, s...)

@@ -18,8 +18,8 @@ import (
 // AgentStep is the name of the steps that run pdbg's agents.
 const AgentStep = "pdbg-agent"
 
-// patience is how long the controller may take to answer.
-const patience = 10 * time.Second
+// timeout is how long the controller may take to answer.
+const timeout = 10 * time.Second
 
 // targetPattern is JOB or JOB.STEP.
 var targetPattern = regexp.MustCompile(`^(\d+)(?:\.(\d+))?$`)
@@ -55,7 +55,7 @@ func Installed() bool {
 
 // squeue returns the rows of a listing whose columns are separated by |.
 func squeue(ctx context.Context, columns int, args ...string) (rows [][]string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "squeue", append([]string{"--noheader"}, args...)...)
 	cmd.Env = Environ("SQUEUE_")
@@ -116,7 +116,8 @@ func plainStepID(ctx context.Context, id string) string {
 			job = rows[0][0]
 		}
 	}
-	if id = job + "." + step; !targetPattern.MatchString(id) {
+	id = job + "." + step
+	if !targetPattern.MatchString(id) {
 		return ""
 	}
 	return id
@@ -141,7 +142,8 @@ func Resolve(ctx context.Context, target string) (job string, hosts []string, st
 	if hosts == nil {
 		return "", nil, nil, errors.Join(fmt.Errorf("slurm job %s is not running; `squeue --me` lists your jobs", job), err)
 	}
-	if steps, err = Steps(ctx, job); err != nil || m[2] == "" {
+	steps, err = Steps(ctx, job)
+	if err != nil || m[2] == "" {
 		return job, hosts, steps, err
 	}
 	for _, step := range steps {

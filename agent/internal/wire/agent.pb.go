@@ -30,7 +30,7 @@ const (
 	Op_OP_UNSPECIFIED Op = 0
 	Op_OP_LOOK        Op = 1
 	Op_OP_ENDINGS     Op = 2
-	Op_OP_PULSE       Op = 3
+	Op_OP_HEARTBEAT   Op = 3
 	Op_OP_END         Op = 4
 	Op_OP_CONTROL     Op = 5
 )
@@ -41,7 +41,7 @@ var (
 		0: "OP_UNSPECIFIED",
 		1: "OP_LOOK",
 		2: "OP_ENDINGS",
-		3: "OP_PULSE",
+		3: "OP_HEARTBEAT",
 		4: "OP_END",
 		5: "OP_CONTROL",
 	}
@@ -49,7 +49,7 @@ var (
 		"OP_UNSPECIFIED": 0,
 		"OP_LOOK":        1,
 		"OP_ENDINGS":     2,
-		"OP_PULSE":       3,
+		"OP_HEARTBEAT":   3,
 		"OP_END":         4,
 		"OP_CONTROL":     5,
 	}
@@ -349,9 +349,9 @@ func (x *Request) GetSilenceMs() int64 {
 }
 
 type Reply struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Shares []*Share               `protobuf:"bytes,1,rep,name=shares,proto3" json:"shares,omitempty"`
-	Pulse  *Pulse                 `protobuf:"bytes,2,opt,name=pulse,proto3" json:"pulse,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Shares    []*Share               `protobuf:"bytes,1,rep,name=shares,proto3" json:"shares,omitempty"`
+	Heartbeat *Heartbeat             `protobuf:"bytes,2,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// Each agent's answer to a debugger command.
 	Answers  [][]byte   `protobuf:"bytes,3,rep,name=answers,proto3" json:"answers,omitempty"`
 	Troubles []*Trouble `protobuf:"bytes,4,rep,name=troubles,proto3" json:"troubles,omitempty"`
@@ -398,9 +398,9 @@ func (x *Reply) GetShares() []*Share {
 	return nil
 }
 
-func (x *Reply) GetPulse() *Pulse {
+func (x *Reply) GetHeartbeat() *Heartbeat {
 	if x != nil {
-		return x.Pulse
+		return x.Heartbeat
 	}
 	return nil
 }
@@ -552,7 +552,7 @@ func (x *Ranks) GetFirst() int32 {
 	return 0
 }
 
-type Pulse struct {
+type Heartbeat struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Seen          int64                  `protobuf:"varint,1,opt,name=seen,proto3" json:"seen,omitempty"`
 	Alive         int64                  `protobuf:"varint,2,opt,name=alive,proto3" json:"alive,omitempty"`
@@ -562,20 +562,20 @@ type Pulse struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Pulse) Reset() {
-	*x = Pulse{}
+func (x *Heartbeat) Reset() {
+	*x = Heartbeat{}
 	mi := &file_agent_internal_wire_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Pulse) String() string {
+func (x *Heartbeat) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Pulse) ProtoMessage() {}
+func (*Heartbeat) ProtoMessage() {}
 
-func (x *Pulse) ProtoReflect() protoreflect.Message {
+func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 	mi := &file_agent_internal_wire_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -587,33 +587,33 @@ func (x *Pulse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Pulse.ProtoReflect.Descriptor instead.
-func (*Pulse) Descriptor() ([]byte, []int) {
+// Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
+func (*Heartbeat) Descriptor() ([]byte, []int) {
 	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Pulse) GetSeen() int64 {
+func (x *Heartbeat) GetSeen() int64 {
 	if x != nil {
 		return x.Seen
 	}
 	return 0
 }
 
-func (x *Pulse) GetAlive() int64 {
+func (x *Heartbeat) GetAlive() int64 {
 	if x != nil {
 		return x.Alive
 	}
 	return 0
 }
 
-func (x *Pulse) GetIdleMs() int64 {
+func (x *Heartbeat) GetIdleMs() int64 {
 	if x != nil {
 		return x.IdleMs
 	}
 	return 0
 }
 
-func (x *Pulse) GetFailed() bool {
+func (x *Heartbeat) GetFailed() bool {
 	if x != nil {
 		return x.Failed
 	}
@@ -704,10 +704,10 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\x05below\x18\x03 \x03(\v2\x1b.pdbg.internal.agent.MemberR\x05below\x12\x1b\n" +
 	"\tbudget_ms\x18\x04 \x01(\x03R\bbudgetMs\x12\x1d\n" +
 	"\n" +
-	"silence_ms\x18\x05 \x01(\x03R\tsilenceMs\"\xdb\x01\n" +
+	"silence_ms\x18\x05 \x01(\x03R\tsilenceMs\"\xe7\x01\n" +
 	"\x05Reply\x122\n" +
-	"\x06shares\x18\x01 \x03(\v2\x1a.pdbg.internal.agent.ShareR\x06shares\x120\n" +
-	"\x05pulse\x18\x02 \x01(\v2\x1a.pdbg.internal.agent.PulseR\x05pulse\x12\x18\n" +
+	"\x06shares\x18\x01 \x03(\v2\x1a.pdbg.internal.agent.ShareR\x06shares\x12<\n" +
+	"\theartbeat\x18\x02 \x01(\v2\x1e.pdbg.internal.agent.HeartbeatR\theartbeat\x12\x18\n" +
 	"\aanswers\x18\x03 \x03(\fR\aanswers\x128\n" +
 	"\btroubles\x18\x04 \x03(\v2\x1c.pdbg.internal.agent.TroubleR\btroubles\x12\x18\n" +
 	"\aworking\x18\x05 \x01(\bR\aworking\"Q\n" +
@@ -718,8 +718,8 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\x06packed\x18\x01 \x01(\fR\x06packed\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x16\n" +
 	"\x06stacks\x18\x03 \x03(\rR\x06stacks\x12\x14\n" +
-	"\x05first\x18\x04 \x01(\x05R\x05first\"b\n" +
-	"\x05Pulse\x12\x12\n" +
+	"\x05first\x18\x04 \x01(\x05R\x05first\"f\n" +
+	"\tHeartbeat\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x14\n" +
 	"\x05alive\x18\x02 \x01(\x03R\x05alive\x12\x17\n" +
 	"\aidle_ms\x18\x03 \x01(\x03R\x06idleMs\x12\x16\n" +
@@ -727,13 +727,13 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\aTrouble\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04lost\x18\x03 \x01(\bR\x04lost*_\n" +
+	"\x04lost\x18\x03 \x01(\bR\x04lost*c\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aOP_LOOK\x10\x01\x12\x0e\n" +
 	"\n" +
-	"OP_ENDINGS\x10\x02\x12\f\n" +
-	"\bOP_PULSE\x10\x03\x12\n" +
+	"OP_ENDINGS\x10\x02\x12\x10\n" +
+	"\fOP_HEARTBEAT\x10\x03\x12\n" +
 	"\n" +
 	"\x06OP_END\x10\x04\x12\x0e\n" +
 	"\n" +
@@ -758,22 +758,22 @@ func file_agent_internal_wire_agent_proto_rawDescGZIP() []byte {
 var file_agent_internal_wire_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_agent_internal_wire_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_agent_internal_wire_agent_proto_goTypes = []any{
-	(Op)(0),         // 0: pdbg.internal.agent.Op
-	(*Hello)(nil),   // 1: pdbg.internal.agent.Hello
-	(*Plan)(nil),    // 2: pdbg.internal.agent.Plan
-	(*Member)(nil),  // 3: pdbg.internal.agent.Member
-	(*Request)(nil), // 4: pdbg.internal.agent.Request
-	(*Reply)(nil),   // 5: pdbg.internal.agent.Reply
-	(*Share)(nil),   // 6: pdbg.internal.agent.Share
-	(*Ranks)(nil),   // 7: pdbg.internal.agent.Ranks
-	(*Pulse)(nil),   // 8: pdbg.internal.agent.Pulse
-	(*Trouble)(nil), // 9: pdbg.internal.agent.Trouble
+	(Op)(0),           // 0: pdbg.internal.agent.Op
+	(*Hello)(nil),     // 1: pdbg.internal.agent.Hello
+	(*Plan)(nil),      // 2: pdbg.internal.agent.Plan
+	(*Member)(nil),    // 3: pdbg.internal.agent.Member
+	(*Request)(nil),   // 4: pdbg.internal.agent.Request
+	(*Reply)(nil),     // 5: pdbg.internal.agent.Reply
+	(*Share)(nil),     // 6: pdbg.internal.agent.Share
+	(*Ranks)(nil),     // 7: pdbg.internal.agent.Ranks
+	(*Heartbeat)(nil), // 8: pdbg.internal.agent.Heartbeat
+	(*Trouble)(nil),   // 9: pdbg.internal.agent.Trouble
 }
 var file_agent_internal_wire_agent_proto_depIdxs = []int32{
 	0, // 0: pdbg.internal.agent.Request.op:type_name -> pdbg.internal.agent.Op
 	3, // 1: pdbg.internal.agent.Request.below:type_name -> pdbg.internal.agent.Member
 	6, // 2: pdbg.internal.agent.Reply.shares:type_name -> pdbg.internal.agent.Share
-	8, // 3: pdbg.internal.agent.Reply.pulse:type_name -> pdbg.internal.agent.Pulse
+	8, // 3: pdbg.internal.agent.Reply.heartbeat:type_name -> pdbg.internal.agent.Heartbeat
 	9, // 4: pdbg.internal.agent.Reply.troubles:type_name -> pdbg.internal.agent.Trouble
 	7, // 5: pdbg.internal.agent.Share.ranks:type_name -> pdbg.internal.agent.Ranks
 	1, // 6: pdbg.internal.agent.Front.Join:input_type -> pdbg.internal.agent.Hello

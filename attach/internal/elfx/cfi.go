@@ -36,7 +36,8 @@ func (f *File) Row(addr uint64) *Row {
 	return f.rows.get(addr, func(addr uint64) *Row {
 		fde := f.indexedFDE(addr)
 		if fde == nil {
-			if fde, _ = f.allFDEs().FDEForPC(addr); fde == nil {
+			fde, _ = f.allFDEs().FDEForPC(addr)
+			if fde == nil {
 				return nil
 			}
 		}

@@ -35,7 +35,8 @@ func FromMemory(mem io.ReaderAt, start uint64, head []byte) (*File, error) {
 	loads := slices.DeleteFunc(headers.progs, func(p elf.ProgHeader) bool { return p.Type != elf.PT_LOAD })
 	var size, total uint64
 	for _, p := range loads {
-		if total += p.Filesz; p.Off > maxImage || p.Filesz > maxImage || total > maxImage {
+		total += p.Filesz
+		if p.Off > maxImage || p.Filesz > maxImage || total > maxImage {
 			return nil, errors.New("the module is too large to copy")
 		}
 		// Room is made only for what is there. Files have little between segments.

@@ -243,8 +243,10 @@ func (d *debugInfo) functionName(offset dwarf.Offset) (name string) {
 			name = plain
 		}
 		var ok bool
-		if offset, ok = e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset); !ok {
-			if offset, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
+		offset, ok = e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
+		if !ok {
+			offset, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset)
+			if !ok {
 				break
 			}
 		}

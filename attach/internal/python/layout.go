@@ -69,9 +69,11 @@ func Recognize(mem io.ReaderAt, symbol Symbols) *Interpreter {
 	} else if _, _, ok := symbol("PyCMethod_New"); ok {
 		minor = 9
 	}
-	if in.layout, ok = fixed[minor]; ok {
+	in.layout, ok = fixed[minor]
+	if ok {
 		in.nextThread, in.length, in.bytes, in.state = 8, 16, 32, 32
-	} else if in.layout, ok = described[minor]; ok {
+	} else if offsets, found := described[minor]; found {
+		in.layout, ok = offsets, true
 		l := &in.layout
 		for _, field := range []*uint64{&l.interpreters, &l.nextInterpreter, &l.threads, &l.nextThread, &l.threadID,
 			&l.frame, &l.previous, &l.code, &l.instruction, &l.file, &l.name, &l.firstLine, &l.lines, &l.start,
@@ -79,7 +81,8 @@ func Recognize(mem io.ReaderAt, symbol Symbols) *Interpreter {
 			*field = r.word(runtime + *field)
 		}
 	}
-	if in.minor = minor; !ok || r.err != nil {
+	in.minor = minor
+	if !ok || r.err != nil {
 		return nil
 	}
 	return in

@@ -3,7 +3,8 @@ package python
 // lineOf39 reads pairs of steps: to the next byte offset, and to its line.
 func lineOf39(table []byte, line, offset int) int {
 	for at := 0; len(table) >= 2; table = table[2:] {
-		if at += int(table[0]); at > offset {
+		at += int(table[0])
+		if at > offset {
 			break
 		}
 		line += int(int8(table[1]))
@@ -15,7 +16,8 @@ func lineOf39(table []byte, line, offset int) int {
 func lineOf310(table []byte, line, offset int) int {
 	const noLine = -128
 	for end := 0; len(table) >= 2 && end <= offset; table = table[2:] {
-		if end += int(table[0]); int8(table[1]) != noLine {
+		end += int(table[0])
+		if int8(table[1]) != noLine {
 			line += int(int8(table[1]))
 		}
 	}
@@ -45,7 +47,8 @@ func lineOf311(table []byte, line, instruction int) int {
 func signedVarint(data []byte) int {
 	value := 0
 	for i, b := range data[:min(len(data), 6)] {
-		if value |= int(b&63) << (6 * i); b&64 == 0 {
+		value |= int(b&63) << (6 * i)
+		if b&64 == 0 {
 			break
 		}
 	}

@@ -96,13 +96,15 @@ func (g *Graph) Stuck(free func(Node) bool) []bool {
 		if need == Any {
 			missing[i] = 1
 		}
-		if stuck[i] = missing[i] > 0 && !free(Node(i)); !stuck[i] {
+		stuck[i] = missing[i] > 0 && !free(Node(i))
+		if !stuck[i] {
 			released = append(released, Node(i))
 		}
 	}
 	for i := 0; i < len(released); i++ {
 		for _, n := range g.Waiters(released[i]) {
-			if missing[n]--; missing[n] == 0 && stuck[n] {
+			missing[n]--
+			if missing[n] == 0 && stuck[n] {
 				stuck[n] = false
 				released = append(released, n)
 			}

@@ -78,7 +78,8 @@ func TestKnotsAreWhatEveryReachedNodeLeadsBackTo(t *testing.T) {
 			}
 		}
 		got := g.Knots(within)
-		if slices.SortFunc(got, slices.Compare); !slices.EqualFunc(got, want, slices.Equal) {
+		slices.SortFunc(got, slices.Compare)
+		if !slices.EqualFunc(got, want, slices.Equal) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})

@@ -42,7 +42,8 @@ func (g *Graph) Knots(within []bool) [][]Node {
 				}
 				continue
 			}
-			if path = path[:len(path)-1]; len(path) > 0 {
+			path = path[:len(path)-1]
+			if len(path) > 0 {
 				parent := path[len(path)-1].node
 				low[parent] = min(low[parent], low[n])
 			}

@@ -64,7 +64,8 @@ func (j Job) MidLook(random *rand.Rand, look time.Duration) bool {
 // WantHits fails a test whose signals all missed the looks.
 func (j Job) WantHits(hits, total int) {
 	j.T.Helper()
-	if j.T.Logf("%d of %d signals came while a rank was held", hits, total); hits == 0 {
+	j.T.Logf("%d of %d signals came while a rank was held", hits, total)
+	if hits == 0 {
 		j.T.Error("so nothing was tested")
 	}
 }
@@ -74,7 +75,8 @@ func (j Job) Finish() {
 	j.T.Helper()
 	mpitest.Must(j.T, os.WriteFile(filepath.Join(j.Dir, "finish"), nil, 0o644))
 	code := j.Wait()
-	if j.T.Log(j.Stdout.String()); code != 0 || strings.Count(j.Stdout.String(), "result: 0 wrong, 0 signals lost, 0 interrupted;") != len(j.PIDs) {
+	j.T.Log(j.Stdout.String())
+	if code != 0 || strings.Count(j.Stdout.String(), "result: 0 wrong, 0 signals lost, 0 interrupted;") != len(j.PIDs) {
 		j.T.Errorf("the job was disturbed; exit code %d\n%s", code, &j.Stderr)
 	}
 }

@@ -21,7 +21,8 @@ func Of(conn *net.UnixConn) (Identity, error) {
 	var cred *unix.Ucred
 	var credErr error
 	err = raw.Control(func(fd uintptr) { cred, credErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err = errors.Join(err, credErr); err != nil {
+	err = errors.Join(err, credErr)
+	if err != nil {
 		return Identity{}, err
 	}
 	return Identity{int(cred.Pid), int(cred.Uid)}, nil

@@ -10,20 +10,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Tripwire tells whether a thread has written to a word of its memory. It is a
+// Watchpoint tells whether a thread has written to a word of its memory. It is a
 // hardware watchpoint that the kernel counts on pdbg's behalf: the thread gets
 // no signal, pays for just one trap each time it is armed, and is rid of it
 // when pdbg ends.
-type Tripwire struct {
-	thread      int
-	addr, trips uint64
-	event       *os.File
+type Watchpoint struct {
+	thread     int
+	addr, hits uint64
+	event      *os.File
 }
 
-// New arms a tripwire on the word at addr. It fails where the machine
+// New arms a watchpoint on the word at addr. It fails where the machine
 // has no free watchpoint, or kernel.perf_event_paranoid is above 2.
-func New(thread int, addr uint64) (*Tripwire, error) {
-	t := &Tripwire{thread: thread, addr: addr}
+func New(thread int, addr uint64) (*Watchpoint, error) {
+	t := &Watchpoint{thread: thread, addr: addr}
 	if err := t.arm(); err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func New(thread int, addr uint64) (*Tripwire, error) {
 }
 
 // arm sets a watchpoint that switches itself off at the first hit.
-func (t *Tripwire) arm() error {
+func (t *Watchpoint) arm() error {
 	const onWrite, wordSize, anyCPU, noGroup = 2, 8, -1, -1
 	attr := unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_BREAKPOINT, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})), Sample: 1,
@@ -50,21 +50,21 @@ func (t *Tripwire) arm() error {
 	return nil
 }
 
-// Trips returns a number that has grown since the last call if, and only if,
+// Hits returns a number that has grown since the last call if, and only if,
 // the thread has written to the word. Call it while the thread is stopped.
-func (t *Tripwire) Trips() (uint64, error) {
+func (t *Watchpoint) Hits() (uint64, error) {
 	var hits [8]byte
 	if _, err := t.event.Read(hits[:]); err != nil {
 		return 0, fmt.Errorf("reading a watchpoint: %w", err)
 	}
 	if binary.NativeEndian.Uint64(hits[:]) == 0 {
-		return t.trips, nil
+		return t.hits, nil
 	}
 	// One that has been hit counts no more, even if it is enabled again.
 	t.Close()
-	t.trips++
-	return t.trips, t.arm()
+	t.hits++
+	return t.hits, t.arm()
 }
 
 // Close removes the watchpoint.
-func (t *Tripwire) Close() { _ = t.event.Close() }
+func (t *Watchpoint) Close() { _ = t.event.Close() }

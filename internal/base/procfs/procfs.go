@@ -140,7 +140,8 @@ func ReadFields(path string) Fields {
 // Words returns the words after a name, which includes any colon.
 func (f Fields) Words(name string) []string {
 	for rest, found := string(f), true; found; {
-		if _, rest, found = strings.Cut(rest, "\n"+name); found && rest != "" && (rest[0] == ' ' || rest[0] == '\t') {
+		_, rest, found = strings.Cut(rest, "\n"+name)
+		if found && rest != "" && (rest[0] == ' ' || rest[0] == '\t') {
 			line, _, _ := strings.Cut(rest, "\n")
 			return strings.Fields(line)
 		}

@@ -44,7 +44,8 @@ func parseSocket(line string) (inode uint64, u snapshot.Undelivered) {
 		slices.Reverse(word)
 	}
 	peer, ok := netip.AddrFromSlice(raw)
-	if peer = peer.Unmap(); !ok || peer.IsLoopback() || peer.IsUnspecified() {
+	peer = peer.Unmap()
+	if !ok || peer.IsLoopback() || peer.IsUnspecified() {
 		return 0, u
 	}
 	sent, _, _ := strings.Cut(fields[queuesAt], ":")

@@ -16,11 +16,13 @@ import (
 // Find returns the path of what was kept under a relative name.
 func Find(name string) (path string, found bool) {
 	if cache, err := os.UserCacheDir(); err == nil {
-		if path = filepath.Join(cache, "pdbg", name); unix.Access(path, unix.F_OK) == nil {
+		path = filepath.Join(cache, "pdbg", name)
+		if unix.Access(path, unix.F_OK) == nil {
 			return path, true
 		}
 	}
-	if path = filepath.Join(temporary(), name); private(temporary()) && unix.Access(path, unix.F_OK) == nil {
+	path = filepath.Join(temporary(), name)
+	if private(temporary()) && unix.Access(path, unix.F_OK) == nil {
 		return path, true
 	}
 	return "", false

@@ -104,7 +104,8 @@ func trap(op control.Op) action {
 		var set []int
 		for _, r := range result.Replies {
 			if r.Error == "" && r.State != control.Exited {
-				if set = append(set, r.Rank); len(r.Frames) == 1 && r.Frames[0].File != "" {
+				set = append(set, r.Rank)
+				if len(r.Frames) == 1 && r.Frames[0].File != "" {
 					text = wording.Line(r.Frames[0].File, r.Frames[0].Line)
 				}
 			}
@@ -202,7 +203,8 @@ func mark(selected bool) string {
 func values(op control.Op) action {
 	return func(c *Console, ctx context.Context, argument string, result *Result) error {
 		err := c.ask(ctx, control.Request{Op: op, Text: argument}, result)
-		if result.values(); len(result.Lines) == 0 && err == nil {
+		result.values()
+		if len(result.Lines) == 0 && err == nil {
 			result.printf("The frame has no variables.")
 		}
 		return err

@@ -25,8 +25,8 @@ type Backend interface {
 
 // Console runs commands, one at a time.
 type Console struct {
-	// Patience bounds the wait for ranks to stop; 0 is no bound.
-	Patience time.Duration
+	// Timeout bounds the wait for ranks to stop; 0 is no bound.
+	Timeout time.Duration
 
 	backend Backend
 
@@ -82,7 +82,8 @@ func Split(script string) []string {
 	var commands []string
 	// A semicolon can only be part of a command as a character constant.
 	for part := range strings.FieldsFuncSeq(strings.ReplaceAll(script, "';'", "59"), func(r rune) bool { return r == ';' || r == '\n' }) {
-		if part = strings.TrimSpace(part); part != "" {
+		part = strings.TrimSpace(part)
+		if part != "" {
 			commands = append(commands, part)
 		}
 	}
@@ -140,7 +141,8 @@ func (c *Console) learnJobs(ctx context.Context) error {
 // fails if any rank does.
 func (c *Console) ask(ctx context.Context, request control.Request, result *Result) (err error) {
 	request.Job, request.Ranks = c.job, c.focus
-	if result.Replies, err = c.backend.Control(ctx, request); err != nil {
+	result.Replies, err = c.backend.Control(ctx, request)
+	if err != nil {
 		return err
 	}
 	var failures []string

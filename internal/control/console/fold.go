@@ -95,7 +95,8 @@ func (r *Result) values() {
 		seen := map[string]int{}
 		for _, v := range reply.Values {
 			key := variable{name: v.Name, nth: seen[v.Name]}
-			if seen[v.Name]++; samples[key] == nil {
+			seen[v.Name]++
+			if samples[key] == nil {
 				order = append(order, variable{v.Name, v.Type, key.nth})
 			}
 			samples[key] = append(samples[key], control.Reply{Rank: reply.Rank, Values: []control.Value{v}})
@@ -143,7 +144,8 @@ func outliers(replies []control.Reply, groups []group) snapshot.RankSet {
 	var all, odd []int
 	var xs []float64
 	for _, r := range replies {
-		if all = append(all, r.Rank); r.Values[0].Number != nil {
+		all = append(all, r.Rank)
+		if r.Values[0].Number != nil {
 			xs = append(xs, *r.Values[0].Number)
 		}
 	}

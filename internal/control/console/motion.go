@@ -49,8 +49,8 @@ func (c *Console) await(ctx context.Context, result *Result) (map[int]string, er
 	start, checked := time.Now(), time.Now()
 	var before *snapshot.Snapshot
 	for pause := time.Millisecond; slices.ContainsFunc(result.Replies, running); pause = min(2*pause, 50*time.Millisecond) {
-		if c.Patience > 0 && time.Since(start) > c.Patience {
-			return nil, errors.New("not all ranks had stopped after " + wording.Duration(c.Patience))
+		if c.Timeout > 0 && time.Since(start) > c.Timeout {
+			return nil, errors.New("not all ranks had stopped after " + wording.Duration(c.Timeout))
 		}
 		if err := sleep(ctx, pause); err != nil {
 			return nil, err
@@ -64,7 +64,8 @@ func (c *Console) await(ctx context.Context, result *Result) (map[int]string, er
 		if err != nil {
 			return nil, err
 		}
-		if result.Replies = replies; s != nil {
+		result.Replies = replies
+		if s != nil {
 			if blocked := c.blocked(before, s, replies); blocked != nil {
 				return blocked, nil
 			}

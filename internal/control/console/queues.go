@@ -29,7 +29,8 @@ func (c *Console) queues(ctx context.Context, _ string, result *Result) error {
 	for _, row := range rows {
 		groups = append(groups, group{row.Ranks, strings.Join(append([]string{row.Text + "  " + wording.Line(row.File, row.Line)}, row.Details...), "\n    ")})
 	}
-	if result.table("", groups); relative {
+	result.table("", groups)
+	if relative {
 		result.printf("(%s)", wording.Relative)
 	}
 	return nil

@@ -14,10 +14,10 @@ import (
 	"time"
 )
 
-// Patience is how long a test waits for something that should come at once.
-// PDBG_TEST_PATIENCE lengthens it for a slow machine.
-var Patience = func() time.Duration {
-	longer, _ := time.ParseDuration(os.Getenv("PDBG_TEST_PATIENCE"))
+// Timeout is how long a test waits for something that should come at once.
+// PDBG_TEST_TIMEOUT lengthens it for a slow machine.
+var Timeout = func() time.Duration {
+	longer, _ := time.ParseDuration(os.Getenv("PDBG_TEST_TIMEOUT"))
 	return max(longer, time.Minute)
 }()
 
@@ -110,7 +110,7 @@ func (j *Job) Processes() []int {
 // Kill ends the job's processes.
 func (j *Job) Kill() {
 	_ = j.Cmd.Process.Kill()
-	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		pids := j.Processes()
 		if len(pids) == 0 {
 			break
@@ -148,7 +148,7 @@ func (j *Job) Await(text string, n int) {
 // Until waits for a condition, and fails the test if the job ends first.
 func (j *Job) Until(what string, holds func() bool) {
 	j.t.Helper()
-	for deadline := time.Now().Add(Patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); ; time.Sleep(10 * time.Millisecond) {
 		ended := j.Ended()
 		if holds() {
 			return
@@ -189,7 +189,8 @@ func Exclusive(t testing.TB) {
 	t.Cleanup(func() {
 		turn.Lock()
 		defer turn.Unlock()
-		if turn.holders--; turn.holders == 0 {
+		turn.holders--
+		if turn.holders == 0 {
 			_ = turn.file.Close()
 			time.Sleep(time.Millisecond) // lets a waiting process have its turn
 		}

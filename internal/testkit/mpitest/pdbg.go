@@ -36,7 +36,8 @@ func Binary(t testing.TB) string {
 		return path
 	}
 	binary.once.Do(func() {
-		if binary.dir, binary.err = os.MkdirTemp("", "pdbg-bin"); binary.err != nil {
+		binary.dir, binary.err = os.MkdirTemp("", "pdbg-bin")
+		if binary.err != nil {
 			return
 		}
 		_ = os.Chmod(binary.dir, 0o755) // some tests run it as another user

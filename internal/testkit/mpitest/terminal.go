@@ -13,7 +13,8 @@ func WantScreens(t testing.TB, start func(argv ...string) *Job, dir, args string
 	quit := filepath.Join(dir, "quit")
 	job := start("sh", "-c", `(until [ -e "$0" ]; do sleep 0.1; done; echo q) | TERM=xterm SHELL=/bin/sh script -qec "$1" /dev/null`, quit, Binary(t)+" "+args)
 	job.Await("DEADLOCK", 1)
-	if Must(t, os.WriteFile(quit, nil, 0o644)); job.Wait() != 0 {
+	Must(t, os.WriteFile(quit, nil, 0o644))
+	if job.Wait() != 0 {
 		t.Errorf("%s exited %d", args, job.Wait())
 	}
 	Must(t, os.Remove(quit))

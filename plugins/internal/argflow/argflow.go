@@ -60,7 +60,8 @@ func Of(v *procmem.View, library msgq.Module, frame *msgq.Frame) (values Values)
 	note := func(c holder, value uint32) {
 		i := c - 1
 		conflict[i] = conflict[i] || (values.known[i] && values.value[i] != value)
-		if values.value[i], values.known[i] = value, true; conflict[i] {
+		values.value[i], values.known[i] = value, true
+		if conflict[i] {
 			values.value[i], values.known[i] = 0, false
 		}
 	}

@@ -194,7 +194,8 @@ func (s *state) read(operand x86asm.Arg) holder {
 func (s *state) write(operand x86asm.Arg, size int, value holder) {
 	const widest = 64
 	if r, wide, ok := general(operand); ok {
-		if s.registers[r] = nothing; wide {
+		s.registers[r] = nothing
+		if wide {
 			s.registers[r] = value
 		}
 		switch r {

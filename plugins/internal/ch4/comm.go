@@ -74,7 +74,8 @@ func (w *walk) describe(c *comm) *collect.Comm {
 	}
 	d.Remote = cmp.Or(d.Remote, d.Local)
 	number := uint64(min(c.send, c.receive) >> contextPrefixShift)
-	if d.Identify(number); c.addr == w.data.Start+w.world {
+	d.Identify(number)
+	if c.addr == w.data.Start+w.world {
 		d.ID = collect.WorldID
 	}
 	if d.Name == "" {
@@ -94,7 +95,8 @@ func members(n int, at func(i int) (job, rank int)) *collect.Group {
 	list := make([]collect.Member, n)
 	for i := range list {
 		job, rank := at(i)
-		if list[i].Rank = rank; job != 0 {
+		list[i].Rank = rank
+		if job != 0 {
 			list[i].Job = "connected-" + strconv.Itoa(job)
 		}
 		procmem.Require(rank >= 0 && rank < snapshot.MaxRanks, "a process has a sane rank")

@@ -108,7 +108,8 @@ func (w *walk) learn() *layout.Learnt[fields] {
 	var learnt *layout.Learnt[fields]
 	err := procmem.Try(func() {
 		learnt = layouts.Learn(w.library, func(*fields) {}, layout.Source[fields]{Origin: layout.Shape, Learn: func(f *fields) {
-			if missing = procmem.Try(func() { f.world, f.commName, f.commSize = w.findWorld() }); missing != nil {
+			missing = procmem.Try(func() { f.world, f.commName, f.commSize = w.findWorld() })
+			if missing != nil {
 				procmem.Fail("%w", missing)
 			}
 			w.commShape(f)

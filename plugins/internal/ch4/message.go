@@ -57,7 +57,8 @@ func (w *walk) learnMessage() {
 		calibration.Source(w.process, w.library, w.calibrate),
 		layout.Source[message]{Origin: layout.Table, Learn: func(m *message) {
 			var known bool
-			if *m, known = messageTables[w.release]; !known {
+			*m, known = messageTables[w.release]
+			if !known {
 				procmem.Fail("there is none for %s", w.name)
 			}
 		}})

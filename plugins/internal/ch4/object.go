@@ -54,7 +54,8 @@ func (w *walk) objects(offset uint64) iter.Seq[uint64] {
 					break // past the block's end
 				}
 				if int32(head>>32) > 0 {
-					if left--; !yield(first + i*size) {
+					left--
+					if !yield(first + i*size) {
 						return false
 					}
 				}

@@ -179,7 +179,8 @@ func (w *walk) collectFabric(seen map[uint64]bool) {
 			sends[request] = send{e, sends[request].answer}
 		default:
 			if request := w.requestAt(e.Context); request != 0 {
-				if seen[request] = true; !w.isTwin(request) {
+				seen[request] = true
+				if !w.isTwin(request) {
 					w.addFabricReceive(e, request)
 				}
 			}
@@ -201,7 +202,8 @@ func (w *walk) addFabricUnexpected(e *ofi.Entry) {
 	op := collect.Op{Kind: collect.Unexpected, Bytes: e.Bytes, Request: e.Name}
 	protocol := w.fabric.protocol(e.Tag)
 	if protocol&protocolLarge != 0 { // only the first part has come
-		if op.Bytes = e.Data >> 32; op.Bytes == 0 || w.release < "5" {
+		op.Bytes = e.Data >> 32
+		if op.Bytes == 0 || w.release < "5" {
 			op.Bytes = collect.UnknownBytes
 		}
 	}
@@ -232,7 +234,8 @@ func (w *walk) addFabricSend(data, answer *ofi.Entry, request uint64) {
 	op := collect.Op{Kind: collect.Send, Peer: collect.Unknown, Bytes: collect.UnknownBytes}
 	envelope := answer
 	if data != nil {
-		if op.Peer = w.memberAt(data.Address); data.TagLost || w.fabric.protocol(data.Tag)&protocolLarge == 0 {
+		op.Peer = w.memberAt(data.Address)
+		if data.TagLost || w.fabric.protocol(data.Tag)&protocolLarge == 0 {
 			op.Bytes = data.Bytes
 		}
 		if !data.TagLost {

@@ -45,7 +45,8 @@ func (w *walk) progress() string {
 			moved, _ := w.Peek(w.Word(request+w.requestSize-w.message.Datatype-4*word) + extReceived)
 			d.Add(moved)
 		}
-		if n++; n == sampledRequests {
+		n++
+		if n == sampledRequests {
 			break
 		}
 	}
@@ -55,7 +56,8 @@ func (w *walk) progress() string {
 	n = 0
 	for comm := range w.objects(w.comms) {
 		addComm(comm)
-		if n++; n == sampledComms {
+		n++
+		if n == sampledComms {
 			break
 		}
 	}

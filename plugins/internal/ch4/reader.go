@@ -144,7 +144,8 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	s := msgq.State{MPI: r.name, Queues: snapshot.Queues{Engine: "ch4"}}
 	read := false
 	err := procmem.Try(func() {
-		if s.Phase = phaseOfCalls(threads); s.Phase == snapshot.PhaseInitializing {
+		s.Phase = phaseOfCalls(threads)
+		if s.Phase == snapshot.PhaseInitializing {
 			return
 		}
 		w.prepare()

@@ -222,7 +222,8 @@ func (w *walk) addMessage(request uint64, kind int) {
 	c := w.receiving[context&^contextCollective]
 	if owner := w.Word(request + w.requestComm); owner == 0 {
 		procmem.Require(flags&flagUnexpected != 0, "a receive without a communicator is an unexpected message")
-		if op.Kind = collect.Unexpected; flags&(flagSynchronous|flagRendezvous) != 0 {
+		op.Kind = collect.Unexpected
+		if flags&(flagSynchronous|flagRendezvous) != 0 {
 			op.Request = w.Word(ext + extSender)
 		}
 	} else {

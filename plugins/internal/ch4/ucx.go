@@ -92,7 +92,8 @@ func (w *walk) collectUCX() map[uint64]bool {
 			if !w.Unfinished(request) || (!m.TagLost && m.Tag&protocolMask != 0) {
 				continue
 			}
-			if seen[request] = true; m.Kind == collect.Send {
+			seen[request] = true
+			if m.Kind == collect.Send {
 				w.addUCXSend(m, request)
 			} else if !w.isTwin(request) {
 				w.addUCXIncoming(m, request)

@@ -142,7 +142,8 @@ func (w *walk) receive(inner, commAddr uint64) (op collect.Op, tag int) {
 		procmem.Require(entry.Tag == packed, "the provider has a receive's tag")
 		ignore = entry.Ignore
 	}
-	if tag = w.mpiTag(packed, ignore); tag == 0 && !masked {
+	tag = w.mpiTag(packed, ignore)
+	if tag == 0 && !masked {
 		tag = snapshot.UnknownTag
 	}
 	switch address := w.Word(inner + innerAddress); {
@@ -186,7 +187,8 @@ func (w *walk) addBlocking(c *collect.Call) {
 		}
 		entry, synchronous := w.answers[inner]
 		if !synchronous {
-			if entry = w.entries[inner]; entry == nil || entry.Kind != collect.Send {
+			entry = w.entries[inner]
+			if entry == nil || entry.Kind != collect.Send {
 				continue
 			}
 		}
@@ -196,7 +198,8 @@ func (w *walk) addBlocking(c *collect.Call) {
 			commAddr, tag = w.heldComm(c, w.index(entry.Tag)), w.mpiTag(entry.Tag, 0)
 		}
 		op := w.send(inner, commAddr)
-		if op.Anchor = inner; synchronous {
+		op.Anchor = inner
+		if synchronous {
 			op.Mode = snapshot.ModeSynchronous
 		}
 		w.add(op, tag)

@@ -233,7 +233,8 @@ func (w *waits) library(c *Call, anchored []*Op) (ops []*Op, comm *Comm, exact b
 	if len(ops) == 1 && w.alone {
 		used = ops[0].Comm
 	}
-	if comm = w.commOf(c, used); comm == nil {
+	comm = w.commOf(c, used)
+	if comm == nil {
 		return nil, nil, false
 	}
 	ops = slices.DeleteFunc(ops, func(op *Op) bool { return !comm.covers(op.Comm) })

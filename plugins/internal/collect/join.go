@@ -48,7 +48,8 @@ func Join(job *snapshot.Job) {
 		complete := func(send *snapshot.Op) (snapshot.InternalOp, bool) {
 			message, ok := arrived[sender{r.Rank, send.Request, send.CommID}]
 			// In a busy job the request may have gone to another send since.
-			if ok = ok && (send.Tag == snapshot.UnknownTag || send.Tag == message.Tag); !ok {
+			ok = ok && (send.Tag == snapshot.UnknownTag || send.Tag == message.Tag)
+			if !ok {
 				return snapshot.InternalOp{}, false
 			}
 			send.Peer, send.Tag, send.Bytes = message.Peer, message.Tag, max(send.Bytes, message.Bytes)
@@ -63,14 +64,16 @@ func Join(job *snapshot.Job) {
 		lacking, sends := false, q.Sends[:0]
 		for _, send := range q.Sends {
 			message, ok := complete(&send)
-			if lacking = lacking || (send.Request != "" && (!ok || send.Bytes < 0)); message.List == "" {
+			lacking = lacking || (send.Request != "" && (!ok || send.Bytes < 0))
+			if message.List == "" {
 				sends = append(sends, send)
 				continue
 			}
 			message.Op, message.List = send, snapshot.ListSends // it was a collective's
 			q.Internal = append(q.Internal, message)
 		}
-		if q.Sends = sends; !lacking && q.Coverage == snapshot.CoveragePartial {
+		q.Sends = sends
+		if !lacking && q.Coverage == snapshot.CoveragePartial {
 			dropNote(q, sentNote)
 		}
 	}
@@ -78,7 +81,8 @@ func Join(job *snapshot.Job) {
 
 func dropNote(q *snapshot.Queues, note string) {
 	notes := slices.DeleteFunc(strings.Split(q.Note, noteSeparator), func(n string) bool { return n == note })
-	if q.Note = strings.Join(notes, noteSeparator); q.Note == "" {
+	q.Note = strings.Join(notes, noteSeparator)
+	if q.Note == "" {
 		q.Coverage = snapshot.CoverageComplete
 	}
 }

@@ -20,8 +20,8 @@ func (d *Detail) AddTo(op *snapshot.Op) {
 	}
 }
 
-// Untie takes the place of Await where the library cannot be read.
-func (t *Tally) Untie(calls []*Call) { t.calls = make(map[int]msgq.CallState, len(calls)) }
+// SkipAwait takes the place of Await where the library cannot be read.
+func (t *Tally) SkipAwait(calls []*Call) { t.calls = make(map[int]msgq.CallState, len(calls)) }
 
 // WorksOn records, after Await, the communicator that a call was given, if it
 // is known.
@@ -32,9 +32,9 @@ func (t *Tally) WorksOn(c *Call, comm *Comm) {
 	}
 }
 
-// Tie records, after Await, the indexes of the operations that a wait was
+// SetAwaited records, after Await, the indexes of the operations that a wait was
 // given. Those that Await was as sure of stay among them.
-func (t *Tally) Tie(c *Call, ops []int, exact bool) {
+func (t *Tally) SetAwaited(c *Call, ops []int, exact bool) {
 	if len(ops) == 0 {
 		return
 	}

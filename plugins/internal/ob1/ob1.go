@@ -198,7 +198,8 @@ func (e *engine) sample(w *openmpi.Walk, d *procmem.Digest, pool openmpi.Pool, m
 		if w.Int(request+e.kind) <= kindReceive {
 			d.Add(w.Word(request+e.sequence), w.Word(request+moved))
 		}
-		if n++; n == progressItems {
+		n++
+		if n == progressItems {
 			return
 		}
 	}

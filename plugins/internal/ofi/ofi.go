@@ -96,7 +96,8 @@ type Handles struct{ sender, receiver, completions uint64 }
 
 // HandlesAt returns the handles at addr, which may be any value.
 func HandlesAt(v *procmem.View, addr uint64) (h Handles, ok bool) {
-	if h.sender, _ = v.Peek(addr); !is(v, h.sender, classEndpoint) && !is(v, h.sender, classSender) {
+	h.sender, _ = v.Peek(addr)
+	if !is(v, h.sender, classEndpoint) && !is(v, h.sender, classSender) {
 		return h, false
 	}
 	h.receiver, _ = v.Peek(addr + word)
@@ -146,8 +147,10 @@ func identify(v *procmem.View, endpoint uint64) (name string, version uint32) {
 	for _, candidate := range v.PeekWords(domain, domainSearch/word) {
 		versions, _ := v.Peek(candidate)
 		text, _ := v.Peek(candidate + providerName)
-		if version = uint32(versions >> 32); version >= release(1, 0) && version < release(16, 0) && version&0xffff < 100 {
-			if name = v.PeekString(text, longestName); name != "" {
+		version = uint32(versions >> 32)
+		if version >= release(1, 0) && version < release(16, 0) && version&0xffff < 100 {
+			name = v.PeekString(text, longestName)
+			if name != "" {
 				return name, version
 			}
 		}
@@ -164,7 +167,8 @@ func (e *Endpoint) Entries(v *procmem.View, t *collect.Tally) []Entry {
 		return nil
 	}
 	var q queues
-	if e.provider.entries(v, &q); q.backlog {
+	e.provider.entries(v, &q)
+	if q.backlog {
 		t.Lacks("libfabric has stopped taking unexpected messages from a peer, and more may wait in the socket; raise FI_TCP_MAX_SAVED")
 	}
 	return q.list

@@ -88,7 +88,8 @@ func (s *sockets) progress(v *procmem.View, d *procmem.Digest) {
 	for link := range v.Ring(s.sender+senderActive, listNext, listPrev) {
 		const sample = 128
 		d.Add(v.Word(link - activeLink + activeDone))
-		if n++; n == sample {
+		n++
+		if n == sample {
 			break
 		}
 	}

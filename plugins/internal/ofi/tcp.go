@@ -130,7 +130,8 @@ func (t *tcp) entries(v *procmem.View, q *queues) {
 		active[v.Word(idle-beforeSending)], active[v.Word(idle-beforeReceiving)] = address, address
 		waiting := idle + afterWaitingToSend
 		for transfer := range v.Chain(v.Word(waiting+queueHead), 0) {
-			if active[transfer] = address; transfer == v.Word(waiting+queueTail) {
+			active[transfer] = address
+			if transfer == v.Word(waiting+queueTail) {
 				break
 			}
 		}
@@ -164,7 +165,8 @@ func (t *tcp) entries(v *procmem.View, q *queues) {
 			Kind: collect.Receive, Context: v.Word(transfer + transferContext), Address: v.Word(transfer + transferAddress),
 			Tag: v.Word(transfer + transferTag), Ignore: v.Word(transfer + transferIgnore), Bytes: collect.UnknownBytes,
 		}
-		if _, e.Matched = active[transfer]; !e.Matched {
+		_, e.Matched = active[transfer]
+		if !e.Matched {
 			e.Bytes = sumVector(v, transfer+transferVector, v.Word(transfer+transferCount))
 		}
 		q.add(e)

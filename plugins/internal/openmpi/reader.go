@@ -100,7 +100,8 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 		if version := w.PeekString(w.symbol("ompi_version_string"), maxName); version != "" {
 			s.MPI += " " + version
 		}
-		if s.Phase = w.phase(); !hasQueues(s.Phase) {
+		s.Phase = w.phase()
+		if !hasQueues(s.Phase) {
 			return
 		}
 		s.ThreadLevel, s.Queues.Engine = w.threadLevel(), w.engineName()

@@ -112,7 +112,8 @@ func (w *Walk) Requests(c *collect.Call, anchored []*collect.Op) (best []uint64,
 			}
 		}
 		slices.Sort(requests)
-		if requests = slices.Compact(requests); len(requests) > len(best) {
+		requests = slices.Compact(requests)
+		if len(requests) > len(best) {
 			best = requests
 		}
 	}

@@ -69,7 +69,8 @@ func IsPointer(word uint64) bool {
 }
 
 func (v *View) fill(buf []byte, addr uint64) bool {
-	if v.reads += 1 + len(buf)/256; v.reads > readBudget {
+	v.reads += 1 + len(buf)/256
+	if v.reads > readBudget {
 		Fail("the structures are too large to be real")
 	}
 	if addr < pageSize || addr >= addressLimit {
@@ -173,7 +174,8 @@ func (v *View) PeekString(addr, limit uint64) string {
 // is the field being looked for.
 func (v *View) Find(addr, size uint64, is func(offset, word uint64) bool) (offset uint64, ok bool) {
 	for i, word := range v.PeekWords(addr, size/WordSize) {
-		if offset = uint64(i) * WordSize; is(offset, word) {
+		offset = uint64(i) * WordSize
+		if is(offset, word) {
 			return offset, true
 		}
 	}

@@ -92,14 +92,15 @@ func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []m
 	s.CommCount = 0
 	for _, o := range m.objects {
 		if o.Node.Part == sortComm && o.Died == 0 {
-			if s.CommCount++; o.Identity == 0 {
+			s.CommCount++
+			if o.Identity == 0 {
 				t.Mention(m.ownComm(o))
 			}
 		}
 	}
 	m.addRequests()
 	calls := collect.ReadCalls(v, threads)
-	t.Untie(calls)
+	t.SkipAwait(calls)
 	m.addCalls(calls)
 	s.Queues, s.Comms, s.Progress, s.ProgressWraps = snapshot.Queues{Engine: Engine}, nil, b.progress(v), false
 	t.Fill(&s)

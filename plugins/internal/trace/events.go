@@ -72,7 +72,8 @@ func (r *reading) lastCollectives(inside map[turn]int) (events []snapshot.Event)
 	var homes []*known
 	for _, o := range r.objects {
 		if o.Node.Part <= sortWindow && o.Died == 0 && o.Collectives > 0 {
-			if homes = append(homes, o); inside[turn{o, o.Collectives}] != 0 {
+			homes = append(homes, o)
+			if inside[turn{o, o.Collectives}] != 0 {
 				o.LastUse = math.MaxInt64
 			}
 		}

@@ -19,10 +19,12 @@ func (r *reading) ledger() *snapshot.Ledger {
 	for _, at := range r.Envelopes.rows(envelopeSize, maxEnvelopes) {
 		e := load[envelope](r.View, at)
 		traffic := snapshot.Traffic{CommID: idOf(e.Node.Handle), Peer: int(e.WorldPeer), Tag: int(e.Tag)}
-		if traffic.Messages = e.Received; e.Received > 0 {
+		traffic.Messages = e.Received
+		if e.Received > 0 {
 			l.Received = append(l.Received, traffic)
 		}
-		if traffic.Messages = e.Sent; e.Sent > 0 {
+		traffic.Messages = e.Sent
+		if e.Sent > 0 {
 			traffic.Comm, traffic.Bytes, traffic.Return = names[e.Node.Handle], e.Bytes, e.Site
 			l.Sent = append(l.Sent, traffic)
 		}
@@ -81,7 +83,8 @@ func settle(job *snapshot.Job) {
 	whole, ended := len(byRank) == len(job.Ranks), true
 	for i := range job.Ranks {
 		rank := &job.Ranks[i]
-		if ended = ended && rank.State == snapshot.StateExited; byRank[rank.Rank] == nil {
+		ended = ended && rank.State == snapshot.StateExited
+		if byRank[rank.Rank] == nil {
 			continue
 		}
 		t := *rank.Queues.Trace // whoever watches the rank keeps the original
@@ -89,7 +92,8 @@ func settle(job *snapshot.Job) {
 		for _, sent := range t.Ledger.Sent {
 			unexplained += sent.Messages
 			if receiver := byRank[sent.Peer]; receiver != nil {
-				if sent.Messages = receiver.unreceived(rank.Rank, &sent); sent.Messages > 0 {
+				sent.Messages = receiver.unreceived(rank.Rank, &sent)
+				if sent.Messages > 0 {
 					t.Unreceived, unexplained = append(t.Unreceived, sent), unexplained-sent.Messages
 				}
 			}
@@ -97,7 +101,8 @@ func settle(job *snapshot.Job) {
 		slices.SortFunc(t.Unreceived, func(a, b snapshot.Traffic) int {
 			return cmp.Or(cmp.Compare(a.CommID, b.CommID), cmp.Compare(a.Peer, b.Peer), cmp.Compare(a.Tag, b.Tag))
 		})
-		if rank.Queues.Trace = &t; whole {
+		rank.Queues.Trace = &t
+		if whole {
 			t.Ledger = nil
 		}
 	}

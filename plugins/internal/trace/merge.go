@@ -71,7 +71,8 @@ func (m *merger) addRequests() {
 		case !c.has(flagPaired):
 			m.addRequest(row, key.Handle, c)
 		default:
-			if halves = append(halves, half{c, key.Handle}); key.Part != partSecondHalf {
+			halves = append(halves, half{c, key.Handle})
+			if key.Part != partSecondHalf {
 				firstRows[key.Handle] = row
 			}
 		}
@@ -186,10 +187,12 @@ func (m *merger) addCalls(calls []*collect.Call) {
 		var latest int64
 		for n := range uint64(recent) {
 			c := load[call](m.View, at+sizeOf[thread]()+(t.Next+n)%recent*callSize)
-			if latest = max(latest, c.Time); c.is(statusDone) {
+			latest = max(latest, c.Time)
+			if c.is(statusDone) {
 				finished = append(finished, ending{c, latest})
 			} else if caller := callAt(c.Stack); c.is(statusLive) && caller != nil {
-				if m.addBlocking(caller, c); c.Kind == kindCollective {
+				m.addBlocking(caller, c)
+				if c.Kind == kindCollective {
 					inside[turn{m.home(c), c.Number}] = caller.ID
 				}
 			}
@@ -240,5 +243,5 @@ func (m *merger) tieClaims(caller *collect.Call, t *thread) {
 	}
 	// Where only the record lists them, any but the last may have finished unseen.
 	certain := m.lib != nil && !slices.ContainsFunc(ops, func(i int) bool { return m.tally.Ops[i].Handles[0] == 0 })
-	m.tally.Tie(caller, ops, certain || (t.ClaimCount == 1 && len(ops) == 1))
+	m.tally.SetAwaited(caller, ops, certain || (t.ClaimCount == 1 && len(ops) == 1))
 }

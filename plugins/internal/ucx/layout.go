@@ -100,7 +100,8 @@ func (w *Worker) learn(v *procmem.View, p *msgq.Process, library msgq.Module, si
 		layout.Source[Layout]{Origin: layout.Table, Learn: func(l *Layout) {
 			release := version(library)
 			var known bool
-			if *l, known = tables[release]; !known {
+			*l, known = tables[release]
+			if !known {
 				procmem.Fail("there is none for UCX %q", release)
 			}
 		}},

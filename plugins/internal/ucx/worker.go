@@ -196,7 +196,8 @@ func (w *Worker) Progress(v *procmem.View, d *procmem.Digest) {
 		request := element + word
 		d.Add(uint64(v.U32(request+w.Flags)), v.Word(request+w.SendOffset), v.Word(request+w.SendIterator+word),
 			v.Word(request+w.SendTag-word), v.Word(request+w.RecvRemaining))
-		if n++; n == sample {
+		n++
+		if n == sample {
 			break
 		}
 	}

@@ -27,7 +27,8 @@ func past(j *view.Job) []snapshot.Evidence {
 		words, earlier = j.Aged(), mostRows
 	}
 	rows, relative := words.Fold(ranks, mostRows, func(rank int) snapshot.Evidence { return view.Past(words, rank, earlier) })
-	if rows = cut(rows); relative {
+	rows = cut(rows)
+	if relative {
 		last := &rows[len(rows)-1]
 		last.Details = append(last.Details, "("+wording.Relative+")")
 	}

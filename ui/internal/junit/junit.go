@@ -66,7 +66,8 @@ func Write(w io.Writer, s *snapshot.Snapshot) error {
 			st.Cases = append(st.Cases, verdictCase(s, j))
 		}
 		for _, c := range st.Cases {
-			if st.Tests++; c.Failure != nil {
+			st.Tests++
+			if c.Failure != nil {
 				st.Failures++
 			}
 		}

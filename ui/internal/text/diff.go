@@ -85,7 +85,8 @@ func (d *Doc) changes(title string, ranks snapshot.RankSet, j *view.Job, describ
 	d.Add(S(Strong, title), S(Plain, " "+d.ranks(ranks)))
 	rows, relative := j.Fold(ranks.Slice(), d.limit(ranks.Len(), mostRanks), describe)
 	shown := d.limit(len(rows), mostRanks)
-	if d.rows(rows[:shown]); shown < len(rows) {
+	d.rows(rows[:shown])
+	if shown < len(rows) {
 		d.more("  ", len(rows)-shown, "row")
 	}
 	if relative {

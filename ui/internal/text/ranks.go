@@ -67,7 +67,8 @@ func (d *Doc) rank(j *view.Job, rank int) snapshot.Evidence {
 			e.Details = append(e.Details, "another thread: "+other.Text+"  "+wording.Place(other.File, other.Line, other.Function))
 		}
 	}
-	if e.Details = append(e.Details, d.words(j).Queues(&r.Queues, d.opsLimit())...); d.Verbose {
+	e.Details = append(e.Details, d.words(j).Queues(&r.Queues, d.opsLimit())...)
+	if d.Verbose {
 		e.Details = append(e.Details, internalOps(j, &r.Queues)...)
 	}
 	return e

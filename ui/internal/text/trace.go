@@ -22,14 +22,16 @@ func (d *Doc) Trace(j *view.Job) {
 	if len(ranks) == 0 {
 		return
 	}
-	if d.job = j.ID; d.Verbose {
+	d.job = j.ID
+	if d.Verbose {
 		few, earlier = len(ranks), math.MaxInt16
 	}
 	d.Gap()
 	d.Add(S(Strong, "Last finished"))
 	rows, relative := words.Fold(ranks, few, func(rank int) snapshot.Evidence { return view.Past(words, rank, earlier) })
 	shown := d.limit(len(rows), mostRanks)
-	if d.rows(rows[:shown]); shown < len(rows) {
+	d.rows(rows[:shown])
+	if shown < len(rows) {
 		d.more("  ", len(rows)-shown, "row")
 	}
 	if relative {

@@ -107,7 +107,8 @@ func Run(ctx context.Context, s *snapshot.Snapshot, d Debugger, o Options) error
 	screen.EnableMouse(tcell.MouseButtonEvents)
 	a := newApp(ctx, screen, d, o)
 	if d != nil {
-		if a.look(); o.Command != "" {
+		a.look()
+		if o.Command != "" {
 			a.console.submit(a, o.Command)
 			a.console.open(a)
 		}
@@ -217,7 +218,8 @@ func (a *app) look() {
 				return
 			}
 			// The first screen shows a single look, and the verdict follows.
-			if a.model, m.preliminary = m, before == nil; before == nil {
+			a.model, m.preliminary = m, before == nil
+			if before == nil {
 				a.look()
 			}
 		}
@@ -249,7 +251,8 @@ func (a *app) openRank(job string, ranks snapshot.RankSet, frame *snapshot.Frame
 	if i := slices.IndexFunc(a.model.jobs, func(j *jobModel) bool { return j.ID == job }); i >= 0 {
 		a.job = i
 	}
-	if ranks = ranks.Intersect(a.shown().All()); a.shown().All().Contains(ranks.Min()) {
+	ranks = ranks.Intersect(a.shown().All())
+	if a.shown().All().Contains(ranks.Min()) {
 		a.opened = append(a.opened, newRankPage(a, ranks, frame))
 	}
 }

@@ -82,7 +82,8 @@ func (p *consolePage) open(a *app) {
 	})
 	a.prompt.history = p.history
 	a.prompt.interrupt = func() {
-		if a.quit = !p.moving; p.moving {
+		a.quit = !p.moving
+		if p.moving {
 			p.pending = nil
 			p.submit(a, "halt")
 		}
@@ -109,13 +110,15 @@ func (p *consolePage) submit(a *app, script string) {
 	if p.moving && len(commands) > 0 && (commands[0] == "halt" || commands[0] == "detach") {
 		p.cancel()
 	}
-	if p.pending = append(p.pending, commands...); p.cancel == nil {
+	p.pending = append(p.pending, commands...)
+	if p.cancel == nil {
 		p.runNext(a)
 	}
 }
 
 func (p *consolePage) runNext(a *app) {
-	if p.cancel, p.moving = nil, false; len(p.pending) == 0 {
+	p.cancel, p.moving = nil, false
+	if len(p.pending) == 0 {
 		return
 	}
 	line := p.pending[0]

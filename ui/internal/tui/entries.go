@@ -30,7 +30,8 @@ type entry struct {
 
 func newEntry(rank, list int, op *snapshot.Op) entry {
 	e := entry{rank: rank, list: list, op: op}
-	if e.words = strings.ToLower(e.brief()); op != nil {
+	e.words = strings.ToLower(e.brief())
+	if op != nil {
 		e.words += " " + strings.ToLower(op.Comm)
 	}
 	return e
@@ -130,7 +131,8 @@ func parseFilter(text string) (f filter, err error) {
 			f.comm = strings.ToLower(value)
 		case name == "tag":
 			f.tag = new(int)
-			if *f.tag, err = strconv.Atoi(value); err != nil {
+			*f.tag, err = strconv.Atoi(value)
+			if err != nil {
 				err = fmt.Errorf("%q is not a tag", value)
 			}
 		default:

@@ -57,7 +57,8 @@ func (a *app) hints() string {
 	if len(a.opened) > 0 {
 		hints += "  Esc back"
 	}
-	if hints += "  Tab screens"; a.console != nil {
+	hints += "  Tab screens"
+	if a.console != nil {
 		hints += "  : debug"
 	}
 	return hints + "  / search"

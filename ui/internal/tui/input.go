@@ -142,7 +142,8 @@ func (a *app) mouse(e *tcell.EventMouse) {
 	case !a.pressed || wasPressed:
 	case y == tabRow:
 		for i := range a.tabs {
-			if x -= len(a.tabLabel(i)); x < 0 {
+			x -= len(a.tabLabel(i))
+			if x < 0 {
 				a.prompt = nil
 				a.switchTo(i)
 				break

@@ -53,7 +53,8 @@ func (p *prompt) edit(e *tcell.EventKey) {
 	case tcell.KeyEnd, tcell.KeyCtrlE:
 		p.moveTo(len(p.before) + len(p.after))
 	case tcell.KeyUp, tcell.KeyDown:
-		if p.recalled = namedKeys[e.Key()].moved(p.recalled, len(p.history)+1, -1, 1); p.recalled > 0 {
+		p.recalled = namedKeys[e.Key()].moved(p.recalled, len(p.history)+1, -1, 1)
+		if p.recalled > 0 {
 			p.before, p.after = []rune(p.history[len(p.history)-p.recalled]), nil
 		} else if p.history != nil {
 			p.before, p.after = nil, nil

@@ -92,7 +92,8 @@ func (p *queuePage) draw(a *app, c canvas) {
 		}
 	}
 	below := c.rows(p.height+1, detailRows)
-	if below.rule(); p.filter.text != "" {
+	below.rule()
+	if p.filter.text != "" {
 		below.rule(text.S(text.Warn, "filter: "+p.filter.text))
 	}
 	if e, ok := p.current(); ok {
@@ -124,10 +125,12 @@ func (p *queuePage) drawEntry(a *app, c canvas, e entry) {
 func (p *queuePage) peek(a *app, rank int, op *snapshot.Op) {
 	const previewBytes = 32
 	address, err := strconv.ParseUint(op.Buffer, 0, 64)
-	if p.peeked, p.preview = op, nil; err != nil || op.Bytes <= 0 {
+	p.peeked, p.preview = op, nil
+	if err != nil || op.Bytes <= 0 {
 		return
 	}
-	if p.preview = []string{"buffer at " + op.Buffer}; a.debugger == nil {
+	p.preview = []string{"buffer at " + op.Buffer}
+	if a.debugger == nil {
 		p.preview[0] += "; a snapshot does not hold its contents"
 		return
 	}
@@ -139,7 +142,8 @@ func (p *queuePage) peek(a *app, rank int, op *snapshot.Op) {
 			if p.peeked != op {
 				return
 			}
-			if p.preview = append(p.preview[:1], strings.Split(hex.Dump(data[:n]), "\n")...); err != nil {
+			p.preview = append(p.preview[:1], strings.Split(hex.Dump(data[:n]), "\n")...)
+			if err != nil {
 				p.preview[0] += ": " + err.Error()
 			}
 		}
@@ -205,7 +209,8 @@ func (p *queuePage) find(a *app, pattern string, step int) bool {
 	p.load(a)
 	from, total := p.cursor[p.column], 0
 	for list, entries := range p.lists {
-		if total += len(entries); list < p.column {
+		total += len(entries)
+		if list < p.column {
 			from += len(entries)
 		}
 	}

@@ -35,7 +35,8 @@ func newRankPage(a *app, ranks snapshot.RankSet, frame *snapshot.Frame) *rankPag
 
 func (p *rankPage) lines(a *app, width int) rows {
 	d, j := screenDoc(width), a.shown()
-	if p.messages = map[int]entry{}; p.rank >= len(j.Ranks) {
+	p.messages = map[int]entry{}
+	if p.rank >= len(j.Ranks) {
 		return rows{}
 	}
 	r, self := &j.Ranks[p.rank], snapshot.NewRankSet(p.rank)

@@ -55,7 +55,8 @@ func (p *mapPage) bounds(a *app) (first, end int) {
 func (p *mapPage) layOut(c canvas, first, end int) {
 	digits, room := len(strconv.Itoa(end)), max(1, c.h-infoRows)
 	p.perCell, p.margin, p.cellWidth = 1, 0, digits+2 // with room for each rank's number
-	if p.columns = max(1, c.w/p.cellWidth); p.columns*room < end-first {
+	p.columns = max(1, c.w/p.cellWidth)
+	if p.columns*room < end-first {
 		p.margin, p.cellWidth, p.columns = digits+1, 1, 1
 		for p.columns*2 <= c.w-p.margin {
 			p.columns *= 2

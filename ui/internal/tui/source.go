@@ -100,7 +100,8 @@ func (f *sourceFile) numbered(i int, frame snapshot.Frame) []text.Span {
 // drawSource draws the source around a frame's line, under a rule.
 func (a *app) drawSource(c canvas, frame snapshot.Frame) {
 	if frame.File == "" {
-		if c.rule(); frame.Function != "" {
+		c.rule()
+		if frame.Function != "" {
 			c.rows(1, c.h).prose(text.Faint, "No source line is known for "+frame.Function+". Code that is compiled with -g has them.")
 		}
 		return
@@ -138,7 +139,8 @@ func (p *sourcePage) draw(a *app, c canvas) {
 	if p.file != file || p.rows.n != len(file.lines) {
 		p.file, p.job, p.cursor, p.top = file, nil, p.frame.Line-1, p.frame.Line-1-c.h/2
 	}
-	if p.listPage.draw(a, c); file.err != nil {
+	p.listPage.draw(a, c)
+	if file.err != nil {
 		c.prose(text.Warn, file.err.Error()+".")
 	}
 }

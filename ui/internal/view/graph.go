@@ -51,13 +51,15 @@ func (j *Job) Graph(limit int) Graph {
 		members := map[key][]int{}
 		for rank := range ranks.All() {
 			k := key{state: j.State(rank)}
-			if k.what = k.state.String(); detail > 0 {
+			k.what = k.state.String()
+			if detail > 0 {
 				k.what, k.line = j.SiteOf(rank)
 			}
 			if detail > 1 {
 				k.waits = waitsOf[rank]
 			}
-			if members[k] = append(members[k], rank); len(members) > limit && detail > 0 {
+			members[k] = append(members[k], rank)
+			if len(members) > limit && detail > 0 {
 				break
 			}
 		}

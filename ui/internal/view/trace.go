@@ -73,7 +73,8 @@ func (j *Job) Turns() map[string][]Site {
 				continue
 			}
 			t := turn{e.CommID, e.Call, wording.Line(e.File, e.Line), e.Number}
-			if ranks[t] = append(ranks[t], rank); len(ranks[t]) == 1 {
+			ranks[t] = append(ranks[t], rank)
+			if len(ranks[t]) == 1 {
 				turns = append(turns, t)
 			}
 		}

@@ -79,7 +79,8 @@ func (m *Module) Follow(e *Entry, attr dwarf.Attr) *Entry {
 // Tree returns all of the unit's entries.
 func (u *Unit) Tree() *Entry {
 	if u.tree == nil {
-		if u.tree, _ = godwarf.LoadTree(u.head.Offset, u.Module.data, u.Module.Bias()); u.tree == nil {
+		u.tree, _ = godwarf.LoadTree(u.head.Offset, u.Module.data, u.Module.Bias())
+		if u.tree == nil {
 			u.tree = godwarf.EntryToTree(&dwarf.Entry{})
 		}
 	}

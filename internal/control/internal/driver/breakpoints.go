@@ -63,7 +63,8 @@ func (r *Rank) Break(number int, where, condition string) ([]snapshot.Frame, err
 // splitLine reads FILE:LINE, or a LINE of the selected frame's file.
 func (r *Rank) splitLine(where string) (file string, line int, err error) {
 	colon := strings.LastIndexByte(where, ':')
-	if line, err = strconv.Atoi(where[colon+1:]); colon < 0 {
+	line, err = strconv.Atoi(where[colon+1:])
+	if colon < 0 {
 		f, _, _ := r.Selected()
 		return path.Clean(f.File), line, err
 	}
@@ -107,7 +108,8 @@ func (r *Rank) Watch(number int, expression, condition string) error {
 	}
 	// Trying it now tells the user at once if the processor cannot.
 	err = r.setWatchTrap(&cell)
-	if r.clearTraps(); err != nil {
+	r.clearTraps()
+	if err != nil {
 		return err
 	}
 	b := &breakpoint{number: number, condition: condition, cell: &cell, expression: expression, last: cell.Text(scope.Memory)}
@@ -157,7 +159,8 @@ func (r *Rank) changed(b *breakpoint) string {
 		return fmt.Sprintf("watchpoint %d deleted, as the function of %s has returned", b.number, b.expression)
 	}
 	before := b.last
-	if b.last = b.cell.Text(r.process.Memory()); b.last == before {
+	b.last = b.cell.Text(r.process.Memory())
+	if b.last == before {
 		return ""
 	}
 	return fmt.Sprintf("watchpoint %d: %s went from %s to %s", b.number, b.expression, before, b.last)

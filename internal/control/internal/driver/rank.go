@@ -65,7 +65,8 @@ func Attach(pid int, journal *os.File) (*Rank, error) {
 	}
 	// A look by pdbg makes it the tracer for a moment.
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		if r.group, err = native.Attach(pid, nil, nil); !errors.Is(err, unix.EPERM) || time.Now().After(deadline) {
+		r.group, err = native.Attach(pid, nil, nil)
+		if !errors.Is(err, unix.EPERM) || time.Now().After(deadline) {
 			break
 		}
 	}
@@ -132,7 +133,8 @@ func (r *Rank) Exited() (how string, exited bool) { return r.exit, r.exit != "" 
 
 // Detach lets the process run free.
 func (r *Rank) Detach() {
-	if r.Pause(); r.detached || r.exit != "" {
+	r.Pause()
+	if r.detached || r.exit != "" {
 		return
 	}
 	r.detached = true

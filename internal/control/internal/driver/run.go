@@ -194,7 +194,8 @@ func (r *Rank) examineTraps() {
 		// If the process is paused here, this trap must not count again.
 		p.left = p.left && thread != r.thread
 		if p.motion != Continue && thread == p.thread {
-			if r.arrive(r.stack(thread)); r.plan == nil {
+			r.arrive(r.stack(thread))
+			if r.plan == nil {
 				return
 			}
 		}
@@ -264,7 +265,8 @@ func (r *Rank) stepInstruction() error {
 	}
 	switch unit, scopes := r.code(top); {
 	case len(scopes) > 0 && !inSystemHeader(top.File):
-		if p.detour, p.entering = unit.Body(scopes[0]), true; p.detour == top.pc {
+		p.detour, p.entering = unit.Body(scopes[0]), true
+		if p.detour == top.pc {
 			r.stop(p.thread, "step")
 		}
 	case !r.inStub(top):

@@ -66,7 +66,8 @@ func (r *Rank) stack(thread int) []frame {
 		described := f.real.Describe(whose == snapshot.OriginProgram)
 		for k, d := range described {
 			f.Frame, f.depth = d, len(described)-1-k
-			if f.Origin = whose; whose == snapshot.OriginProgram && d.File == "" {
+			f.Origin = whose
+			if whose == snapshot.OriginProgram && d.File == "" {
 				f.Origin = snapshot.OriginSystem // there is nothing to debug in it
 			}
 			frames = append(frames, f)

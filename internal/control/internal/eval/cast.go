@@ -111,7 +111,8 @@ func (p *parser) casting(t writtenType, operand expression) expression {
 	return then(operand, func(v value) (value, error) {
 		scope, to := p.scope, baseType(t.words)
 		if to == nil && t.words[0] != "void" {
-			if scope, to = p.scope.findType(t.words[0]); to == nil {
+			scope, to = p.scope.findType(t.words[0])
+			if to == nil {
 				return v, fmt.Errorf("there is no type %s here", t.words[0])
 			}
 		}

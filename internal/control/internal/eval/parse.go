@@ -188,7 +188,8 @@ func (p *parser) subscripts(shut string) func(value) (value, error) {
 		if p.peek() != ":" {
 			w.ends[0] = p.binary(0)
 		}
-		if w.isRange = p.accept(":") != ""; w.isRange && p.peek() != "," && p.peek() != shut {
+		w.isRange = p.accept(":") != ""
+		if w.isRange && p.peek() != "," && p.peek() != shut {
 			w.ends[1] = p.binary(0)
 		}
 		list = append(list, w)
@@ -203,7 +204,8 @@ func (p *parser) subscripts(shut string) func(value) (value, error) {
 					continue
 				}
 				bound, err := end()
-				if ends[i] = new(int64); err == nil {
+				ends[i] = new(int64)
+				if err == nil {
 					*ends[i], err = bound.integer()
 				}
 				if err != nil {

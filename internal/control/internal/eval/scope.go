@@ -122,7 +122,8 @@ func (s *Scope) variable(e *debuginfo.Entry) (value, error) {
 				return value{}, err
 			}
 		case piece.Kind == op.RegPiece:
-			if part = s.Registers.Bytes(piece.Val); part == nil {
+			part = s.Registers.Bytes(piece.Val)
+			if part == nil {
 				return value{}, errOptimizedOut
 			}
 		case part == nil && len(pieces) > 1 && piece.Val == 0: // Delve gives a missing piece as zero

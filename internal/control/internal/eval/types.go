@@ -58,7 +58,8 @@ func (s *Scope) valueOf(declared *debuginfo.Entry, address uint64, data []byte) 
 	switch t.Tag {
 	case dwarf.TagBaseType:
 		encoding, _ := t.Val(dwarf.AttrEncoding).(int64)
-		if v.kind = encodings[encoding]; v.kind == character && !strings.Contains(debuginfo.Name(t), "char") {
+		v.kind = encodings[encoding]
+		if v.kind == character && !strings.Contains(debuginfo.Name(t), "char") {
 			v.kind = signed
 		}
 	case dwarf.TagEnumerationType:
@@ -83,7 +84,8 @@ func (s *Scope) fortranString(v value) (value, error) {
 	if _, isLocation := v.entry.Val(dwarf.AttrStringLength).([]byte); isLocation && err == nil {
 		length, err = value{scope: s, kind: signed, size: 8, address: uint64(length)}.integer()
 	}
-	if v.kind = fixedString; present {
+	v.kind = fixedString
+	if present {
 		v.size = length
 	}
 	return v, err

@@ -209,7 +209,8 @@ func isField(e *debuginfo.Entry) bool {
 func (v value) member(name string) (value, error) {
 	if v.kind == pointer {
 		var err error
-		if v, err = v.dereference(); err != nil {
+		v, err = v.dereference()
+		if err != nil {
 			return value{}, err
 		}
 	}
@@ -328,7 +329,8 @@ func (v value) section(subscripts []subscript) (value, error) {
 		if end < from || (d.count >= 0 && (from < d.lower || end > d.lower+d.count)) {
 			return value{}, fmt.Errorf("a subscript is outside the bounds of %s", v.typeName())
 		}
-		if offset += (from - d.lower) * d.stride; sub.isRange {
+		offset += (from - d.lower) * d.stride
+		if sub.isRange {
 			kept = append(kept, dimension{d.lower, end - from, d.stride})
 		}
 	}
@@ -341,7 +343,8 @@ func (v value) slice(offset int64, dimensions []dimension) (value, error) {
 	if len(dimensions) == 0 {
 		return v.part(v.element, offset)
 	}
-	if v.address += uint64(offset); v.data != nil {
+	v.address += uint64(offset)
+	if v.data != nil {
 		v.data = v.data[max(0, min(offset, int64(len(v.data)))):]
 	}
 	v.dimensions = dimensions

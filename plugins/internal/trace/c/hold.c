@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAUSE_MS = 20, PATIENCE_MS = 3000 };
+enum { PAUSE_MS = 20, TIMEOUT_MS = 3000 };
 
 /* Holds the rank at the end of MPI_Init until pdbg has taken control of it.
  * PDBG_HOLD names a file that pdbg keeps changing. The rank goes on when the
@@ -17,7 +17,7 @@ __attribute__((noinline)) void pdbg_hold(void) {
     const char *path = getenv("PDBG_HOLD");
     int saved = errno;
     uint64_t last = 0;
-    for (int idle = 0; path && idle < PATIENCE_MS; idle += PAUSE_MS) {
+    for (int idle = 0; path && idle < TIMEOUT_MS; idle += PAUSE_MS) {
         uint64_t beat = last;
         int file = open(path, O_RDONLY | O_CLOEXEC); /* anew, as NFS checks its cache only then */
         if (file < 0)
@@ -50,7 +50,7 @@ static int is_untraced(void) {
 
 void expect_watcher(void) {
     if (getenv("PDBG_WATCHED"))
-        watcher_due_ms = clock_ms() + PATIENCE_MS;
+        watcher_due_ms = clock_ms() + TIMEOUT_MS;
 }
 
 /* pdbg reads the counts of messages as the rank exits, and needs a moment to
