@@ -108,10 +108,7 @@ func (s *Session) Ending(ctx context.Context) (*snapshot.Snapshot, error) {
 			job.Failure = nil
 		}
 	}
-	diagnose.Apply(nil, snap)
-	if snap.Verdict != snapshot.Crashed {
-		snap.Verdict, snap.Doubts = snapshot.Finished, nil
-	}
+	diagnose.ApplyEnded(snap)
 	return snap, nil
 }
 

@@ -26,6 +26,15 @@ func ApplyFinal(latest *snapshot.Snapshot) {
 	apply(nil, latest, "Core files show one moment of each rank, so they cannot prove that the ranks stood still.")
 }
 
+// ApplyEnded is Apply for watched jobs that are over, as they were at their
+// first failure or early exit. The verdict is Crashed or Finished.
+func ApplyEnded(latest *snapshot.Snapshot) {
+	Apply(nil, latest)
+	if latest.Verdict != snapshot.Crashed {
+		latest.Verdict, latest.Doubts = snapshot.Finished, nil
+	}
+}
+
 // severity orders verdicts: that of several jobs is the last of theirs.
 var severity = []snapshot.Verdict{snapshot.Finished, snapshot.Running, snapshot.Stalled, snapshot.Deadlock, snapshot.Crashed}
 

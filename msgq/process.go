@@ -1,5 +1,5 @@
 // Package msgq is the interface between pdbg and the plug-ins that read an
-// MPI library's message queues, and the tools that those plug-ins share.
+// MPI library's message queues.
 package msgq
 
 import (
@@ -83,6 +83,10 @@ type State struct {
 	Phase       snapshot.Phase
 	ThreadLevel snapshot.ThreadLevel
 	Queues      snapshot.Queues
+	// PastCallbacks, World and Uncounted are as in snapshot.Rank.
+	PastCallbacks bool
+	World         *snapshot.World
+	Uncounted     []string
 	// Comms are the communicators that Queues and Calls name, and the world.
 	// CommCount counts all that the rank holds.
 	Comms     []snapshot.Comm

@@ -29,6 +29,8 @@ type Queues struct {
 	Coverage Coverage `json:"coverage"`
 	// Note says what is missing and how to get it, unless coverage is complete.
 	Note string `json:"note"`
+	// Gaps are what Note says, as codes. Coverage is complete only with none.
+	Gaps []Gap `json:"gaps,omitempty"`
 	// Layout says where the engine's field offsets came from: dwarf, shape,
 	// table or calibration.
 	Layout string `json:"layout,omitempty"`
@@ -49,6 +51,22 @@ type Queues struct {
 	// Trace is present in a rank that runs with --trace.
 	Trace *Trace `json:"trace,omitempty"`
 }
+
+// Gap is one thing that is missing from a rank's queues.
+type Gap struct {
+	Code GapCode `json:"code"`
+	// Note says what is missing and how to get it.
+	Note string `json:"note"`
+}
+
+// GapCode is the kind of a gap. Later releases may add more.
+type GapCode string
+
+// The kinds of gap.
+const (
+	// GapFinalized is for queues that MPI_Finalize has taken down.
+	GapFinalized GapCode = "finalized"
+)
 
 // Cut gives the true length of each list that was cut.
 type Cut struct {

@@ -55,6 +55,12 @@ type Rank struct {
 	Threads     []Thread    `json:"threads,omitempty"`
 	Phase       Phase       `json:"phase,omitempty"`
 	ThreadLevel ThreadLevel `json:"thread_level,omitempty"`
+	// PastCallbacks is set when the library's own state shows that MPI_Finalize
+	// has run the program's callbacks, so that the rank will start no more messages.
+	PastCallbacks bool `json:"past_callbacks,omitempty"`
+	// World is the rank's place in MPI_COMM_WORLD as its library has it, where
+	// that was read. Rank and the job's Size are the launcher's word.
+	World *World `json:"world,omitempty"`
 	// Comms is the number of communicators that the rank holds.
 	Comms int `json:"comms,omitempty"`
 	// Progress is a digest of the engine's counters: it changes whenever the
@@ -66,6 +72,14 @@ type Rank struct {
 	// ProgressLags is set when a message shows in the digest only once its
 	// receiver has taken it, and never in its sender's.
 	ProgressLags bool `json:"progress_lags,omitempty"`
+	// LaterProgress is the digest at a look after this one. Such looks are taken
+	// of a rank that seems to stand still, if its digest wraps or lags.
+	LaterProgress string `json:"later_progress,omitempty"`
+	// Uncounted names the parts of the library, such as hcoll, that carry the
+	// rank's collectives without changing the digest.
+	Uncounted []string `json:"uncounted,omitempty"`
+	// Signals is present if the rank has a handler for some signal.
+	Signals *Signals `json:"signals,omitempty"`
 	// Undelivered is set if data that the rank sent to another node over TCP is
 	// still under way. Of several such connections it is the worst.
 	Undelivered *Undelivered `json:"undelivered,omitempty"`
@@ -75,6 +89,23 @@ type Rank struct {
 	Memory []MemorySample `json:"memory,omitempty"`
 	// Exit is how the rank ended, if pdbg saw that.
 	Exit *Exit `json:"exit,omitempty"`
+}
+
+// World is a process's rank in MPI_COMM_WORLD, and that communicator's size.
+type World struct {
+	Rank int `json:"rank"`
+	Size int `json:"size"`
+}
+
+// Signals says what could run a signal handler in a rank.
+type Signals struct {
+	// Caught are the signals that have a handler, such as SIGALRM or SIGRT3,
+	// with spaces between them.
+	Caught string `json:"caught"`
+	// Timed are those of them that a timer made by timer_create sends.
+	Timed string `json:"timed,omitempty"`
+	// Children is the number of the rank's child processes.
+	Children int `json:"children,omitempty"`
 }
 
 // Call is an MPI function that the program called, and where it did so.
@@ -115,11 +146,25 @@ type Thread struct {
 	Call  *Call `json:"call,omitempty"`
 	// Syscall is the system call that a thread is asleep in, if known.
 	Syscall string `json:"syscall,omitempty"`
+	// Wait is absent unless the thread was seen in one of these ways of waiting.
+	Wait ThreadWait `json:"wait,omitempty"`
 	// CPUMicros is the processor time that the thread has had.
 	CPUMicros int64 `json:"cpu_us,omitempty"`
 	// Error says why the stack is missing or cut short.
 	Error string `json:"error,omitempty"`
 }
+
+// ThreadWait is a way in which a thread waits for another.
+type ThreadWait string
+
+// The ways that pdbg recognises.
+const (
+	// WaitFutex is a sleep with no time limit that only another thread of the
+	// same process can end: on a mutex, condition, semaphore or join.
+	WaitFutex ThreadWait = "futex"
+	// WaitSpin is a loop around the processor's spin-wait instruction or sched_yield.
+	WaitSpin ThreadWait = "spin"
+)
 
 // Stack is a stack that some threads share.
 type Stack struct {

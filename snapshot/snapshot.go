@@ -72,6 +72,8 @@ type Job struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// ExitStatus is the launcher's status, as in Snapshot.ExitStatus.
 	ExitStatus *int `json:"exit_status,omitempty"`
+	// Earlier is absent if the verdict rests on one look.
+	Earlier *EarlierLook `json:"earlier,omitempty"`
 	// Notes are problems met while finding the ranks.
 	Notes []string `json:"notes,omitempty"`
 }

@@ -90,17 +90,17 @@ func (r *Rank) prepare() error {
 	return nil
 }
 
-// HasMPI reports whether the process had loaded MPI when it was last read.
-func (r *Rank) HasMPI() bool { return r.library != nil }
+// HasLibrary reports whether the process had loaded MPI when it was last read.
+func (r *Rank) HasLibrary() bool { return r.library != nil }
 
-// LoadedMPI reports whether the process has loaded MPI by now.
-func (r *Rank) LoadedMPI() bool {
+// LoadedLibrary reports whether the process has loaded MPI by now.
+func (r *Rank) LoadedLibrary() bool {
 	if r.library == nil {
 		if _, err := r.Process.Refresh(); err == nil {
 			r.library = Library(r.Process)
 		}
 	}
-	return r.HasMPI()
+	return r.HasLibrary()
 }
 
 // Gone returns the entry of the rank after it has exited.
@@ -149,24 +149,24 @@ func (r *Rank) look() (snapshot.Job, error) {
 		}
 		var stacks []stack
 		var state msgq.State
-		var inMPI []msgq.Thread
+		var inCalls []msgq.Thread
 		view, err := r.Process.Look(func(v *attach.View) {
 			for _, t := range v.Threads {
 				s := classify(r.library, r.exe, t.Frames)
 				stacks = append(stacks, s)
 				if s.call != "" {
-					inMPI = append(inMPI, queueThread(t.ID, &s))
+					inCalls = append(inCalls, queueThread(t.ID, &s))
 				}
 			}
-			state = r.reader.Read(v.Memory, inMPI)
-			r.watchpoints.count(&state, inMPI)
+			state = r.reader.Read(v.Memory, inCalls)
+			r.watchpoints.count(&state, inCalls)
 		})
 		if err != nil {
 			return snapshot.Job{}, err
 		}
 		paused += view.Paused
 		r.settled = state.Phase == snapshot.PhaseInitialized && state.Queues.Coverage != snapshot.CoverageNone
-		if r.live && try < maxTries && r.watchpoints.extend(&state, inMPI) {
+		if r.live && try < maxTries && r.watchpoints.extend(&state, inCalls) {
 			continue // a look counts from when they are armed
 		}
 		if !state.Torn || !r.live || try == maxTries {
@@ -193,6 +193,7 @@ func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) sna
 	job := snapshot.Job{MPI: state.MPI, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
+		PastCallbacks: state.PastCallbacks, World: state.World, Uncounted: state.Uncounted,
 		Progress: state.Progress, ProgressWraps: state.ProgressWraps, ProgressLags: len(state.TrafficWords) > 0, PausedMicros: view.Paused.Microseconds()}
 	if r.library == nil && rank.Phase == "" {
 		rank.Phase = snapshot.PhaseBeforeInit

@@ -210,7 +210,7 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 	if jobs, err := m.describe(ctx, &site{launcher: p}, via); err == nil {
 		return jobs, nil
 	}
-	if p.runsMPI() {
+	if p.communicates() {
 		return []Job{m.singleton(p)}, nil
 	}
 	return nil, noJobf("process %d (%q) is not part of an MPI job. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", pid, p.Name)

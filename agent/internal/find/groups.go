@@ -39,7 +39,7 @@ func (m *machine) groups() (groups []*group) {
 	// Others are leftovers that inherited the environment, or no MPI job.
 	return slices.DeleteFunc(groups, func(g *group) bool {
 		started := g.launcher != nil && g.launcher.isLauncher() && g.launcher.Name != "slurmstepd"
-		return !started && !g.any((*process).runsMPI)
+		return !started && !g.any((*process).communicates)
 	})
 }
 

@@ -100,7 +100,7 @@ func (p *process) loads(prefix string) bool {
 	return slices.ContainsFunc(maps, func(m procfs.Mapping) bool { return strings.HasPrefix(filepath.Base(m.Path), prefix) })
 }
 
-func (p *process) runsMPI() bool {
+func (p *process) communicates() bool {
 	opened, err := attach.Open(p.pid)
 	if err != nil {
 		// Its memory may be out of bounds while its list of mappings is not.
@@ -116,10 +116,10 @@ func pickRank(candidates []*process) *process {
 	if len(candidates) == 1 {
 		return candidates[0]
 	}
-	withMPI := slices.DeleteFunc(slices.Clone(candidates), func(p *process) bool { return !p.runsMPI() })
-	for _, p := range withMPI {
+	withLibrary := slices.DeleteFunc(slices.Clone(candidates), func(p *process) bool { return !p.communicates() })
+	for _, p := range withLibrary {
 		// A preloaded library brings MPI into a wrapper too.
-		wraps := p.Threads == 1 && slices.ContainsFunc(withMPI, func(q *process) bool { return q.under(p) && q.exe() != p.exe() })
+		wraps := p.Threads == 1 && slices.ContainsFunc(withLibrary, func(q *process) bool { return q.under(p) && q.exe() != p.exe() })
 		if !wraps {
 			return p
 		}

@@ -231,7 +231,7 @@ func (m *machine) couldBe(p *process, rank int, job *Job) bool {
 	if p.identity.known {
 		return p.identity.rank == rank
 	}
-	return p.pid != job.Launcher && (p.under(m.byPID[job.Launcher]) || p.runsMPI())
+	return p.pid != job.Launcher && (p.under(m.byPID[job.Launcher]) || p.communicates())
 }
 
 // SameHost reports whether a launcher's name for a host means this machine's.

@@ -25,7 +25,7 @@ func (n *Node) handleDeaths() (more bool) {
 	slices.SortStableFunc(deaths, func(a, b death) int { return a.Time.Compare(b.Time) })
 	for _, d := range deaths {
 		part := n.lookAtRank(d.job, d.rank)
-		d.job.mpi = cmp.Or(d.job.mpi, part.MPI)
+		d.job.library = cmp.Or(d.job.library, part.MPI)
 		entry := part.Ranks[0]
 		if clean := d.Signal == 0 && entry.Phase == snapshot.PhaseFinalized; d.job.ending == nil && !clean && (d.Signal != 0 || d.Code != 0 || entry.Phase != "") {
 			n.captureEnding(d.job, &d)
@@ -78,11 +78,11 @@ func (n *Node) captureEnding(j *job, first *death) {
 	}
 	switch {
 	case own != nil && (own.Kind == snapshot.Abort || (own.Kind == snapshot.Crash && lost == nil)):
-		// MPI_Abort may itself end in abort().
+		// An abort may itself end in abort().
 		if part.Failure == nil || part.Failure.Rank != own.Rank {
 			part.Failure = own
 		}
-	case part.Failure != nil: // some rank is in MPI_Abort
+	case part.Failure != nil: // some rank is aborting
 	case lost != nil:
 		part.Failure = &snapshot.Failure{Kind: snapshot.LauncherLost, Rank: -1, Process: fmt.Sprintf("%s (pid %d on %s)", lost.Name, lost.PID, lost.Host)}
 	case own != nil:

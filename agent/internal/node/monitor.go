@@ -15,7 +15,7 @@ import (
 
 const (
 	// startTick is the pause between searches while ranks are starting: they
-	// should be traced before MPI_Init returns.
+	// should be traced before their library has started.
 	startTick = 5 * time.Millisecond
 	// tick is the pause between readings of the ranks' counters.
 	tick = 250 * time.Millisecond
@@ -237,14 +237,14 @@ func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
 	if r.watch == nil {
 		if !r.opened.Process.Alive() {
 			r.Exited = true
-			if r.hasMPI() {
+			if r.hasLibrary() {
 				r.retire(r.opened.Gone(), nil)
 			}
 			return
 		}
 		// A wrapper is left alone: it may start a set-uid program, which
 		// would lose its rights if it were traced.
-		if r.opened.LoadedMPI() && n.yielded == 0 {
+		if r.opened.LoadedLibrary() && n.yielded == 0 {
 			r.watch, _ = r.opened.Process.Watch(func(d attach.Death) { m.deaths.add(death{d, j, r, j.lostDaemon() != nil}) }) // tried again next time
 			sample = true
 		}
@@ -252,7 +252,7 @@ func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
 	if sample {
 		r.opened.SampleMemory()
 	}
-	if !read || !r.hasMPI() {
+	if !read || !r.hasLibrary() {
 		return
 	}
 	if digest := r.opened.Progress(); digest != r.digest && digest != "" {

@@ -49,8 +49,8 @@ type Node struct {
 type job struct {
 	found find.Job
 	ranks map[int]*rank
-	// mpi is the library, remembered for when the ranks are gone.
-	mpi     string
+	// library is its name and version, remembered for when the ranks are gone.
+	library string
 	daemons []daemon
 	// ending is the job as it was when its first rank or daemon went wrong.
 	ending       *snapshot.Job
@@ -95,8 +95,8 @@ func (n *Node) adopt(found []find.Job) {
 		j := n.jobs[i]
 		j.found.Ranks = append(j.found.Ranks, f.Ranks[min(len(j.found.Ranks), len(f.Ranks)):]...)
 		for number, at := range f.Ranks {
-			// Once a rank is known by its MPI, no other process can be it.
-			if r := j.ranks[number]; r != nil && (r.hasMPI() || r.PID == at.PID) {
+			// Once a rank is known by its library, no other process can be it.
+			if r := j.ranks[number]; r != nil && (r.hasLibrary() || r.PID == at.PID) {
 				continue
 			} else if at.Local || (r != nil && at.Exited) {
 				j.ranks[number] = &rank{Rank: at, number: number}
@@ -105,13 +105,13 @@ func (n *Node) adopt(found []find.Job) {
 	}
 }
 
-func (r *rank) hasMPI() bool { return r.opened != nil && r.opened.HasMPI() }
+func (r *rank) hasLibrary() bool { return r.opened != nil && r.opened.HasLibrary() }
 
 // starting reports whether a search may yet find more of the jobs' ranks.
 func (n *Node) starting() bool {
 	return len(n.jobs) == 0 || slices.ContainsFunc(n.jobs, func(j *job) bool {
 		for _, r := range j.ranks {
-			if !r.hasMPI() && !r.Exited {
+			if !r.hasLibrary() && !r.Exited {
 				return true
 			}
 		}
@@ -219,7 +219,7 @@ func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
 
 // header is the job without its ranks.
 func (j *job) header() snapshot.Job {
-	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.mpi, Notes: slices.Clone(j.found.Notes), LastProgress: j.lastProgress}
+	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.library, Notes: slices.Clone(j.found.Notes), LastProgress: j.lastProgress}
 	for _, d := range j.daemons {
 		part.Daemons = append(part.Daemons, d.now())
 	}

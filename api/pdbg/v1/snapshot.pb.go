@@ -369,6 +369,7 @@ type Job struct {
 	Ended         *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=ended,proto3" json:"ended,omitempty"`
 	ExitStatus    *int32                 `protobuf:"varint,14,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
 	Notes         []string               `protobuf:"bytes,15,rep,name=notes,proto3" json:"notes,omitempty"`
+	Earlier       *EarlierLook           `protobuf:"bytes,16,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -508,6 +509,189 @@ func (x *Job) GetNotes() []string {
 	return nil
 }
 
+func (x *Job) GetEarlier() *EarlierLook {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+type EarlierLook struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Taken         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=taken,proto3" json:"taken,omitempty"`
+	Ranks         []*EarlierRank         `protobuf:"bytes,2,rep,name=ranks,proto3" json:"ranks,omitempty"`
+	Stacks        []*Stack               `protobuf:"bytes,3,rep,name=stacks,proto3" json:"stacks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierLook) Reset() {
+	*x = EarlierLook{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierLook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierLook) ProtoMessage() {}
+
+func (x *EarlierLook) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierLook.ProtoReflect.Descriptor instead.
+func (*EarlierLook) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *EarlierLook) GetTaken() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Taken
+	}
+	return nil
+}
+
+func (x *EarlierLook) GetRanks() []*EarlierRank {
+	if x != nil {
+		return x.Ranks
+	}
+	return nil
+}
+
+func (x *EarlierLook) GetStacks() []*Stack {
+	if x != nil {
+		return x.Stacks
+	}
+	return nil
+}
+
+type EarlierRank struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pid           int32                  `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	State         string                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Threads       []*Thread              `protobuf:"bytes,3,rep,name=threads,proto3" json:"threads,omitempty"`
+	Phase         string                 `protobuf:"bytes,4,opt,name=phase,proto3" json:"phase,omitempty"`
+	PastCallbacks bool                   `protobuf:"varint,5,opt,name=past_callbacks,json=pastCallbacks,proto3" json:"past_callbacks,omitempty"`
+	Progress      string                 `protobuf:"bytes,6,opt,name=progress,proto3" json:"progress,omitempty"`
+	ProgressWraps bool                   `protobuf:"varint,7,opt,name=progress_wraps,json=progressWraps,proto3" json:"progress_wraps,omitempty"`
+	Undelivered   *Undelivered           `protobuf:"bytes,8,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
+	Signals       *Signals               `protobuf:"bytes,9,opt,name=signals,proto3" json:"signals,omitempty"`
+	Queues        *Queues                `protobuf:"bytes,10,opt,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierRank) Reset() {
+	*x = EarlierRank{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierRank) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierRank) ProtoMessage() {}
+
+func (x *EarlierRank) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierRank.ProtoReflect.Descriptor instead.
+func (*EarlierRank) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *EarlierRank) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *EarlierRank) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *EarlierRank) GetThreads() []*Thread {
+	if x != nil {
+		return x.Threads
+	}
+	return nil
+}
+
+func (x *EarlierRank) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *EarlierRank) GetPastCallbacks() bool {
+	if x != nil {
+		return x.PastCallbacks
+	}
+	return false
+}
+
+func (x *EarlierRank) GetProgress() string {
+	if x != nil {
+		return x.Progress
+	}
+	return ""
+}
+
+func (x *EarlierRank) GetProgressWraps() bool {
+	if x != nil {
+		return x.ProgressWraps
+	}
+	return false
+}
+
+func (x *EarlierRank) GetUndelivered() *Undelivered {
+	if x != nil {
+		return x.Undelivered
+	}
+	return nil
+}
+
+func (x *EarlierRank) GetSignals() *Signals {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
+}
+
+func (x *EarlierRank) GetQueues() *Queues {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
 // A communicator.
 type Comm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -525,7 +709,7 @@ type Comm struct {
 
 func (x *Comm) Reset() {
 	*x = Comm{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +721,7 @@ func (x *Comm) String() string {
 func (*Comm) ProtoMessage() {}
 
 func (x *Comm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +734,7 @@ func (x *Comm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comm.ProtoReflect.Descriptor instead.
 func (*Comm) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Comm) GetId() string {
@@ -602,7 +786,7 @@ type Setup struct {
 
 func (x *Setup) Reset() {
 	*x = Setup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +798,7 @@ func (x *Setup) String() string {
 func (*Setup) ProtoMessage() {}
 
 func (x *Setup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +811,7 @@ func (x *Setup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setup.ProtoReflect.Descriptor instead.
 func (*Setup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Setup) GetRanks() string {
@@ -671,7 +855,7 @@ type Daemon struct {
 
 func (x *Daemon) Reset() {
 	*x = Daemon{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +867,7 @@ func (x *Daemon) String() string {
 func (*Daemon) ProtoMessage() {}
 
 func (x *Daemon) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +880,7 @@ func (x *Daemon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Daemon.ProtoReflect.Descriptor instead.
 func (*Daemon) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Daemon) GetName() string {
@@ -740,7 +924,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +936,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +949,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Wait) GetRanks() string {
@@ -817,7 +1001,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +1013,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +1026,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Failure) GetKind() string {
@@ -942,13 +1126,18 @@ type Rank struct {
 	// The digest shows a message only once its receiver has taken it.
 	ProgressLags  bool         `protobuf:"varint,18,opt,name=progress_lags,json=progressLags,proto3" json:"progress_lags,omitempty"`
 	Undelivered   *Undelivered `protobuf:"bytes,19,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
+	PastCallbacks bool         `protobuf:"varint,20,opt,name=past_callbacks,json=pastCallbacks,proto3" json:"past_callbacks,omitempty"`
+	World         *World       `protobuf:"bytes,21,opt,name=world,proto3" json:"world,omitempty"`
+	LaterProgress string       `protobuf:"bytes,22,opt,name=later_progress,json=laterProgress,proto3" json:"later_progress,omitempty"`
+	Uncounted     []string     `protobuf:"bytes,23,rep,name=uncounted,proto3" json:"uncounted,omitempty"`
+	Signals       *Signals     `protobuf:"bytes,24,opt,name=signals,proto3" json:"signals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1149,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1162,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -1109,6 +1298,153 @@ func (x *Rank) GetUndelivered() *Undelivered {
 	return nil
 }
 
+func (x *Rank) GetPastCallbacks() bool {
+	if x != nil {
+		return x.PastCallbacks
+	}
+	return false
+}
+
+func (x *Rank) GetWorld() *World {
+	if x != nil {
+		return x.World
+	}
+	return nil
+}
+
+func (x *Rank) GetLaterProgress() string {
+	if x != nil {
+		return x.LaterProgress
+	}
+	return ""
+}
+
+func (x *Rank) GetUncounted() []string {
+	if x != nil {
+		return x.Uncounted
+	}
+	return nil
+}
+
+func (x *Rank) GetSignals() *Signals {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
+}
+
+type World struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rank          int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	Size          int32                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *World) Reset() {
+	*x = World{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *World) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*World) ProtoMessage() {}
+
+func (x *World) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use World.ProtoReflect.Descriptor instead.
+func (*World) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *World) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *World) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+type Signals struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caught        string                 `protobuf:"bytes,1,opt,name=caught,proto3" json:"caught,omitempty"`
+	Timed         string                 `protobuf:"bytes,2,opt,name=timed,proto3" json:"timed,omitempty"`
+	Children      int32                  `protobuf:"varint,3,opt,name=children,proto3" json:"children,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Signals) Reset() {
+	*x = Signals{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Signals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Signals) ProtoMessage() {}
+
+func (x *Signals) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Signals.ProtoReflect.Descriptor instead.
+func (*Signals) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Signals) GetCaught() string {
+	if x != nil {
+		return x.Caught
+	}
+	return ""
+}
+
+func (x *Signals) GetTimed() string {
+	if x != nil {
+		return x.Timed
+	}
+	return ""
+}
+
+func (x *Signals) GetChildren() int32 {
+	if x != nil {
+		return x.Children
+	}
+	return 0
+}
+
 // Data that a rank sent to another node over TCP, and that is still under way.
 type Undelivered struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1123,7 +1459,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1471,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1484,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -1195,7 +1531,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1543,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1556,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Call) GetName() string {
@@ -1304,13 +1640,14 @@ type Thread struct {
 	Syscall       string `protobuf:"bytes,6,opt,name=syscall,proto3" json:"syscall,omitempty"`
 	CpuUs         int64  `protobuf:"varint,7,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
 	Error         string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	Wait          string `protobuf:"bytes,9,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1659,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1672,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Thread) GetId() int32 {
@@ -1394,6 +1731,13 @@ func (x *Thread) GetError() string {
 	return ""
 }
 
+func (x *Thread) GetWait() string {
+	if x != nil {
+		return x.Wait
+	}
+	return ""
+}
+
 // A stack that a set of ranks shares, innermost frame first.
 type Stack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1405,7 +1749,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +1761,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +1774,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Stack) GetRanks() string {
@@ -1465,7 +1809,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1821,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1834,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Frame) GetFunction() string {
@@ -1565,7 +1909,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1921,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1934,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -1653,7 +1997,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1665,7 +2009,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1678,7 +2022,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -1726,13 +2070,14 @@ type Queues struct {
 	Cut         *Cut          `protobuf:"bytes,14,opt,name=cut,proto3" json:"cut,omitempty"`
 	// Present with --trace.
 	Trace         *Trace `protobuf:"bytes,15,opt,name=trace,proto3" json:"trace,omitempty"`
+	Gaps          []*Gap `protobuf:"bytes,16,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1744,7 +2089,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1757,7 +2102,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Queues) GetEngine() string {
@@ -1865,6 +2210,65 @@ func (x *Queues) GetTrace() *Trace {
 	return nil
 }
 
+func (x *Queues) GetGaps() []*Gap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+type Gap struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Code          string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	Note          string                 `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gap) Reset() {
+	*x = Gap{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gap) ProtoMessage() {}
+
+func (x *Gap) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gap.ProtoReflect.Descriptor instead.
+func (*Gap) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Gap) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Gap) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
 // The true lengths of lists that were cut at a limit.
 type Cut struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1879,7 +2283,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1891,7 +2295,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1904,7 +2308,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -1957,7 +2361,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2373,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2386,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -2065,7 +2469,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2481,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2494,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Op) GetComm() string {
@@ -2263,7 +2667,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2679,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2692,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Collective) GetName() string {
@@ -2353,7 +2757,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2365,7 +2769,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2378,7 +2782,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -2446,7 +2850,7 @@ type TraceEvent struct {
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2458,7 +2862,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2471,7 +2875,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -2586,7 +2990,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2598,7 +3002,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2611,7 +3015,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Epoch) GetCall() string {
@@ -2698,7 +3102,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2710,7 +3114,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2723,7 +3127,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -2773,7 +3177,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2785,7 +3189,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2798,7 +3202,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -2899,7 +3303,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04file\x18\x03 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x04 \x01(\x03R\x04line\x12\x1a\n" +
 	"\bfunction\x18\x05 \x01(\tR\bfunction\x12\x18\n" +
-	"\adetails\x18\x06 \x03(\tR\adetails\"\xa8\x04\n" +
+	"\adetails\x18\x06 \x03(\tR\adetails\"\xd8\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
@@ -2917,8 +3321,25 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05ended\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12$\n" +
 	"\vexit_status\x18\x0e \x01(\x05H\x00R\n" +
 	"exitStatus\x88\x01\x01\x12\x14\n" +
-	"\x05notes\x18\x0f \x03(\tR\x05notesB\x0e\n" +
-	"\f_exit_status\"v\n" +
+	"\x05notes\x18\x0f \x03(\tR\x05notes\x12.\n" +
+	"\aearlier\x18\x10 \x01(\v2\x14.pdbg.v1.EarlierLookR\aearlierB\x0e\n" +
+	"\f_exit_status\"\x93\x01\n" +
+	"\vEarlierLook\x120\n" +
+	"\x05taken\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05taken\x12*\n" +
+	"\x05ranks\x18\x02 \x03(\v2\x14.pdbg.v1.EarlierRankR\x05ranks\x12&\n" +
+	"\x06stacks\x18\x03 \x03(\v2\x0e.pdbg.v1.StackR\x06stacks\"\xed\x02\n" +
+	"\vEarlierRank\x12\x10\n" +
+	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12)\n" +
+	"\athreads\x18\x03 \x03(\v2\x0f.pdbg.v1.ThreadR\athreads\x12\x14\n" +
+	"\x05phase\x18\x04 \x01(\tR\x05phase\x12%\n" +
+	"\x0epast_callbacks\x18\x05 \x01(\bR\rpastCallbacks\x12\x1a\n" +
+	"\bprogress\x18\x06 \x01(\tR\bprogress\x12%\n" +
+	"\x0eprogress_wraps\x18\a \x01(\bR\rprogressWraps\x126\n" +
+	"\vundelivered\x18\b \x01(\v2\x14.pdbg.v1.UndeliveredR\vundelivered\x12*\n" +
+	"\asignals\x18\t \x01(\v2\x10.pdbg.v1.SignalsR\asignals\x12'\n" +
+	"\x06queues\x18\n" +
+	" \x01(\v2\x0f.pdbg.v1.QueuesR\x06queues\"v\n" +
 	"\x04Comm\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2956,7 +3377,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\t \x01(\v2\r.pdbg.v1.CallR\x04call\x12.\n" +
 	"\x04time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB\a\n" +
-	"\x05_code\"\xd3\x04\n" +
+	"\x05_code\"\x91\x06\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -2977,7 +3398,19 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06memory\x18\x10 \x03(\v2\x15.pdbg.v1.MemorySampleR\x06memory\x12!\n" +
 	"\x04exit\x18\x11 \x01(\v2\r.pdbg.v1.ExitR\x04exit\x12#\n" +
 	"\rprogress_lags\x18\x12 \x01(\bR\fprogressLags\x126\n" +
-	"\vundelivered\x18\x13 \x01(\v2\x14.pdbg.v1.UndeliveredR\vundelivered\"M\n" +
+	"\vundelivered\x18\x13 \x01(\v2\x14.pdbg.v1.UndeliveredR\vundelivered\x12%\n" +
+	"\x0epast_callbacks\x18\x14 \x01(\bR\rpastCallbacks\x12$\n" +
+	"\x05world\x18\x15 \x01(\v2\x0e.pdbg.v1.WorldR\x05world\x12%\n" +
+	"\x0elater_progress\x18\x16 \x01(\tR\rlaterProgress\x12\x1c\n" +
+	"\tuncounted\x18\x17 \x03(\tR\tuncounted\x12*\n" +
+	"\asignals\x18\x18 \x01(\v2\x10.pdbg.v1.SignalsR\asignals\"/\n" +
+	"\x05World\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\"S\n" +
+	"\aSignals\x12\x16\n" +
+	"\x06caught\x18\x01 \x01(\tR\x06caught\x12\x14\n" +
+	"\x05timed\x18\x02 \x01(\tR\x05timed\x12\x1a\n" +
+	"\bchildren\x18\x03 \x01(\x05R\bchildren\"M\n" +
 	"\vUndelivered\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x18\n" +
@@ -2994,7 +3427,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06number\x18\t \x01(\x03R\x06number\x12\x17\n" +
 	"\x04root\x18\n" +
 	" \x01(\x03H\x00R\x04root\x88\x01\x01B\a\n" +
-	"\x05_root\"\xc2\x01\n" +
+	"\x05_root\"\xd6\x01\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -3003,7 +3436,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\x05 \x01(\v2\r.pdbg.v1.CallR\x04call\x12\x18\n" +
 	"\asyscall\x18\x06 \x01(\tR\asyscall\x12\x15\n" +
 	"\x06cpu_us\x18\a \x01(\x03R\x05cpuUs\x12\x14\n" +
-	"\x05error\x18\b \x01(\tR\x05error\"E\n" +
+	"\x05error\x18\b \x01(\tR\x05error\x12\x12\n" +
+	"\x04wait\x18\t \x01(\tR\x04wait\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +
 	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xc5\x01\n" +
@@ -3027,7 +3461,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\x9f\x04\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xc1\x04\n" +
 	"\x06Queues\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1a\n" +
 	"\bcoverage\x18\x02 \x01(\tR\bcoverage\x12\x12\n" +
@@ -3047,7 +3481,11 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06probes\x18\f \x03(\v2\v.pdbg.v1.OpR\x06probes\x125\n" +
 	"\vcollectives\x18\r \x03(\v2\x13.pdbg.v1.CollectiveR\vcollectives\x12\x1e\n" +
 	"\x03cut\x18\x0e \x01(\v2\f.pdbg.v1.CutR\x03cut\x12$\n" +
-	"\x05trace\x18\x0f \x01(\v2\x0e.pdbg.v1.TraceR\x05trace\"\xaa\x01\n" +
+	"\x05trace\x18\x0f \x01(\v2\x0e.pdbg.v1.TraceR\x05trace\x12 \n" +
+	"\x04gaps\x18\x10 \x03(\v2\f.pdbg.v1.GapR\x04gaps\"-\n" +
+	"\x03Gap\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
+	"\x04note\x18\x02 \x01(\tR\x04note\"\xaa\x01\n" +
 	"\x03Cut\x12\x14\n" +
 	"\x05sends\x18\x01 \x01(\x03R\x05sends\x12\x1a\n" +
 	"\breceives\x18\x02 \x01(\x03R\breceives\x12\x1e\n" +
@@ -3170,90 +3608,106 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
 	(*Evidence)(nil),              // 2: pdbg.v1.Evidence
 	(*Job)(nil),                   // 3: pdbg.v1.Job
-	(*Comm)(nil),                  // 4: pdbg.v1.Comm
-	(*Setup)(nil),                 // 5: pdbg.v1.Setup
-	(*Daemon)(nil),                // 6: pdbg.v1.Daemon
-	(*Wait)(nil),                  // 7: pdbg.v1.Wait
-	(*Failure)(nil),               // 8: pdbg.v1.Failure
-	(*Rank)(nil),                  // 9: pdbg.v1.Rank
-	(*Undelivered)(nil),           // 10: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 11: pdbg.v1.Call
-	(*Thread)(nil),                // 12: pdbg.v1.Thread
-	(*Stack)(nil),                 // 13: pdbg.v1.Stack
-	(*Frame)(nil),                 // 14: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 15: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 16: pdbg.v1.Exit
-	(*Queues)(nil),                // 17: pdbg.v1.Queues
-	(*Cut)(nil),                   // 18: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 19: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 20: pdbg.v1.Op
-	(*Collective)(nil),            // 21: pdbg.v1.Collective
-	(*Trace)(nil),                 // 22: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 23: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 24: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 25: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 26: pdbg.v1.Traffic
-	nil,                           // 27: pdbg.v1.Setup.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*EarlierLook)(nil),           // 4: pdbg.v1.EarlierLook
+	(*EarlierRank)(nil),           // 5: pdbg.v1.EarlierRank
+	(*Comm)(nil),                  // 6: pdbg.v1.Comm
+	(*Setup)(nil),                 // 7: pdbg.v1.Setup
+	(*Daemon)(nil),                // 8: pdbg.v1.Daemon
+	(*Wait)(nil),                  // 9: pdbg.v1.Wait
+	(*Failure)(nil),               // 10: pdbg.v1.Failure
+	(*Rank)(nil),                  // 11: pdbg.v1.Rank
+	(*World)(nil),                 // 12: pdbg.v1.World
+	(*Signals)(nil),               // 13: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 14: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 15: pdbg.v1.Call
+	(*Thread)(nil),                // 16: pdbg.v1.Thread
+	(*Stack)(nil),                 // 17: pdbg.v1.Stack
+	(*Frame)(nil),                 // 18: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 19: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 20: pdbg.v1.Exit
+	(*Queues)(nil),                // 21: pdbg.v1.Queues
+	(*Gap)(nil),                   // 22: pdbg.v1.Gap
+	(*Cut)(nil),                   // 23: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 24: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 25: pdbg.v1.Op
+	(*Collective)(nil),            // 26: pdbg.v1.Collective
+	(*Trace)(nil),                 // 27: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 28: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 29: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 30: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 31: pdbg.v1.Traffic
+	nil,                           // 32: pdbg.v1.Setup.EnvEntry
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	28, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	33, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
-	9,  // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	13, // 6: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
-	4,  // 7: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
-	5,  // 8: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
-	6,  // 9: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	7,  // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	8,  // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	28, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	28, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	27, // 14: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	11, // 15: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	28, // 16: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	11, // 17: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	17, // 18: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	12, // 19: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	15, // 20: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	16, // 21: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	10, // 22: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	11, // 23: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	14, // 24: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	28, // 25: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	28, // 26: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	20, // 27: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	20, // 28: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	20, // 29: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	20, // 30: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	20, // 31: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	21, // 32: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	18, // 33: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	22, // 34: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	19, // 35: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	23, // 36: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	23, // 37: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	24, // 38: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	26, // 39: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	25, // 40: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	23, // 41: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	20, // 42: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	20, // 43: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	26, // 44: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	26, // 45: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	11, // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	17, // 6: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	6,  // 7: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
+	7,  // 8: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
+	8,  // 9: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
+	9,  // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	10, // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	33, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	33, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	4,  // 14: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
+	33, // 15: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	5,  // 16: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
+	17, // 17: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	16, // 18: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	14, // 19: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	13, // 20: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	21, // 21: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	32, // 22: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	15, // 23: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	33, // 24: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	15, // 25: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	21, // 26: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	16, // 27: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	19, // 28: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	20, // 29: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	14, // 30: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	12, // 31: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	13, // 32: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	15, // 33: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	18, // 34: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	33, // 35: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	33, // 36: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	25, // 37: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	25, // 38: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	25, // 39: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	25, // 40: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	25, // 41: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	26, // 42: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	23, // 43: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	27, // 44: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	22, // 45: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	24, // 46: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	28, // 47: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	28, // 48: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	29, // 49: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	31, // 50: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	30, // 51: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	28, // 52: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	25, // 53: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	25, // 54: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	31, // 55: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	31, // 56: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -3263,16 +3717,16 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[8].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[11].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[23].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[15].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,9 +27,18 @@ func convertSnapshot(s *snapshot.Snapshot) (*pdbgv1.Snapshot, error) {
 	}
 	for i, job := range message.Jobs {
 		for n, rank := range job.Ranks {
-			q, to := &s.Jobs[i].Ranks[n].Queues, rank.Queues
-			to.SendsKnown, to.ReceivesKnown, to.UnexpectedKnown = q.Sends != nil, q.Receives != nil, q.Unexpected != nil
+			markKnown(rank.Queues, &s.Jobs[i].Ranks[n].Queues)
+		}
+		for n, rank := range job.GetEarlier().GetRanks() {
+			if rank.Queues != nil {
+				markKnown(rank.Queues, s.Jobs[i].Earlier.Ranks[n].Queues)
+			}
 		}
 	}
 	return message, nil
+}
+
+// markKnown says which lists were read, since protobuf has no null list.
+func markKnown(to *pdbgv1.Queues, q *snapshot.Queues) {
+	to.SendsKnown, to.ReceivesKnown, to.UnexpectedKnown = q.Sends != nil, q.Receives != nil, q.Unexpected != nil
 }
