@@ -13,7 +13,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/diagnose"
-	"github.com/pdbg/pdbg/internal/control"
+	"github.com/pdbg/pdbg/internal/control/controller"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -31,7 +31,7 @@ var ErrNoJob = find.ErrNoJob
 // ServeIfChild does a helper's work and exits, if this process is a helper.
 func ServeIfChild() {
 	pmixtool.ServeIfChild()
-	control.ServeIfChild()
+	controller.ServeIfChild()
 }
 
 // Options tune a session. The zero value is right for most.

@@ -1,8 +1,6 @@
-// Package control stops, steps and inspects ranks on this node, through Delve.
-//
-// Each rank under control has a helper process of its own as its tracer. The
-// helper lets its rank go, with no breakpoint left in it, as soon as the
-// process that started it is gone, however that went.
+// Package control is the protocol of run control: the requests that front ends
+// send to ranks, and the replies. It links neither ptrace nor Delve; package
+// controller carries the requests out.
 package control
 
 import (

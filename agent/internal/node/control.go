@@ -10,6 +10,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/control"
+	"github.com/pdbg/pdbg/internal/control/controller"
 )
 
 // Command is a request to control ranks or, if Peek is set, to read one.
@@ -32,7 +33,7 @@ type Answer struct {
 
 // controlled is what a node needs while ranks are under run control.
 type controlled struct {
-	*control.Controller
+	*controller.Controller
 	// watchers are other runs of pdbg, which leave the ranks alone until these
 	// are closed.
 	watchers []io.Closer
@@ -66,14 +67,14 @@ func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
 }
 
 // targets lists the live ranks.
-func (n *Node) targets() (targets []control.Target) {
+func (n *Node) targets() (targets []controller.Target) {
 	if n.starting() {
 		n.search()
 	}
 	for _, j := range n.jobs {
 		for number := range j.found.Ranks {
 			if r := j.ranks[number]; r != nil && r.last == nil && !r.Exited {
-				targets = append(targets, control.Target{Job: j.found.ID, Rank: number, PID: r.PID})
+				targets = append(targets, controller.Target{Job: j.found.ID, Rank: number, PID: r.PID})
 			}
 		}
 	}
@@ -82,14 +83,14 @@ func (n *Node) targets() (targets []control.Target) {
 
 // controller returns the node's controller. The first request that takes
 // control makes it, and gets whoever watches the ranks to let go of them.
-func (n *Node) controller(op control.Op) *control.Controller {
+func (n *Node) controller(op control.Op) *controller.Controller {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.controlled != nil {
 		return n.controlled.Controller
 	}
 	targets := n.targets()
-	c := control.New(targets)
+	c := controller.New(targets)
 	if !op.TakesControl() {
 		return c
 	}

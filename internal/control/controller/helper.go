@@ -1,4 +1,4 @@
-package control
+package controller
 
 import (
 	"encoding/json"
@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/control/internal/driver"
 )
 
@@ -64,7 +65,7 @@ func startHelper(pid int) (*helper, error) {
 	return h, nil
 }
 
-func (h *helper) ask(request Request) (reply Reply) {
+func (h *helper) ask(request control.Request) (reply control.Reply) {
 	err := json.NewEncoder(h.requests).Encode(request)
 	// A helper that could not attach has answered and gone without reading.
 	if h.replies.Decode(&reply) == nil {
@@ -75,7 +76,7 @@ func (h *helper) ask(request Request) (reply Reply) {
 	if last == "" && err != nil {
 		last = err.Error()
 	}
-	return Reply{State: Free, Error: strings.TrimSuffix("the helper that controlled this rank has ended, and the rank runs free: "+last, ": ")}
+	return control.Reply{State: control.Free, Error: strings.TrimSuffix("the helper that controlled this rank has ended, and the rank runs free: "+last, ": ")}
 }
 
 func (h *helper) close() {

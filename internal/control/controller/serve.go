@@ -1,4 +1,4 @@
-package control
+package controller
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/control/internal/driver"
 )
 
@@ -29,22 +30,22 @@ func serve(pid int) {
 	out := json.NewEncoder(os.Stdout)
 	r, err := driver.Attach(pid, os.NewFile(3, "journal"))
 	if err != nil {
-		_ = out.Encode(Reply{State: Free, Error: err.Error()}) // nobody else is left to tell
+		_ = out.Encode(control.Reply{State: control.Free, Error: err.Error()}) // nobody else is left to tell
 		return
 	}
 	defer r.Detach()
-	requests := make(chan Request)
+	requests := make(chan control.Request)
 	go func() {
 		defer close(requests)
 		for in := json.NewDecoder(os.Stdin); ; {
-			var request Request
+			var request control.Request
 			if in.Decode(&request) != nil {
 				return
 			}
 			requests <- request
 		}
 	}()
-	var reply Reply
+	var reply control.Reply
 	for {
 		select {
 		case <-signals:
@@ -53,23 +54,23 @@ func serve(pid int) {
 			if !open {
 				return
 			}
-			if request.Op.Moves() && reply.State == Running {
-				request.Op = Unpause // if it has stopped since, nobody knows yet
+			if request.Op.Moves() && reply.State == control.Running {
+				request.Op = control.Unpause // if it has stopped since, nobody knows yet
 			}
 			reply = answer(r, request)
-			if out.Encode(reply) != nil || request.Op == Detach {
+			if out.Encode(reply) != nil || request.Op == control.Detach {
 				return
 			}
 		}
 	}
 }
 
-func answer(r *driver.Rank, request Request) (reply Reply) {
-	if request.Op == Detach {
+func answer(r *driver.Rank, request control.Request) (reply control.Reply) {
+	if request.Op == control.Detach {
 		r.Detach()
-		return Reply{State: Free}
+		return control.Reply{State: control.Free}
 	}
-	if request.Op != Status && request.Op != Unpause {
+	if request.Op != control.Status && request.Op != control.Unpause {
 		r.Pause()
 		if _, exited := r.Exited(); !exited {
 			if err := carryOut(r, request, &reply); err != nil {
@@ -80,64 +81,64 @@ func answer(r *driver.Rank, request Request) (reply Reply) {
 	if r.Paused() {
 		reply.Reason, _ = r.Exited()
 		if reply.Reason != "" {
-			reply.State = Exited
+			reply.State = control.Exited
 			return reply
 		}
 		if frame, n, ok := r.Selected(); ok {
 			reply.Frame, reply.FrameNumber = &frame, n
 		}
 		if !r.Underway() {
-			reply.State, reply.Reason = Stopped, r.Reason()
+			reply.State, reply.Reason = control.Stopped, r.Reason()
 			return reply
 		}
-		if request.Op != Pause && request.Op != Status {
+		if request.Op != control.Pause && request.Op != control.Status {
 			r.Resume()
 		}
 	}
-	reply.State = Running
+	reply.State = control.Running
 	return reply
 }
 
-func carryOut(r *driver.Rank, request Request, reply *Reply) (err error) {
+func carryOut(r *driver.Rank, request control.Request, reply *control.Reply) (err error) {
 	defer func() {
 		if p := recover(); p != nil { // Delve's DWARF readers trust their input
 			err = fmt.Errorf("the debug information could not be read: %v", p)
 		}
 	}()
 	switch request.Op {
-	case Pause:
+	case control.Pause:
 		reply.Frames = r.Backtrace()
 		fallthrough
-	case Threads:
+	case control.Threads:
 		for _, t := range r.Threads() {
-			reply.Threads = append(reply.Threads, Thread(t))
+			reply.Threads = append(reply.Threads, control.Thread(t))
 		}
-	case Halt:
+	case control.Halt:
 		r.Halt()
-	case Continue:
+	case control.Continue:
 		return r.Go(driver.Continue)
-	case Next:
+	case control.Next:
 		return r.Go(driver.Next)
-	case Step:
+	case control.Step:
 		return r.Go(driver.Step)
-	case Finish:
+	case control.Finish:
 		return r.Go(driver.Finish)
-	case Break:
+	case control.Break:
 		reply.Frames, err = r.Break(request.Number, request.Text, request.Condition)
-	case Watch:
+	case control.Watch:
 		return r.Watch(request.Number, request.Text, request.Condition)
-	case Delete:
+	case control.Delete:
 		r.Delete(request.Number)
-	case Backtrace:
+	case control.Backtrace:
 		reply.Frames = r.Backtrace()
-	case SelectFrame:
+	case control.SelectFrame:
 		return r.SelectFrame(request.Number)
-	case Up:
+	case control.Up:
 		_, n, _ := r.Selected()
 		return r.SelectFrame(n + request.Number)
-	case SelectThread:
+	case control.SelectThread:
 		return r.SelectThread(request.Number)
-	case Print, Locals:
+	case control.Print, control.Locals:
 		return inspect(r, request, reply)
 	default:
 		return fmt.Errorf("%q is not an operation", request.Op)
@@ -145,14 +146,14 @@ func carryOut(r *driver.Rank, request Request, reply *Reply) (err error) {
 	return err
 }
 
-func inspect(r *driver.Rank, request Request, reply *Reply) error {
+func inspect(r *driver.Rank, request control.Request, reply *control.Reply) error {
 	scope, err := r.Scope()
 	if err != nil {
 		return err
 	}
-	if request.Op == Locals {
+	if request.Op == control.Locals {
 		for _, v := range scope.Locals() {
-			reply.Values = append(reply.Values, Value(v))
+			reply.Values = append(reply.Values, control.Value(v))
 		}
 		return nil
 	}
@@ -160,6 +161,6 @@ func inspect(r *driver.Rank, request Request, reply *Reply) error {
 	if v.Error != "" {
 		return errors.New(v.Error)
 	}
-	reply.Values = []Value{Value(v)}
+	reply.Values = []control.Value{control.Value(v)}
 	return nil
 }

@@ -1,9 +1,16 @@
-package control
+// Package controller stops, steps and inspects ranks on this node, through Delve.
+//
+// Each rank under control has a helper process of its own as its tracer. When the
+// process that started the helper ends, for whatever reason, the helper removes
+// its breakpoints and detaches.
+package controller
 
 import (
 	"context"
 	"runtime"
 	"sync"
+
+	"github.com/pdbg/pdbg/internal/control"
 )
 
 // Target is a rank on this node.
@@ -24,7 +31,7 @@ type rank struct {
 	mu     sync.Mutex
 	helper *helper // nil while the rank is free
 	// last is the reply of a rank that has exited.
-	last   *Reply
+	last   *control.Reply
 	closed bool
 }
 
@@ -40,14 +47,14 @@ func New(targets []Target) *Controller {
 // Do carries out a request on those of its ranks that the controller has, and
 // returns their replies in the order of the targets. A failure on one rank is
 // in its reply; the error is the context's.
-func (c *Controller) Do(ctx context.Context, request Request) ([]Reply, error) {
+func (c *Controller) Do(ctx context.Context, request control.Request) ([]control.Reply, error) {
 	var chosen []*rank
 	for _, r := range c.ranks {
 		if (request.Job == "" || request.Job == r.Job) && request.Ranks.Contains(r.Rank) {
 			chosen = append(chosen, r)
 		}
 	}
-	replies := make([]Reply, len(chosen))
+	replies := make([]control.Reply, len(chosen))
 	var wg sync.WaitGroup
 	for i, r := range chosen {
 		wg.Go(func() {
@@ -59,7 +66,7 @@ func (c *Controller) Do(ctx context.Context, request Request) ([]Reply, error) {
 	return replies, ctx.Err()
 }
 
-func (c *Controller) do(ctx context.Context, r *rank, request Request) Reply {
+func (c *Controller) do(ctx context.Context, r *rank, request control.Request) control.Reply {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.last != nil {
@@ -67,24 +74,24 @@ func (c *Controller) do(ctx context.Context, r *rank, request Request) Reply {
 	}
 	if r.helper == nil {
 		if !request.Op.TakesControl() {
-			return Reply{State: Free}
+			return control.Reply{State: control.Free}
 		}
 		c.attaching <- struct{}{}
 		defer func() { <-c.attaching }()
 		if ctx.Err() != nil || r.closed {
-			return Reply{State: Free, Error: "interrupted"}
+			return control.Reply{State: control.Free, Error: "interrupted"}
 		}
 		var err error
 		r.helper, err = startHelper(r.PID)
 		if err != nil {
-			return Reply{State: Free, Error: err.Error()}
+			return control.Reply{State: control.Free, Error: err.Error()}
 		}
 	}
 	reply := r.helper.ask(request)
-	if reply.State == Exited {
-		r.last = &Reply{State: Exited, Reason: reply.Reason}
+	if reply.State == control.Exited {
+		r.last = &control.Reply{State: control.Exited, Reason: reply.Reason}
 	}
-	if reply.State == Free || reply.State == Exited {
+	if reply.State == control.Free || reply.State == control.Exited {
 		r.helper.close()
 		r.helper = nil
 	}

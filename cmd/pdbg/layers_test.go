@@ -1,0 +1,63 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/pdbg/pdbg/"
+
+// within reports whether a package is one of the roots, or lies below one.
+func within(pkg string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return pkg == root || strings.HasPrefix(pkg, root+"/") })
+}
+
+// TestLayers checks what each package links, directly or not. The linter sees
+// direct imports only.
+func TestLayers(t *testing.T) {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules := []struct {
+		name     string
+		applies  func(pkg string) bool
+		forbids  func(dependency string) bool
+		packages int
+	}{
+		{
+			name:    "what works on saved snapshots links neither ptrace nor Delve",
+			applies: func(pkg string) bool { return within(pkg, "pdbg/ui", "pdbg/diagnose", "pdbg/snapshot") },
+			forbids: func(dep string) bool { return within(dep, "pdbg/attach", "pdbg/agent", "github.com/go-delve") },
+		},
+		{
+			name:    "internal/base lies below everything but the data model",
+			applies: func(pkg string) bool { return within(pkg, "pdbg/internal/base") },
+			forbids: func(dep string) bool {
+				return within(dep, "pdbg") && !within(dep, "pdbg/internal/base", "pdbg/snapshot")
+			},
+		},
+		{
+			name:    "only cmd and internal/service lie above agent",
+			applies: func(pkg string) bool { return !within(pkg, "pdbg/cmd", "pdbg/internal/service", "pdbg/agent") },
+			forbids: func(dep string) bool { return within(dep, "pdbg/agent", "pdbg/internal/service") },
+		},
+	}
+	for _, rule := range rules {
+		for line := range strings.Lines(strings.ReplaceAll(string(out), module, "pdbg/")) {
+			words := strings.Fields(line)
+			if !rule.applies(words[0]) {
+				continue
+			}
+			rule.packages++
+			if i := slices.IndexFunc(words[1:], rule.forbids); i >= 0 {
+				t.Errorf("%s, but %s links %s", rule.name, words[0], words[1+i])
+			}
+		}
+		if rule.packages == 0 {
+			t.Errorf("%q applies to no package", rule.name)
+		}
+	}
+}
