@@ -96,9 +96,6 @@ func enginesOf(b mpitest.Build) []string {
 func cell(t *testing.T, c mpitest.Config, traced bool) (outcome string) {
 	t.Run(fmt.Sprint(c.Name, " traced=", traced), func(t *testing.T) {
 		start, argv := mpitest.Start, c.Command(randomRanks, c.Compile(t, "queues/random.c"), "6", randomOperations)
-		if strings.HasPrefix(c.Name, "openmpi-3") { // it does not read the variables that say so
-			argv = slices.Insert(argv, 1, "--allow-run-as-root")
-		}
 		if traced {
 			start = func(t testing.TB, env []string, argv ...string) *mpitest.Job { return startTraced(t, env, argv) }
 		}

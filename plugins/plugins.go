@@ -60,7 +60,9 @@ func Join(job *snapshot.Job) {
 type unread string
 
 func (u unread) Read(io.ReaderAt, []msgq.Thread) msgq.State {
-	return msgq.State{Queues: snapshot.UnknownQueues(string(u))}
+	var s msgq.State
+	s.Queues.SetGaps(snapshot.Gap{Code: snapshot.GapUnsupported, Note: string(u)})
+	return s
 }
 
 func (unread) Progress(io.ReaderAt) string { return "" }

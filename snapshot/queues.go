@@ -1,5 +1,10 @@
 package snapshot
 
+import (
+	"slices"
+	"strings"
+)
+
 // Any is the peer or tag of a wildcard receive.
 const Any = -1
 
@@ -62,11 +67,69 @@ type Gap struct {
 // GapCode is the kind of a gap. Later releases may add more.
 type GapCode string
 
-// The kinds of gap.
+// The gaps that leave all of a rank's queues unread.
 const (
+	// GapUnread is for a process that could not be read, or has no MPI library.
+	GapUnread GapCode = "unread"
+	// GapNotInitialized is for a rank that has not finished MPI_Init.
+	GapNotInitialized GapCode = "not-initialized"
 	// GapFinalized is for queues that MPI_Finalize has taken down.
 	GapFinalized GapCode = "finalized"
+	// GapUnsupported is for a library or an engine that no plug-in reads.
+	GapUnsupported GapCode = "unsupported"
 )
+
+// The gaps that leave all or a part of the queues unread.
+const (
+	// GapLayout is for structures whose layout could not be learnt.
+	GapLayout GapCode = "layout"
+	// GapTorn is for queues that were caught in an update, or are corrupt.
+	GapTorn GapCode = "torn"
+)
+
+// The gaps that leave a part of the queues unread.
+const (
+	// GapHiddenMatching is for messages that are matched where pdbg cannot read.
+	GapHiddenMatching GapCode = "hidden-matching"
+	// GapBacklog is for messages that have arrived but are not yet in a queue.
+	GapBacklog GapCode = "backlog"
+	// GapEnvelope is for an operation whose peer, tag or size is unknown.
+	GapEnvelope GapCode = "envelope"
+	// GapSendEnvelope is for a send whose envelope only its receiver keeps, when
+	// no receiver has it.
+	GapSendEnvelope GapCode = "send-envelope"
+	// GapCommunicator is for an operation whose communicator is unknown.
+	GapCommunicator GapCode = "communicator"
+	// GapPartitioned is for a partitioned transfer, whose state is unknown.
+	GapPartitioned GapCode = "partitioned"
+	// GapTraceOnly is for queues that come from the tracing library alone.
+	GapTraceOnly GapCode = "trace-only"
+	// GapTraceLost is for a trace that overflowed, or is of another version.
+	GapTraceLost GapCode = "trace-lost"
+)
+
+// SetGaps sets the gaps, and derives Note and Coverage from them. Call it after
+// setting the lists: coverage is none if neither sends nor receives were read.
+func (q *Queues) SetGaps(gaps ...Gap) {
+	notes := make([]string, len(gaps))
+	for i, gap := range gaps {
+		notes[i] = gap.Note
+	}
+	q.Gaps, q.Note = gaps, strings.Join(notes, ". Also, ")
+	switch {
+	case q.Sends == nil && q.Receives == nil:
+		q.Coverage = CoverageNone
+	case len(gaps) > 0:
+		q.Coverage = CoveragePartial
+	default:
+		q.Gaps, q.Coverage = nil, CoverageComplete
+	}
+}
+
+// HasGap reports whether the queues have a gap of the given kind.
+func (q *Queues) HasGap(code GapCode) bool {
+	return slices.ContainsFunc(q.Gaps, func(gap Gap) bool { return gap.Code == code })
+}
 
 // Cut gives the true length of each list that was cut.
 type Cut struct {
@@ -183,5 +246,7 @@ type Collective struct {
 
 // UnknownQueues returns queues that were not read, with the reason and remedy.
 func UnknownQueues(note string) Queues {
-	return Queues{Coverage: CoverageNone, Note: note}
+	var q Queues
+	q.SetGaps(Gap{Code: GapUnread, Note: note})
+	return q
 }

@@ -213,8 +213,12 @@ func (c Config) Env() []string {
 
 // Launcher returns the words that start a job, up to the number of ranks.
 func (c Config) Launcher() []string {
-	if c.Family == OpenMPI {
-		return []string{c.Tool("mpirun"), "--oversubscribe", "--bind-to", "none"}
+	if c.Family != OpenMPI {
+		return []string{c.Tool("mpiexec")}
 	}
-	return []string{c.Tool("mpiexec")}
+	words := []string{c.Tool("mpirun"), "--oversubscribe", "--bind-to", "none"}
+	if strings.HasPrefix(c.Name, "openmpi-3") { // it ignores OMPI_ALLOW_RUN_AS_ROOT
+		words = append(words, "--allow-run-as-root")
+	}
+	return words
 }

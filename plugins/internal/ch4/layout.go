@@ -1,9 +1,7 @@
 package ch4
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"sync"
 
 	"github.com/pdbg/pdbg/plugins/internal/layout"
@@ -23,48 +21,22 @@ const (
 // fields is where MPICH keeps its objects, and their layout. Vendors' builds
 // export none of it, so all is found by shape, from MPI_COMM_WORLD outwards.
 type fields struct {
+	builtins
 	// These are offsets from the start of the library's data.
-	world, comms, datatypes uint64
-	requests                []uint64
+	comms, datatypes uint64
+	requests         []uint64
 
 	// MPIR_Object_alloc_t
 	allocKind uint64
 
-	// MPIR_Comm. The receive context follows the one for sending.
-	commSize, commName, commContext, contextWidth, commRank, commKind uint64
-	// Up to 4.3 its members are two rank maps; from 5.0, two groups.
-	commMap, commLocalGroup, commRemoteGroup uint64
+	// MPIR_Comm. Up to 4.3 its members are two rank maps; from 5.0, two groups.
+	commKind, commMap, commLocalGroup, commRemoteGroup uint64
 
 	// MPIR_Request
 	requestSize, requestComm uint64
 }
 
 var layouts layout.Cache[fields]
-
-// errNoWorld abandons the walk of a rank that has not made MPI_COMM_WORLD.
-var errNoWorld = errors.New("MPI_COMM_WORLD does not exist")
-
-// findWorld returns the address of MPI_COMM_WORLD, the offset of its name and
-// the size of a communicator. MPI_COMM_SELF comes right after it.
-func (w *walk) findWorld() (world, name, size uint64) {
-	const maxComm = 16 << 10
-	start, length := w.region("MPIR_Comm_builtin")
-	data := w.PeekBytes(start, length)
-	for from := 0; ; {
-		at := bytes.Index(data[from:], []byte("MPI_COMM_WORLD\x00"))
-		if at < 0 {
-			procmem.Fail("%w", errNoWorld)
-		}
-		at += from
-		from = at + 1
-		size := bytes.Index(data[at:min(at+maxComm, len(data))], []byte("MPI_COMM_SELF\x00"))
-		for head := at &^ (word - 1); size > 0 && head >= max(0, at-size); head -= word {
-			if binary.LittleEndian.Uint32(data[head:]) == worldHandle && binary.LittleEndian.Uint32(data[head+size:]) == selfHandle {
-				return start + uint64(head), uint64(at - head), uint64(size)
-			}
-		}
-	}
-}
 
 // region returns a variable's place if the library has its symbol, and
 // otherwise that of all the library's data.
@@ -104,58 +76,32 @@ func (w *walk) locateAs(part, symbol string, is func(addr, value uint64) bool) u
 }
 
 func (w *walk) learn() *layout.Learnt[fields] {
-	var missing error
-	var learnt *layout.Learnt[fields]
-	err := procmem.Try(func() {
-		learnt = layouts.Learn(w.library, func(*fields) {}, layout.Source[fields]{Origin: layout.Shape, Learn: func(f *fields) {
-			missing = procmem.Try(func() { f.world, f.commName, f.commSize = w.findWorld() })
-			if missing != nil {
-				procmem.Fail("%w", missing)
-			}
-			w.commShape(f)
-			w.poolShape(f)
-			f.world -= w.data.Start
-		}})
-	})
-	if missing != nil {
-		err = missing
-	}
-	if err != nil {
-		procmem.Fail("%w", err)
-	}
-	return learnt
+	found := w.findBuiltins()
+	return layouts.Learn(w.library, func(*fields) {}, layout.Source[fields]{Origin: layout.Shape, Learn: func(f *fields) {
+		f.builtins = *found
+		w.commShape(f)
+		w.poolShape(f)
+	}})
 }
 
-// commShape finds a communicator's fields from what MPI_COMM_SELF must hold.
+// commShape finds a communicator's members from what the predefined ones must hold.
 func (w *walk) commShape(f *fields) {
-	world, self := f.world, f.world+f.commSize
-	for f.commContext = word; ; f.commContext += 4 {
-		procmem.Require(f.commContext < f.commName, "MPI_COMM_SELF has its context")
-		if first := w.U32(self + f.commContext); first == selfContext<<16|selfContext {
-			f.contextWidth = 2
-			break
-		} else if first == selfContext && w.U32(self+f.commContext+4) == selfContext {
-			f.contextWidth = 4
-			break
-		}
-	}
-	after := f.commContext + 2*f.contextWidth
-	if w.Int(self+after) == 0 { // 5.0: rank, size, group, kind
-		f.commRank, f.commLocalGroup = after, procmem.AlignUp(after+8, word)
+	world := w.data.Start + f.world
+	self := world + f.commSize
+	rank, size := w.Int(world+f.commRank), w.Int(world+f.commLocalSize)
+	if f.hasGroups {
+		f.commLocalGroup = procmem.AlignUp(f.commLocalSize+4, word)
 		f.commKind, f.commRemoteGroup = f.commLocalGroup+word, f.commName-2*word
-		size := w.Int(world + after + 4)
 		procmem.Require(w.Int(w.Word(self+f.commLocalGroup)+groupSize) == 1 && w.Int(w.Word(world+f.commLocalGroup)+groupSize) == size &&
 			w.Int(world+f.commRemoteGroup-4) == size, "the predefined communicators have their groups")
-	} else { // before: size, rank
-		f.commRank, f.commKind = after+4, f.commName-4
-		rank, size := w.Int(world+f.commRank), w.Int(world+after)
+	} else {
+		f.commKind = f.commName - 4
 		f.commMap = w.MustFind("a communicator's rank map", self, f.commSize-2*mapSize+word, func(at, _ uint64) bool {
 			return w.Int(self+at)/2 == mapOffset && w.Int(self+at+mapLength) == 1 && w.Int(self+at+mapFirst) == rank &&
 				w.Int(world+at)/2 == mapDirect && w.Int(world+at+mapLength) == size && w.Int(self+at+mapSize) == mapNone
 		})
 	}
-	procmem.Require(w.Int(self+f.commRank) == 0 && w.Int(world+f.commKind) == 0 && w.U16(world+f.commContext) == 0,
-		"the predefined communicators are as MPI defines them")
+	procmem.Require(w.Int(world+f.commKind) == 0, "MPI_COMM_WORLD is an intra-communicator")
 }
 
 // poolShape finds the allocators. Each gives its kind of object and their

@@ -3,6 +3,7 @@
 package ch4
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -136,7 +137,10 @@ func (w *walk) onlyShares() bool {
 		w.getenv("MPIR_CVAR_NUM_CLIQUES") == "" && w.getenv("MPIR_CVAR_ODD_EVEN_CLIQUES") == "" // these split a node
 }
 
-func (w *walk) onOneNode() bool { return w.getenv("MPI_LOCALNRANKS") == strconv.Itoa(w.process.Size) }
+// onOneNode reports whether Hydra has put all of MPI_COMM_WORLD on this node.
+func (w *walk) onOneNode() bool {
+	return w.getenv("MPI_LOCALNRANKS") == strconv.Itoa(w.Int(w.data.Start+w.world+w.commLocalSize))
+}
 
 // Read implements msgq.Reader.
 func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
@@ -148,15 +152,13 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 		if s.Phase == snapshot.PhaseInitializing {
 			return
 		}
+		_ = procmem.Try(func() { w.readLifecycle(&s) }) // prepare says why there is no world
+		if s.Phase == snapshot.PhaseFinalized {
+			return
+		}
 		w.prepare()
 		w.ready = true // it is past MPI_Init
-		if s.Phase == "" {
-			s.Phase = snapshot.PhaseInitialized
-			if w.Int(w.data.Start+w.world+references) <= 0 {
-				s.Phase = snapshot.PhaseFinalized
-				return
-			}
-		}
+		s.Phase = cmp.Or(s.Phase, snapshot.PhaseInitialized)
 		w.read(&s, collect.ReadCalls(w.View, threads))
 		read = true
 	})
@@ -194,18 +196,18 @@ func (w *walk) read(s *msgq.State, calls []*collect.Call) {
 	if !w.seesAllTraffic() {
 		if !w.tally.NoUnexpected {
 			w.tally.NoUnexpected = true
-			w.tally.Lacks("messages are matched where pdbg cannot read, so the unexpected ones are unknown; " +
+			w.tally.Lacks(snapshot.GapHiddenMatching, "messages are matched where pdbg cannot read, so the unexpected ones are unknown; "+
 				"`pdbg run --trace` gives the envelopes of sends and receives")
 		}
 		if w.noMessage != nil && w.sharesMemory() {
-			w.tally.Lacks(w.noMessage.Error())
+			w.tally.Lacks(snapshot.GapLayout, w.noMessage.Error())
 		}
 	}
 	if w.hasArrivals() {
-		w.tally.Lacks("messages wait in shared memory, and will show once the rank has taken them")
+		w.tally.Lacks(snapshot.GapBacklog, "messages wait in shared memory, and will show once the rank has taken them")
 	}
 	if w.noUCX != nil {
-		w.tally.Lacks(w.noUCX.Error() + "; install UCX's debug information, or " + collect.TraceRemedy)
+		w.tally.Lacks(snapshot.GapLayout, w.noUCX.Error()+"; install UCX's debug information, or "+collect.TraceRemedy)
 	}
 	w.trace.Merge(w.View, &w.tally, w, calls, false)
 	w.tally.CompleteSends(w.arguments(), calls)

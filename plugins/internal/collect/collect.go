@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/snapshot"
@@ -19,9 +18,6 @@ const (
 	maxInternal   = 10_000
 	maxGroups     = 100
 )
-
-// noteSeparator comes between the gaps in a note.
-const noteSeparator = ". Also, "
 
 // UnknownBytes is the size of an operation that could not be told.
 const UnknownBytes = ^uint64(0)
@@ -91,7 +87,7 @@ type Tally struct {
 	// Trace is nil unless the rank is traced.
 	Trace *snapshot.Trace
 
-	gaps  []string
+	gaps  []snapshot.Gap
 	calls map[int]msgq.CallState
 	comms []*Comm
 	named map[string]bool
@@ -107,9 +103,10 @@ func (t *Tally) Add(op Op) {
 
 // Lacks makes the coverage partial. The note says what is missing and how to
 // get it.
-func (t *Tally) Lacks(note string) {
-	if !slices.Contains(t.gaps, note) {
-		t.gaps = append(t.gaps, note)
+func (t *Tally) Lacks(code snapshot.GapCode, note string) {
+	gap := snapshot.Gap{Code: code, Note: note}
+	if !slices.Contains(t.gaps, gap) {
+		t.gaps = append(t.gaps, gap)
 	}
 }
 
@@ -167,10 +164,7 @@ func (t *Tally) Fill(s *msgq.State) {
 	if t.NoUnexpected {
 		q.Unexpected = nil
 	}
-	q.Coverage, q.Note = snapshot.CoverageComplete, strings.Join(t.gaps, noteSeparator)
-	if q.Note != "" {
-		q.Coverage = snapshot.CoveragePartial
-	}
+	q.SetGaps(t.gaps...)
 	s.Calls = t.calls
 	for _, c := range t.comms {
 		s.Comms = append(s.Comms, c.summary())
@@ -208,15 +202,16 @@ func (t *Tally) export(op *Op) snapshot.Op {
 	switch {
 	case op.Owner != Program:
 	case op.Matched && (op.Comm == nil || op.Tag == snapshot.UnknownTag || op.Peer == Unknown):
-		t.Lacks("a transfer under way no longer keeps its whole envelope; `pdbg run --trace` records it")
+		t.Lacks(snapshot.GapEnvelope, "a transfer under way no longer keeps its whole envelope; `pdbg run --trace` records it")
 	case op.Kind == Send && op.Request != 0:
-		t.Lacks(sentNote)
+		t.Lacks(snapshot.GapSendEnvelope, "the library keeps no envelope for some sends, and no receiver has them "+
+			"among its unexpected messages; `pdbg run --trace` records them")
 	case op.Comm == nil && op.Tag != snapshot.UnknownTag:
-		t.Lacks("an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
+		t.Lacks(snapshot.GapCommunicator, "an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
 	case op.Tag == snapshot.UnknownTag || op.Peer == Unknown:
-		t.Lacks("the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
+		t.Lacks(snapshot.GapEnvelope, "the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
 	case op.Bytes == UnknownBytes:
-		t.Lacks("the library does not keep the size of some messages; `pdbg run --trace` records those of sends and receives")
+		t.Lacks(snapshot.GapEnvelope, "the library does not keep the size of some messages; `pdbg run --trace` records those of sends and receives")
 	}
 	return out
 }

@@ -2,13 +2,9 @@ package collect
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pdbg/pdbg/snapshot"
 )
-
-// sentNote is the gap of sends whose envelope only the receiver has.
-const sentNote = "the library keeps no envelope for some sends, and no receiver has them among its unexpected messages; `pdbg run --trace` records them"
 
 // Join gives each send that lacks its envelope that of the unexpected message
 // which names its request.
@@ -73,16 +69,10 @@ func Join(job *snapshot.Job) {
 			q.Internal = append(q.Internal, message)
 		}
 		q.Sends = sends
-		if !lacking && q.Coverage == snapshot.CoveragePartial {
-			dropNote(q, sentNote)
+		if !lacking && q.HasGap(snapshot.GapSendEnvelope) {
+			q.SetGaps(slices.DeleteFunc(slices.Clone(q.Gaps), func(gap snapshot.Gap) bool {
+				return gap.Code == snapshot.GapSendEnvelope
+			})...)
 		}
-	}
-}
-
-func dropNote(q *snapshot.Queues, note string) {
-	notes := slices.DeleteFunc(strings.Split(q.Note, noteSeparator), func(n string) bool { return n == note })
-	q.Note = strings.Join(notes, noteSeparator)
-	if q.Note == "" {
-		q.Coverage = snapshot.CoverageComplete
 	}
 }

@@ -18,25 +18,24 @@ var ErrUnsupported = errors.New("pdbg has no plug-in for")
 // Unread sets the state's queues to say why they were not read. The error is
 // that of the walk, or nil if the phase allowed none.
 func Unread(s *msgq.State, err error) {
-	var note string
+	var gap snapshot.Gap
 	switch {
 	case s.Phase == snapshot.PhaseBeforeInit:
-		note = "the rank has not called MPI_Init, so it has no queues yet; look again later"
+		gap.Code, gap.Note = snapshot.GapNotInitialized, "the rank has not called MPI_Init, so it has no queues yet; look again later"
 	case s.Phase == snapshot.PhaseInitializing:
-		note = "the rank is in MPI_Init and has no queues yet; look again later"
-	case s.Phase == snapshot.PhaseFinalizing, s.Phase == snapshot.PhaseFinalized:
-		note = "MPI_Finalize has taken the rank's queues down; look before it gets that far"
+		gap.Code, gap.Note = snapshot.GapNotInitialized, "the rank is in MPI_Init and has no queues yet; look again later"
+	case s.Phase == snapshot.PhaseFinalized, s.PastCallbacks:
+		gap.Code, gap.Note = snapshot.GapFinalized, "MPI_Finalize has taken the rank's queues down; look before it gets that far"
 	case errors.Is(err, ErrUnsupported):
-		note = err.Error()
+		gap.Code, gap.Note = snapshot.GapUnsupported, err.Error()
 	case errors.Is(err, layout.ErrUnknown):
-		note = fmt.Sprintf("%v; installing the library's debug information may help", err)
+		gap.Code, gap.Note = snapshot.GapLayout, fmt.Sprintf("%v; installing the library's debug information may help", err)
 	default:
 		s.Torn = true
-		note = fmt.Sprintf("the queues are being changed or are corrupt (%v); look again", err)
+		gap.Code, gap.Note = snapshot.GapTorn, fmt.Sprintf("the queues are being changed or are corrupt (%v); look again", err)
 	}
-	engine := s.Queues.Engine
-	s.Queues = snapshot.UnknownQueues(note)
-	s.Queues.Engine = engine
+	s.Queues = snapshot.Queues{Engine: s.Queues.Engine}
+	s.Queues.SetGaps(gap)
 }
 
 // Doubt checks a reading against the calls: a thread that is blocked in a
@@ -50,8 +49,8 @@ func (t *Tally) Doubt(s *msgq.State, calls []*Call) {
 	for _, c := range calls {
 		if (c.Name == "MPI_Recv" && !have[Receive]) || (c.Name == "MPI_Ssend" && !have[Send]) {
 			s.Torn = true
-			t.Lacks("a thread is in " + c.Name + " but its operation was not found: it is just starting or ending, " +
-				"or pdbg misreads this library; look again, or " + TraceRemedy)
+			t.Lacks(snapshot.GapTorn, "a thread is in "+c.Name+" but its operation was not found: it is just starting or ending, "+
+				"or pdbg misreads this library; look again, or "+TraceRemedy)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
+	"github.com/pdbg/pdbg/snapshot"
 )
 
 const word = procmem.WordSize
@@ -162,14 +163,14 @@ func identify(v *procmem.View, endpoint uint64) (name string, version uint32) {
 func (e *Endpoint) Entries(v *procmem.View, t *collect.Tally) []Entry {
 	if e.provider == nil {
 		t.NoUnexpected = true
-		t.Lacks(fmt.Sprintf("libfabric matches the messages where pdbg cannot read (%v), so the unexpected ones are unknown; "+
+		t.Lacks(snapshot.GapHiddenMatching, fmt.Sprintf("libfabric matches the messages where pdbg cannot read (%v), so the unexpected ones are unknown; "+
 			"`pdbg run --trace` gives the envelopes of sends and receives", e.unread))
 		return nil
 	}
 	var q queues
 	e.provider.entries(v, &q)
 	if q.backlog {
-		t.Lacks("libfabric has stopped taking unexpected messages from a peer, and more may wait in the socket; raise FI_TCP_MAX_SAVED")
+		t.Lacks(snapshot.GapBacklog, "libfabric has stopped taking unexpected messages from a peer, and more may wait in the socket; raise FI_TCP_MAX_SAVED")
 	}
 	return q.list
 }

@@ -65,6 +65,9 @@ const (
 	StateActive   = 2
 )
 
+// The indices of MPI_COMM_WORLD and MPI_COMM_SELF in the table of communicators.
+const worldIndex, selfIndex = 0, 1
+
 // What MPI_COMM_NULL holds in every version.
 const (
 	nullName  = "MPI_COMM_NULL"

@@ -101,10 +101,12 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 			s.MPI += " " + version
 		}
 		s.Phase = w.phase()
+		s.PastCallbacks = w.pastCallbacks(s.Phase)
 		if !hasQueues(s.Phase) {
 			return
 		}
 		s.ThreadLevel, s.Queues.Engine = w.threadLevel(), w.engineName()
+		s.World = w.world()
 		w.prepare()
 		s.Queues.Layout = string(w.engine.Origin())
 		for _, comm := range w.Comms() {
@@ -157,12 +159,18 @@ func hasQueues(phase snapshot.Phase) bool {
 	return phase == snapshot.PhaseInitialized || phase == snapshot.PhaseFinalizing
 }
 
+func (w *Walk) learnLayout() {
+	if w.L == nil {
+		w.L = &w.learn().Layout
+	}
+}
+
 // prepare learns the layouts and opens the engine, once.
 func (w *Walk) prepare() {
 	if w.engine != nil {
 		return
 	}
-	w.L = &w.learn().Layout
+	w.learnLayout()
 	err := procmem.Try(func() {
 		name := w.engineName()
 		open := w.engines[name]
@@ -190,30 +198,8 @@ func (unseen) Progress(*Walk, *procmem.Digest) {}
 
 func (unseen) Collect(w *Walk, _ []*collect.Call) {
 	w.Tally.NoUnexpected = true
-	w.Tally.Lacks("the engine " + w.engineName() + " matches messages where pdbg cannot read, so the unexpected ones, " +
+	w.Tally.Lacks(snapshot.GapHiddenMatching, "the engine "+w.engineName()+" matches messages where pdbg cannot read, so the unexpected ones, "+
 		"buffered sends and the traffic of collectives are unknown; the engines ob1 and ucx show them")
-}
-
-// phases are the values of ompi_mpi_state.
-var phases = []snapshot.Phase{
-	snapshot.PhaseBeforeInit, snapshot.PhaseInitializing, snapshot.PhaseInitialized,
-	snapshot.PhaseFinalizing, snapshot.PhaseFinalizing, snapshot.PhaseFinalized,
-}
-
-func (w *Walk) phase() snapshot.Phase {
-	if w.symbol("ompi_mpi_state") == 0 {
-		procmem.Fail("%w Open MPI before 3.1", collect.ErrUnsupported)
-	}
-	state := w.Int(w.symbol("ompi_mpi_state"))
-	procmem.Require(state >= 0 && state < len(phases), "the library is in a known phase")
-	// A session sets the library up without MPI_Init, and can outlive MPI_Finalize.
-	if sessions := w.symbol("ompi_instance_count"); (state == 0 || state == len(phases)-1) && sessions != 0 && w.Int(sessions) > 0 {
-		if w.Word(w.symbol("ompi_mpi_comm_null")) == 0 {
-			return snapshot.PhaseInitializing
-		}
-		return snapshot.PhaseInitialized
-	}
-	return phases[state]
 }
 
 func (w *Walk) threadLevel() snapshot.ThreadLevel {

@@ -58,6 +58,6 @@ func probeTag(w *openmpi.Walk, c *collect.Call, values []uint64, mask uint64) (e
 }
 
 func onOneNode(w *openmpi.Walk) bool {
-	p := w.Process
-	return p.Getenv != nil && p.Getenv("OMPI_COMM_WORLD_LOCAL_SIZE") == strconv.Itoa(p.Size)
+	p, world := w.Process, w.CommByIndex(0)
+	return p.Getenv != nil && world != nil && p.Getenv("OMPI_COMM_WORLD_LOCAL_SIZE") == strconv.Itoa(len(world.Local.Members))
 }

@@ -75,8 +75,13 @@ func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []m
 	s.Phase = cmp.Or(s.Phase, h.phase())
 	var t collect.Tally
 	m := newMerger(newReading(v, h, &t, nil), true)
+	s.World = cmp.Or(s.World, m.world())
 	switch {
 	case h.phase() == snapshot.PhaseFinalized:
+		if s.Phase == snapshot.PhaseFinalized {
+			s.PastCallbacks = true
+			collect.Unread(&s, nil)
+		}
 		s.Queues.Trace = &snapshot.Trace{Collectives: m.lastCollectives(nil), Ledger: m.ledger()}
 		return s
 	// An engine that is only starting or ending has IDs of its own for communicators.
@@ -84,10 +89,10 @@ func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []m
 		return s
 	}
 	t.NoUnexpected = true
-	t.Lacks("only the trace could be read, so unexpected messages, buffered sends and the traffic of collectives are unknown, " +
+	t.Lacks(snapshot.GapTraceOnly, "only the trace could be read, so unexpected messages, buffered sends and the traffic of collectives are unknown, "+
 		"and a request is listed until a wait or a test ends it")
-	if !strings.Contains(s.Queues.Note, "--trace") {
-		t.Lacks(s.Queues.Note)
+	for _, gap := range s.Queues.Gaps {
+		t.Lacks(gap.Code, gap.Note)
 	}
 	s.CommCount = 0
 	for _, o := range m.objects {

@@ -19,7 +19,7 @@ func (r Record) Merge(v *procmem.View, t *collect.Tally, lib interface {
 	h := r.header(v)
 	if h == nil {
 		if r != 0 {
-			t.Lacks(otherVersion)
+			t.Lacks(snapshot.GapTraceLost, otherVersion)
 		}
 		t.Await(lib, calls)
 		return
@@ -125,7 +125,7 @@ func (m *merger) hideParts() {
 	if !m.partitioned {
 		return
 	}
-	m.tally.Lacks("the library does not say how far a partitioned transfer has got")
+	m.tally.Lacks(snapshot.GapPartitioned, "the library does not say how far a partitioned transfer has got")
 	for i := range m.tally.Ops {
 		if op := &m.tally.Ops[i]; op.Persistent && op.Site == 0 && op.Mode != snapshot.ModeBuffered {
 			op.Owner = collect.Background

@@ -28,6 +28,23 @@ func (r *reading) readObjects() {
 	}
 }
 
+// world returns the rank's place in MPI_COMM_WORLD, or nil if that is not recorded yet.
+func (r *reading) world() *snapshot.World {
+	for _, o := range r.objects {
+		if o.Node.Part != sortComm || o.Identity != 0 {
+			continue
+		}
+		world := &snapshot.World{Rank: int(r.Rank)}
+		for _, members := range r.readRuns(o.Local) {
+			world.Size += int(members.Length)
+		}
+		if world.Size > 0 {
+			return world
+		}
+	}
+	return nil
+}
+
 // object returns what a handle stood for when a call was made, or nil.
 func (r *reading) object(sort, handle uint64, c *call) *known {
 	o := r.objects[node{Handle: handle, Part: sort}]

@@ -75,7 +75,7 @@ func newReading(v *procmem.View, h *header, t *collect.Tally, lib Handles) *read
 	r := &reading{View: v, header: h, tally: t, lib: lib, now: time.Now().UnixMilli(), names: map[uint64]string{}}
 	r.readObjects()
 	if h.Dropped != 0 {
-		t.Lacks("the tracing library ran out of room, so some operations have no line or are missing")
+		t.Lacks(snapshot.GapTraceLost, "the tracing library ran out of room, so some operations have no line or are missing")
 	}
 	return r
 }
