@@ -11,6 +11,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -64,7 +65,7 @@ func readCore(path string, options Options) (snapshot.Job, error) {
 	defer p.Close()
 	id, rank, size, launched := find.Identify(p.Environ())
 	if !launched {
-		if capture.Library(p) == nil {
+		if len(commlib.Inspect(p.Modules()).Loaded) == 0 {
 			return snapshot.Job{}, errors.Join(fmt.Errorf("%s is not the core of an MPI rank", path), p.Incomplete())
 		}
 		id = fmt.Sprintf("singleton-%d", p.PID)

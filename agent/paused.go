@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -34,7 +34,7 @@ func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
 		}
 		r := &job.Ranks[reply.Rank]
 		useTracerStack(job, r, reply)
-		if !wording.Unread(r) {
+		if !commlib.Unread(r) {
 			r.Error = "" // that it has another tracer is no news
 		}
 		if r.State == snapshot.StateStopped && reply.State == control.Running {

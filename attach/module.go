@@ -147,6 +147,16 @@ func (m *Module) Symbol(name string) (addr, size uint64, ok bool) {
 	return s.Addr + m.bias, s.Size, true
 }
 
+// Exports reports whether other modules can link to a symbol of this one.
+func (m *Module) Exports(name string) bool { return m.file.Exports(name) }
+
+// Dependencies returns the name by which other modules ask the loader for this
+// one, and the names that this one asks for.
+func (m *Module) Dependencies() (soname string, needed []string) {
+	d := m.file.Dependencies()
+	return d.SOName, d.Needed
+}
+
 // DWARF returns the module's debug information, or nil.
 func (m *Module) DWARF() *dwarf.Data { return m.file.DWARF() }
 

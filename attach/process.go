@@ -53,7 +53,9 @@ type Thread struct {
 	State snapshot.State
 	// Syscall is the system call that the thread sleeps in, if known.
 	Syscall string
-	CPU     time.Duration
+	// Wait is as in snapshot.Thread.
+	Wait snapshot.ThreadWait
+	CPU  time.Duration
 	// Frames are innermost first.
 	Frames []Frame
 	// Script holds the frames of an interpreter on this thread, likewise.
@@ -63,7 +65,8 @@ type Thread struct {
 	// Err says why the stack is missing or cut short.
 	Err error
 
-	regs registers
+	regs  registers
+	futex *futexSleep
 }
 
 // Open prepares to look at a live process. It does not stop it.
@@ -107,7 +110,7 @@ func (p *Process) Refresh() (changed bool, err error) {
 	p.maps = nil
 	for _, m := range maps {
 		if m.Writable {
-			p.maps = append(p.maps, procfs.Mapping{Start: m.Start, End: m.End, Writable: true})
+			p.maps = append(p.maps, procfs.Mapping{Start: m.Start, End: m.End, Writable: true, Shared: m.Shared})
 		}
 	}
 	if slices.Equal(before, p.modules) {
@@ -147,7 +150,9 @@ func (p *Process) Look(visit func(*View)) (*View, error) {
 	scripts := p.scriptReader()
 	inspect := func() {
 		for i := range view.Threads {
-			p.unwind(&view.Threads[i], view.Memory)
+			t := &view.Threads[i]
+			p.unwind(t, view.Memory)
+			t.Wait = p.waitOf(t, view.Memory)
 		}
 		scripts(view)
 		visit(view)

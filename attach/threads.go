@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -112,6 +114,9 @@ func (t *survey) readSleep(pid int) {
 	pc, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64)
 	call := syscallByNumber(number)
 	t.Syscall = call.name
+	if number == unix.SYS_FUTEX {
+		t.futex = untimedFutex(fields[1:], sp)
+	}
 	t.regs.set(regSP, sp)
 	t.regs.set(regPC, pc)
 	t.undisturbed = t.State == snapshot.StateIO || (t.State == snapshot.StateSleeping && call.onStop != resumes)

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -49,8 +49,8 @@ type rankState struct {
 // wait is one thread that waits in MPI.
 type wait struct {
 	*snapshot.Thread
-	mpicall.Awaited
-	class mpicall.Class
+	commlib.Awaited
+	class commlib.Class
 }
 
 // analysis is the diagnosis of one job.
@@ -99,13 +99,13 @@ func assess(earlier, latest *snapshot.Snapshot, job *snapshot.Job) *analysis {
 func (a *analysis) assessRank(rank int, spare []wait) {
 	r := &a.ranks[rank]
 	r.Rank = &a.job.Ranks[rank]
-	callers := mpicall.Callers(r.Rank)
+	callers := commlib.Callers(r.Rank)
 	if a.before == nil {
 		a.cast(r, callers)
 		return
 	}
 	was := &a.before.job.Ranks[rank]
-	callersBefore := mpicall.Callers(was)
+	callersBefore := commlib.Callers(was)
 	r.moved = moved(was, r.Rank, callersBefore, callers)
 	if !r.moved && !slices.ContainsFunc(callers, waitsInMPI) && slices.ContainsFunc(callersBefore, polls) {
 		callers = callersBefore // caught between two polls
@@ -116,13 +116,13 @@ func (a *analysis) assessRank(rank int, spare []wait) {
 	}
 }
 
-func classOf(t *snapshot.Thread) mpicall.Class { return mpicall.ClassOf(t.Call.Name) }
+func classOf(t *snapshot.Thread) commlib.Class { return commlib.ClassOf(t.Call.Name) }
 func polls(t *snapshot.Thread) bool            { return classOf(t).Polls() }
 func waitsInMPI(t *snapshot.Thread) bool       { return classOf(t).Blocks() || polls(t) }
 
 // moved reports whether a rank made MPI progress between two looks.
 func moved(was, is *snapshot.Rank, callersBefore, callers []*snapshot.Thread) bool {
-	if wording.Unread(was) || wording.Unread(is) {
+	if commlib.Unread(was) || commlib.Unread(is) {
 		return false
 	}
 	if gone := is.State == snapshot.StateExited; gone || was.State == snapshot.StateExited {
@@ -156,15 +156,15 @@ func (a *analysis) cast(r *rankState, callers []*snapshot.Thread) {
 	case r.State == snapshot.StateExited, r.Phase == snapshot.PhaseFinalized && len(callers) == 0:
 		r.role = left
 		return
-	case wording.Unread(r.Rank):
+	case commlib.Unread(r.Rank):
 		r.role = unseen
 		return
 	}
 	for _, t := range callers {
-		w := wait{Thread: t, Awaited: mpicall.AwaitedBy(&r.Queues, t), class: classOf(t)}
+		w := wait{Thread: t, Awaited: commlib.AwaitedBy(&r.Queues, t), class: classOf(t)}
 		// Start-up and shut-down wait by reading from the launcher's socket.
-		inIO := wording.InIO(t) && w.class != mpicall.Init && w.class != mpicall.Finalize
-		nothingToTest := w.class == mpicall.Test && w.Len() == 0 && r.Queues.Coverage == snapshot.CoverageComplete
+		inIO := commlib.InIO(t) && w.class != commlib.Init && w.class != commlib.Finalize
+		nothingToTest := (w.class == commlib.Test || w.class == commlib.TestAny) && w.Len() == 0 && r.Queues.Coverage == snapshot.CoverageComplete
 		if !waitsInMPI(t) || t.Call.Callback || inIO || nothingToTest || r.State == snapshot.StateStopped {
 			r.worker = t
 			continue
@@ -176,7 +176,7 @@ func (a *analysis) cast(r *rankState, callers []*snapshot.Thread) {
 		if r.worker == nil && len(r.Threads) > 0 {
 			r.worker = &r.Threads[0]
 		}
-	case r.waits[0].class == mpicall.Finalize:
+	case r.waits[0].class == commlib.Finalize:
 		r.role, r.waits, r.worker = finalizing, r.waits[:1], nil
 	default:
 		r.role = waiting
@@ -193,9 +193,9 @@ func waitDoubt(r *rankState) string {
 		switch {
 		case w.class.Polls():
 			return "a loop on " + w.Call.Name + " may give up or do other work"
-		case w.class == mpicall.OneSided:
+		case w.class == commlib.OneSided:
 			return "one-sided traffic moves no counter that pdbg can see"
-		case w.class == mpicall.Init:
+		case w.class == commlib.Init:
 			return "" // has no queues yet
 		}
 	}
@@ -230,7 +230,7 @@ func (a *analysis) checkSteady(r *rankState, before rankState, callersBefore []*
 		then := before.waits[i].Thread
 		ran := time.Duration(w.CPUMicros-then.CPUMicros) * time.Microsecond
 		// Start-up and shut-down doze between polls, and so use little time.
-		dozes := (w.class == mpicall.Init || w.class == mpicall.Finalize) && (ran > 0 || then.State == snapshot.StateSleeping)
+		dozes := (w.class == commlib.Init || w.class == commlib.Finalize) && (ran > 0 || then.State == snapshot.StateSleeping)
 		slept := (w.State == snapshot.StateSleeping || dozes) && a.elapsed >= enoughSleep
 		if ran < enoughCPU && !slept {
 			r.starved, r.doubt = true, "too little processor time between the looks to make progress"

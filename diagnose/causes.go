@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -219,7 +219,7 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 }
 
 func (a *analysis) collectiveName(key collectiveKey) string {
-	if key.comm == "" || strings.HasPrefix(key.name, "MPI_Win_") || strings.HasPrefix(key.name, "MPI_File_") {
+	if key.comm == "" || commlib.CallOf(key.name).OnHiddenComm() {
 		return key.name
 	}
 	return key.name + " on " + a.job.CommName(key.comm, "")
@@ -258,7 +258,7 @@ func (a *analysis) stalledTransfer(nodes []node) snapshot.Finding {
 }
 
 // hasClass reports whether one of the ranks waits in a call of the class.
-func (a *analysis) hasClass(ranks snapshot.RankSet, class mpicall.Class) bool {
+func (a *analysis) hasClass(ranks snapshot.RankSet, class commlib.Class) bool {
 	for rank := range ranks.All() {
 		if slices.ContainsFunc(a.ranks[rank].waits, func(w wait) bool { return w.class == class }) {
 			return true

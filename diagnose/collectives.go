@@ -4,8 +4,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/wording"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -37,7 +36,7 @@ func (a *analysis) findCollectives() {
 	var inTurn []*collective
 	for rank := range a.ranks {
 		r := &a.ranks[rank]
-		for _, t := range mpicall.Callers(r.Rank) {
+		for _, t := range commlib.Callers(r.Rank) {
 			if !classOf(t).IsCollective() {
 				continue
 			}
@@ -65,11 +64,11 @@ func (a *analysis) findCollectives() {
 
 // seenInProgressLoop reports whether a thread was visibly waiting at either look.
 func (a *analysis) seenInProgressLoop(rank int, t *snapshot.Thread) bool {
-	if inProgressLoop(a.job.Frames(t)) {
+	if commlib.InWaitLoop(a.job.Frames(t)) {
 		return true
 	}
 	return a.before != nil && slices.ContainsFunc(a.before.job.Ranks[rank].Threads, func(then snapshot.Thread) bool {
-		return then.ID == t.ID && inProgressLoop(a.before.job.Frames(&then))
+		return then.ID == t.ID && commlib.InWaitLoop(a.before.job.Frames(&then))
 	})
 }
 
@@ -102,7 +101,7 @@ func (a *analysis) findAbsent(g *collective) {
 		perhapsInside = perhapsInside || mayBeIn(r.Rank, g.name) || (a.before != nil && mayBeIn(&a.before.job.Ranks[rank], g.name))
 		uncounted = uncounted || slices.ContainsFunc(r.waits, func(w wait) bool { return w.class.IsCollective() && w.Len() == 0 })
 	}
-	sound := certain && !perhapsInside && len(g.busy) == 0 && mpicall.ClassOf(g.name) == mpicall.Synchronizing
+	sound := certain && !perhapsInside && len(g.busy) == 0 && commlib.ClassOf(g.name) == commlib.Synchronizing
 	if !sound && !g.uncounted {
 		return
 	}
@@ -123,7 +122,7 @@ func (a *analysis) findAbsent(g *collective) {
 }
 
 func mayBeIn(r *snapshot.Rank, function string) bool {
-	return wording.Unread(r) || slices.ContainsFunc(mpicall.Callers(r), func(t *snapshot.Thread) bool { return t.Call.Name == function })
+	return commlib.Unread(r) || slices.ContainsFunc(commlib.Callers(r), func(t *snapshot.Thread) bool { return t.Call.Name == function })
 }
 
 // collectiveNode returns the node that releases a rank from a blocking collective.

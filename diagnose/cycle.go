@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -119,7 +119,7 @@ func (a *analysis) cycleAdvice(ranks snapshot.RankSet) string {
 	}
 	const reorder = "Post the receives first (MPI_Irecv), or use MPI_Sendrecv."
 	switch {
-	case a.hasClass(ranks, mpicall.OneSided):
+	case a.hasClass(ranks, commlib.OneSided):
 		return "Check that every lock is released, and every epoch opened and closed on both sides, before these calls."
 	case others > 0:
 		return "Compare the calls above: one of these ranks must do its part before it waits."

@@ -10,7 +10,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -119,7 +119,7 @@ func SameProof(a, b *snapshot.Snapshot) bool {
 				return false
 			}
 			was, is := &before.Ranks[rank], &after.Ranks[rank]
-			if moved(was, is, mpicall.Callers(was), mpicall.Callers(is)) {
+			if moved(was, is, commlib.Callers(was), commlib.Callers(is)) {
 				return false
 			}
 		}

@@ -3,7 +3,7 @@ package diagnose
 import (
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -71,7 +71,7 @@ func (a *analysis) describe(rank int, absent map[*collective]string) snapshot.Ev
 		if !whole {
 			e.Details = append(e.Details, a.job.Requests(&w.Awaited, mostRequests)...)
 		}
-		if purpose := mpicall.Purpose(w.Call.Name); purpose != "" {
+		if purpose := wording.Purpose(w.Call.Name); purpose != "" {
 			e.Details = append(e.Details, "waits "+purpose)
 		}
 		if g := a.collectives[collectiveKey{w.Call.Name, w.Call.CommID}]; g != nil {
@@ -91,7 +91,7 @@ func (a *analysis) wordAbsent(g *collective) string {
 	switch {
 	case absent.IsZero() || a.job.Comm(g.comm) == nil:
 		return ""
-	case mpicall.ClassOf(g.name) == mpicall.Synchronizing && g.absent != nil && len(g.busy) == 0:
+	case commlib.ClassOf(g.name) == commlib.Synchronizing && g.absent != nil && len(g.busy) == 0:
 		return "never came: " + wording.Ranks(absent)
 	}
 	return "not in it: " + wording.Ranks(absent)

@@ -2,7 +2,7 @@ package diagnose
 
 import (
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -150,11 +150,11 @@ func (a *analysis) doubtTransfers() {
 // waitNode returns the node that releases one thread's call.
 func (a *analysis) waitNode(rank int, w *wait) node {
 	switch {
-	case w.class == mpicall.Init:
+	case w.class == commlib.Init:
 		return a.through(rank, w, a.startUpWait())
-	case w.class == mpicall.Finalize:
+	case w.class == commlib.Finalize:
 		return a.through(rank, w, a.shutDownWait())
-	case w.class == mpicall.Dynamic:
+	case w.class == commlib.Dynamic:
 		return a.outside
 	case w.class.IsCollective():
 		return a.collectiveNode(rank, w)
@@ -174,7 +174,7 @@ func (a *analysis) through(rank int, w *wait, s *sharedWait) node {
 func (a *analysis) guessNode(rank int, w *wait) node {
 	info := nodeInfo{rank: rank, guess: true, doubt: "what " + w.Call.Name + " waits for could not be read"}
 	// With all queues read, a single look has probably met a call on its way out.
-	info.free = a.before == nil && w.class != mpicall.OneSided && a.ranks[rank].Queues.Coverage == snapshot.CoverageComplete
+	info.free = a.before == nil && w.class != commlib.OneSided && a.ranks[rank].Queues.Coverage == snapshot.CoverageComplete
 	return a.add(info, waitgraph.Any, a.through(rank, w, a.anyMemberOf(w.Call.CommID)))
 }
 

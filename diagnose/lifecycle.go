@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-func starting(r *rankState) bool { return r.role == waiting && r.waits[0].class == mpicall.Init }
+func starting(r *rankState) bool { return r.role == waiting && r.waits[0].class == commlib.Init }
 
 // started reports whether a rank is known to be through start-up.
 func started(r *rankState) bool {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/wording"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -21,7 +21,7 @@ func (a *analysis) checkThreads(r *rankState) {
 			continue
 		}
 		r.doubt = "another thread could still call MPI"
-		atWork := t.State == snapshot.StateRunning || wording.InTimedSleep(t) || wording.InIO(t)
+		atWork := t.State == snapshot.StateRunning || commlib.InTimedSleep(t) || commlib.InIO(t)
 		if atWork && r.worker == nil && r.ThreadLevel != snapshot.ThreadSingle {
 			r.worker = t
 		}
@@ -61,21 +61,25 @@ const (
 	joining               // waits for other threads of its rank
 )
 
+func hasModule(f snapshot.Frame, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(f.Module, p) })
+}
+
 func kindOf(frames []snapshot.Frame) stackKind {
 	inner := slices.IndexFunc(frames, func(f snapshot.Frame) bool {
-		return f.Origin == snapshot.OriginProgram && !wording.HasModule(f, openMP...) && !wording.HasModule(f, workerPools...)
+		return f.Origin == snapshot.OriginProgram && !hasModule(f, openMP...) && !hasModule(f, workerPools...)
 	})
 	if inner < 0 {
 		// An interpreter's frames may stand for Python code that could not be read.
-		if slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return wording.HasModule(f, "python", "libpython") }) {
+		if slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return hasModule(f, "python", "libpython") }) {
 			return inProgram
 		}
 		// The C library's own threads run timers and I/O, and then the program's
 		// code. So does an OpenMP worker that is anywhere but in its run-time.
 		owned := func(f snapshot.Frame) bool {
-			return f.Origin == snapshot.OriginMPI || wording.HasModule(f, workerPools...)
+			return f.Origin == snapshot.OriginMPI || hasModule(f, workerPools...)
 		}
-		if !slices.ContainsFunc(frames, owned) && (len(frames) == 0 || !wording.HasModule(frames[0], openMP...)) {
+		if !slices.ContainsFunc(frames, owned) && (len(frames) == 0 || !hasModule(frames[0], openMP...)) {
 			return inProgram
 		}
 		return libraryOnly
@@ -86,24 +90,9 @@ func kindOf(frames []snapshot.Frame) stackKind {
 	callee := frames[inner-1]
 	// libgomp's barriers end in a jump to a function without a symbol. So do
 	// its locks, but those are not held by a thread that is idle.
-	if (callee.Function == "" && wording.HasModule(callee, openMP...)) ||
+	if (callee.Function == "" && hasModule(callee, openMP...)) ||
 		slices.ContainsFunc(joins, func(name string) bool { return strings.HasPrefix(callee.Function, name) }) {
 		return joining
 	}
 	return inProgram
-}
-
-// progressLoops are functions that a library runs only while it waits.
-var progressLoops = []string{
-	"opal_progress", "ompi_request_default_wait", "ompi_sync_wait_mt", "ucp_worker_progress",
-	"MPIDI_progress_test", "MPID_Progress_wait", "MPIR_Wait", "MPIC_Wait", "sched_yield", "pthread_barrier_wait",
-}
-
-// inProgressLoop reports whether a stack shows the library waiting, as
-// opposed to copying or reducing data.
-func inProgressLoop(frames []snapshot.Frame) bool {
-	return slices.ContainsFunc(frames, func(f snapshot.Frame) bool {
-		name := strings.TrimPrefix(f.Function, "__")
-		return slices.ContainsFunc(progressLoops, func(loop string) bool { return strings.HasPrefix(name, loop) })
-	})
 }

@@ -24,6 +24,7 @@ type EarlierRank struct {
 	ProgressWraps bool         `json:"progress_wraps,omitempty"`
 	Undelivered   *Undelivered `json:"undelivered,omitempty"`
 	Signals       *Signals     `json:"signals,omitempty"`
-	// Queues is absent if they were the same as at the last look.
+	// Queues is absent if they were the same as at the last look, or if Progress
+	// was not. They have no trace.
 	Queues *Queues `json:"queues,omitempty"`
 }

@@ -100,11 +100,12 @@ type World struct {
 // Signals says what could run a signal handler in a rank.
 type Signals struct {
 	// Caught are the signals that have a handler, such as SIGALRM or SIGRT3,
-	// with spaces between them.
+	// with spaces between them. Those of faults are left out.
 	Caught string `json:"caught"`
 	// Timed are those of them that a timer made by timer_create sends.
 	Timed string `json:"timed,omitempty"`
-	// Children is the number of the rank's child processes.
+	// Children is the number of the rank's child processes. They are counted
+	// only if it catches SIGCHLD, SIGUSR1 or SIGUSR2.
 	Children int `json:"children,omitempty"`
 }
 
@@ -202,6 +203,9 @@ type Frame struct {
 	Inlined bool `json:"inlined,omitempty"`
 	// Signal is set on the frame that returns from a signal handler.
 	Signal bool `json:"signal,omitempty"`
+	// Unexplained is set on a frame inside a call that the library is not known
+	// to have called itself. It may be all that is left of a callback.
+	Unexplained bool `json:"unexplained,omitempty"`
 }
 
 // MemorySample is a rank's memory use at one time, in bytes.

@@ -12,8 +12,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/internal/base/usercache"
-	"github.com/pdbg/pdbg/internal/mpicall"
-	"github.com/pdbg/pdbg/internal/wording"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -121,8 +120,8 @@ func heldRanks(job *snapshot.Job) (held snapshot.RankSet, starting bool) {
 		}):
 			ranks = append(ranks, i)
 		case r.State == snapshot.StateExited:
-		case wording.Unread(r), r.Phase == snapshot.PhaseBeforeInit, r.Phase == snapshot.PhaseInitializing,
-			r.Call != nil && mpicall.ClassOf(r.Call.Name) == mpicall.Init:
+		case commlib.Unread(r), r.Phase == snapshot.PhaseBeforeInit, r.Phase == snapshot.PhaseInitializing,
+			r.Call != nil && commlib.ClassOf(r.Call.Name) == commlib.Init:
 			starting = true
 		}
 	}

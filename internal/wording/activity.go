@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -27,29 +28,6 @@ func (j *Job) ProgramFrame(t *snapshot.Thread) snapshot.Frame {
 	return found
 }
 
-var (
-	gpuLibraries = []string{"libcuda", "libamdhip", "libhsa-runtime", "libze_", "libOpenCL", "libnccl", "librccl"}
-	sleepCalls   = strings.Fields("nanosleep clock_nanosleep pause restart_syscall rt_sigsuspend rt_sigtimedwait")
-	ioCalls      = strings.Fields(`read write readv writev pread64 pwrite64 preadv pwritev open openat close fsync
-		fdatasync fcntl flock stat newfstatat statx io_getevents io_uring_enter recvfrom recvmsg sendto sendmsg
-		accept accept4 connect`)
-)
-
-// InIO reports whether a thread is held up in a file or socket operation.
-func InIO(t *snapshot.Thread) bool {
-	return t.State == snapshot.StateIO || (t.State == snapshot.StateSleeping && slices.Contains(ioCalls, t.Syscall))
-}
-
-// InTimedSleep reports whether a thread sleeps until a time or a signal.
-func InTimedSleep(t *snapshot.Thread) bool {
-	return t.State == snapshot.StateSleeping && slices.Contains(sleepCalls, t.Syscall)
-}
-
-// HasModule reports whether a frame's module starts with one of the prefixes.
-func HasModule(f snapshot.Frame, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(f.Module, p) })
-}
-
 // Activity says what a thread that does not wait in MPI is doing, in words
 // that can follow "is": "computing", "waiting for I/O (read)".
 func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
@@ -58,21 +36,21 @@ func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
 		return exited(r.Exit)
 	case r.State == snapshot.StateStopped:
 		return "stopped"
-	case Unread(r):
+	case commlib.Unread(r):
 		return "not read"
-	case slices.ContainsFunc(j.Frames(t), func(f snapshot.Frame) bool { return HasModule(f, gpuLibraries...) }):
+	case slices.ContainsFunc(j.Frames(t), func(f snapshot.Frame) bool { return commlib.UsesGPU(f.Module) }):
 		return "waiting for a GPU"
 	}
 	text := "computing"
 	switch {
-	case InIO(t):
+	case commlib.InIO(t):
 		text = "waiting for I/O"
 	case t.State == snapshot.StateSleeping && t.Syscall == "futex":
 		text = "sleeping on a lock or another thread"
 	case t.State == snapshot.StateSleeping:
 		text = "sleeping"
 	}
-	if t.State != snapshot.StateRunning && t.Syscall != "" && t.Syscall != "futex" && !InTimedSleep(t) {
+	if t.State != snapshot.StateRunning && t.Syscall != "" && t.Syscall != "futex" && !commlib.InTimedSleep(t) {
 		text += " (" + t.Syscall + ")"
 	}
 	switch {
@@ -88,14 +66,6 @@ func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
 	return text
 }
 
-// Unread reports whether nothing is known of what a live rank does.
-func Unread(r *snapshot.Rank) bool {
-	if r.State == snapshot.StateExited || r.Call != nil {
-		return false
-	}
-	return r.State == snapshot.StateUnreadable || len(r.Threads) == 0 || r.Threads[0].Stack < 0
-}
-
 func exited(e *snapshot.Exit) string {
 	switch {
 	case e == nil:
@@ -104,4 +74,23 @@ func exited(e *snapshot.Exit) string {
 		return "gone (" + e.Signal + ")"
 	}
 	return fmt.Sprintf("gone (exit status %d)", e.Code)
+}
+
+// Purpose says what a one-sided synchronisation waits for; it is empty for
+// other functions.
+func Purpose(name string) string {
+	switch name {
+	case "MPI_Win_lock", "MPI_Win_lock_all":
+		return "for a window lock that another rank holds, or for the target to enter MPI"
+	case "MPI_Win_start":
+		return "for its targets to call MPI_Win_post"
+	case "MPI_Win_complete":
+		return "for its targets to call MPI_Win_post and take its transfers"
+	case "MPI_Win_wait":
+		return "for its origins to call MPI_Win_complete"
+	}
+	if commlib.ClassOf(name) == commlib.OneSided {
+		return "for its one-sided transfers to complete at the target"
+	}
+	return ""
 }

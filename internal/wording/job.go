@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -120,17 +119,17 @@ func (j *Job) Collective(c *snapshot.Collective) string {
 // Call writes a thread's call with the arguments that are known, such as
 // "MPI_Recv(source=3, tag=14, MPI_COMM_WORLD)". It also reports whether those
 // say all that the call waits on.
-func (j *Job) Call(call *snapshot.Call, a *mpicall.Awaited) (text string, whole bool) {
-	class := mpicall.ClassOf(call.Name)
+func (j *Job) Call(call *snapshot.Call, a *commlib.Awaited) (text string, whole bool) {
+	class := commlib.ClassOf(call.Name)
 	switch {
-	case class == mpicall.Send && len(a.Sends) == 1:
+	case (class == commlib.Send || class == commlib.Drain) && len(a.Sends) == 1:
 		return j.arguments(call, "dest", a.Sends[0]), true
-	case class == mpicall.Receive && len(a.Receives) == 1:
+	case class == commlib.Receive && len(a.Receives) == 1:
 		return j.arguments(call, "source", a.Receives[0]), true
 	case len(a.Probes) == 1:
 		return j.arguments(call, "source", a.Probes[0]), true
-	case call.CommID != "" && (class.IsCollective() || class == mpicall.OneSided):
-		if strings.HasPrefix(call.Name, "MPI_Win_") || strings.HasPrefix(call.Name, "MPI_File_") {
+	case call.CommID != "" && (class.IsCollective() || class == commlib.OneSided):
+		if commlib.CallOf(call.Name).OnHiddenComm() {
 			if c := j.comms[call.CommID]; c != nil { // the library's own: its name would mean nothing
 				return call.Name + " among " + Ranks(c.Members) + ordinal(call.Number), true
 			}
@@ -150,7 +149,7 @@ func (j *Job) arguments(call *snapshot.Call, role string, op *snapshot.Op) strin
 }
 
 // Requests lists, in at most limit lines and one more, what a call waits on.
-func (j *Job) Requests(a *mpicall.Awaited, limit int) []string {
+func (j *Job) Requests(a *commlib.Awaited, limit int) []string {
 	var lines []string
 	add := func(what string, ops []*snapshot.Op, list snapshot.List) {
 		for _, op := range ops[:min(len(ops), limit-len(lines))] {
@@ -179,7 +178,7 @@ func (j *Job) Thread(r *snapshot.Rank, t *snapshot.Thread) snapshot.Evidence {
 		f := j.ProgramFrame(t)
 		return snapshot.Evidence{Text: j.Activity(r, t), File: f.File, Line: f.Line, Function: f.Function}
 	}
-	a := mpicall.AwaitedBy(&r.Queues, t)
+	a := commlib.AwaitedBy(&r.Queues, t)
 	e := snapshot.Evidence{File: t.Call.File, Line: t.Call.Line, Function: t.Call.Function}
 	e.Text, _ = j.Call(t.Call, &a)
 	if r.State == snapshot.StateStopped {
@@ -190,7 +189,7 @@ func (j *Job) Thread(r *snapshot.Rank, t *snapshot.Thread) snapshot.Evidence {
 
 // Rank says what a rank is doing and where: its first call, else its main thread.
 func (j *Job) Rank(r *snapshot.Rank) snapshot.Evidence {
-	if callers := mpicall.Callers(r); len(callers) > 0 {
+	if callers := commlib.Callers(r); len(callers) > 0 {
 		return j.Thread(r, callers[0])
 	}
 	if len(r.Threads) > 0 {

@@ -3,9 +3,9 @@ package wording
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -94,7 +94,7 @@ func (j *Job) Event(e *snapshot.Event) string {
 		return e.Call + " " + j.Op(e.Receive, snapshot.ListReceives)
 	}
 	comm := j.CommName(e.CommID, e.Comm)
-	if strings.HasPrefix(e.Call, "MPI_Win_") && !strings.HasPrefix(e.Call, "MPI_Win_create") && !strings.HasPrefix(e.Call, "MPI_Win_allocate") {
+	if call := commlib.CallOf(e.Call); call.Object == commlib.Window && !call.MakesComm {
 		comm = window(e.Comm, e.CommID)
 	}
 	return j.collective(e.Call, around("", Data(e.Count, e.Datatype), ", ")+comm, e.Root, e.Number)

@@ -3,22 +3,23 @@ package capture
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// describe names a thread's frames and places its MPI call in the source.
+// describe names a thread's frames and places its call in the source.
 // Debug information is read for the program's frames, and for the libraries'
 // if libraryLines is set.
-func describe(t *attach.Thread, s *stack, libraryLines bool) (frames []snapshot.Frame, call *snapshot.Call) {
+func describe(t *attach.Thread, s *commlib.Stack, libraryLines bool) (frames []snapshot.Frame, call *snapshot.Call) {
 	caller, scripted := -1, false
-	for i := range s.frames {
-		f, whose := &s.frames[i], s.origins[i]
-		if s.call != "" && i == s.caller {
-			if !s.entered {
-				frames = append(frames, snapshot.Frame{Function: s.call, Module: frames[len(frames)-1].Module, Origin: snapshot.OriginMPI})
+	for i, sorted := range s.Frames {
+		f, whose := unwound(sorted), sorted.Origin
+		if s.Call != "" && i == s.Caller {
+			if !s.Entered {
+				callee := frames[len(frames)-1]
+				frames = append(frames, snapshot.Frame{Function: s.Call, Module: callee.Module, Origin: callee.Origin})
 			}
 			caller = len(frames)
 		}
@@ -27,24 +28,21 @@ func describe(t *attach.Thread, s *stack, libraryLines bool) (frames []snapshot.
 			if !scripted {
 				scripted = true
 				for _, script := range t.Script {
-					script.Origin = scriptOrigin(script.File)
+					script.Origin = commlib.ScriptOrigin(script.File)
 					frames = append(frames, script)
 				}
 			}
 			continue
 		}
 		for _, named := range f.Describe(libraryLines || whose == snapshot.OriginProgram) {
-			named.Origin = whose
-			if strings.HasPrefix(named.Function, "MPI::") {
-				named.Origin = snapshot.OriginMPI // the C++ bindings
-			}
+			named.Origin, named.Unexplained = commlib.InlineOrigin(named.Function, whose), sorted.Unexplained
 			frames = append(frames, named)
 		}
 	}
-	if s.call == "" {
+	if s.Call == "" {
 		return frames, nil
 	}
-	call = &snapshot.Call{Name: s.call, Callback: s.callback}
+	call = &snapshot.Call{Name: s.Call, Callback: s.Callback}
 	if caller >= 0 {
 		place(call, frames[caller:])
 		// Python code that runs inside the call is a callback as well.

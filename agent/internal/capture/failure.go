@@ -2,30 +2,25 @@ package capture
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
-
-// fatalHandler matches the functions in which an MPI library ends the job.
-var fatalHandler = regexp.MustCompile(`^(ompi_mpi_abort|ompi_mpi_errors_(are_fatal|abort)_\w+|MPIR_Handle_fatal_error|MPID_Abort)$`)
 
 // Aborting returns the abort that some rank of the job is in the middle of, or nil.
 func Aborting(job *snapshot.Job) *snapshot.Failure {
 	fatal := make([]bool, len(job.Stacks))
 	for i, s := range job.Stacks {
-		fatal[i] = slices.ContainsFunc(s.Frames, func(f snapshot.Frame) bool {
-			return f.Origin == snapshot.OriginMPI && fatalHandler.MatchString(f.Function)
-		})
+		fatal[i] = slices.ContainsFunc(s.Frames, commlib.IsFatalHandler)
 	}
 	for _, r := range job.Ranks {
 		for _, t := range r.Threads {
-			if t.Call != nil && (t.Call.Name == "MPI_Abort" || fatal[t.Stack]) {
+			if t.Call != nil && (commlib.ClassOf(t.Call.Name) == commlib.Abort || fatal[t.Stack]) {
 				return &snapshot.Failure{Kind: snapshot.Abort, Rank: r.Rank, Thread: t.ID, Call: t.Call}
 			}
 		}
@@ -33,22 +28,19 @@ func Aborting(job *snapshot.Job) *snapshot.Failure {
 	return nil
 }
 
-// AskedForKill returns the abort behind a launcher's SIGKILL, or nil. MPICH's
-// error handler has no name in a stripped library, but it leaves its rank
+// AskedForKill returns the abort behind a launcher's SIGKILL, or nil. The
+// error handler may have no name in a stripped library, but it leaves its rank
 // talking to the launcher or exiting, as no call that passes messages does.
 func AskedForKill(job *snapshot.Job) *snapshot.Failure {
 	for _, r := range job.Ranks {
 		for _, t := range r.Threads {
-			if t.Call != nil && !t.Call.Callback && (t.Syscall == "read" || t.Syscall == "write" || t.Syscall == "exit_group") && !readsByDesign.MatchString(t.Call.Name) {
+			if t.Call != nil && !t.Call.Callback && (t.Syscall == "read" || t.Syscall == "write" || t.Syscall == "exit_group") && !commlib.CallOf(t.Call.Name).UsesIO() {
 				return &snapshot.Failure{Kind: snapshot.Abort, Rank: r.Rank, Thread: t.ID, Call: t.Call}
 			}
 		}
 	}
 	return nil
 }
-
-// readsByDesign matches the calls that read files or talk to the launcher.
-var readsByDesign = regexp.MustCompile(`^MPI_(Init|Finalize|Session_|File_|Comm_(spawn|accept|connect|join)|\w+_name$)`)
 
 // threadOf returns the thread that got the signal or called exit.
 func threadOf(r *snapshot.Rank, d attach.Death) *snapshot.Thread {
@@ -65,7 +57,7 @@ func FailureOf(r *snapshot.Rank, d attach.Death) *snapshot.Failure {
 	thread := threadOf(r, d)
 	f := &snapshot.Failure{Rank: r.Rank, Thread: thread.ID, Call: thread.Call, Time: d.Time.UTC()}
 	if d.Signal == 0 {
-		// Only an abort or a fatal error exits from inside an MPI call.
+		// Only an abort or a fatal error exits from inside a call.
 		if f.Call == nil || f.Call.Callback {
 			return nil
 		}
@@ -87,11 +79,11 @@ func FailureOf(r *snapshot.Rank, d attach.Death) *snapshot.Failure {
 	return f
 }
 
-// EarlyExit describes a rank that exits without MPI_Finalize.
+// EarlyExit describes a rank that exits without shutting its library down.
 func EarlyExit(job *snapshot.Job, r *snapshot.Rank, d attach.Death) string {
 	note := fmt.Sprintf("rank %d exited with status %d", r.Rank, d.Code)
 	if r.Phase != "" {
-		note += " without calling MPI_Finalize"
+		note += " without calling " + commlib.FinalCalls()
 	}
 	var at snapshot.Call
 	place(&at, job.Frames(threadOf(r, d)))

@@ -1,5 +1,5 @@
 // Package capture turns a look at one rank's process into its part of a
-// snapshot: the MPI call and line of each thread, the stacks and the queues.
+// snapshot: the call and line of each thread, the stacks and the queues.
 package capture
 
 import (
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -19,7 +20,7 @@ const maxTries = 5
 // Rank is a rank's process, prepared for looks. It is not safe for concurrent use.
 type Rank struct {
 	Process *attach.Process
-	// LibraryLines asks for source lines in the MPI and system libraries too.
+	// LibraryLines asks for source lines in the communication and system libraries too.
 	LibraryLines bool
 
 	rank, size  int
@@ -28,8 +29,9 @@ type Rank struct {
 	history     history
 	watchpoints watchpoints
 
-	library, exe *attach.Module
-	reader       msgq.Reader
+	// libraries is nil until the process has been inspected.
+	libraries *commlib.Process
+	reader    msgq.Reader
 	// settled is set once the reader was bound to an initialised library.
 	settled bool
 	setup   snapshot.Setup
@@ -65,7 +67,7 @@ func Absent(rank int, host string, pid int, err error) snapshot.Rank {
 
 // prepare binds the plug-ins, again if the process has changed.
 func (r *Rank) prepare() error {
-	if r.reader != nil || r.library != nil {
+	if r.libraries != nil {
 		changed, err := r.Process.Refresh()
 		if err != nil {
 			return err
@@ -82,22 +84,24 @@ func (r *Rank) prepare() error {
 	}
 	p.Writable(func(start, end uint64) { mp.Writable = append(mp.Writable, msgq.Range{Start: start, End: end}) })
 	r.setup = snapshot.Setup{Ranks: snapshot.NewRankSet(r.rank), Env: settings(p.Environ())}
-	r.library = Library(p)
-	if r.library != nil {
-		r.exe, r.setup.Library, r.setup.LibraryID = modules[0], r.library.Path(), r.library.ID()
+	r.libraries = commlib.Inspect(modules)
+	if r.HasLibrary() {
+		core := r.libraries.Loaded[0].Core.(*attach.Module)
+		r.setup.Library, r.setup.LibraryID = core.Path(), core.ID()
 	}
 	r.reader, r.settled = bind(mp), false
 	return nil
 }
 
-// HasLibrary reports whether the process had loaded MPI when it was last read.
-func (r *Rank) HasLibrary() bool { return r.library != nil }
+// HasLibrary reports whether the process had loaded a communication library when
+// it was last read.
+func (r *Rank) HasLibrary() bool { return r.libraries != nil && len(r.libraries.Loaded) > 0 }
 
-// LoadedLibrary reports whether the process has loaded MPI by now.
+// LoadedLibrary reports whether it has loaded one by now.
 func (r *Rank) LoadedLibrary() bool {
-	if r.library == nil {
+	if !r.HasLibrary() {
 		if _, err := r.Process.Refresh(); err == nil {
-			r.library = Library(r.Process)
+			r.libraries = commlib.Inspect(r.Process.Modules())
 		}
 	}
 	return r.HasLibrary()
@@ -147,14 +151,14 @@ func (r *Rank) look() (snapshot.Job, error) {
 		if err := r.prepare(); err != nil {
 			return snapshot.Job{}, err
 		}
-		var stacks []stack
+		var stacks []commlib.Stack
 		var state msgq.State
 		var inCalls []msgq.Thread
 		view, err := r.Process.Look(func(v *attach.View) {
 			for _, t := range v.Threads {
-				s := classify(r.library, r.exe, t.Frames)
+				s := classify(r.libraries, t.Frames)
 				stacks = append(stacks, s)
-				if s.call != "" {
+				if s.Call != "" {
 					inCalls = append(inCalls, queueThread(t.ID, &s))
 				}
 			}
@@ -177,10 +181,10 @@ func (r *Rank) look() (snapshot.Job, error) {
 	}
 }
 
-func queueThread(id int, s *stack) msgq.Thread {
-	t := msgq.Thread{ID: id, Call: s.call}
-	for i := range min(s.caller+1, len(s.frames)) {
-		f := &s.frames[i]
+func queueThread(id int, s *commlib.Stack) msgq.Thread {
+	t := msgq.Thread{ID: id, Call: s.Call}
+	for i := range min(s.Caller+1, len(s.Frames)) {
+		f := unwound(s.Frames[i])
 		t.Frames = append(t.Frames, msgq.Frame{Function: f.Symbol(), PC: f.PC,
 			Stack: msgq.Range{Start: f.SP, End: max(f.CFA, f.SP)}, Registers: f.Registers(), Register: f.Register})
 	}
@@ -188,16 +192,19 @@ func queueThread(id int, s *stack) msgq.Thread {
 }
 
 // assemble names the frames, now that the rank runs again.
-func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) snapshot.Job {
+func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.State) snapshot.Job {
 	r.placeTrace(&state)
 	job := snapshot.Job{MPI: state.MPI, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
 		PastCallbacks: state.PastCallbacks, World: state.World, Uncounted: state.Uncounted,
 		Progress: state.Progress, ProgressWraps: state.ProgressWraps, ProgressLags: len(state.TrafficWords) > 0, PausedMicros: view.Paused.Microseconds()}
-	if r.library == nil && rank.Phase == "" {
+	if !r.HasLibrary() && rank.Phase == "" {
 		rank.Phase = snapshot.PhaseBeforeInit
-		rank.Queues = snapshot.UnknownQueues("the process has not loaded an MPI library, or holds a static one with no symbols; in that case keep the executable unstripped")
+		rank.Queues = snapshot.UnknownQueues("the process has not loaded an " + commlib.Names() + " library, or holds a static one with no symbols; in that case keep the executable unstripped")
+	}
+	if r.live {
+		rank.Signals = readSignals(r.Process.PID)
 	}
 	if view.Unstopped != nil {
 		rank.Error = fmt.Sprintf("read without stopping it, so running threads have no stack: %v", view.Unstopped)
@@ -210,7 +217,7 @@ func (r *Rank) assemble(view *attach.View, stacks []stack, state msgq.State) sna
 	}
 	for i := range view.Threads {
 		t := &view.Threads[i]
-		thread := snapshot.Thread{ID: t.ID, Name: t.Name, State: t.State, Syscall: t.Syscall, CPUMicros: t.CPU.Microseconds(), Stack: -1}
+		thread := snapshot.Thread{ID: t.ID, Name: t.Name, State: t.State, Syscall: t.Syscall, Wait: t.Wait, CPUMicros: t.CPU.Microseconds(), Stack: -1}
 		if t.Err != nil {
 			thread.Error = t.Err.Error()
 		}

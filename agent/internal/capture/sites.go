@@ -3,7 +3,6 @@ package capture
 import (
 	"path/filepath"
 
-	"github.com/pdbg/pdbg/internal/origin"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -19,7 +18,7 @@ func (r *Rank) placeTrace(state *msgq.State) {
 	place := func(address uint64, file *string, line *int, age *int64) {
 		at, known := places[address]
 		if !known {
-			if caller := r.Process.Caller(address); origin.Of(caller.Module) == snapshot.OriginProgram {
+			if caller := r.Process.Caller(address); caller.Module != nil && r.libraries.Origin(caller.Module) == snapshot.OriginProgram {
 				at = caller.Describe(true)[0]
 			}
 			places[address] = at

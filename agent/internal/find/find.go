@@ -1,4 +1,4 @@
-// Package find finds MPI jobs and their ranks: through a launcher's PMIx
+// Package find finds parallel jobs and their ranks: through a launcher's PMIx
 // server, its MPIR table, or /proc alone.
 package find
 
@@ -12,6 +12,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -19,7 +20,7 @@ import (
 var ErrNoJob = errors.New("no such job")
 
 // ErrNoneHere is an ErrNoJob: there is no target, and no job on this machine.
-var ErrNoneHere = errors.New("you have no running MPI job")
+var ErrNoneHere = fmt.Errorf("you have no running %s job", commlib.Names())
 
 // noJob is such an error, with a message of its own.
 type noJob struct{ error }
@@ -60,7 +61,7 @@ func (j Job) Same(other Job) bool {
 type Rank struct {
 	// Host is empty if unknown.
 	Host string
-	// PID is the process that runs MPI if Local is set, else the launcher's word.
+	// PID is the process that communicates if Local is set, else the launcher's word.
 	PID   int
 	Local bool
 	// Exited is set when the rank is known to be gone.
@@ -132,7 +133,7 @@ func Local(s Selector) ([]Job, error) {
 	}
 	// A program that was started with no launcher is a job of one rank. One that
 	// starts a launcher, as a test driver may, is not.
-	if top != nil && jobs == nil && !top.isLauncher() && !top.identity.known && top.loads("libmpi") &&
+	if top != nil && jobs == nil && !top.isLauncher() && !top.identity.known && top.mapsFile(commlib.NamedLikeLibrary) &&
 		!slices.ContainsFunc(top.children, func(p *process) bool { return p.isLauncher() && p.Name != "orted" && p.Name != "prte" }) {
 		jobs = append(jobs, m.singleton(top))
 	}
@@ -169,7 +170,7 @@ func (m *machine) onlyJob(ctx context.Context, sites []*site, via snapshot.Sourc
 type Ambiguous struct{ Jobs []Job }
 
 func (a *Ambiguous) Error() string {
-	return fmt.Sprintf("you have %d running MPI jobs; name one by its pid", len(a.Jobs))
+	return fmt.Sprintf("you have %d running %s jobs; name one by its pid", len(a.Jobs), commlib.Names())
 }
 
 // Is makes this an ErrNoJob.
@@ -213,5 +214,5 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 	if p.communicates() {
 		return []Job{m.singleton(p)}, nil
 	}
-	return nil, noJobf("process %d (%q) is not part of an MPI job. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", pid, p.Name)
+	return nil, noJobf("process %d (%q) is not part of an %s job. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", pid, p.Name, commlib.Names())
 }

@@ -36,7 +36,7 @@ func (m *machine) groups() (groups []*group) {
 		}
 		g.add(p)
 	}
-	// Others are leftovers that inherited the environment, or no MPI job.
+	// Others are leftovers that inherited the environment, or no parallel job.
 	return slices.DeleteFunc(groups, func(g *group) bool {
 		started := g.launcher != nil && g.launcher.isLauncher() && g.launcher.Name != "slurmstepd"
 		return !started && !g.any((*process).communicates)

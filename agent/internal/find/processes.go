@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/agent/internal/capture"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -94,22 +94,28 @@ func (p *process) args() []string {
 	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
 }
 
+// mapsFile reports whether the process has mapped a file with such a name. That
+// is quick, and needs no access to its memory.
+func (p *process) mapsFile(named func(file string) bool) bool {
+	maps, _ := procfs.ReadMaps(p.pid)
+	return slices.ContainsFunc(maps, func(m procfs.Mapping) bool { return named(filepath.Base(m.Path)) })
+}
+
 // loads reports whether the process has mapped a library with that prefix.
 func (p *process) loads(prefix string) bool {
-	maps, _ := procfs.ReadMaps(p.pid)
-	return slices.ContainsFunc(maps, func(m procfs.Mapping) bool { return strings.HasPrefix(filepath.Base(m.Path), prefix) })
+	return p.mapsFile(func(file string) bool { return strings.HasPrefix(file, prefix) })
 }
 
+// communicates reports whether the process has loaded a communication library.
 func (p *process) communicates() bool {
-	opened, err := attach.Open(p.pid)
-	if err != nil {
-		// Its memory may be out of bounds while its list of mappings is not.
-		return p.loads("libmpi")
+	if p.mapsFile(commlib.NamedLikeLibrary) {
+		return true
 	}
-	return capture.Library(opened) != nil || p.loads("libmpi")
+	opened, err := attach.Open(p.pid)
+	return err == nil && len(commlib.Inspect(opened.Modules()).Loaded) > 0
 }
 
-// pickRank returns the one that runs MPI among the processes that inherited a
+// pickRank returns the one that communicates among the processes that inherited a
 // rank's environment, parents first: a wrapper script, the program, and what
 // the program forked.
 func pickRank(candidates []*process) *process {
@@ -118,7 +124,7 @@ func pickRank(candidates []*process) *process {
 	}
 	withLibrary := slices.DeleteFunc(slices.Clone(candidates), func(p *process) bool { return !p.communicates() })
 	for _, p := range withLibrary {
-		// A preloaded library brings MPI into a wrapper too.
+		// A preloaded library brings the communication library into a wrapper too.
 		wraps := p.Threads == 1 && slices.ContainsFunc(withLibrary, func(q *process) bool { return q.under(p) && q.exe() != p.exe() })
 		if !wraps {
 			return p

@@ -1803,6 +1803,7 @@ type Frame struct {
 	Origin        string `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
 	Inlined       bool   `protobuf:"varint,7,opt,name=inlined,proto3" json:"inlined,omitempty"`
 	Signal        bool   `protobuf:"varint,8,opt,name=signal,proto3" json:"signal,omitempty"`
+	Unexplained   bool   `protobuf:"varint,9,opt,name=unexplained,proto3" json:"unexplained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1889,6 +1890,13 @@ func (x *Frame) GetInlined() bool {
 func (x *Frame) GetSignal() bool {
 	if x != nil {
 		return x.Signal
+	}
+	return false
+}
+
+func (x *Frame) GetUnexplained() bool {
+	if x != nil {
+		return x.Unexplained
 	}
 	return false
 }
@@ -3440,7 +3448,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04wait\x18\t \x01(\tR\x04wait\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +
-	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xc5\x01\n" +
+	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xe7\x01\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -3449,7 +3457,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06offset\x18\x05 \x01(\x04R\x06offset\x12\x16\n" +
 	"\x06origin\x18\x06 \x01(\tR\x06origin\x12\x18\n" +
 	"\ainlined\x18\a \x01(\bR\ainlined\x12\x16\n" +
-	"\x06signal\x18\b \x01(\bR\x06signal\"\xbf\x01\n" +
+	"\x06signal\x18\b \x01(\bR\x06signal\x12 \n" +
+	"\vunexplained\x18\t \x01(\bR\vunexplained\"\xbf\x01\n" +
 	"\fMemorySample\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
 	"\x03rss\x18\x02 \x01(\x04R\x03rss\x12\x12\n" +

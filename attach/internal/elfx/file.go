@@ -37,14 +37,16 @@ type File struct {
 	// debugPaths lists the places where a separate debug file may be.
 	debugPaths func() []string
 
-	debugFile func() *File
-	dwarf     func() *debugInfo
-	allFDEs   func() fdeIndex
-	imports   func() map[uint64]string
-	byName    memo[string, Symbol]
-	byAddr    memo[uint64, Symbol]
-	rows      memo[uint64, *Row]
-	places    memo[uint64, []Place]
+	debugFile    func() *File
+	dwarf        func() *debugInfo
+	allFDEs      func() fdeIndex
+	imports      func() map[uint64]string
+	dependencies func() Dependencies
+	exported     memo[string, bool]
+	byName       memo[string, Symbol]
+	byAddr       memo[uint64, Symbol]
+	rows         memo[uint64, *Row]
+	places       memo[uint64, []Place]
 }
 
 type section struct {
@@ -137,6 +139,7 @@ func Parse(data []byte) (*File, error) {
 	f.dwarf = lazy(f.loadDWARF)
 	f.allFDEs = lazy(f.parseAllFDEs)
 	f.imports = lazy(f.readImports)
+	f.dependencies = lazy(f.readDependencies)
 	return f, nil
 }
 

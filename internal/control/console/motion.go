@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/mpicall"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -97,7 +97,7 @@ func (c *Console) blocked(before, s *snapshot.Snapshot, replies []control.Reply)
 			return nil
 		}
 		r := &job.Ranks[reply.Rank]
-		if r.Call == nil || !mpicall.ClassOf(r.Call.Name).Blocks() || r.Call.Callback || (!stuck.Contains(reply.Rank) && !unchanged(before, c.job, r)) {
+		if r.Call == nil || !commlib.ClassOf(r.Call.Name).Blocks() || r.Call.Callback || (!stuck.Contains(reply.Rank) && !unchanged(before, c.job, r)) {
 			return nil
 		}
 		e := j.Rank(r)

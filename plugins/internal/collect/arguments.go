@@ -67,7 +67,7 @@ func (t *Tally) AddProbe(a Arguments, c *Call, counted bool) {
 // lacks of its envelope.
 func (t *Tally) CompleteSends(a Arguments, calls []*Call) {
 	for _, c := range calls {
-		if c.role() != roleSend || !t.calls[c.ID].Exact {
+		if c.Mode == "" || !t.calls[c.ID].Exact {
 			continue
 		}
 		for _, op := range t.Awaited(c, Send) {

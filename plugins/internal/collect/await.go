@@ -3,10 +3,9 @@ package collect
 import (
 	"cmp"
 	"slices"
-	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
-	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Library tells what the values in a call's frames stand for.
@@ -62,7 +61,7 @@ func (t *Tally) AddAwaited(c *Call, op Op) {
 	op.awaitedBy = c.ID
 	t.Add(op)
 	if op.Comm != nil {
-		t.calls[c.ID] = msgq.CallState{CommID: op.Comm.ID, Exact: c.role() != roleExchange}
+		t.calls[c.ID] = msgq.CallState{CommID: op.Comm.ID, Exact: c.Class != commlib.Exchange}
 	}
 }
 
@@ -101,38 +100,31 @@ func (t *Tally) ByHandle() map[uint64]int {
 
 func (w *waits) resolve(c *Call) (ops []*Op, comm *Comm, exact bool) {
 	anchored := w.where(func(op *Op) bool { return op.Anchor != 0 && c.OnStack(op.Anchor) })
-	switch c.role() {
-	case roleLocal:
-		return nil, nil, false
-	case roleLibrary:
-		return w.library(c, anchored)
-	case roleAll, roleAny:
-		ops, exact = w.several(c, anchored)
-		return ops, nil, exact
-	case roleOne:
-		ops, exact = w.single(c, anchored, Send, Receive, Collective)
-		return ops, nil, exact
-	case roleSend:
+	switch {
+	case c.Mode != "":
 		ops, exact = w.single(c, anchored, Send)
 		if exact && ops[0].Mode == "" {
-			ops[0].Mode = sendModes[c.Name]
+			ops[0].Mode = c.Mode
 		}
-	case roleReceive:
+	case c.Class == commlib.Receive:
 		ops, exact = w.single(c, anchored, Receive)
-	case roleProbe:
+	case c.Class == commlib.Probe:
 		ops, exact = w.single(c, anchored, Probe)
-	case roleExchange:
+	case c.Class == commlib.Exchange:
 		ops, exact = w.exchange(c, anchored)
+	case c.Class == commlib.Wait:
+		ops, exact = w.single(c, anchored, Send, Receive, Collective)
+		return ops, nil, exact
+	case c.Class.WaitsOnRequests():
+		ops, exact = w.several(c, anchored)
+		return ops, nil, exact
+	case c.Class.IsCollective(), c.OnHiddenComm(), c.Class == commlib.Dynamic, c.Class == commlib.Finalize:
+		return w.library(c, anchored)
 	}
 	if len(ops) > 0 && !slices.ContainsFunc(ops, func(op *Op) bool { return op.Comm != ops[0].Comm }) {
 		comm = ops[0].Comm
 	}
 	return ops, comm, exact
-}
-
-var sendModes = map[string]snapshot.SendMode{
-	"MPI_Send": snapshot.ModeStandard, "MPI_Ssend": snapshot.ModeSynchronous,
-	"MPI_Rsend": snapshot.ModeReady, "MPI_Bsend": snapshot.ModeBuffered,
 }
 
 func (t *Tally) where(keep func(*Op) bool) []*Op {
@@ -165,7 +157,7 @@ func (w *waits) single(c *Call, anchored []*Op, kinds ...Kind) (ops []*Op, exact
 	for _, values := range [][]uint64{c.Live(), c.Values()} {
 		// MPI_Wait also takes requests that are in no queue, such as
 		// generalized ones.
-		if c.role() == roleOne && slices.ContainsFunc(values, unlisted) {
+		if c.Class == commlib.Wait && slices.ContainsFunc(values, unlisted) {
 			return nil, false
 		}
 		ops = slices.DeleteFunc(w.held(values, kinds...), func(op *Op) bool { return op.Owner != Program && op.Kind != Collective })
@@ -197,11 +189,11 @@ func (w *waits) several(c *Call, anchored []*Op) (ops []*Op, exact bool) {
 	for _, request := range requests {
 		if op := w.withHandle(request); op != nil {
 			ops = append(ops, op)
-		} else if c.role() == roleAny || !exact {
+		} else if c.Class == commlib.WaitAny || !exact {
 			return nil, false // something that pdbg cannot see could end the wait
 		}
 	}
-	if len(requests) == 0 && c.role() == roleAll {
+	if len(requests) == 0 && c.Class == commlib.WaitAll {
 		return anchored, true
 	}
 	return ops, exact
@@ -211,7 +203,7 @@ func (w *waits) several(c *Call, anchored []*Op) (ops []*Op, exact bool) {
 // collective. Whatever their tags, the messages are not the program's.
 func (w *waits) library(c *Call, anchored []*Op) (ops []*Op, comm *Comm, exact bool) {
 	for _, op := range slices.Concat(anchored, w.held(c.Live(), Send, Receive)) {
-		if op.Owner == Program && c.Name != "MPI_Finalize" {
+		if op.Owner == Program && c.Class != commlib.Finalize {
 			op.Owner = Blocking
 		}
 		if op.Owner != Program && !slices.Contains(ops, op) {
@@ -225,7 +217,7 @@ func (w *waits) library(c *Call, anchored []*Op) (ops []*Op, comm *Comm, exact b
 	if len(ops) > 0 {
 		used = ops[0].Comm
 	}
-	if len(ops) > 0 || !makesComm(c.Name) {
+	if len(ops) > 0 || !c.MakesComm {
 		return ops, w.commOf(c, used), w.alone
 	}
 	// The members agree on a context with nonblocking collectives.
@@ -241,21 +233,13 @@ func (w *waits) library(c *Call, anchored []*Op) (ops []*Op, comm *Comm, exact b
 	return ops, comm, len(ops) == 1 && w.alone
 }
 
-// makesComm reports whether a call makes a communicator, for the program or
-// for a window or a file.
-func makesComm(name string) bool {
-	return slices.ContainsFunc([]string{"MPI_Comm_", "MPI_Intercomm_", "MPI_Cart_", "MPI_Graph_", "MPI_Dist_graph_", "MPI_File_open", "MPI_Win_create", "MPI_Win_allocate"},
-		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
 // commOf returns the communicator that a call was given. Its messages travel
 // on used, if known, which may be a part or a copy that the library made.
 func (w *waits) commOf(c *Call, used *Comm) *Comm {
 	switch {
-	case c.Name == "MPI_Finalize", strings.HasSuffix(c.Name, "_group"), strings.HasSuffix(c.Name, "_groups"):
+	case c.Class == commlib.Finalize, c.Object == commlib.Group:
 		return nil // not collective over any communicator in hand
-	case c.Name == "MPI_File_open", strings.HasPrefix(c.Name, "MPI_Win_create"), strings.HasPrefix(c.Name, "MPI_Win_allocate"):
-	case strings.HasPrefix(c.Name, "MPI_File_"), strings.HasPrefix(c.Name, "MPI_Win_"):
+	case c.OnHiddenComm() && !c.MakesComm:
 		return cmp.Or(w.lib.ObjectComm(c), used)
 	}
 	// The outermost frame that holds a communicator has the program's: it is

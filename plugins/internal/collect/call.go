@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
@@ -20,6 +21,7 @@ type Call struct {
 	ID int
 	// Name is the MPI function, without the suffix of a large-count variant.
 	Name string
+	commlib.Call
 	// Frames are the library's, from the one that runs the progress loop
 	// outwards. Those below it work for any request, not for this call's.
 	Frames []Frame
@@ -37,9 +39,6 @@ type Frame struct {
 	start uint64
 }
 
-// progressLoops are the functions that advance all of a rank's communication.
-var progressLoops = []string{"opal_progress", "ucp_worker_progress"}
-
 // ReadCalls reads the frames of threads.
 func ReadCalls(v *procmem.View, threads []msgq.Thread) []*Call {
 	var calls []*Call
@@ -50,7 +49,7 @@ func ReadCalls(v *procmem.View, threads []msgq.Thread) []*Call {
 		}
 		frames := thread.Frames[:n-1]
 		c := &Call{
-			ID: thread.ID, Name: strings.TrimSuffix(thread.Call, "_c"), inherited: thread.Frames[n-1].Registers,
+			ID: thread.ID, Name: strings.TrimSuffix(thread.Call, "_c"), Call: commlib.CallOf(thread.Call), inherited: thread.Frames[n-1].Registers,
 			stack: msgq.Range{Start: frames[0].Stack.Start, End: frames[n-2].Stack.End},
 		}
 		if i := slices.IndexFunc(frames, func(f msgq.Frame) bool {
@@ -59,7 +58,7 @@ func ReadCalls(v *procmem.View, threads []msgq.Thread) []*Call {
 			c.entry = &frames[i]
 		}
 		for _, f := range slices.Backward(frames) {
-			if slices.Contains(progressLoops, f.Function) {
+			if commlib.IsProgressLoop(f.Function) {
 				break
 			}
 			words := min((f.Stack.End-f.Stack.Start)/procmem.WordSize, maxFrameWords)
@@ -135,52 +134,8 @@ func distinct(values []uint64) []uint64 {
 	return slices.Compact(values)
 }
 
-// role is how a call waits.
-type role int
-
-const (
-	// roleLibrary is a call whose messages are the library's own: a
-	// collective, the creation of a communicator, I/O, a window call.
-	roleLibrary role = iota
-	roleSend
-	roleReceive
-	roleExchange
-	roleProbe
-	roleOne
-	roleAll
-	roleAny
-	// roleLocal is a call that waits for no operation.
-	roleLocal
-)
-
-var roles = map[string]role{
-	"MPI_Send": roleSend, "MPI_Ssend": roleSend, "MPI_Rsend": roleSend, "MPI_Bsend": roleSend,
-	"MPI_Recv": roleReceive, "MPI_Mrecv": roleReceive,
-	"MPI_Sendrecv": roleExchange, "MPI_Sendrecv_replace": roleExchange,
-	"MPI_Probe": roleProbe, "MPI_Mprobe": roleProbe,
-	"MPI_Wait": roleOne, "MPI_Waitall": roleAll, "MPI_Waitany": roleAny, "MPI_Waitsome": roleAny,
-}
-
-// libraryCalls start the names of the calls with roleLibrary.
-var libraryCalls = []string{
-	"MPI_All", "MPI_Barrier", "MPI_Bcast", "MPI_Exscan", "MPI_Gather", "MPI_Reduce", "MPI_Scan", "MPI_Scatter",
-	"MPI_Neighbor_", "MPI_Comm_accept", "MPI_Comm_connect", "MPI_Comm_create", "MPI_Comm_disconnect", "MPI_Comm_dup",
-	"MPI_Comm_spawn", "MPI_Comm_split", "MPI_Intercomm_", "MPI_Cart_create", "MPI_Cart_sub", "MPI_Graph_create",
-	"MPI_Dist_graph_create", "MPI_File_", "MPI_Win_", "MPI_Finalize",
-}
-
-func (c *Call) role() role {
-	if r, ok := roles[c.Name]; ok {
-		return r
-	}
-	if slices.ContainsFunc(libraryCalls, func(prefix string) bool { return strings.HasPrefix(c.Name, prefix) }) {
-		return roleLibrary
-	}
-	return roleLocal
-}
-
 // Probes reports whether the call is a blocking probe.
-func (c *Call) Probes() bool { return c.role() == roleProbe }
+func (c *Call) Probes() bool { return c.Class == commlib.Probe }
 
 // ThreadLevel returns the level that a value of MPI_THREAD_* stands for, or
 // the empty one.

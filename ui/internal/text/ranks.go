@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
@@ -61,7 +61,7 @@ func (d *Doc) rank(j *view.Job, rank int) snapshot.Evidence {
 	if r.State == snapshot.StateExited {
 		return e
 	}
-	if callers := mpicall.Callers(r); len(callers) > 1 {
+	if callers := commlib.Callers(r); len(callers) > 1 {
 		for _, t := range callers[1:] {
 			other := j.Thread(r, t)
 			e.Details = append(e.Details, "another thread: "+other.Text+"  "+wording.Place(other.File, other.Line, other.Function))

@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
@@ -66,8 +66,8 @@ func (p *rankPage) lines(a *app, width int) rows {
 func (p *rankPage) addQueues(d *text.Doc, j *jobModel, r *snapshot.Rank) {
 	const mostEntries = 12
 	awaited := map[*snapshot.Op]bool{}
-	for _, t := range mpicall.Callers(r) {
-		w := mpicall.AwaitedBy(&r.Queues, t)
+	for _, t := range commlib.Callers(r) {
+		w := commlib.AwaitedBy(&r.Queues, t)
 		for _, op := range slices.Concat(w.Sends, w.Receives) {
 			awaited[op] = true
 		}

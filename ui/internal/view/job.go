@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/internal/mpicall"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -121,13 +121,13 @@ func (j *Job) State(rank int) State {
 		return Exited
 	case r.State == snapshot.StateStopped:
 		return Stopped
-	case wording.Unread(r):
+	case commlib.Unread(r):
 		return Unread
 	case r.Call == nil:
 		return Outside
 	default:
-		class := mpicall.ClassOf(r.Call.Name)
-		if class == mpicall.Init || class == mpicall.Finalize {
+		class := commlib.ClassOf(r.Call.Name)
+		if class == commlib.Init || class == commlib.Finalize {
 			return Lifecycle
 		} else if class.IsCollective() {
 			return InCollective

@@ -21,6 +21,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
+	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Rank is a process under control. Apart from Pause, Paused and Detach, its
@@ -29,6 +30,7 @@ type Rank struct {
 	group   *proc.TargetGroup
 	target  *proc.Target
 	process *attach.Process
+	origins map[*attach.Module]snapshot.Origin
 	modules map[*attach.Module]*debuginfo.Module
 	journal *os.File
 
@@ -58,7 +60,7 @@ func Attach(pid int, journal *os.File) (*Rank, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rank{process: process, modules: map[*attach.Module]*debuginfo.Module{}, journal: journal, thread: pid, reason: "halted", done: make(chan struct{})}
+	r := &Rank{process: process, origins: map[*attach.Module]snapshot.Origin{}, modules: map[*attach.Module]*debuginfo.Module{}, journal: journal, thread: pid, reason: "halted", done: make(chan struct{})}
 	close(r.done)
 	if modules := process.Modules(); len(modules) == 0 || modules[0].DWARF() == nil {
 		return nil, fmt.Errorf("%s has no debug information; compile it with -g to set breakpoints and print variables", process.Exe)

@@ -12,9 +12,9 @@ import (
 	"github.com/go-delve/delve/pkg/proc"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 	"github.com/pdbg/pdbg/internal/control/internal/eval"
-	"github.com/pdbg/pdbg/internal/origin"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -33,6 +33,20 @@ type frame struct {
 }
 
 func (f *frame) own() bool { return f.Origin == snapshot.OriginProgram }
+
+// origin says whose a module is. Generated code has none, and is the system's.
+func (r *Rank) origin(m *attach.Module) snapshot.Origin {
+	if m == nil {
+		return snapshot.OriginSystem
+	}
+	if _, known := r.origins[m]; !known {
+		libraries := commlib.Inspect(r.process.Modules())
+		for _, loaded := range r.process.Modules() {
+			r.origins[loaded] = libraries.Origin(loaded)
+		}
+	}
+	return r.origins[m]
+}
 
 func (r *Rank) registers(thread int) (*op.DwarfRegisters, error) {
 	t, ok := r.target.FindThread(thread)
@@ -62,7 +76,7 @@ func (r *Rank) stack(thread int) []frame {
 		if i+1 < len(unwound) {
 			f.returnTo = unwound[i+1].PC
 		}
-		whose := origin.Of(f.real.Module)
+		whose := r.origin(f.real.Module)
 		described := f.real.Describe(whose == snapshot.OriginProgram)
 		for k, d := range described {
 			f.Frame, f.depth = d, len(described)-1-k
@@ -173,7 +187,7 @@ func (r *Rank) SelectThread(number int) error {
 
 // module returns the debug information of one of the program's modules, or nil.
 func (r *Rank) module(m *attach.Module) *debuginfo.Module {
-	if _, loaded := r.modules[m]; !loaded && origin.Of(m) == snapshot.OriginProgram {
+	if _, loaded := r.modules[m]; !loaded && r.origin(m) == snapshot.OriginProgram {
 		r.modules[m] = debuginfo.Load(m)
 	}
 	return r.modules[m]

@@ -1,4 +1,4 @@
-package mpicall
+package commlib
 
 import "github.com/pdbg/pdbg/snapshot"
 
@@ -21,7 +21,7 @@ func (a *Awaited) Len() int {
 	return len(a.Sends) + len(a.Receives) + len(a.Probes) + len(a.Collectives) + len(a.Internal)
 }
 
-// Callers returns the rank's threads that are inside MPI.
+// Callers returns the rank's threads that are inside a call.
 func Callers(r *snapshot.Rank) []*snapshot.Thread {
 	var threads []*snapshot.Thread
 	for i := range r.Threads {
@@ -41,7 +41,7 @@ func Callers(r *snapshot.Rank) []*snapshot.Thread {
 func AwaitedBy(q *snapshot.Queues, t *snapshot.Thread) Awaited {
 	class := ClassOf(t.Call.Name)
 	if a := pick(q, class, func(by int) bool { return by == t.ID && by != 0 }); a.Len() > 0 || t.Call.Exact || class.IsCollective() {
-		a.All = t.Call.Exact && class != WaitAny && t.Call.Name != "MPI_Testany" && t.Call.Name != "MPI_Testsome"
+		a.All = t.Call.Exact && class != WaitAny && class != TestAny
 		return a
 	}
 	a := pick(q, class, func(int) bool { return true })
@@ -59,7 +59,7 @@ func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a A
 		return picked
 	}
 	switch class {
-	case Send:
+	case Send, Drain:
 		a.Sends = ops(q.Sends)
 	case Receive:
 		a.Receives = ops(q.Receives)
@@ -67,7 +67,7 @@ func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a A
 		a.Sends, a.Receives = ops(q.Sends), ops(q.Receives)
 	case Probe, TestProbe:
 		a.Probes = ops(q.Probes)
-	case WaitAll, WaitAny, Test:
+	case Wait, WaitAll, WaitAny, Test, TestAny:
 		a.Sends, a.Receives = ops(q.Sends), ops(q.Receives)
 		for i := range q.Collectives {
 			if chosen(q.Collectives[i].AwaitedBy) {

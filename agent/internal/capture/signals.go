@@ -1,0 +1,99 @@
+package capture
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// firstRealTime is glibc's SIGRTMIN. It keeps the two signals below for itself.
+const firstRealTime = 34
+
+func signalBit(sig unix.Signal) uint64 { return 1 << (sig - 1) }
+
+// faultSignals come from a thread's own instructions, and so never to one that waits.
+var faultSignals = signalBit(unix.SIGSEGV) | signalBit(unix.SIGBUS) | signalBit(unix.SIGFPE) | signalBit(unix.SIGILL) |
+	signalBit(unix.SIGABRT) | signalBit(unix.SIGTRAP) | signalBit(unix.SIGSYS)
+
+// readSignals says what could run a signal handler in a live process, or returns
+// nil if it has none.
+func readSignals(pid int) *snapshot.Signals {
+	words := procfs.ReadFields(procfs.Path(pid, "status")).Words("SigCgt:")
+	caught := ^uint64(0) // what cannot be read may be anything
+	if len(words) == 1 {
+		if mask, err := strconv.ParseUint(words[0], 16, 64); err == nil {
+			caught = mask
+		}
+	}
+	s := &snapshot.Signals{Caught: signalNames(caught &^ faultSignals)}
+	if s.Caught == "" {
+		return nil
+	}
+	s.Timed = signalNames(caught & timerSignals(pid))
+	if caught&(signalBit(unix.SIGCHLD)|signalBit(unix.SIGUSR1)|signalBit(unix.SIGUSR2)) != 0 {
+		s.Children = children.of(pid)
+	}
+	return s
+}
+
+func signalNames(mask uint64) string {
+	var names []string
+	for sig := unix.Signal(1); sig <= 64; sig++ {
+		switch {
+		case mask&signalBit(sig) == 0:
+		case sig >= firstRealTime:
+			names = append(names, "SIGRT"+strconv.Itoa(int(sig-firstRealTime)))
+		case unix.SignalName(sig) != "":
+			names = append(names, unix.SignalName(sig))
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+// timerSignals returns the signals that the process's POSIX timers send. The
+// kernel does not show the timers of alarm and setitimer.
+func timerSignals(pid int) (mask uint64) {
+	text, _ := procfs.Read(procfs.Path(pid, "timers"), 256) // some kernels are built without it
+	for line := range strings.Lines(string(text)) {
+		if rest, ok := strings.CutPrefix(line, "signal: "); ok {
+			number, _, _ := strings.Cut(rest, "/")
+			if sig, err := strconv.Atoi(number); err == nil && sig >= 1 && sig <= 64 {
+				mask |= signalBit(unix.Signal(sig))
+			}
+		}
+	}
+	return mask
+}
+
+// childCounts is the number of live children of each process. Not every kernel
+// lists a process's children, so one pass over /proc serves all the ranks of a look.
+type childCounts struct {
+	mu       sync.Mutex
+	read     time.Time
+	byParent map[int]int
+}
+
+var children childCounts
+
+func (c *childCounts) of(pid int) int {
+	const keep = 100 * time.Millisecond
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.read) > keep {
+		c.byParent = map[int]int{}
+		pids, _ := procfs.IDs("/proc") // the rank itself was just read from there
+		for _, child := range pids {
+			if stat, err := procfs.ReadStat(procfs.Path(child, "stat")); err == nil && stat.State() != snapshot.StateExited {
+				c.byParent[stat.Parent]++
+			}
+		}
+		c.read = time.Now()
+	}
+	return c.byParent[pid]
+}

@@ -1,0 +1,81 @@
+package attach
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"runtime"
+	"slices"
+	"strconv"
+
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// futexSleep is a thread's sleep on a futex, with no time limit.
+type futexSleep struct {
+	// The thread sleeps for as long as the word at address holds value.
+	address uint64
+	value   uint32
+	// private is set if the thread itself says that no other process takes part.
+	private bool
+	sp      uint64
+}
+
+// untimedFutex reads the arguments of futex(2), as /proc gives them. It returns
+// nil for any operation but a plain wait with no time limit.
+func untimedFutex(fields []string, sp uint64) *futexSleep {
+	const wait, waitBitset, privateFlag, clockFlag = 0, 9, 128, 256
+	var args [4]uint64 // address, operation, value, time limit
+	for i := range args {
+		var err error
+		args[i], err = strconv.ParseUint(fields[min(i, len(fields)-1)], 0, 64)
+		if err != nil {
+			return nil
+		}
+	}
+	if op := uint32(args[1]) &^ (privateFlag | clockFlag); (op != wait && op != waitBitset) || args[3] != 0 {
+		return nil
+	}
+	return &futexSleep{address: args[0], value: uint32(args[2]), private: args[1]&privateFlag != 0, sp: sp}
+}
+
+// waitOf says how a thread waits. The process is stopped, so a futex that still
+// holds its value is one that no thread has signalled since /proc was read.
+func (p *Process) waitOf(t *Thread, mem io.ReaderAt) snapshot.ThreadWait {
+	if len(t.Frames) == 0 {
+		return ""
+	}
+	top := &t.Frames[0]
+	if f := t.futex; f != nil {
+		var word [4]byte
+		_, err := mem.ReadAt(word[:], int64(f.address))
+		if err == nil && top.SP == f.sp && binary.LittleEndian.Uint32(word[:]) == f.value && (f.private || p.isPrivate(f.address)) {
+			return snapshot.WaitFutex
+		}
+		return ""
+	}
+	if t.State == snapshot.StateRunning && top.spins() {
+		return snapshot.WaitSpin
+	}
+	return ""
+}
+
+// isPrivate reports whether an address is in memory that no other process shares.
+func (p *Process) isPrivate(address uint64) bool {
+	return slices.ContainsFunc(p.maps, func(m procfs.Mapping) bool { return m.Start <= address && address < m.End && !m.Shared })
+}
+
+// spinInstructions tell the processor that a loop only waits: pause, and yield.
+var spinInstructions = map[string][]byte{"amd64": {0xf3, 0x90}, "arm64": {0x3f, 0x20, 0x03, 0xd5}}
+
+// spins reports whether an innermost frame is in sched_yield, or within a few
+// instructions of the processor's spin-wait hint.
+func (f *Frame) spins() bool {
+	const reach = 24
+	if f.Module == nil {
+		return false
+	}
+	code := f.Module.file.At(f.site() - reach)
+	return f.Symbol() == "sched_yield" || bytes.Contains(code[:min(len(code), 2*reach)], spinInstructions[runtime.GOARCH])
+}

@@ -1,0 +1,147 @@
+// Package commlib describes each communication library: which modules and
+// threads are its own, which functions it has, and how each of them waits. With
+// that it sorts the frames of a stack, and tells whether a thread is idle.
+//
+// Whatever a description does not cover is reported as unknown, never as harmless.
+package commlib
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Library describes one communication library.
+type Library struct {
+	// Name is the library's name in messages.
+	Name string
+	// Origin is given to its frames.
+	Origin snapshot.Origin
+
+	// Markers are symbols of which the module with the library's interface
+	// defines at least one.
+	Markers []string
+	// FilePrefix usually starts that module's name. It is a hint of where to look
+	// first, and never makes a module the library's.
+	FilePrefix string
+	// Parts are symbols that its other modules export: language bindings, and the
+	// layers below it.
+	Parts []string
+	// PluginFolders lie beside one of those modules, and hold what it loads.
+	PluginFolders []string
+	// Internals matches the library's functions where it is linked statically.
+	Internals *regexp.Regexp
+	// Scripts matches the source files of its bindings for Python.
+	Scripts *regexp.Regexp
+	// InlinePrefix starts the names of its functions that a header puts into the program.
+	InlinePrefix string
+
+	// CallName returns the name in Calls that a symbol stands for, or "". It may
+	// ask what the module with the interface defines.
+	CallName func(symbol string, defines func(string) bool) string
+	// JumpTargets are where calls go on without a frame of their own.
+	JumpTargets map[string]string
+	// Calls has a row for each function of the interface.
+	Calls map[string]Call
+	// FinalCall is the one that a rank must make before it exits.
+	FinalCall string
+	// ProgressLoops advance all of a rank's communication, whatever the call.
+	ProgressLoops []string
+	// WaitLoops start the names of other functions that run only while a call waits.
+	WaitLoops []string
+	// FatalHandlers matches the functions in which the library ends the job.
+	FatalHandlers *regexp.Regexp
+
+	// Settings matches the environment variables that tune the library.
+	Settings *regexp.Regexp
+	// PerRankSettings matches those among them that differ between ranks by design.
+	PerRankSettings *regexp.Regexp
+}
+
+// Libraries are all that pdbg knows.
+var Libraries = []*Library{MPI}
+
+func anyLibrary(holds func(*Library) bool) bool { return slices.ContainsFunc(Libraries, holds) }
+
+// Names lists the libraries for a message, like "MPI or NCCL".
+func Names() string { return list(func(l *Library) string { return l.Name }) }
+
+// FinalCalls lists their FinalCall in the same way.
+func FinalCalls() string { return list(func(l *Library) string { return l.FinalCall }) }
+
+func list(word func(*Library) string) string {
+	words := make([]string, len(Libraries))
+	for i, l := range Libraries {
+		words[i] = word(l)
+	}
+	return strings.Join(words, " or ")
+}
+
+// NamedLikeLibrary reports whether a file has the usual name of a library. It is
+// for processes whose modules cannot be read.
+func NamedLikeLibrary(file string) bool {
+	return anyLibrary(func(l *Library) bool { return strings.HasPrefix(file, l.FilePrefix) })
+}
+
+// IsLibrary reports whether an origin is that of a communication library.
+func IsLibrary(origin snapshot.Origin) bool {
+	return anyLibrary(func(l *Library) bool { return l.Origin == origin })
+}
+
+// IsSetting reports whether an environment variable tunes a library or OpenMP,
+// and should be the same on all ranks.
+func IsSetting(name string) bool {
+	return name == "OMP_NUM_THREADS" || name == "OMP_WAIT_POLICY" || anyLibrary(func(l *Library) bool {
+		return l.Settings.MatchString(name) && !l.PerRankSettings.MatchString(name)
+	})
+}
+
+// IsProgressLoop reports whether a function advances all of a rank's communication.
+func IsProgressLoop(function string) bool {
+	return anyLibrary(func(l *Library) bool { return slices.Contains(l.ProgressLoops, function) })
+}
+
+// InWaitLoop reports whether a stack shows a library waiting, as opposed to
+// copying or reducing data.
+func InWaitLoop(frames []snapshot.Frame) bool {
+	return slices.ContainsFunc(frames, func(f snapshot.Frame) bool {
+		name := strings.TrimPrefix(f.Function, "__")
+		startsName := func(loop string) bool { return strings.HasPrefix(name, loop) }
+		return anyLibrary(func(l *Library) bool {
+			return slices.ContainsFunc(l.ProgressLoops, startsName) || slices.ContainsFunc(l.WaitLoops, startsName)
+		})
+	})
+}
+
+// IsFatalHandler reports whether a frame is one in which a library ends the job.
+func IsFatalHandler(f snapshot.Frame) bool {
+	return anyLibrary(func(l *Library) bool { return f.Origin == l.Origin && l.FatalHandlers.MatchString(f.Function) })
+}
+
+// standardScript matches the files of Python's own library.
+var standardScript = regexp.MustCompile(`^<frozen |/lib/python[\d.]+t?/([^/]+|(concurrent|multiprocessing|importlib|asyncio)/.*)\.py$`)
+
+// ScriptOrigin says whose a Python file is.
+func ScriptOrigin(file string) snapshot.Origin {
+	for _, l := range Libraries {
+		if l.Scripts.MatchString(file) {
+			return l.Origin
+		}
+	}
+	if standardScript.MatchString(file) {
+		return snapshot.OriginSystem
+	}
+	return snapshot.OriginProgram
+}
+
+// InlineOrigin says whose a function is that was compiled into code of another origin.
+func InlineOrigin(function string, around snapshot.Origin) snapshot.Origin {
+	for _, l := range Libraries {
+		if l.InlinePrefix != "" && strings.HasPrefix(function, l.InlinePrefix) {
+			return l.Origin
+		}
+	}
+	return around
+}
