@@ -100,6 +100,9 @@ type State struct {
 	// which a thread writes whenever it takes a message or starts to wait
 	// anew, and none of which it writes while it only polls.
 	TrafficWords []uint64
+	// WatchReturns is set when some traffic may show neither in the digest nor
+	// in TrafficWords, so that the caller should watch for calls that return.
+	WatchReturns bool
 	// Sites say where operations in Queues were posted, with --trace. The
 	// caller turns them into lines once the rank runs again.
 	Sites []Site

@@ -32,7 +32,7 @@ type Build struct {
 // Config is a build with one of its engines selected.
 type Config struct {
 	Build
-	// Engine is the key of engineEnv.
+	// Engine is a key of engineEnv, and perhaps "+" and a key of variantEnv.
 	Engine string
 }
 
@@ -58,6 +58,13 @@ var engineEnv = map[Family]map[string][]string{
 		// As on two nodes: half of the peers are reached through shared memory.
 		"ofi-mixed": {"MPIR_CVAR_CH4_NETMOD=ofi", "MPIR_CVAR_NUM_CLIQUES=2", "FI_PROVIDER=tcp"},
 	},
+}
+
+// variantEnv selects a way of running that sends traffic past an engine's usual counters.
+var variantEnv = map[string][]string{
+	"ucc":    {"OMPI_MCA_coll_ucc_enable=1", "OMPI_MCA_coll_ucc_priority=100"},
+	"collsm": {"OMPI_MCA_coll_sm_priority=99"},
+	"vcis":   {"MPIR_CVAR_CH4_NUM_VCIS=4"},
 }
 
 // mainBuilds are the ones that CI installs.
@@ -204,7 +211,8 @@ func (c Config) String() string { return c.Name + "_" + c.Engine }
 
 // Env returns the environment in which to launch a job.
 func (c Config) Env() []string {
-	env := slices.Concat(os.Environ(), engineEnv[c.Family][c.Engine])
+	engine, variant, _ := strings.Cut(c.Engine, "+")
+	env := slices.Concat(os.Environ(), engineEnv[c.Family][engine], variantEnv[variant])
 	if c.Family == OpenMPI {
 		env = append(env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
 	}

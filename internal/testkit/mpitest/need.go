@@ -4,6 +4,9 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // Must ends the test if there is an error.
@@ -37,6 +40,28 @@ func NeedPrograms(t testing.TB, names ...string) {
 		_, err := exec.LookPath(name)
 		Need(t, err == nil, name)
 	}
+}
+
+// NeedWatchpoints is Need for perf's hardware watchpoints.
+func NeedWatchpoints(t testing.TB) {
+	t.Helper()
+	Need(t, HasWatchpoints(), "hardware watchpoints from perf_event_open")
+}
+
+// HasWatchpoints reports whether the kernel lends this user a debug register. It
+// asks the kernel itself, so that a fault in pdbg cannot pass for their absence.
+func HasWatchpoints() bool {
+	const onWrite, anyAddress, wordSize = 2, 1 << 20, 8
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_BREAKPOINT, Size: uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
+		Bits: unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv, Bp_type: onWrite, Ext1: anyAddress, Ext2: wordSize,
+	}
+	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return false
+	}
+	_ = unix.Close(fd)
+	return true
 }
 
 // Full reports whether PDBG_TEST_FULL asks for every case, and not a sample.

@@ -10,6 +10,8 @@ import (
 // fabric is the network module for libfabric.
 type fabric struct {
 	*ofi.Endpoint
+	// counted has all the endpoints, if there are several. Their entries are not read.
+	counted []*ofi.Endpoint
 	// A libfabric tag is the protocol, the context, the source unless that
 	// travels beside the tag, and the MPI tag.
 	contextBits, sourceBits, tagBits int
@@ -43,7 +45,7 @@ const dataSourceBits = 30
 // openFabric finds the endpoint. There is one for each virtual interface and
 // network card, in an array, and the settings come later in the same variable.
 func (w *walk) openFabric() {
-	const symbol, maxContexts, contextSize = "MPIDI_OFI_global", 64, 96
+	const symbol, maxContexts, contextSize = "MPIDI_OFI_global", 64 * 8, 96
 	if len(w.workers) > 0 || len(procmem.Named(w.process, "libfabric")) < 2 && w.device != "ch4:ofi" {
 		return
 	}
@@ -57,10 +59,15 @@ func (w *walk) openFabric() {
 	if first == 0 {
 		return
 	}
-	_, others := w.Find(first+contextSize-word, maxContexts*contextSize, func(at, _ uint64) bool {
-		_, ok := ofi.HandlesAt(w.View, first+contextSize-word+at)
-		return ok
-	})
+	all := []ofi.Handles{handles}
+	for addr := first + 3*word; addr < min(first+maxContexts*contextSize, w.data.End); addr += word {
+		if value, _ := w.Peek(addr); w.isStatic(value) {
+			continue
+		}
+		if next, ok := ofi.HandlesAt(w.View, addr); ok {
+			all = append(all, next)
+		}
+	}
 	f := &fabric{}
 	isFormat := func(addr uint64) bool {
 		// After the three widths comes, at most one int later, libfabric's version.
@@ -71,8 +78,25 @@ func (w *walk) openFabric() {
 	if w.locateAs("settings", symbol, func(addr, _ uint64) bool {
 		return addr > first && addr+3*word < w.data.End && (isFormat(addr) || isFormat(addr+4))
 	}) != 0 {
-		f.Endpoint, w.fabric = ofi.Open(w.View, handles, others), f
+		f.Endpoint, w.fabric = ofi.Open(w.View, handles, len(all) > 1), f
 	}
+	if len(all) > 1 {
+		for _, h := range all {
+			f.counted = append(f.counted, ofi.Open(w.View, h, false))
+		}
+	}
+}
+
+// progress adds the endpoints' counters to a digest, and reports whether each has some.
+func (f *fabric) progress(v *procmem.View, d *procmem.Digest) bool {
+	if f.counted == nil {
+		return f.Progress(v, d)
+	}
+	all := true
+	for _, endpoint := range f.counted {
+		all = endpoint.Progress(v, d) && all
+	}
+	return all
 }
 
 func (f *fabric) protocolShift() int         { return f.contextBits + f.sourceBits + f.tagBits }

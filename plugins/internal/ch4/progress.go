@@ -1,9 +1,10 @@
 package ch4
 
 import (
+	"math"
 	"slices"
-	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
@@ -20,7 +21,7 @@ const sampledRequests, sampledComms = 256, 16
 func (w *walk) progress() string {
 	var d procmem.Digest
 	// A provider that cannot be read may still count its completions.
-	counted := w.fabric != nil && w.fabric.Progress(w.View, &d) && !w.sharesMemory()
+	counted := w.fabric != nil && w.fabric.progress(w.View, &d) && !w.sharesMemory()
 	if !counted && !w.countsAllTraffic() && w.trace == 0 {
 		return ""
 	}
@@ -31,11 +32,30 @@ func (w *walk) progress() string {
 	for _, queue := range w.cellQueues {
 		d.Add(w.Word(queue), w.Word(queue+cacheLine))
 	}
-	if w.arrivals != 0 {
-		d.Add(w.Word(w.arrivals), w.Word(w.arrivals+cacheLine))
+	for _, queue := range w.arrivals {
+		d.Add(w.Word(queue), w.Word(queue+cacheLine))
 	}
+	for _, pool := range w.requests {
+		w.sampleRequests(&d, pool)
+	}
+	// Collectives in shared memory count their rounds in the communicator.
+	addComm := func(comm uint64) { d.Add(w.Words(comm+word, w.commSize/word-1)...) }
+	addComm(w.data.Start + w.world)
 	n := 0
-	for request := range w.objects(w.requests[0]) {
+	for comm := range w.objects(w.comms) {
+		addComm(comm)
+		n++
+		if n == sampledComms {
+			break
+		}
+	}
+	return d.String()
+}
+
+// sampleRequests adds the state of a pool's first requests.
+func (w *walk) sampleRequests(d *procmem.Digest, pool uint64) {
+	n := 0
+	for request := range w.objects(pool) {
 		kind := w.Int(request + requestKind)
 		if w.fabric != nil && (kind < requestSend || kind > requestPersistentReceive) {
 			continue // MPI_Mprobe takes a request each time that it polls libfabric
@@ -47,21 +67,9 @@ func (w *walk) progress() string {
 		}
 		n++
 		if n == sampledRequests {
-			break
+			return
 		}
 	}
-	// Collectives in shared memory count their rounds in the communicator.
-	addComm := func(comm uint64) { d.Add(w.Words(comm+word, w.commSize/word-1)...) }
-	addComm(w.data.Start + w.world)
-	n = 0
-	for comm := range w.objects(w.comms) {
-		addComm(comm)
-		n++
-		if n == sampledComms {
-			break
-		}
-	}
-	return d.String()
 }
 
 func (w *walk) countsAllTraffic() bool {
@@ -84,66 +92,42 @@ func (w *walk) countsProbed(c *collect.Call) bool {
 // take them. A rank that is short of processor time may move too little between
 // looks for a digest that wraps, but is then caught with one waiting.
 func (w *walk) hasArrivals() bool {
-	return w.arrivals != 0 && (w.Word(w.arrivals) != 0 || w.Word(w.arrivals+cacheLine) != 0)
+	return slices.ContainsFunc(w.arrivals, func(queue uint64) bool { return w.Word(queue) != 0 || w.Word(queue+cacheLine) != 0 })
 }
 
-// trafficWords returns what a thread writes to take a message, the head of the
-// queue of arrivals, and to start or end a wait, the count of free requests. A
-// probe needs no request, but some take one each time that they poll.
-func (w *walk) trafficWords(calls []*collect.Call) []uint64 {
-	for _, pool := range w.requests[1:] {
-		for range w.objects(pool) {
-			return nil // another virtual interface has queues of its own
+// trafficWords returns the two words to watch in each VCI that has unfinished
+// requests. A thread writes the head of the queue of arrivals to take a message,
+// and the count of free requests to start or end a wait.
+//
+// A probe needs no request, though some take one each time that they poll. With
+// several VCIs it may look in any, so only its return shows traffic.
+func (w *walk) trafficWords(calls []*collect.Call) (words []uint64, watchReturns bool) {
+	const mostPools = 2 // a thread has four debug registers
+	vcis := int(math.Sqrt(float64(len(w.arrivals))))
+	if len(calls) == 1 && (calls[0].Probes() || calls[0].Class == commlib.TestProbe) {
+		return w.arrivals[:1], vcis > 1
+	}
+	var pools []int
+	for i, pool := range w.requests {
+		for request := range w.objects(pool) {
+			if w.Unfinished(request) {
+				pools = append(pools, i)
+				break
+			}
 		}
 	}
-	if len(calls) == 1 && strings.HasSuffix(strings.ToLower(calls[0].Name), "probe") {
-		return []uint64{w.arrivals}
+	if len(pools) == 0 && vcis == 1 {
+		pools = []int{0}
 	}
-	return []uint64{w.arrivals, (w.data.Start + w.requests[0] + w.allocKind - 4) &^ (word - 1)}
-}
-
-const cacheLine, queueSize = 64, 3 * 64
-
-// findCellQueues finds the queues through which this rank's shared-memory
-// cells pass. The transport holds the number and size of the cells, every
-// rank's queue of arrivals, this rank's, and the pool, which has queues of
-// free cells for each rank.
-func (w *walk) findCellQueues() (arrivals uint64, queues []uint64) {
-	const poolWords, maxLocalRanks, maxQueuesPerRank = 16, 4096, 2
-	// Since 4.3 the pool says how many a rank has. Where, follows from where the cells are.
-	queuesPerRank := map[int]int{6: 4, 8: 5}
-	w.locate("MPIDI_POSIX_eager_iqueue_global", func(addr, sizes uint64) bool {
-		cells, cellSize := uint32(sizes), sizes>>32
-		if cells == 0 || cellSize < cacheLine {
-			return false
-		}
-		transport := w.PeekWords(addr+word, 3)
-		if len(transport) < 3 {
-			return false
-		}
-		own, pool := transport[1]-transport[0], transport[2]
-		if !procmem.IsPointer(transport[0]) || own%queueSize != 0 || own > maxLocalRanks*queueSize || !w.Holds(pool, cellSize) {
-			return false
-		}
-		// The pool's first pointer is to its cells. The last copy of that comes
-		// two words before the queues.
-		words := w.PeekWords(pool, poolWords)
-		first := slices.IndexFunc(words, func(value uint64) bool { return value >= 1<<32 && procmem.IsPointer(value) })
-		for i := first + 1; first > 0 && i+2 < len(words); i++ {
-			if words[i] != words[first] {
-				continue
-			}
-			perRank := uint64(1)
-			if at, ok := queuesPerRank[first]; ok {
-				perRank = min(words[at], maxQueuesPerRank)
-			}
-			for n := range perRank {
-				queues = append(queues, words[i+2]+own*perRank+n*queueSize)
-			}
-			break
-		}
-		arrivals = transport[1]
-		return true
-	})
-	return arrivals, queues
+	if len(pools) == 0 || len(pools) > mostPools || slices.Max(pools) >= vcis || vcis*vcis != len(w.arrivals) {
+		return nil, true
+	}
+	if vcis > 1 && slices.ContainsFunc(calls, (*collect.Call).Probes) {
+		return nil, true
+	}
+	for _, i := range pools {
+		freeCount := w.data.Start + w.requests[i] + w.allocKind - 4
+		words = append(words, w.arrivals[i*vcis+i], freeCount&^(word-1))
+	}
+	return words, false
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
@@ -41,12 +42,17 @@ type reader struct {
 	// The rest is set once ready is.
 	ready bool
 	fields
-	workers    []*ucx.Worker
-	noUCX      error // why a worker that is there cannot be read
-	endpoints  map[uint64]int
-	fabric     *fabric
-	arrivals   uint64
+	workers   []*ucx.Worker
+	noUCX     error // why a worker that is there cannot be read
+	endpoints map[uint64]int
+	fabric    *fabric
+	// arrivals has the rank's queue of arrivals in each shared-memory transport.
+	// There is a transport for each pair of virtual interfaces (VCIs).
+	arrivals   []uint64
 	cellQueues []uint64
+	// poolsInUse is how many pools of requests had been used when the transports
+	// were found. Each VCI has its own.
+	poolsInUse int
 }
 
 // walk is one pass over a process.
@@ -94,7 +100,10 @@ func (w *walk) prepare() {
 	if w.U32(w.data.Start+w.world) != worldHandle {
 		procmem.Fail("%w", errNoWorld)
 	}
-	if !w.ready {
+	// MPI_Init sets up the first VCI well before the others.
+	pools := w.countPools()
+	if !w.ready || pools != w.poolsInUse {
+		w.poolsInUse, w.endpoints = pools, nil
 		w.noMessage, w.noUCX = procmem.Try(w.learnMessage), procmem.Try(w.openUCX)
 		w.openFabric()
 		if len(w.workers) > 0 && (w.noMessage != nil || !w.sharesMemory()) {
@@ -105,6 +114,15 @@ func (w *walk) prepare() {
 		}
 		w.ready = w.countsAllTraffic()
 	}
+}
+
+func (w *walk) countPools() (n int) {
+	for _, pool := range w.requests {
+		if w.U32(w.data.Start+pool+allocStarted) != 0 {
+			n++
+		}
+	}
+	return n
 }
 
 func (w *walk) getenv(name string) string {
@@ -214,7 +232,7 @@ func (w *walk) read(s *msgq.State, calls []*collect.Call) {
 	w.tally.Doubt(s, calls)
 	s.Progress, s.ProgressWraps = w.progress(), len(w.cellQueues) > 0 && w.trace == 0
 	if s.ProgressWraps {
-		s.TrafficWords = w.trafficWords(calls)
+		s.TrafficWords, s.WatchReturns = w.trafficWords(calls)
 	}
 	w.tally.Fill(s)
 }
@@ -222,10 +240,10 @@ func (w *walk) read(s *msgq.State, calls []*collect.Call) {
 // phaseOfCalls returns the phase that the threads' calls show, if they do.
 func phaseOfCalls(threads []msgq.Thread) snapshot.Phase {
 	for _, t := range threads {
-		switch t.Call {
-		case "MPI_Init", "MPI_Init_thread", "MPI_Session_init":
+		switch commlib.ClassOf(t.Call) {
+		case commlib.Init:
 			return snapshot.PhaseInitializing
-		case "MPI_Finalize":
+		case commlib.Finalize:
 			return snapshot.PhaseFinalizing
 		}
 	}

@@ -46,12 +46,20 @@ func (w *walk) isStatic(value uint64) bool {
 	return !procmem.IsPointer(value) || (value >= start && value < end)
 }
 
-// findEndpoints maps the first worker's endpoints to world ranks. They are in
-// a table that starts with its length, and has an entry for each rank.
+// findEndpoints maps the workers' endpoints to world ranks. They are in a table
+// that starts with its length, and has an entry for each rank. An entry has a row
+// of endpoints for each worker, with one for each of the peer's workers.
 func (w *walk) findEndpoints() map[uint64]int {
 	const maxEntry = 64 << 10
-	size := len(w.describe(w.receiving[0]).Local.Members)
-	isEndpoint := func(_, value uint64) bool { return w.Holds(value, w.workers[0].Addr) }
+	size, vcis := len(w.describe(w.receiving[0]).Local.Members), uint64(len(w.workers))
+	endpointOf := func(worker uint64) func(_, value uint64) bool {
+		return func(_, value uint64) bool { return w.Holds(value, w.workers[worker].Addr) }
+	}
+	// distance returns how far after an entry's first row the next row of a worker starts.
+	distance := func(entry, worker uint64) uint64 {
+		at, _ := w.Find(entry+vcis*word, maxEntry, endpointOf(worker))
+		return vcis*word + at
+	}
 	var ranks map[uint64]int
 	w.locate("MPIDI_global", func(_, table uint64) bool {
 		if w.isStatic(table) {
@@ -59,22 +67,26 @@ func (w *walk) findEndpoints() map[uint64]int {
 		}
 		// A handle or a reference count may come before the length.
 		head := w.PeekWords(table, 3)
-		at := slices.IndexFunc(head, func(value uint64) bool { return isEndpoint(0, value) })
+		at := slices.IndexFunc(head, func(value uint64) bool { return endpointOf(0)(0, value) })
 		if at < 1 || (int(uint32(head[at-1])) != size && int(head[at-1]>>32) != size) {
 			return false
 		}
 		entries := table + uint64(at)*word
-		stride, _ := w.Find(entries+word, maxEntry, isEndpoint)
-		ranks = map[uint64]int{}
+		entrySize, rowSize := distance(entries, 0), distance(entries, min(1, vcis-1))
+		found := map[uint64]int{}
 		for rank := range size {
-			if endpoint, _ := w.Peek(entries + uint64(rank)*(stride+word)); isEndpoint(0, endpoint) {
-				ranks[endpoint] = rank
+			for worker := range vcis {
+				for i, endpoint := range w.PeekWords(entries+uint64(rank)*entrySize+worker*rowSize, vcis) {
+					if endpointOf(worker)(0, endpoint) {
+						found[endpoint] = rank
+					} else if worker == 0 && i == 0 {
+						return false
+					}
+				}
 			}
 		}
-		if len(ranks) != size {
-			ranks = nil
-		}
-		return ranks != nil
+		ranks = found
+		return true
 	})
 	return ranks
 }

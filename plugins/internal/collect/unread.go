@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/snapshot"
@@ -47,7 +48,7 @@ func (t *Tally) Doubt(s *msgq.State, calls []*Call) {
 		have[t.Ops[i].Kind] = true
 	}
 	for _, c := range calls {
-		if (c.Name == "MPI_Recv" && !have[Receive]) || (c.Name == "MPI_Ssend" && !have[Send]) {
+		if (c.Class == commlib.Receive && !have[Receive]) || (c.Mode == snapshot.ModeSynchronous && !have[Send]) {
 			s.Torn = true
 			t.Lacks(snapshot.GapTorn, "a thread is in "+c.Name+" but its operation was not found: it is just starting or ending, "+
 				"or pdbg misreads this library; look again, or "+TraceRemedy)

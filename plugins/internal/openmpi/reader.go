@@ -12,6 +12,7 @@ import (
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/plugins/internal/trace"
+	"github.com/pdbg/pdbg/plugins/internal/ucx"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -47,6 +48,8 @@ type reader struct {
 	engines            Engines
 	engine             Engine
 	trace              trace.Record
+	// uccWorkers are those of UCC's context, once it has one.
+	uccWorkers []ucx.Counters
 }
 
 // Walk is one pass over a process.
@@ -67,7 +70,7 @@ type Walk struct {
 func Bind(p *msgq.Process, library msgq.Module, engines Engines) msgq.Reader {
 	r := &reader{
 		Process: p, library: library, engines: engines, addresses: map[string]uint64{}, classes: map[string]uint64{}, trace: trace.Find(p),
-		Symbols: append(procmem.Named(p, "libmpi.", "open-pal", "mca_pml_", "mca_mtl_", "mca_coll_libnbc"), library),
+		Symbols: append(procmem.Named(p, "libmpi.", "open-pal", "mca_pml_", "mca_mtl_", "mca_coll_libnbc", "mca_coll_ucc"), library),
 	}
 	if p.Getenv != nil {
 		r.namespace = p.Getenv("PMIX_NAMESPACE")
@@ -124,7 +127,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 		w.trace.Merge(w.View, &w.Tally, w, calls, w.Tally.NoUnexpected)
 		w.Tally.CompleteSends(w.Arguments(), calls)
 		w.Tally.Doubt(&s, calls)
-		s.Progress = w.progress()
+		s.Progress, s.Uncounted = w.progress(), w.uncounted(calls)
 		w.Tally.Fill(&s)
 		read = true
 	})
@@ -149,6 +152,7 @@ func (r *reader) Progress(mem io.ReaderAt) (digest string) {
 func (w *Walk) progress() string {
 	var d procmem.Digest
 	w.engine.Progress(w, &d)
+	w.uccProgress(&d)
 	w.trace.Progress(w.View, &d)
 	return d.String()
 }

@@ -3,6 +3,7 @@ package openmpi
 import (
 	"slices"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
@@ -96,7 +97,7 @@ func (w *Walk) isRequest(value uint64) bool {
 // array that holds them shows whether there are others.
 func (w *Walk) Requests(c *collect.Call, anchored []*collect.Op) (best []uint64, exact bool) {
 	// Whatever else MPI_Waitall waits for, it does wait for these.
-	if len(anchored) == 0 || c.Name == "MPI_Waitall" {
+	if len(anchored) == 0 || c.Class == commlib.WaitAll {
 		return nil, false
 	}
 	waiter := anchored[0].Anchor

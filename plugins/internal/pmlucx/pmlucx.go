@@ -53,20 +53,9 @@ func Open(w *openmpi.Walk) openmpi.Engine {
 	library, module := ucx.Library(w.Process), w.Symbols.Must("ompi_pml_ucx")
 	procmem.Require(library != nil, "libucp is loaded")
 	at := w.MustFind("the UCX worker", module, workerSearch, func(_, value uint64) bool {
-		return !isCode(w, value) && ucx.IsWorker(w.View, value)
+		return !w.IsStatic(value) && ucx.IsWorker(w.View, value)
 	})
 	return engine{ucx.Open(w.View, w.Process, library, w.Word(module+at), w.L.RequestSize)}
-}
-
-// isCode reports whether value points into Open MPI's own files, as the
-// functions at the start of a module do.
-func isCode(w *openmpi.Walk, value uint64) bool {
-	for _, m := range w.Symbols {
-		if start, end := m.Span(); value >= start && value < end {
-			return true
-		}
-	}
-	return false
 }
 
 func (e engine) Origin() layout.Origin { return e.worker.Origin }

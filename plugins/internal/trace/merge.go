@@ -2,8 +2,8 @@ package trace
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
@@ -201,7 +201,7 @@ func (m *merger) addCalls(calls []*collect.Call) {
 		if caller := callAt(sending.Stack); sending.is(statusLive) && caller != nil {
 			m.addBlocking(caller, sending)
 		}
-		if caller := callAt(t.ClaimStack); t.Claims != 0 && caller != nil && strings.HasPrefix(caller.Name, "MPI_Wait") {
+		if caller := callAt(t.ClaimStack); t.Claims != 0 && caller != nil && caller.Class.WaitsOnRequests() {
 			m.tieClaims(caller, t)
 		}
 	}
@@ -232,7 +232,7 @@ func (m *merger) addBlocking(caller *collect.Call, c *call) {
 // tieClaims ties a wait to the requests that it was given.
 func (m *merger) tieClaims(caller *collect.Call, t *thread) {
 	procmem.Require(t.ClaimCount >= 0, "a wait has a sane number of requests")
-	needsAll := caller.Name == "MPI_Wait" || caller.Name == "MPI_Waitall"
+	needsAll := caller.Class != commlib.WaitAny
 	var ops []int
 	for _, word := range m.Words(t.Claims, uint64(min(t.ClaimCount, maxRequests))) {
 		given := claim{uint32(word), uint32(word >> 32)}

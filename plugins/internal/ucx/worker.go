@@ -21,7 +21,12 @@ func Library(p *msgq.Process) msgq.Module {
 type Worker struct {
 	Layout
 	Origin layout.Origin
-	Addr   uint64
+	Counters
+}
+
+// Counters is the part of a worker that can be read without the layout of its requests.
+type Counters struct {
+	Addr uint64
 
 	// matching is the address of the worker's ucp_tag_match_t.
 	matching uint64
@@ -61,17 +66,20 @@ func IsWorker(v *procmem.View, addr uint64) bool {
 // Open finds the parts of the worker at addr. Each request is followed by
 // userSize bytes of the MPI library's.
 func Open(v *procmem.View, p *msgq.Process, library msgq.Module, addr, userSize uint64) *Worker {
-	w := &Worker{Addr: addr}
-	var ok bool
-	w.pool, ok = findPool(v, addr)
-	procmem.Require(ok, "a UCX worker has a pool of requests")
-	w.matching = addr + v.MustFind("UCX's tag matching", addr, matchingSearch, func(offset, _ uint64) bool {
-		return isMatching(v, addr+offset)
-	})
+	w := &Worker{Counters: OpenCounters(v, addr)}
 	learnt := w.learn(v, p, library, w.pool.elementSize-word-userSize)
 	w.Layout, w.Origin = learnt.Layout, learnt.Origin
-	w.arrivals = findArrivals(v, addr, w.matching-addr)
 	return w
+}
+
+// OpenCounters finds the counters of the worker at addr.
+func OpenCounters(v *procmem.View, addr uint64) Counters {
+	pool, ok := findPool(v, addr)
+	procmem.Require(ok, "a UCX worker has a pool of requests")
+	matching := v.MustFind("UCX's tag matching", addr, matchingSearch, func(offset, _ uint64) bool {
+		return isMatching(v, addr+offset)
+	})
+	return Counters{Addr: addr, pool: pool, matching: addr + matching, arrivals: findArrivals(v, addr, matching)}
 }
 
 // isMatching recognises a ucp_tag_match_t by its two hash tables, one of queues
@@ -182,14 +190,19 @@ func findArrivals(v *procmem.View, worker, size uint64) (counters []uint64) {
 // through shared memory, even one that is received at once.
 func (w *Worker) CountsArrivals() bool { return len(w.arrivals) > 0 }
 
-// Progress adds the worker's counters to a digest.
-func (w *Worker) Progress(v *procmem.View, d *procmem.Digest) {
-	const sample = 256
+// Progress adds the counters to a digest.
+func (w *Counters) Progress(v *procmem.View, d *procmem.Digest) {
 	d.Add(v.Word(w.matching+expectedSequence), v.Word(w.matching+unexpectedAll), v.Word(w.matching+unexpectedAll+word))
 	for _, counter := range w.arrivals {
 		d.Add(v.Word(counter))
 	}
 	d.Add(v.Word(w.pool.addr)) // the first free request
+}
+
+// Progress adds the worker's counters to a digest, and how far its transfers have got.
+func (w *Worker) Progress(v *procmem.View, d *procmem.Digest) {
+	const sample = 256
+	w.Counters.Progress(v, d)
 	n := 0
 	for element := range w.pool.elements(v) {
 		// A free request still shows the last message that it carried.
