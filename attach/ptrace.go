@@ -18,8 +18,9 @@ func onTracerThread(trace func()) {
 		runtime.LockOSThread()
 		tid := unix.Gettid()
 		if _, err := peek(0); err == nil || tid == os.Getpid() {
-			// A thread that has children would take their exits for its tracees',
-			// and Go never ends the main thread. Keep it while another is found.
+			// This thread will not do. If it has children, waitid would mix their exits
+			// up with those of tracees; if it is the main thread, Go never ends it.
+			// It stays locked, so that the next try gets another thread.
 			onTracerThread(trace)
 			runtime.UnlockOSThread()
 			ended <- 0
@@ -28,7 +29,7 @@ func onTracerThread(trace func()) {
 		trace()
 		ended <- tid
 	}()
-	// Were pdbg suspended before the thread is gone, it would stay the tracer.
+	// Wait until the thread is gone: if pdbg were suspended before, it would stay the tracer.
 	for tid := <-ended; tid != 0 && unix.Tgkill(os.Getpid(), tid, 0) == nil; {
 		time.Sleep(50 * time.Microsecond)
 	}
@@ -101,7 +102,7 @@ type report struct {
 	status unix.WaitStatus
 }
 
-// peek returns news of one traced thread, or of any if tid is 0; the tid in
+// peek returns the stop or exit of one traced thread, or of any if tid is 0; the tid in
 // it is 0 if there is none. A stop is left unreaped, so that its signal is
 // still delivered if this process dies.
 func peek(tid int) (report, error) {

@@ -51,6 +51,7 @@ var syscalls = map[int]syscallInfo{
 	unix.SYS_WRITEV:          {"writev", fails},
 	unix.SYS_SENDTO:          {"sendto", fails},
 	unix.SYS_SENDMSG:         {"sendmsg", fails},
+	unix.SYS_SENDFILE:        {"sendfile", unsure},
 	unix.SYS_CONNECT:         {"connect", unsure},
 	unix.SYS_PREAD64:         {"pread", unsure},
 	unix.SYS_PWRITE64:        {"pwrite", unsure},

@@ -40,9 +40,11 @@ func (t *tracer) look(view *View, inspect func()) error {
 	defer t.resume()
 
 	var waiting []*survey
+	writersUntil := time.Now().Add(writerTimeout)
 	for i := range threads {
 		th := &threads[i]
-		if _, held := t.stopped[th.ID]; held || (view.Unstopped == nil && th.stoppable(t.p.PID) && ptrace(unix.PTRACE_INTERRUPT, th.ID, 0) == nil) {
+		_, held := t.stopped[th.ID]
+		if held || (view.Unstopped == nil && t.interrupt(th, writersUntil)) {
 			waiting = append(waiting, th)
 		}
 	}
@@ -61,6 +63,12 @@ func (t *tracer) look(view *View, inspect func()) error {
 		view.Paused = time.Since(first)
 	}
 	return nil
+}
+
+// interrupt asks a thread to stop, unless that would show, and reports whether it did.
+func (t *tracer) interrupt(th *survey, writersUntil time.Time) bool {
+	th.awaitWriter(t.p.PID, writersUntil)
+	return th.stoppable(t.p.PID) && ptrace(unix.PTRACE_INTERRUPT, th.ID, 0) == nil
 }
 
 // seize surveys the threads and becomes the tracer of those to be stopped.

@@ -33,8 +33,8 @@ type Death struct {
 	Time    time.Time
 }
 
-// Watch traces a process so as to see it die. The process runs at full speed
-// but for a moment's stop at each signal and each new thread.
+// Watch traces a process so as to see it die. The process stops briefly at each
+// signal, new thread and fork. If that would harm it, the watch ends by itself.
 type Watch struct {
 	onDeath func(Death)
 	calls   chan func(*tracer)
@@ -46,14 +46,32 @@ type Watch struct {
 	signals map[unix.Signal]Death // the latest delivery of each
 	exiting []int                 // threads held at their exit
 	dying   bool
+	cost    tracingCost
+	// withdrawn is why the watch ended by itself.
+	withdrawn error
 }
 
 // Watch starts to trace the process; looks go on working. When the process
 // begins to exit, onDeath is called, once, and must not block. The process
 // can then still be looked at, until the watch is closed.
+//
+// Watch fails for a process that tracing would harm; that may change later.
 func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
 	w := &Watch{onDeath: onDeath, calls: make(chan func(*tracer)), quit: make(chan struct{}),
 		done: make(chan struct{}), signals: map[unix.Signal]Death{}}
+	if p.watch != nil {
+		p.watch.Close()
+		w.cost = p.watch.cost
+		w.cost.parents = slices.Clone(w.cost.parents)
+	}
+	if p.checksLeaks() {
+		return nil, errLeakCheck
+	}
+	w.cost.findParents(p.PID)
+	err := w.cost.check(p.PID)
+	if err != nil {
+		return nil, err
+	}
 	started := make(chan error)
 	go func() {
 		defer close(w.done)
@@ -70,7 +88,8 @@ func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
 			}
 		})
 	}()
-	if err := <-started; err != nil {
+	err = <-started
+	if err != nil {
 		return nil, explain(p.PID, err)
 	}
 	p.watch = w
@@ -81,6 +100,16 @@ func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
 func (w *Watch) Close() {
 	w.once.Do(func() { close(w.quit) })
 	<-w.done
+}
+
+// Withdrawn returns why the watch has ended by itself to spare the process, or nil.
+func (w *Watch) Withdrawn() error {
+	select {
+	case <-w.done:
+		return w.withdrawn
+	default:
+		return nil
+	}
 }
 
 // do runs f on the tracing thread, and reports whether there still is one.
@@ -97,7 +126,8 @@ func (w *Watch) do(f func(*tracer)) bool {
 
 // seizeAll traces every thread, without stopping any.
 func seizeAll(pid int) error {
-	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACEEXEC
+	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACEEXEC |
+		unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK
 	if err := ptrace(unix.PTRACE_SEIZE, pid, options); err != nil {
 		return err
 	}
@@ -119,13 +149,20 @@ func seizeAll(pid int) error {
 }
 
 func (w *Watch) serve(t *tracer, wake <-chan os.Signal) {
-	var giveUp <-chan time.Time
+	var giveUp, check <-chan time.Time
+	var forked time.Time
 	for w.drain(t) {
 		if w.dying && giveUp == nil {
 			giveUp = time.After(maxHold)
 		}
+		if check == nil || !forked.Equal(w.cost.forked) {
+			check, forked = w.cost.nextCheck(), w.cost.forked
+		}
 		select {
 		case <-wake:
+		case <-check:
+			check = nil
+			w.withdraw(w.cost.check(t.p.PID))
 		case f := <-w.calls:
 			f(t)
 		case <-giveUp:
@@ -136,15 +173,28 @@ func (w *Watch) serve(t *tracer, wake <-chan os.Signal) {
 	}
 }
 
-// drain handles the threads' news, and reports whether any thread is left.
+// withdraw ends the watch for a reason, unless that is nil or the process is
+// dying. The tracing thread then exits, which detaches without a stop.
+func (w *Watch) withdraw(reason error) {
+	if reason != nil && !w.dying {
+		w.withdrawn = reason
+	}
+}
+
+// drain handles the threads' stops and exits, and reports whether the watch goes on.
 func (w *Watch) drain(t *tracer) bool {
 	for range 1 << 16 { // a flood of signals must not starve looks
+		if w.withdrawn != nil {
+			return false
+		}
 		r, err := peek(0)
 		switch {
 		case err != nil:
 			return false
 		case r.tid == 0:
 			return true
+		case r.stopped && r.stop.event == unix.PTRACE_EVENT_STOP && !isThreadOf(t.p.PID, r.tid):
+			_ = ptrace(unix.PTRACE_DETACH, r.tid, 0) // a new child, which the kernel traces from birth
 		case r.stopped:
 			t.stopped[r.tid] = r.stop
 			if !r.stop.jobControl() {
@@ -152,6 +202,7 @@ func (w *Watch) drain(t *tracer) bool {
 				undoInterruption(r.tid)
 			}
 			w.resume(t)
+			w.withdraw(w.cost.countStop(time.Now()))
 		case r.tid == t.p.PID:
 			// It is left for its parent to reap, which may be this very process.
 			w.die(r.status, 0)
@@ -164,17 +215,24 @@ func (w *Watch) drain(t *tracer) bool {
 	return true
 }
 
-// resume continues the stopped threads, save those held at their exit.
+func isThreadOf(pid, tid int) bool {
+	return tid == pid || unix.Access(procfs.ThreadPath(pid, tid, ""), unix.F_OK) == nil
+}
+
+// resume continues the stopped threads, except those held at their exit.
 func (w *Watch) resume(t *tracer) {
 	for tid, why := range t.stopped {
 		request := unix.PTRACE_CONT
 		switch {
 		case why.event == unix.PTRACE_EVENT_EXIT:
-			if slices.Contains(w.exiting, tid) || w.holdAtExit(tid) {
+			// A child that is killed at birth stops here, and is not the process.
+			if slices.Contains(w.exiting, tid) || (isThreadOf(t.p.PID, tid) && w.holdAtExit(tid)) {
 				continue
 			}
 		case why.event == unix.PTRACE_EVENT_EXEC:
-			reap(tid, unix.WSTOPPED) // the kernel insists
+			reap(tid, unix.WSTOPPED) // after an exec, ptrace requests fail until this is done
+		case why.event == unix.PTRACE_EVENT_FORK, why.event == unix.PTRACE_EVENT_VFORK:
+			w.cost.noteFork(tid)
 		case why.jobControl():
 			reap(tid, unix.WSTOPPED)
 			request = unix.PTRACE_LISTEN
@@ -221,7 +279,8 @@ func (w *Watch) die(status unix.WaitStatus, thread int) {
 // noteSignal remembers where a signal came from, in case it proves fatal.
 func (w *Watch) noteSignal(tid, pid int) {
 	var info siginfo
-	if errors.Is(ptraceInto(unix.PTRACE_GETSIGINFO, tid, 0, unsafe.Pointer(&info)), unix.ESRCH) {
+	err := ptraceInto(unix.PTRACE_GETSIGINFO, tid, 0, unsafe.Pointer(&info))
+	if errors.Is(err, unix.ESRCH) {
 		return
 	}
 	d := signalDeath(unix.Signal(info.signal), info.code, uint64(info.pid)|uint64(info.uid)<<32)

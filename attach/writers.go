@@ -1,0 +1,82 @@
+package attach
+
+import (
+	"time"
+
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// A large write to a pipe, socket or terminal sleeps whenever the buffer is full,
+// and runs in between. If the thread is stopped while it runs, the write returns
+// early. /proc does not say which call a running thread is in, so a thread that
+// may be writing is given time to sleep again, and is then read where it sleeps.
+
+const (
+	// A thread may be writing if it has written at least minWritten bytes, in
+	// calls of largeWrite on average: no smaller write to a pipe is ever split.
+	minWritten = 64 << 10
+	largeWrite = 4096
+	// It may also be if it has slept minSleeps times. That shows sockets and
+	// unfinished writes, which the count of bytes leaves out. Starting MPI takes
+	// up to 2,500 sleeps, and writing to a socket some 50,000 a second.
+	minSleeps = 10000
+	// A thread that runs for computeSpell without a sleep is not in such a write.
+	computeSpell = 5 * time.Millisecond
+	// writerTimeout bounds the wait for one process's writers.
+	writerTimeout = 250 * time.Millisecond
+)
+
+// activity is the kernel's counts for one thread.
+type activity struct{ sleeps, written, writes uint64 }
+
+func readActivity(pid, tid int) activity {
+	io := procfs.ReadFields(procfs.ThreadPath(pid, tid, "io"))
+	return activity{sleeps: readSleeps(pid, tid), written: io.Number("wchar:"), writes: io.Number("syscw:")}
+}
+
+func readSleeps(pid, tid int) uint64 {
+	return procfs.ReadFields(procfs.ThreadPath(pid, tid, "status")).Number("voluntary_ctxt_switches:")
+}
+
+// suggestsWriting reports whether large writes could explain the counts.
+func (a activity) suggestsWriting() bool {
+	return a.sleeps >= minSleeps || (a.written >= minWritten && a.written >= largeWrite*a.writes)
+}
+
+// fellAsleep reports whether the thread sleeps in a system call now. If a stop
+// would disturb that call, the thread is read where it is.
+func (t *survey) fellAsleep(pid int) bool {
+	now := t.asleep(pid)
+	if now.undisturbed && now.Syscall != "" {
+		*t = now
+	}
+	return now.Syscall != ""
+}
+
+// awaitWriter waits until a running thread that may be writing sleeps, or has
+// shown that it is computing.
+func (t *survey) awaitWriter(pid int, deadline time.Time) {
+	if t.undisturbed || t.State == snapshot.StateStopped || t.fellAsleep(pid) {
+		return
+	}
+	counts := readActivity(pid, t.ID)
+	if !counts.suggestsWriting() {
+		return
+	}
+	sleeps, cpuAtSleep := counts.sleeps, t.CPU
+	for !t.fellAsleep(pid) && time.Now().Before(deadline) {
+		stat, err := procfs.ReadStat(procfs.ThreadPath(pid, t.ID, "stat"))
+		if err != nil || stat.State() == snapshot.StateExited || stat.State() == snapshot.StateStopped {
+			return
+		}
+		cpu, sleepsNow := cpuTime(pid, t.ID, stat), readSleeps(pid, t.ID)
+		if sleepsNow != sleeps {
+			sleeps, cpuAtSleep = sleepsNow, cpu
+		}
+		if cpu-cpuAtSleep >= computeSpell {
+			return
+		}
+		nap(20 * time.Microsecond)
+	}
+}
