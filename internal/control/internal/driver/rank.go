@@ -1,6 +1,6 @@
 // Package driver holds one process under Delve: breakpoints, stepping and the
 // selected frame. Delve stops and starts the threads; the stacks are unwound
-// by package attach, since Delve's end at the first stripped library.
+// by package attach, since Delve's unwinder stops at the first stripped library.
 //
 // Breakpoints are in the process's memory only while it runs, so a process
 // that stands still is unharmed even if its tracer is killed.
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -39,6 +40,9 @@ type Rank struct {
 	done        chan struct{}
 	interrupted atomic.Bool
 	detached    bool
+	// keepStopped is set for a process that a signal had stopped before it was
+	// attached to, until it is told to run.
+	keepStopped bool
 
 	breakpoints []*breakpoint
 	// plan is what the process is to do; nil if it is stopped.
@@ -65,6 +69,8 @@ func Attach(pid int, journal *os.File) (*Rank, error) {
 	if modules := process.Modules(); len(modules) == 0 || modules[0].DWARF() == nil {
 		return nil, fmt.Errorf("%s has no debug information; compile it with -g to set breakpoints and print variables", process.Exe)
 	}
+	stat, _ := procfs.ReadStat(procfs.Path(pid, "stat")) // if it is gone, attaching fails
+	r.keepStopped = stat.Code == 'T'
 	// A look by pdbg makes it the tracer for a moment.
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		r.group, err = native.Attach(pid, nil, nil)
@@ -109,6 +115,7 @@ func (r *Rank) Pause() {
 
 // Resume lets a paused process go on with what it was told to do.
 func (r *Rank) Resume() {
+	r.keepStopped = false
 	r.interrupted.Store(false)
 	r.done = make(chan struct{})
 	go func() {
@@ -120,7 +127,7 @@ func (r *Rank) Resume() {
 // Underway reports whether the process has been told to run and is not done.
 func (r *Rank) Underway() bool { return r.plan != nil }
 
-// Halt makes a pause last.
+// Halt cancels the motion under way, so that the process stays stopped.
 func (r *Rank) Halt() {
 	if r.plan != nil {
 		r.plan, r.reason = nil, "halted"
@@ -133,7 +140,7 @@ func (r *Rank) Reason() string { return r.reason }
 // Exited says how the process ended, if it has.
 func (r *Rank) Exited() (how string, exited bool) { return r.exit, r.exit != "" }
 
-// Detach lets the process run free.
+// Detach leaves the process as it was found: running, or stopped by a signal.
 func (r *Rank) Detach() {
 	r.Pause()
 	if r.detached || r.exit != "" {
@@ -141,10 +148,15 @@ func (r *Rank) Detach() {
 	}
 	r.detached = true
 	r.clearTraps()
-	// Delve interrupts with SIGTRAP. One that crossed with a breakpoint is
-	// still pending, and would kill the process; a step takes it instead.
+	// Delve interrupts with SIGTRAP. If a breakpoint was hit at the same time, that
+	// signal is still pending and would kill the process. A step consumes it.
 	for tries := 0; tries < 10 && r.trapPending(); tries++ {
 		_ = r.single(r.target.Pid())
+	}
+	if r.keepStopped {
+		// Delve would send SIGCONT. The kernel detaches when this process exits,
+		// and leaves the rank stopped unless it has been continued meanwhile.
+		return
 	}
 	_ = r.group.Detach(false) // the kernel detaches what is left when this process exits
 }

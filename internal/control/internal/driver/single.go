@@ -36,7 +36,7 @@ func pastSystemCall(address uint64) uint64 { return address + uint64(len(systemC
 
 func (r *Rank) isSystemCall(address uint64) bool {
 	code := make([]byte, len(systemCall))
-	_, _ = r.process.Memory().ReadAt(code, int64(address)) // what cannot be read is no call
+	_, _ = r.process.Memory().ReadAt(code, int64(address)) // unreadable code is not a system call
 	if trap := r.target.Breakpoints().M[address]; trap != nil {
 		copy(code, trap.OriginalData)
 	}
@@ -46,9 +46,13 @@ func (r *Rank) isSystemCall(address uint64) bool {
 // signalMask gets or sets a thread's mask. It fails only if the thread has ended.
 func (r *Rank) signalMask(request, thread int, mask *uint64) (ok bool) {
 	if valid, _ := r.target.Valid(); !valid {
-		return false // and Delve's tracing thread with it
+		return false // Delve's tracing thread has ended too
 	}
-	asTracer(reflect.ValueOf(r.target.Process).UnsafePointer(), func() {
+	process := reflect.ValueOf(r.target.Process)
+	if process.Type().String() != "*native.nativeProcess" {
+		return false // asTracer would corrupt any other type
+	}
+	asTracer(process.UnsafePointer(), func() {
 		_, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(thread), unsafe.Sizeof(*mask), uintptr(unsafe.Pointer(mask)), 0, 0)
 		ok = errno == 0
 	})
