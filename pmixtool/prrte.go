@@ -57,7 +57,7 @@ func exportsOf(path string) (names []string) {
 func (t *tool) wantRunning(at rendezvous, namespaces []string) error {
 	base, _, _ := strings.Cut(at.Namespace, "@")
 	if !strings.HasPrefix(base, "prterun-") {
-		return nil // it outlives its jobs
+		return nil // a persistent DVM does not exit with its jobs
 	}
 	// Jobs and tools are numbered as they come, and tools may come first.
 	own, _ := strconv.Atoi(strings.TrimPrefix(unix.ByteSliceToString(t.self.namespace[:]), base+"@"))

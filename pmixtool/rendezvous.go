@@ -10,7 +10,7 @@ import (
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
-// rendezvous is how a server invites tools.
+// rendezvous is the address that a server publishes for tools.
 type rendezvous struct {
 	File string
 	// Namespace is the server's own.

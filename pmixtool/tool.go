@@ -105,7 +105,7 @@ func (t *tool) spawnDaemons(argv, env []string) error {
 		numberInfo("pmix.debugger", typeBool, 1),
 		stringInfo("pmix.mapby", "ppr:1:node:oversubscribe"),
 		stringInfo("pmix.bindto", "none"),
-		numberInfo("pmix.recover", typeBool, 1), // a daemon's death is not the job's
+		numberInfo("pmix.recover", typeBool, 1), // a daemon's failure must not end the job
 	}
 	daemon := app{command: cString(argv[0]), argv: cStrings(argv...), env: cStrings(env...), directory: cString("/")}
 	var namespace [256]byte
@@ -126,7 +126,7 @@ func (t *tool) release(namespace string) error {
 	if status := t.notify(debuggerRelease, &t.self, rangeCustom, &infos[0], uint64(len(infos)), 0, 0); status != 0 && status != doneAtOnce {
 		return fmt.Errorf("PMIx_Notify_event: %s", t.errorString(status))
 	}
-	// The server answers in order, so after this it has the event.
+	// The server answers in order, so it has received the event once this query returns.
 	_, err := t.namespaces()
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Identity is the kernel's word on a peer.
+// Identity is the process and user of a socket's other end, as the kernel gives them.
 type Identity struct{ PID, UID int }
 
 // Of returns the identity of a connection's other end.

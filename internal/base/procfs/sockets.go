@@ -39,7 +39,7 @@ func parseSocket(line string) (inode uint64, u snapshot.Undelivered) {
 		return 0, u
 	}
 	host, _, _ := strings.Cut(fields[peerAt], ":")
-	raw, _ := hex.DecodeString(host) // what is no address fails below
+	raw, _ := hex.DecodeString(host) // a malformed address is rejected below
 	for word := range slices.Chunk(raw, 4) {
 		slices.Reverse(word)
 	}

@@ -36,7 +36,7 @@ func Place(name string) (string, error) {
 			return path, nil
 		}
 	}
-	_ = os.Mkdir(temporary(), 0o700) // it may be there; whose it is comes next
+	_ = os.Mkdir(temporary(), 0o700) // it may exist; its owner is checked below
 	if !private(temporary()) {
 		return "", fmt.Errorf("neither your cache folder nor %s is yours to write to; set XDG_CACHE_HOME", temporary())
 	}

@@ -127,7 +127,7 @@ func trap(op control.Op) action {
 	}
 }
 
-// forget takes the focus off a breakpoint, or off all if number is 0.
+// forget removes the focused ranks from a breakpoint, or from all if number is 0.
 func (c *Console) forget(number int) {
 	for i := range c.breakpoints {
 		if b := &c.breakpoints[i]; b.job == c.job && (number == 0 || number == b.number) {

@@ -41,7 +41,7 @@ func fold(replies []control.Reply, describe func(*control.Reply) string) []group
 	return groups
 }
 
-// list adds the replies, like ones folded.
+// list adds the replies, with equal ones on one line.
 func (r *Result) list(describe func(*control.Reply) string) { r.table("", fold(r.Replies, describe)) }
 
 func (r *Result) table(indent string, groups []group) {
@@ -67,7 +67,7 @@ func frame(f snapshot.Frame) string {
 	return strings.TrimSpace(wording.Function(f) + "  " + wording.Line(f.File, f.Line))
 }
 
-// place says how a rank stands.
+// place describes a rank's state and location.
 func place(r *control.Reply) string {
 	switch {
 	case r.State == control.Free:
@@ -111,7 +111,7 @@ func (r *Result) values() {
 		}
 		r.Lines = append(r.Lines, strings.TrimSuffix(v.name+"  ("+v.typ+")", "  ()"))
 		odd := outliers(replies, groups)
-		if len(groups) > mostGroups { // those that stand out must be among the ones shown
+		if len(groups) > mostGroups { // outliers must be among the groups that are shown
 			slices.SortStableFunc(groups, func(a, b group) int {
 				return b.ranks.Intersect(odd).Len() - a.ranks.Intersect(odd).Len()
 			})
@@ -139,7 +139,7 @@ func numbers(replies []control.Reply) []float64 {
 }
 
 // outliers returns the ranks that differ from a clear majority or, failing
-// that, whose numbers lie far from the others' or are no numbers.
+// that, whose numbers lie far from the others' or are not finite.
 func outliers(replies []control.Reply, groups []group) snapshot.RankSet {
 	var all, odd []int
 	var xs []float64

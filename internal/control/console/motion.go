@@ -18,8 +18,8 @@ const blockedAfter = 500 * time.Millisecond
 
 func running(r control.Reply) bool { return r.State == control.Running }
 
-// motion is a command that sets the focus going, and waits until each rank has
-// stopped or is held up in MPI.
+// motion is a command that resumes the focused ranks, and waits until each has
+// stopped or is blocked in MPI.
 func motion(op control.Op) action {
 	return func(c *Console, ctx context.Context, _ string, result *Result) error {
 		failed := c.ask(ctx, control.Request{Op: op}, result)
@@ -57,7 +57,7 @@ func (c *Console) await(ctx context.Context, result *Result) (map[int]string, er
 		}
 		var s *snapshot.Snapshot
 		if time.Since(checked) > blockedAfter {
-			s, _ = c.backend.Diagnose(ctx, false) // without it, the wait only lasts longer
+			s, _ = c.backend.Diagnose(ctx, false) // if this fails, the wait only lasts longer
 			checked = time.Now()
 		}
 		replies, err := c.backend.Control(ctx, control.Request{Op: control.Status, Job: c.job, Ranks: c.focus})
@@ -76,7 +76,8 @@ func (c *Console) await(ctx context.Context, result *Result) (map[int]string, er
 }
 
 // blocked says what each running rank waits for, or returns nil unless all of
-// them stand still in MPI: by the diagnosis, or since the one before, if any.
+// them are blocked in MPI. A rank is if the diagnosis says so, or if it has not
+// moved since the previous diagnosis.
 func (c *Console) blocked(before, s *snapshot.Snapshot, replies []control.Reply) map[int]string {
 	job := s.Job(c.job)
 	if job == nil {

@@ -57,7 +57,7 @@ type job struct {
 	Started, Past []snapshot.Evidence
 }
 
-// branch is a run of frames down to where the ranks part ways.
+// branch is a run of frames down to where the ranks' stacks diverge.
 type branch struct {
 	Frames   []*view.StackNode
 	Branches []branch

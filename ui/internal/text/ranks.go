@@ -19,7 +19,7 @@ const (
 	mostOps   = 4
 )
 
-// Ranks adds the call, line and queues of some ranks, like ones folded.
+// Ranks adds the call, line and queues of some ranks, with equal ranks grouped.
 func (d *Doc) Ranks(j *view.Job, ranks snapshot.RankSet) {
 	d.job = j.ID
 	few := mostRanks

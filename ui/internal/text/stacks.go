@@ -14,7 +14,7 @@ const (
 )
 
 // Stacks adds the merged stack tree, outermost frames first. A frame is
-// indented only where ranks part ways, and only there are they named.
+// indented only where the ranks' stacks diverge, and only there are ranks named.
 func (d *Doc) Stacks(j *view.Job, tree []*view.StackNode) {
 	d.job = j.ID
 	first := len(d.Lines)
@@ -28,7 +28,7 @@ func (d *Doc) Stacks(j *view.Job, tree []*view.StackNode) {
 
 func (d *Doc) branches(j *view.Job, nodes []*view.StackNode, indent string, top bool) {
 	shown := d.limit(len(nodes), mostBranches)
-	if shown < len(nodes) { // keep the ranks at fault in view, then the crowds
+	if shown < len(nodes) { // show the ranks at fault first, then the largest groups
 		blamed := func(n *view.StackNode) int { return min(1, n.Ranks.Intersect(j.Roots).Len()) }
 		nodes = slices.SortedStableFunc(slices.Values(nodes), func(a, b *view.StackNode) int {
 			return cmp.Or(blamed(b)-blamed(a), b.Ranks.Len()-a.Ranks.Len())

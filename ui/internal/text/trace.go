@@ -16,7 +16,7 @@ func (d *Doc) words(j *view.Job) *wording.Job {
 	return j.Job
 }
 
-// Trace adds what each traced rank finished last, like ranks folded.
+// Trace adds what each traced rank finished last, with equal ranks grouped.
 func (d *Doc) Trace(j *view.Job) {
 	ranks, words, few, earlier := j.Traced(), d.words(j), mostRanks, 0
 	if len(ranks) == 0 {

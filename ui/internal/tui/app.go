@@ -19,7 +19,7 @@ const (
 	// refreshEvery is the least pause between two looks at a live job.
 	refreshEvery = 2 * time.Second
 	// refreshAfter is the pause between a command that moves ranks and the next
-	// look, which would hold up another that follows at once.
+	// look. A look at once would delay a second command that follows quickly.
 	refreshAfter = 400 * time.Millisecond
 )
 
@@ -184,7 +184,8 @@ func (a *app) loop() {
 	}
 }
 
-// background runs work without holding up the keyboard, and then what it returns.
+// background runs work without holding up the keyboard, and then runs the
+// function that work returns.
 func (a *app) background(label string, work func() func()) {
 	t := &task{label, time.Now()}
 	a.tasks = append(a.tasks, t)

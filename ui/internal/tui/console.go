@@ -20,7 +20,7 @@ type consolePage struct {
 	// answerAt is where in log the last command is.
 	answerAt int
 	at       snapshot.Frame
-	// pending commands wait for the one that cancel would cut short.
+	// pending commands wait for the running one, which cancel interrupts.
 	pending []string
 	cancel  context.CancelFunc
 	// moving is set while that one waits for ranks to stop.

@@ -12,7 +12,7 @@ import (
 // key is a character, or one of the named keys.
 type key rune
 
-// The named keys, with their vi twins folded in.
+// The named keys, each of which also stands for its vi equivalent.
 const (
 	keyUp key = -1 - iota
 	keyDown

@@ -39,7 +39,7 @@ func (p *listPage) load(a *app) {
 	p.cursor = clamp(p.cursor, p.rows.n)
 }
 
-// subject returns the selected line or, if that only continues another, that one.
+// subject returns the selected line or, for a continuation line, the line that it continues.
 func (p *listPage) subject(a *app) text.Line {
 	p.load(a)
 	for i := p.cursor; i >= 0 && i < p.rows.n; i-- {

@@ -22,7 +22,7 @@ type queuePage struct {
 	column        int
 	cursor, top   [3]int
 	height, width int
-	// preview is the start of the buffer of peeked.
+	// preview is the first bytes of the peeked entry's buffer.
 	peeked  *snapshot.Op
 	preview []string
 }

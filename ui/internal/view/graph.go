@@ -7,7 +7,7 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Graph is a job's wait-for graph with like ranks drawn as one box.
+// Graph is a job's wait-for graph with equal ranks drawn as one box.
 type Graph struct {
 	Boxes  []Box
 	Arrows []Arrow

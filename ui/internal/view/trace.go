@@ -19,8 +19,8 @@ func (j *Job) Traced() (ranks []int) {
 	return ranks
 }
 
-// Past says what a traced rank finished last, in the words of j. Its details
-// are up to earlier of the calls before that, and the open epochs.
+// Past describes the call that a traced rank finished last. Its details list
+// the open epochs and the calls before it, at most as many as earlier says.
 func Past(j *wording.Job, rank, earlier int) snapshot.Evidence {
 	t := j.Ranks[rank].Queues.Trace
 	e := snapshot.Evidence{Text: "nothing has finished"}

@@ -22,7 +22,7 @@ type breakpoint struct {
 	addresses []uint64
 
 	cell *eval.Cell
-	// expression is the cell's as the user gave it; last, what it held.
+	// expression is the watched expression as typed, and last its previous value.
 	expression, last string
 	// owner is the frame that the cell lives in, if it is on a stack.
 	owner *anchor
@@ -35,7 +35,7 @@ func (r *Rank) Break(number int, where, condition string) ([]snapshot.Frame, err
 	}
 	b := &breakpoint{number: number, condition: condition}
 	var places []snapshot.Frame
-	_, _ = r.process.Refresh() // with the old list, new libraries are not searched
+	_, _ = r.process.Refresh() // if this fails, new libraries are not searched
 	file, line, err := r.splitLine(where)
 	for _, m := range r.ownModules() {
 		if err != nil {

@@ -47,7 +47,7 @@ type plan struct {
 	// instructions; at the start of a function's body it ends the step.
 	detour   uint64
 	entering bool
-	// left is set once the selected thread is past the trap that it last took.
+	// left is set once the selected thread has moved past the trap that it last hit.
 	left bool
 }
 
@@ -119,8 +119,8 @@ func (r *Rank) pc(thread int) uint64 {
 // runToTrap lets all threads run until a trap ends the plan or its detour.
 func (r *Rank) runToTrap() error {
 	p, at := r.plan, r.pc(r.thread)
-	// A step off a trap on a system call would lose signals, so a motion that
-	// stands at such a stop makes a detour to its end, with the stop left out.
+	// Single-stepping over a system call would lose signals. If the thread is at a
+	// stop on one, run to the next instruction instead, with that stop not armed.
 	if p.detour == 0 && slices.Contains(p.stops, at) && r.isSystemCall(at) {
 		p.detour = pastSystemCall(at)
 	}
@@ -129,8 +129,8 @@ func (r *Rank) runToTrap() error {
 	for _, b := range r.breakpoints {
 		addresses = append(addresses, b.addresses...)
 	}
-	// The thread must leave the place where it stopped before that is armed
-	// again. A step may do no more than take a pending pause.
+	// The thread must leave its address before a trap is set there again. One step
+	// may not be enough: it may only receive a pending pause.
 	if !p.left && slices.Contains(addresses, at) {
 		for tries := 0; tries < 3 && r.pc(r.thread) == at; tries++ {
 			if err := r.single(r.thread); err != nil {
@@ -152,10 +152,10 @@ func (r *Rank) runToTrap() error {
 	return nil
 }
 
-// advance lets the threads run to a trap or a pause, or else steps one that is
-// not yet clear of a trap. Delve's own step off a trap would lose signals. It
-// also takes a pause one byte past a trap for a hit and winds the thread back,
-// so an instruction of one byte would run twice.
+// advance runs the threads until a trap or a pause. A thread that is at a trap, or
+// one byte past it, is single-stepped instead. That avoids two faults of Delve:
+// its own step off a trap loses signals, and it mistakes a pause one byte past a
+// trap for a hit and rewinds the thread, so that a one-byte instruction runs twice.
 func (r *Rank) advance() error {
 	traps := r.target.Breakpoints().M
 	for _, t := range r.threadList() {
@@ -163,7 +163,7 @@ func (r *Rank) advance() error {
 		justPast := traps[pc-1] != nil && traps[pc-1].WatchType == 0
 		switch {
 		case hit == nil && justPast && traps[pc] != nil:
-			return t.SetCurrentBreakpoint(false) // a step would pass this one unseen
+			return t.SetCurrentBreakpoint(false) // a step would skip this trap without reporting it
 		case hit != nil || justPast:
 			return r.single(t.ThreadID())
 		}
@@ -181,7 +181,7 @@ func (r *Rank) examineTraps() {
 		}
 		// arm64 traps before the write.
 		if trap.WatchType != 0 && runtime.GOARCH == "arm64" && r.single(thread) != nil {
-			continue // the next run meets the same trouble, and reports it
+			continue // the next run gets the same error, and reports it
 		}
 		if reason := r.triggered(thread, trap.Addr); reason != "" {
 			r.stop(thread, reason)
@@ -202,7 +202,7 @@ func (r *Rank) examineTraps() {
 	}
 }
 
-// arrive ends the plan, or its detour, if the thread is where that ends.
+// arrive ends the plan, or its detour, if the thread has reached its goal.
 func (r *Rank) arrive(frames []frame) {
 	p := r.plan
 	if len(frames) == 0 {
@@ -244,8 +244,8 @@ func (r *Rank) stepInstruction() error {
 		p.detour = pastSystemCall(before)
 		return nil
 	}
-	// A step may do no more than take a pending pause, which must not count as
-	// reaching the breakpoint that the thread stands at.
+	// A step may only receive a pending pause, and not move the thread. That must
+	// not count as a new hit of the breakpoint that the thread is at.
 	if err := r.single(p.thread); err != nil || r.pc(p.thread) == before {
 		return err
 	}

@@ -34,7 +34,7 @@ type frame struct {
 
 func (f *frame) own() bool { return f.Origin == snapshot.OriginProgram }
 
-// origin says whose a module is. Generated code has none, and is the system's.
+// origin classifies a module. Generated code has no module, and counts as system code.
 func (r *Rank) origin(m *attach.Module) snapshot.Origin {
 	if m == nil {
 		return snapshot.OriginSystem
@@ -102,7 +102,7 @@ func inSystemHeader(file string) bool {
 // selected returns the selected thread's stack.
 func (r *Rank) selected() []frame {
 	if r.frames == nil {
-		_, _ = r.process.Refresh() // with the old list, new libraries only go unnamed
+		_, _ = r.process.Refresh() // if this fails, frames in new libraries have no names
 		if _, alive := r.target.FindThread(r.thread); !alive {
 			r.thread = r.target.Pid()
 		}

@@ -20,7 +20,7 @@ type patch struct {
 }
 
 // setTraps writes trap instructions at the addresses and arms the watchpoints.
-// The journal has each before the process does.
+// Each trap is recorded in the journal before it is written.
 func (r *Rank) setTraps(addresses []uint64) error {
 	var patches []patch
 	trap, memory, seen := r.target.BinInfo().Arch.BreakpointInstruction(), r.process.Memory(), map[uint64]bool{}
@@ -76,7 +76,7 @@ func (r *Rank) clearTraps() {
 	for _, t := range r.target.ThreadList() {
 		t.Breakpoint().Clear()
 	}
-	_ = r.journal.Truncate(0) // stale notes are checked before they are acted on
+	_ = r.journal.Truncate(0) // Undo checks each entry, so stale ones do no harm
 }
 
 // Undo takes out of a process the traps that a tracer left when it died, as
