@@ -2,10 +2,13 @@ package pmixtool
 
 import (
 	"encoding/json"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/pdbg/pdbg/internal/base/logging"
 )
 
 // childLifetime ends a child that hangs in the library. It is not killed at its
@@ -17,6 +20,7 @@ func ServeIfChild() {
 	if len(os.Args) != 1 || os.Args[0] != childName {
 		return
 	}
+	logging.InHelper()
 	signal.Ignore(syscall.SIGPIPE)
 	time.AfterFunc(childLifetime, func() { os.Exit(1) })
 	// The library may print, so the answer gets a descriptor of its own.
@@ -40,13 +44,17 @@ func serve(answer func([]Job, error)) {
 		answer(nil, err)
 		return
 	}
+	// The request may hold the join token, and is not logged.
+	slog.Debug("connecting to the launcher as a PMIx tool", "library", req.Library)
 	t, err := connect(req)
+	slog.Debug("the PMIx connection was tried", "error", err)
 	if err != nil {
 		answer(nil, err)
 		return
 	}
 	defer t.finalize()
-	switch err := t.wantRunning(req.At, req.Namespaces); {
+	err = t.wantRunning(req.At, req.Namespaces)
+	switch {
 	case err != nil:
 		answer(nil, err)
 	case req.Spawn != nil:

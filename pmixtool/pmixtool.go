@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
@@ -138,7 +139,7 @@ func (s Server) command(req request) (*exec.Cmd, error) {
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 	}
 	// Our own environment may be that of a rank, which would make us a client.
-	cmd.Env = []string{"PMIX_MCA_gds=hash"} // the others leave files behind
+	cmd.Env = []string{logging.HelperEnv(), "PMIX_MCA_gds=hash"} // the other stores leave files behind
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP", "HOME", "LD_LIBRARY_PATH", "PMIX_PREFIX", "PMIX_INSTALL_PREFIX"} {
 		if value := env.Get(name); value != "" {
 			cmd.Env = append(cmd.Env, name+"="+value)
@@ -152,8 +153,8 @@ func (s Server) ask(ctx context.Context, req request) (answer reply, err error) 
 	if err != nil {
 		return answer, err
 	}
-	var complaints bytes.Buffer
-	cmd.Stderr = &complaints
+	stderr := &logging.HelperOutput{Name: childName}
+	cmd.Stderr = stderr
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -164,12 +165,12 @@ func (s Server) ask(ctx context.Context, req request) (answer reply, err error) 
 	answers := make(chan reply, 2)
 	go func() {
 		var r reply
-		if json.NewDecoder(out).Decode(&r) == nil {
+		err := json.NewDecoder(out).Decode(&r)
+		if err == nil {
 			answers <- r
 		}
-		err := cmd.Wait()
-		first, _, _ := strings.Cut(complaints.String(), "\n")
-		answers <- reply{Error: fmt.Sprintf("libpmix failed (%v): %.200s", err, first)}
+		err = cmd.Wait()
+		answers <- reply{Error: fmt.Sprintf("libpmix failed (%v): %.200s", err, stderr.Complaint())}
 	}()
 	select {
 	case answer = <-answers:

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/control/internal/driver"
 )
@@ -25,7 +26,7 @@ const helperVariable = "PDBG_CONTROL_PID"
 type helper struct {
 	requests io.WriteCloser
 	replies  *json.Decoder
-	stderr   strings.Builder
+	stderr   logging.HelperOutput
 	done     chan struct{}
 }
 
@@ -36,10 +37,11 @@ func startHelper(pid int) (*helper, error) {
 	}
 	journal := os.NewFile(uintptr(fd), "journal")
 	h := &helper{done: make(chan struct{})}
+	h.stderr.Name = "pdbg-control " + strconv.Itoa(pid)
 	cmd := exec.Command("/proc/self/exe")
 	cmd.Args = []string{"pdbg-control", strconv.Itoa(pid)}
 	// Delve would ask debuginfod for every library while the rank stands still.
-	cmd.Env = append(os.Environ(), helperVariable+"="+strconv.Itoa(pid), "DEBUGINFOD_URLS=")
+	cmd.Env = append(os.Environ(), helperVariable+"="+strconv.Itoa(pid), "DEBUGINFOD_URLS=", logging.HelperEnv())
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{journal}, &h.stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of the terminal's signals
 	replies, answers, err := os.Pipe()
@@ -72,7 +74,7 @@ func (h *helper) ask(request control.Request) (reply control.Reply) {
 		return reply
 	}
 	h.close()
-	last, _, _ := strings.Cut(strings.TrimSpace(h.stderr.String()), "\n")
+	last := h.stderr.Complaint()
 	if last == "" && err != nil {
 		last = err.Error()
 	}

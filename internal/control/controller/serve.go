@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/control/internal/driver"
 )
@@ -20,6 +22,7 @@ func ServeIfChild() {
 	if err != nil {
 		return
 	}
+	logging.InHelper()
 	serve(pid)
 	os.Exit(0)
 }
@@ -29,8 +32,9 @@ func serve(pid int) {
 	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE)
 	out := json.NewEncoder(os.Stdout)
 	r, err := driver.Attach(pid, os.NewFile(3, "journal"))
+	slog.Debug("attached for run control", "pid", pid, "error", err)
 	if err != nil {
-		_ = out.Encode(control.Reply{State: control.Free, Error: err.Error()}) // nobody else is left to tell
+		_ = out.Encode(control.Reply{State: control.Free, Error: err.Error()}) // if this fails, the parent is gone
 		return
 	}
 	defer r.Detach()
@@ -55,10 +59,14 @@ func serve(pid int) {
 				return
 			}
 			if request.Op.Moves() && reply.State == control.Running {
-				request.Op = control.Unpause // if it has stopped since, nobody knows yet
+				request.Op = control.Unpause // a stop since the last reply must be reported first
 			}
 			reply = answer(r, request)
-			if out.Encode(reply) != nil || request.Op == control.Detach {
+			if request.Op != control.Status {
+				slog.Debug("carried out a request", "op", request.Op, "state", reply.State, "error", reply.Error)
+			}
+			err := out.Encode(reply)
+			if err != nil || request.Op == control.Detach {
 				return
 			}
 		}
