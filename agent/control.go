@@ -24,16 +24,16 @@ func (s *Session) Control(ctx context.Context, request control.Request) ([]contr
 	s.controlling = s.controlling || request.Op.TakesControl()
 	var before node.Answer
 	if s.controlling && request.Op.Moves() {
-		// Which ranks are to move is settled before any does: the first to go may
-		// bring another to a stop, which that one must not then leave.
+		// Ask for each rank's state before any moves. Otherwise one rank could run a
+		// second into a breakpoint, and the same request would then resume the second.
 		status := control.Request{Op: control.Status, Job: request.Job, Ranks: request.Ranks}
-		before, _ = s.command(ctx, node.Command{Request: status}) // the request meets the same troubles
+		before, _ = s.command(ctx, node.Command{Request: status}) // the request below reports the same errors
 	}
 	answer, err := s.command(ctx, node.Command{Request: request})
 	slices.SortFunc(answer.Replies, byRank)
 	for _, was := range before.Replies {
 		if i, found := slices.BinarySearchFunc(answer.Replies, was, byRank); found && was.Error != "" {
-			answer.Replies[i].Error = was.Error // a rank tells of a lost helper just once
+			answer.Replies[i].Error = was.Error // a lost helper is reported only in the first reply
 		}
 	}
 	return answer.Replies, err

@@ -24,6 +24,7 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 	snap := newSnapshot()
 	s.mu.Lock()
 	remote, known, others := s.remote, s.scope.jobs, slices.Clone(s.over)
+	inSlurm := len(s.scope.selector.Slurm) > 0
 	s.mu.Unlock()
 	for i := range others {
 		others[i] = merge.Clone(others[i])
@@ -56,11 +57,11 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		if i := slices.IndexFunc(known, func(j find.Job) bool { return j.ID == job.ID }); i >= 0 {
 			found = known[i]
 		}
-		// A Slurm step that no node has an MPI rank of runs something else.
+		// A Slurm step with no MPI rank on any node is not an MPI job.
 		if len(job.Ranks) == 0 && len(troubles) == 0 && remote != nil {
 			continue
 		}
-		if len(s.scope.selector.Slurm) > 0 && job.Source == snapshot.SourceProc {
+		if inSlurm && job.Source == snapshot.SourceProc {
 			job.Source = snapshot.SourceSlurm
 		}
 		job.Notes = append(job.Notes, troubleNotes(troubles)...)

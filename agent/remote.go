@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
+	"github.com/pdbg/pdbg/internal/base/logging"
 )
 
 const (
@@ -46,7 +48,8 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 	hosts := slices.Clone(options.Hosts)
 	var native, shipping []launch.Method
 	servers, allocations := map[int]bool{}, map[string][]string{}
-	plan := &wire.Plan{Slurm: sc.selector.Slurm, Any: sc.selector.Any, LibraryLines: options.LibraryLines}
+	plan := &wire.Plan{Slurm: sc.selector.Slurm, Any: sc.selector.Any, LibraryLines: options.LibraryLines,
+		NoCatch: options.NoCatch, Log: logging.Enabled()}
 	for _, job := range sc.jobs {
 		plan.JobIds = append(plan.JobIds, job.ID)
 	}
@@ -80,7 +83,9 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 	}
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, stop)()
+	slog.Debug("starting agents", "nodes", len(cluster.Missing()), "timeout", timeout)
 	launch.Agents(lifetime, cluster, timeout, methods...)
+	slog.Debug("finished starting agents", "missing", cluster.Missing())
 	return &remote{cluster, stop}, nil
 }
 
@@ -89,7 +94,7 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 // "-", on standard input. With shipped set, it deletes its own binary.
 func Serve(ctx context.Context, shipped bool) error {
 	if self, err := os.Executable(); shipped && err == nil {
-		_ = os.Remove(self) // whoever sent it tries again afterwards
+		_ = os.Remove(self) // the shell that started this agent also tries to
 	}
 	encoded := []byte(os.Getenv(find.AgentVariable))
 	if len(encoded) == 0 {
@@ -100,7 +105,7 @@ func Serve(ctx context.Context, shipped bool) error {
 	isDaemon := string(encoded) != "-"
 	if !isDaemon {
 		fmt.Println(launch.WantJoinToken)
-		encoded, _ = bufio.NewReader(os.Stdin).ReadBytes('\n') // too little fails below
+		encoded, _ = bufio.NewReader(os.Stdin).ReadBytes('\n') // a short read fails to decode below
 	}
 	var joinToken fanout.JoinToken
 	if err := json.Unmarshal(encoded, &joinToken); err != nil {
@@ -110,7 +115,8 @@ func Serve(ctx context.Context, shipped bool) error {
 	joinToken.Host = cmp.Or(joinToken.Host, os.Getenv("PMIX_HOSTNAME"), os.Getenv("SLURMD_NODENAME"), own)
 	budgetMemory()
 	return fanout.Serve(ctx, joinToken, fanout.Machine(), func(plan *wire.Plan) fanout.Backend {
-		n := node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any}, LibraryLines: plan.LibraryLines})
+		n := node.New(node.Config{Select: find.Selector{IDs: plan.JobIds, Slurm: plan.Slurm, Any: plan.Any},
+			LibraryLines: plan.LibraryLines, NoCatch: plan.NoCatch})
 		if isDaemon {
 			go leaveAfterJob(ctx, n, leave)
 		}

@@ -7,9 +7,11 @@ package agent
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/diagnose"
@@ -49,6 +51,9 @@ type Options struct {
 	// NodeTimeout is how long another node may take to start its agent, and
 	// to answer; 0 means DefaultNodeTimeout.
 	NodeTimeout time.Duration
+	// NoCatch has Pulse watch the ranks without tracing them. They are then
+	// traced only during looks, and a failure is known only from the launcher.
+	NoCatch bool
 }
 
 // Session is a set of jobs, prepared for looks. It is safe for concurrent use.
@@ -63,12 +68,21 @@ type Session struct {
 	turn        sync.Mutex
 	controlling bool
 
+	// spreading is held while a followed job's other nodes are sought and given
+	// agents. Take it before mu.
+	spreading sync.Mutex
+
+	// mu guards the rest. It is never held while waiting for another process.
 	mu     sync.Mutex
 	scope  scope
 	remote *remote // nil while no other node is involved
 	// over are the other nodes' parts of followed jobs that have ended.
-	over          []snapshot.Job
-	overHeartbeat Pulse
+	over      []snapshot.Job
+	overPulse Pulse
+	// unreached are the nodes that missed the last heartbeat.
+	unreached fanout.Troubles
+	// stopSpreading cancels the latest start of agents; it is nil before the first.
+	stopSpreading context.CancelFunc
 	// nextSearch is when to see whether a followed job has spread.
 	began, nextSearch time.Time
 	closed            bool
@@ -82,7 +96,10 @@ func Open(ctx context.Context, targets []string, options Options) (*Session, err
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{options: options, scope: *sc, local: node.New(node.Config{Jobs: sc.jobs, Select: sc.selector, LibraryLines: options.LibraryLines})}
+	for _, job := range sc.jobs {
+		slog.Debug("found a job", "job", job.ID, "source", job.Source, "ranks", len(job.Ranks), "launcher", job.Launcher, "other_nodes", len(job.Reach.Hosts))
+	}
+	s := &Session{options: options, scope: *sc, local: node.New(node.Config{Jobs: sc.jobs, Select: sc.selector, LibraryLines: options.LibraryLines, NoCatch: options.NoCatch})}
 	s.remote, err = connect(ctx, sc, options)
 	if err != nil {
 		return nil, err
@@ -93,15 +110,18 @@ func Open(ctx context.Context, targets []string, options Options) (*Session, err
 // Follow returns a session for whatever jobs come to run below a process.
 func Follow(pid int, options Options) *Session {
 	return &Session{options: options, following: pid, began: time.Now(),
-		local: node.New(node.Config{Select: find.Selector{Under: pid}, LibraryLines: options.LibraryLines})}
+		local: node.New(node.Config{Select: find.Selector{Under: pid}, LibraryLines: options.LibraryLines, NoCatch: options.NoCatch})}
 }
 
-// Close lets go of the jobs and sends the agents away.
+// Close detaches from the jobs and stops the agents.
 func (s *Session) Close() {
 	s.local.Close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+	if s.stopSpreading != nil {
+		s.stopSpreading()
+	}
 	if s.remote != nil {
 		s.remote.close()
 		s.remote = nil
@@ -147,7 +167,13 @@ func (s *Session) compareLooks(ctx context.Context) (*snapshot.Snapshot, error) 
 	if err != nil {
 		return nil, err
 	}
-	for looks, deadline := 2, time.Now().Add(settleTimeout); ; looks++ {
+	return s.compareWith(ctx, first, time.Now().Add(settleTimeout))
+}
+
+// compareWith diagnoses a new look against first. Until the deadline it looks
+// again for as long as some waiting rank has had too little processor time.
+func (s *Session) compareWith(ctx context.Context, first *snapshot.Snapshot, deadline time.Time) (*snapshot.Snapshot, error) {
+	for looks := first.Looks + 1; ; looks++ {
 		if err := sleep(ctx, lookInterval); err != nil {
 			return nil, err
 		}
@@ -161,6 +187,7 @@ func (s *Session) compareLooks(ctx context.Context) (*snapshot.Snapshot, error) 
 			}
 			latest.Looks = looks
 			diagnose.Apply(first, latest)
+			slog.Debug("diagnosed", "verdict", latest.Verdict, "looks", looks, "findings", len(latest.Findings), "doubts", latest.Doubts)
 			return latest, nil
 		}
 	}

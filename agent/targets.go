@@ -64,8 +64,8 @@ func resolve(ctx context.Context, targets []string, options Options) (*scope, er
 	return sc, err
 }
 
-// addSlurm adds JOB or JOB.STEP or, if that is not named outright, the step
-// that the process with this pid is or launched.
+// addSlurm adds a Slurm job. If named is set, the target is JOB or JOB.STEP;
+// otherwise it is the pid of a step's srun or of one of its ranks.
 func (sc *scope) addSlurm(ctx context.Context, target string, named bool) error {
 	if !named {
 		jobs, err := find.Jobs(ctx, []string{target}, "")
@@ -102,7 +102,7 @@ func slurmSteps(ctx context.Context) (jobs []find.Job) {
 	if !slurm.Installed() {
 		return nil
 	}
-	steps, _ := slurm.Steps(ctx, "") // many machines have the commands and no cluster
+	steps, _ := slurm.Steps(ctx, "") // many machines have the commands and no cluster; the error is in the log
 	for _, step := range steps {
 		jobs = append(jobs, fromStep(step))
 	}

@@ -2,15 +2,15 @@ package agent
 
 import (
 	"context"
+	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
-	"github.com/pdbg/pdbg/diagnose"
-	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Pulse is how watched jobs are doing.
@@ -29,22 +29,23 @@ type Pulse struct {
 func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	s.local.Watch()
 	remote := s.followSpread(ctx)
-	var far node.Heartbeat
+	var others node.Heartbeat
 	var troubles fanout.Troubles
 	var asking sync.WaitGroup
 	if remote != nil {
-		asking.Go(func() { far, troubles = remote.Heartbeat(ctx) })
+		asking.Go(func() { others, troubles = remote.Heartbeat(ctx) })
 	}
-	near, err := s.local.Heartbeat(ctx)
+	here, err := s.local.Heartbeat(ctx)
 	asking.Wait()
-	if s.following != 0 && remote != nil && far.Alive == 0 && (far.Seen > 0 || (len(troubles) == 0 && s.allHadStarted())) {
-		s.dismiss(ctx, remote, far)
-		far = node.Heartbeat{}
+	if s.following != 0 && remote != nil && others.Alive == 0 && (others.Seen > 0 || (len(troubles) == 0 && s.allHadStarted())) {
+		s.dismiss(ctx, remote, others)
+		others = node.Heartbeat{}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := Pulse{Seen: near.Seen + far.Seen + s.overHeartbeat.Seen, Alive: near.Alive + far.Alive,
-		Idle: max(near.Idle, far.Idle), Failed: near.Failed || far.Failed || s.overHeartbeat.Failed}
+	p := Pulse{Seen: here.Seen + others.Seen + s.overPulse.Seen, Alive: here.Alive + others.Alive,
+		Idle: max(here.Idle, others.Idle), Failed: here.Failed || others.Failed || s.overPulse.Failed}
+	s.unreached = troubles
 	if p.Seen == 0 && len(troubles) > 0 {
 		p.Alive = 1 // nothing is known to have ended
 	}
@@ -52,7 +53,7 @@ func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 }
 
 // allHadStarted reports whether every rank was known to run before the agents
-// came, so that agents which find none have come too late.
+// came, in which case agents that find none have missed the job's end.
 func (s *Session) allHadStarted() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,67 +63,84 @@ func (s *Session) allHadStarted() bool {
 }
 
 // followSpread starts agents once a followed job has ranks on other nodes, and
-// returns the agents that there are.
+// returns the agents that there are. Starting them takes seconds, so it does
+// not hold s.mu meanwhile, and Close cuts it short.
 func (s *Session) followSpread(ctx context.Context) *remote {
+	s.spreading.Lock()
+	defer s.spreading.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.following == 0 || s.remote != nil || s.closed || time.Now().Before(s.nextSearch) {
-		return s.remote
+	agents, known := s.remote, s.scope.jobs
+	due := s.following != 0 && agents == nil && !s.closed && !time.Now().Before(s.nextSearch)
+	if due {
+		s.nextSearch = time.Now().Add(min(time.Since(s.began)/2, 10*time.Second))
+		s.stopSpreading = cancel
 	}
-	s.nextSearch = time.Now().Add(min(time.Since(s.began)/2, 10*time.Second))
+	s.mu.Unlock()
+	if !due {
+		return agents
+	}
+
 	var sc scope
-	for _, job := range find.Spreading(ctx, s.following, s.scope.jobs) {
+	for _, job := range find.Spreading(ctx, s.following, known) {
 		started := !slices.ContainsFunc(job.Ranks, func(r find.Rank) bool { return r.Host != "" && r.PID == 0 && !r.Exited })
-		if started && !slices.ContainsFunc(s.scope.jobs, func(j find.Job) bool { return j.ID == job.ID }) {
+		if started && !slices.ContainsFunc(known, func(j find.Job) bool { return j.ID == job.ID }) {
 			sc.add(job)
 		}
 	}
-	if len(sc.jobs) > 0 {
-		s.scope.add(sc.jobs...)
-		s.local.Adopt(sc.jobs)
-		s.remote, _ = connect(ctx, &sc, s.options) // without agents, those ranks are reported unread
+	if len(sc.jobs) == 0 {
+		return nil
 	}
-	return s.remote
+	s.local.Adopt(sc.jobs)
+	agents, err := connect(ctx, &sc, s.options)
+	if err != nil {
+		slog.Debug("no agents, so the other nodes' ranks will be reported unread", "error", err)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scope.add(sc.jobs...)
+	if s.closed && agents != nil {
+		agents.close()
+		return nil
+	}
+	s.remote = agents
+	return agents
 }
 
 // dismiss keeps what the agents saw of a followed job's end and sends them
 // away, since its launcher waits for the daemons that it started.
 func (s *Session) dismiss(ctx context.Context, r *remote, last node.Heartbeat) {
-	parts, _, _ := r.Look(ctx, true) // what is missing is reported unread
-	r.close()
+	parts, troubles, err := r.Look(ctx, true) // what is missing is reported unread
+	slog.Debug("the ranks on other nodes have ended; stopping the agents", "unreached", len(troubles), "error", err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.remote != r {
+		return // Close or another Pulse came first
+	}
+	r.close()
 	s.over, s.remote, s.began = append(s.over, parts...), nil, time.Now()
-	s.overHeartbeat = Pulse{Seen: s.overHeartbeat.Seen + last.Seen, Failed: s.overHeartbeat.Failed || last.Failed}
+	s.overPulse = Pulse{Seen: s.overPulse.Seen + last.Seen, Failed: s.overPulse.Failed || last.Failed}
 }
 
-// Ending returns the diagnosis of watched jobs that are over: as they were at
-// the first failure or early exit, if there was one.
-func (s *Session) Ending(ctx context.Context) (*snapshot.Snapshot, error) {
-	snap, err := s.gather(ctx, true)
-	if err != nil {
-		return nil, err
+// WhyNoRanks says why a followed process has shown no rank, and what to do about it.
+func (s *Session) WhyNoRanks() string {
+	s.mu.Lock()
+	unreached, hasAgents := s.unreached, s.remote != nil
+	s.mu.Unlock()
+	switch {
+	case len(unreached) > 0:
+		return strings.Join(troubleNotes(unreached), "; ")
+	case hasAgents:
+		return "the agents on the job's other nodes see no process of this job; once it runs, try `pdbg dump --hosts LIST`"
 	}
-	for i := range snap.Jobs {
-		if job := &snap.Jobs[i]; followsEarlyExit(job) {
-			job.Failure = nil
-		}
-	}
-	diagnose.ApplyEnded(snap)
-	return snap, nil
+	return find.WhyNone(s.following)
 }
 
 // Wake makes a Pulse that is waiting, or else the next, return at once.
 func (s *Session) Wake() { s.local.Wake() }
-
-// followsEarlyExit reports whether a job's failure is only the launcher's
-// answer to a rank that exited before, on another node.
-func followsEarlyExit(job *snapshot.Job) bool {
-	f := job.Failure
-	return f != nil && f.Kind == snapshot.Killed && slices.ContainsFunc(job.Ranks, func(r snapshot.Rank) bool {
-		return r.Exit != nil && r.Exit.Signal == "" && r.Exit.Time.Before(f.Time) && (r.Exit.Code != 0 || r.Phase != snapshot.PhaseFinalized)
-	})
-}
 
 // End ends the jobs and closes the session. It sends SIGTERM to their
 // launchers, and to the process above them if top is not 0, and SIGKILL to
@@ -131,8 +149,10 @@ func (s *Session) End(top int, timeout time.Duration) {
 	s.mu.Lock()
 	remote := s.remote
 	launched := top != 0 || !slices.ContainsFunc(s.scope.jobs, func(j find.Job) bool { return j.Launcher == 0 })
+	byAgents := remote != nil && (!launched || len(s.scope.jobs) == 0)
 	s.mu.Unlock()
-	if remote != nil && (!launched || len(s.scope.jobs) == 0) {
+	slog.Debug("ending the jobs", "top", top, "by_agents", byAgents)
+	if byAgents {
 		remote.End(context.Background())
 	}
 	s.Close()

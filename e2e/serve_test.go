@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/tls"
 	"os"
 	"os/exec"
@@ -150,4 +151,19 @@ func TestServeEventsAndControl(t *testing.T) {
 	next(func(e *pdbgv1.Event) bool {
 		return e.GetSnapshot().GetVerdict() == "finished" || e.GetSnapshot().GetVerdict() == "crashed"
 	})
+}
+
+func TestServeRefusesAnOversizedRequest(t *testing.T) {
+	_, address := serve(t, startRing(t, anyBuild(t), 2))
+	debugger := pdbgv1.NewDebuggerClient(connect(t, address, insecure.NewCredentials()))
+	ctx, cancel := context.WithTimeout(t.Context(), mpitest.Timeout)
+	defer cancel()
+	for _, size := range []int{5 << 20, 64 << 20} {
+		_, err := debugger.Control(ctx, &pdbgv1.ControlRequest{Op: "status", Text: strings.Repeat("(", size)})
+		if status.Code(err) != codes.ResourceExhausted {
+			t.Errorf("a request of %d bytes gave %v", size, err)
+		}
+	}
+	_, err := debugger.Control(ctx, &pdbgv1.ControlRequest{Op: "status"})
+	mpitest.Must(t, err)
 }

@@ -28,7 +28,8 @@ for pair in amd64:x86_64 arm64:aarch64; do
   arch=${pair%:*}
   root=$work/$arch
   mkdir -p "$root/usr/bin"
-  GOARCH=$arch go build -trimpath -ldflags "-s -w -X github.com/pdbg/pdbg/internal/base/version.release=$version" -o "$root/usr/bin" ./cmd/pdbg
+  # The symbol table stays: pdbg run needs it to pass ignored signals on to the job.
+  GOARCH=$arch go build -trimpath -ldflags "-w -X github.com/pdbg/pdbg/internal/base/version.release=$version" -o "$root/usr/bin" ./cmd/pdbg
   cp -r "$share" "$root/usr"
   name=pdbg-$version-linux-$arch
   tar -C "$root" --owner=0 --group=0 --transform "s,^usr,$name," -czf "$dist/$name.tar.gz" usr

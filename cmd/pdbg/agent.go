@@ -10,8 +10,6 @@ import (
 	"github.com/pdbg/pdbg/agent"
 )
 
-func init() { commands = append(commands, agentCommand) }
-
 func agentCommand() *cobra.Command {
 	var shipped, fingerprint bool
 	cmd := &cobra.Command{

@@ -6,8 +6,6 @@ import (
 	"github.com/pdbg/pdbg/agent"
 )
 
-func init() { commands = append(commands, coresCommand) }
-
 func coresCommand() *cobra.Command {
 	var options agent.Options
 	var out output

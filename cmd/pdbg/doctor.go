@@ -19,8 +19,6 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-func init() { commands = append(commands, doctorCommand) }
-
 func doctorCommand() *cobra.Command {
 	var (
 		target    targeting

@@ -2,21 +2,23 @@ package main
 
 import (
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/snapshot"
 )
 
-// ballast is memory that is never touched, and puts the first collection of
-// garbage off. Those of a small heap would take a tenth of a look's time.
+// ballast is memory that is never touched. It delays the first garbage collection,
+// as collecting a small heap again and again would take a tenth of a look's time.
 const ballast = 8 << 20
-
-func init() { commands = append(commands, dumpCommand) }
 
 func dumpCommand() *cobra.Command {
 	var (
 		target targeting
 		out    output
 		once   bool
+		period time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "dump [flags] [TARGET…]",
@@ -30,13 +32,21 @@ leaves the job running.
 			if err := out.check(); err != nil {
 				return err
 			}
+			if period < 0 || (period > 0 && once) {
+				return usagef("--for takes a positive time, such as 2m, and does not go with --once")
+			}
 			defer runtime.KeepAlive(make([]byte, ballast))
 			session, err := target.open(cmd.Context(), targets)
 			if err != nil {
 				return err
 			}
 			defer session.Close()
-			snap, err := session.Diagnose(cmd.Context(), once)
+			var snap *snapshot.Snapshot
+			if period > 0 {
+				snap, err = session.DiagnoseFor(cmd.Context(), period)
+			} else {
+				snap, err = session.Diagnose(cmd.Context(), once)
+			}
 			if err != nil {
 				return err
 			}
@@ -46,5 +56,6 @@ leaves the job running.
 	target.addFlags(cmd)
 	out.addFlags(cmd)
 	cmd.Flags().BoolVar(&once, "once", false, "look only once; the verdict is then never deadlock")
+	cmd.Flags().DurationVar(&period, "for", 0, "while the job seems stalled, go on looking for up to this long, until there is a proof or progress")
 	return cmd
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/pdbg/pdbg/internal/control/console"
 )
 
-func init() { commands = append(commands, execCommand) }
-
 // exitCommandFailed is the exit code of exec when a debugger command fails.
 const exitCommandFailed = 1
 

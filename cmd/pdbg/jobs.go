@@ -15,8 +15,6 @@ import (
 	"github.com/pdbg/pdbg/internal/base/safetext"
 )
 
-func init() { commands = append(commands, jobsCommand) }
-
 func jobsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

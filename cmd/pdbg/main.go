@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -13,8 +14,10 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/base/safetext"
 	"github.com/pdbg/pdbg/internal/base/version"
+	"github.com/pdbg/pdbg/internal/service/limits"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -36,8 +39,13 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprint(e.err) }
 func (e exitError) Unwrap() error { return e.err }
 
-// usage marks an error as the user's to mend: a flag, a target or a file.
-func usage(err error) error { return exitError{exitUsage, err} }
+// usage marks an error as one in the user's input: a flag, a target or a file.
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{exitUsage, err}
+}
 
 func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }
 
@@ -53,8 +61,8 @@ func verdictCode(v snapshot.Verdict) int {
 	return 0
 }
 
-// commands are added to by each file that defines one.
-var commands []func() *cobra.Command
+// logFlag is the one flag that every command has.
+const logFlag = "log"
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -69,26 +77,47 @@ Exit codes: 0 running or finished, 2 bad usage or no such job, 120 deadlock,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.PersistentFlags().String(logFlag, "", "append what pdbg and its agents tried, and why it failed, to `FILE`; - is standard error")
+	root.AddCommand(
+		agentCommand(),
+		attachCommand(),
+		coresCommand(),
+		diffCommand(),
+		doctorCommand(),
+		dumpCommand(),
+		execCommand(),
+		jobsCommand(),
+		mpirCommand(),
+		reportCommand(),
+		runCommand(),
+		serveCommand(),
+		traceLibraryCommand(),
+		versionCommand(),
+		viewCommand(),
+		watchCommand(),
+	)
 	return root
 }
 
 func main() {
+	logging.To(nil)
 	agent.ServeIfChild()
 	os.Exit(run())
 }
 
 func run() (code int) {
 	defer func() {
-		if r := recover(); r != nil {
+		r := recover()
+		if r != nil {
 			fmt.Fprintf(os.Stderr, "pdbg: internal error: %v\n%s", r, debug.Stack())
 			code = exitFailed
 		}
 	}()
 	root, started := rootCommand(), false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		started = true
+		return prepare(cmd)
+	}
 	cmd, err := root.ExecuteContextC(context.Background())
 	var exit exitError
 	switch {
@@ -96,19 +125,46 @@ func run() (code int) {
 		return 0
 	case !started:
 		exit = exitError{exitUsage, fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())}
+	case limits.Explain(err) != nil:
+		exit = exitError{exitFailed, limits.Explain(err)}
 	case errors.As(err, &exit):
 	case errors.Is(err, agent.ErrNoJob), errors.Is(err, attach.ErrRefused):
 		exit = exitError{exitUsage, err}
 	default:
 		exit = exitError{exitFailed, err}
 	}
+	slog.Debug("pdbg exits", "code", exit.code, "error", exit.err)
 	if exit.err != nil {
 		say("%v", exit.err)
 	}
-	if several := (*agent.AmbiguousError)(nil); errors.As(err, &several) {
+	var several *agent.AmbiguousError
+	if errors.As(err, &several) {
 		_ = printJobs(os.Stderr, several.Jobs) // nowhere is left to report a failure
 	}
 	return exit.code
+}
+
+// prepare does what comes before every command.
+func prepare(cmd *cobra.Command) error {
+	err := limits.CheckFiles()
+	if err != nil {
+		return err
+	}
+	// A debugger must find the shim in the very process that it started, and an
+	// agent's death is reported by its front end.
+	if limits.NeedsGuard() && cmd.Name() != "mpir" && cmd.Name() != "agent" {
+		status, err := limits.RunGuarded()
+		if err != nil {
+			return err
+		}
+		return exitError{code: status}
+	}
+	path := cmd.Flag(logFlag).Value.String()
+	if path != "" {
+		err = logging.ToFile(path)
+	}
+	slog.Debug("pdbg starts", "command", cmd.Name(), "version", version.String(), "pid", os.Getpid())
+	return usage(err)
 }
 
 // say prints a message on standard error. It may hold names from the job.

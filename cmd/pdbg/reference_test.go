@@ -22,12 +22,13 @@ func TestReferenceIsCurrent(t *testing.T) {
 	root.DisableAutoGenTag = true
 	var page strings.Builder
 	fmt.Fprintf(&page, "# Commands\n\n<!-- Written by `make generate` from the commands' own help. -->\n\n%s\n", root.Long)
+	fmt.Fprintf(&page, "\nEvery command takes:\n\n```\n%s```\n", root.PersistentFlags().FlagUsages())
 	for _, cmd := range root.Commands() {
 		if !cmd.IsAvailableCommand() {
 			continue
 		}
 		fmt.Fprintf(&page, "\n## %s\n\n%s.\n\n```\n%s\n", cmd.Name(), cmd.Short, cmd.UseLine())
-		for _, part := range []string{cmd.Long, cmd.Example, cmd.Flags().FlagUsages()} {
+		for _, part := range []string{cmd.Long, cmd.Example, cmd.LocalFlags().FlagUsages()} {
 			if part != "" {
 				fmt.Fprintf(&page, "\n%s\n", strings.TrimRight(part, "\n"))
 			}

@@ -12,8 +12,6 @@ import (
 	"github.com/pdbg/pdbg/ui"
 )
 
-func init() { commands = append(commands, reportCommand, diffCommand) }
-
 // load reads a saved snapshot; "-" is standard input.
 func load(path string) (s *snapshot.Snapshot, err error) {
 	if path == "-" {

@@ -2,14 +2,11 @@ package main
 
 import (
 	"context"
-	"io"
 	"os"
-	"slices"
-	"time"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/snapshot"
-	"github.com/pdbg/pdbg/ui"
+	"github.com/pdbg/pdbg/internal/service/launch"
+	"github.com/pdbg/pdbg/internal/service/live"
 )
 
 // runWithScreens starts a job and shows it in the terminal, holding back its
@@ -21,14 +18,14 @@ func runWithScreens(ctx context.Context, flags runFlags, argv []string) (err err
 	if err := needTerminal("run"); err != nil {
 		return err
 	}
-	var start *hold
+	var start *live.Hold
 	if flags.stopAtStart {
-		start, err = newHold()
+		start, err = live.NewHold()
 		if err != nil {
 			return err
 		}
-		defer start.release()
-		flags.trace.Hold = start.path
+		defer start.Release()
+		flags.trace.Hold = start.Path
 	}
 	argv, env, err := flags.trace.command(ctx, argv)
 	if err != nil {
@@ -40,65 +37,30 @@ func runWithScreens(ctx context.Context, flags runFlags, argv []string) (err err
 	}
 	defer os.Remove(held.Name())
 	defer held.Close()
-	signals := catchSignals()
-	job, err := startRedirected(argv, env, nil, held, held)
+	signals := launch.CatchSignals()
+	job, err := launch.Command{Argv: argv, Env: env, Stdout: held, Stderr: held}.Start()
 	if err != nil {
-		return err
+		return usage(err)
 	}
-	if err := browseLaunch(ctx, flags, job, start); err != nil {
+	err = browseLaunch(ctx, flags, job, start)
+	if err != nil {
 		say("%v", err)
 	}
-	defer follow(held.Name(), os.Stdout)()
+	finish, err := live.Follow(held.Name(), os.Stdout)
+	if err != nil {
+		say("the job's output is lost: %v", err)
+	} else {
+		defer finish()
+	}
 	return superviseLaunch(ctx, flags, job, signals)
 }
 
-// browseLaunch opens the screens once the job's ranks are there. The hold may be nil.
-func browseLaunch(ctx context.Context, flags runFlags, job *launch, start *hold) error {
+// browseLaunch shows the job until the user quits. The hold may be nil.
+func browseLaunch(ctx context.Context, flags runFlags, job *launch.Process, hold *live.Hold) error {
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
-	session := agent.Follow(job.cmd.Process.Pid, flags.target.options)
+	session := agent.Follow(job.PID(), flags.target.options)
 	defer session.Close()
-	plain, options := newLiveJob(session), flags.screens.options()
-	var live ui.Debugger = plain
-	if start != nil {
-		defer start.release()
-		live, options.Command = heldJob{plain, start}, startCommand
-	}
 	say("waiting for the job's ranks")
-	for !job.endsWithin(100*time.Millisecond) && ctx.Err() == nil {
-		s, err := session.Look(ctx)
-		if err != nil {
-			return err
-		}
-		if len(s.Jobs) > 0 && !slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.PID == 0 }) {
-			return ui.Attach(ctx, live, options)
-		}
-	}
-	return nil
-}
-
-// follow copies a growing file until the function that it returns is called.
-func follow(path string, to io.Writer) (finish func()) {
-	file, err := os.Open(path)
-	if err != nil {
-		say("the job's output is lost: %v", err)
-		return func() {}
-	}
-	_, _ = io.Copy(to, file) // a terminal that is gone must not end the watch
-	stop, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		for last := false; !last; _, _ = io.Copy(to, file) {
-			select {
-			case <-stop:
-				last = true
-			case <-time.After(100 * time.Millisecond):
-			}
-		}
-	}()
-	return func() {
-		close(stop)
-		<-done
-		file.Close()
-	}
+	return live.Browse(ctx, session, job, hold, flags.screens.options())
 }

@@ -9,10 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/pdbg/pdbg/internal/service/live"
 	"github.com/pdbg/pdbg/ui"
 )
-
-func init() { commands = append(commands, viewCommand, attachCommand) }
 
 // screenFlags are the flags of the commands that open the terminal screens.
 type screenFlags struct{ sources []string }
@@ -83,7 +82,7 @@ stop ranks with a debugger command, and is left running. Press ? for the keys.
 				return err
 			}
 			defer session.Close()
-			return ui.Attach(ctx, newLiveJob(session), flags.options())
+			return ui.Attach(ctx, live.New(session), flags.options())
 		},
 	}
 	target.addFlags(cmd)

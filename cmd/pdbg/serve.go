@@ -11,8 +11,6 @@ import (
 	"github.com/pdbg/pdbg/internal/service/server"
 )
 
-func init() { commands = append(commands, serveCommand) }
-
 func serveCommand() *cobra.Command {
 	var target targeting
 	var socket, listen, key string

@@ -11,8 +11,6 @@ import (
 	"github.com/pdbg/pdbg/plugins"
 )
 
-func init() { commands = append(commands, traceLibraryCommand) }
-
 // tracing is the flags of run that preload the tracing library.
 type tracing struct {
 	plugins.Tracing

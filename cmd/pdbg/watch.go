@@ -1,15 +1,11 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
-	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/service/launch"
+	"github.com/pdbg/pdbg/internal/service/supervise"
 )
-
-func init() { commands = append(commands, watchCommand) }
 
 func watchCommand() *cobra.Command {
 	var (
@@ -32,41 +28,27 @@ given --kill. SIGUSR1 takes a snapshot; SIGTERM and Ctrl-C take one and return.
 			if err := flags.check(); err != nil {
 				return err
 			}
-			signals := catchSignals()
+			signals := launch.CatchSignals()
 			session, err := target.open(cmd.Context(), targets)
 			if err != nil {
 				return err
 			}
 			defer session.Close()
-			// What cannot be looked at cannot be watched either.
-			if _, err := session.Look(cmd.Context()); err != nil {
+			// A job that cannot be read is an error now, not at its first stall.
+			_, err = session.Look(cmd.Context())
+			if err != nil {
 				return err
 			}
-			s := newSupervisor(flags, session, signals, func(p agent.Pulse) bool { return p.Alive == 0 })
-			return watchJobs(cmd.Context(), s, kill)
+			snap, err := supervise.Watch(cmd.Context(), session, flags.options(signals, kill))
+			if err != nil {
+				return err
+			}
+			return flags.conclude(snap, verdictCode(snap.Verdict))
 		},
 	}
-	flags.addFlags(cmd)
+	flags.addFlags(cmd, &target)
 	target.addFlags(cmd)
 	cmd.Flags().BoolVar(&kill, "kill", false, "end the jobs at a proven deadlock or at --timeout")
 	cmd.Flags().BoolVar(&keep, "keep", false, "leave the jobs running, which is the default")
 	return cmd
-}
-
-func watchJobs(ctx context.Context, s *supervisor, kill bool) error {
-	for {
-		why, snap, err := s.next(ctx)
-		if err != nil {
-			return err
-		}
-		s.announce(snap)
-		if why == signalled && (s.received == unix.SIGUSR1 || s.received == unix.SIGUSR2) {
-			continue
-		}
-		if kill && (why == deadlocked || why == timedOut) {
-			say("ending the job")
-			s.session.End(0, endTimeout)
-		}
-		return s.conclude(snap, verdictCode(snap.Verdict))
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/agent/internal/wire"
+	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/base/mtls"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -31,6 +33,9 @@ type JoinToken struct {
 	// Host is the name to join under; if empty, the node's own.
 	Host string
 }
+
+// LogValue keeps the secret out of logs.
+func (JoinToken) LogValue() slog.Value { return slog.StringValue("(secret)") }
 
 // Backend is one node's ranks, as node.Node offers them.
 type Backend interface {
@@ -59,6 +64,7 @@ type agent struct {
 	// ready is closed once backend is set.
 	ready   chan struct{}
 	backend Backend
+	log     logging.Buffer
 }
 
 // Serve is the life of an agent: it joins the front end, opens the backend
@@ -93,17 +99,23 @@ func Serve(ctx context.Context, in JoinToken, machine string, open func(*wire.Pl
 	if err != nil {
 		return err
 	}
-	if plan, err := lifeline.Recv(); err == nil { // else this agent is not wanted
-		a.backend = open(plan)
-		defer a.backend.Close()
-		close(a.ready)
-		_, _ = lifeline.Recv() // however it ends, so does the agent
+	plan, err := lifeline.Recv()
+	if err != nil {
+		return nil //nolint:nilerr // the front end does not need this agent
 	}
+	if plan.Log {
+		logging.To(&a.log)
+		slog.Debug("the agent is ready", "pid", os.Getpid(), "front_end", address, "jobs", plan.JobIds, "slurm", plan.Slurm, "any", plan.Any)
+	}
+	a.backend = open(plan)
+	defer a.backend.Close()
+	close(a.ready)
+	_, _ = lifeline.Recv() // the agent exits when this stream ends, for whatever reason
 	return nil
 }
 
-// reach returns the first of the front end's addresses at which it proves
-// itself, and this node's address on that network.
+// reach returns the first of the front end's addresses at which the TLS
+// handshake succeeds, and this node's address on that network.
 func reach(ctx context.Context, addresses []string, config *tls.Config) (address string, own net.IP, err error) {
 	const stagger = 300 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
@@ -138,15 +150,15 @@ func reach(ctx context.Context, addresses []string, config *tls.Config) (address
 }
 
 func (a *agent) Ask(req *wire.Request, stream grpc.ServerStreamingServer[wire.Reply]) error {
-	signed := make(chan struct{})
-	// Most answers come long before whoever asks would take silence for death.
-	sign := time.AfterFunc(time.Duration(min(req.BudgetMs, req.SilenceMs))*time.Millisecond/8, func() {
-		defer close(signed)
+	sent := make(chan struct{})
+	// If the answer is slow, a keep-alive reply tells the asker that this agent lives.
+	keepAlive := time.AfterFunc(time.Duration(min(req.BudgetMs, req.SilenceMs))*time.Millisecond/8, func() {
+		defer close(sent)
 		_ = stream.Send(&wire.Reply{Working: true}) // if that fails, so does the answer
 	})
 	reply, err := a.answer(stream.Context(), req)
-	if !sign.Stop() {
-		<-signed
+	if !keepAlive.Stop() {
+		<-sent
 	}
 	if err != nil {
 		return err
@@ -158,7 +170,7 @@ func (a *agent) Ask(req *wire.Request, stream grpc.ServerStreamingServer[wire.Re
 func (a *agent) answer(ctx context.Context, req *wire.Request) (_ *wire.Reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(req.BudgetMs)*time.Millisecond)
 	defer cancel()
-	var sum collective
+	var sum replySum
 	var below sync.WaitGroup
 	below.Go(func() { a.askAll(ctx, req, req.Below, sum.add) })
 	// A look can hang on a file system; the others' answers must not wait for it.
@@ -176,6 +188,10 @@ func (a *agent) answer(ctx context.Context, req *wire.Request) (_ *wire.Reply, e
 		sum.add(reply)
 	case <-ctx.Done():
 		sum.add(&wire.Reply{Troubles: []*wire.Trouble{{Host: a.host, Reason: "its look did not finish in time"}}})
+	}
+	lines := a.log.Take()
+	if len(lines) > 0 {
+		sum.add(&wire.Reply{Logs: []*wire.Log{{Host: a.host, Lines: lines}}})
 	}
 	below.Wait()
 	if len(req.Below) > 0 {

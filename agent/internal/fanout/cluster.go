@@ -3,6 +3,7 @@ package fanout
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"maps"
 	"net"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
+	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/base/mtls"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -50,8 +52,8 @@ type member struct {
 	host string
 	// address is empty until the agent joins, and after it has gone.
 	address string
-	// twin is set for another name of a machine that is covered already.
-	twin   bool
+	// alias is set for another name of a machine that is covered already.
+	alias  bool
 	joined bool
 	// attempts are the reasons why starting it failed; trouble is why it is missing.
 	attempts []string
@@ -86,6 +88,7 @@ func Listen(address string, hosts []string, plan *wire.Plan, timeout time.Durati
 	for _, name := range names {
 		c.joinToken.Addresses = append(c.joinToken.Addresses, net.JoinHostPort(name, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
 	}
+	slog.Debug("listening for agents", "addresses", c.joinToken.Addresses)
 	wire.RegisterFrontServer(c.server, c)
 	go func() { _ = c.server.Serve(listener) }() // it returns when it is stopped
 	return c, nil
@@ -117,6 +120,7 @@ func (c *Cluster) JoinToken(host string) JoinToken {
 func (c *Cluster) Join(hello *wire.Hello, lifeline grpc.ServerStreamingServer[wire.Plan]) error {
 	from, _ := peer.FromContext(lifeline.Context())
 	m := c.admit(hello, net.JoinHostPort(from.Addr.(*net.TCPAddr).IP.String(), strconv.Itoa(int(hello.Port))))
+	slog.Debug("an agent joined", "node", hello.Host, "address", from.Addr.String(), "needed", m != nil)
 	select {
 	case c.Joined <- struct{}{}:
 	default:
@@ -126,6 +130,7 @@ func (c *Cluster) Join(hello *wire.Hello, lifeline grpc.ServerStreamingServer[wi
 	}
 	err := lifeline.Send(c.plan)
 	<-lifeline.Context().Done()
+	slog.Debug("an agent left", "node", hello.Host)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m.address, m.trouble = "", "its agent has gone, perhaps with the node"
@@ -140,8 +145,8 @@ func (c *Cluster) admit(hello *wire.Hello, address string) *member {
 	if m == nil || m.address != "" {
 		return nil
 	}
-	m.twin = c.machines[hello.Machine]
-	if m.twin {
+	m.alias = c.machines[hello.Machine]
+	if m.alias {
 		return nil
 	}
 	c.machines[hello.Machine], m.joined, m.address, m.trouble = true, true, address, ""
@@ -153,7 +158,7 @@ func (c *Cluster) Missing() (hosts []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range c.nodes {
-		if m.address == "" && !m.twin {
+		if m.address == "" && !m.alias {
 			hosts = append(hosts, m.host)
 		}
 	}
@@ -161,17 +166,18 @@ func (c *Cluster) Missing() (hosts []string) {
 	return hosts
 }
 
-// Blame adds a reason why a host's agent did not start.
-func (c *Cluster) Blame(host, reason string) {
+// RecordFailure adds a reason why a host's agent did not start.
+func (c *Cluster) RecordFailure(host, reason string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if m := c.nodes[hostlist.Short(host)]; m != nil && m.address == "" && !m.joined {
+		slog.Debug("an agent did not start", "node", host, "reason", reason)
 		m.attempts = append(m.attempts, reason)
 		m.trouble = strings.Join(m.attempts, "; ")
 	}
 }
 
-// Close sends the agents away.
+// Close stops the agents.
 func (c *Cluster) Close() {
 	c.server.Stop()
 	c.close()
@@ -186,7 +192,7 @@ func (c *Cluster) ask(ctx context.Context, req *wire.Request) (*wire.Reply, Trou
 	c.mu.Lock()
 	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
 		switch m := c.nodes[name]; {
-		case m.twin:
+		case m.alias:
 		case m.address == "" || time.Since(m.lost) < retryAfter:
 			troubles[m.host] = m.trouble
 		default:
@@ -202,12 +208,18 @@ func (c *Cluster) ask(ctx context.Context, req *wire.Request) (*wire.Reply, Trou
 	}
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var sum collective
+	var sum replySum
 	c.askAll(bounded, req, members, sum.add)
+	for _, log := range sum.reply.Logs {
+		for _, line := range log.Lines {
+			logging.Relay(line, "node", log.Host)
+		}
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range sum.reply.Troubles {
+		slog.Debug("a node failed to answer", "node", t.Host, "request", req.Op, "reason", t.Reason)
 		if m := c.nodes[hostlist.Short(t.Host)]; m != nil {
 			troubles[m.host] = t.Reason
 			if t.Lost && ctx.Err() == nil {

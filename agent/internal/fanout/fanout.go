@@ -120,7 +120,7 @@ func (a *asker) askOne(ctx context.Context, req *wire.Request, head *wire.Member
 	left := time.Until(deadline)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// With no sign of life, time must remain to ask those below it.
+	// Give up on a silent agent early enough to ask those below it directly.
 	silence := time.AfterFunc(min(left/2, time.Duration(req.SilenceMs)*time.Millisecond), cancel)
 	stream, err := client.Ask(ctx, &wire.Request{Op: req.Op, Command: req.Command, Below: below, SilenceMs: req.SilenceMs, BudgetMs: (left * 4 / 5).Milliseconds()})
 	var reply *wire.Reply
@@ -140,18 +140,19 @@ func (a *asker) askOne(ctx context.Context, req *wire.Request, head *wire.Member
 	return nil, errors.New("its agent cannot be reached: " + status.Convert(err).Message())
 }
 
-// collective adds replies up.
-type collective struct {
+// replySum adds replies up.
+type replySum struct {
 	mu    sync.Mutex
 	reply wire.Reply
 }
 
-func (g *collective) add(r *wire.Reply) {
+func (g *replySum) add(r *wire.Reply) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	sum := &g.reply
 	sum.Shares = append(sum.Shares, r.Shares...)
 	sum.Answers = append(sum.Answers, r.Answers...)
+	sum.Logs = append(sum.Logs, r.Logs...)
 	sum.Troubles = append(sum.Troubles, r.Troubles...)
 	if p, q := r.Heartbeat, sum.Heartbeat; p != nil {
 		sum.Heartbeat = &wire.Heartbeat{Seen: p.Seen + q.GetSeen(), Alive: p.Alive + q.GetAlive(),

@@ -88,7 +88,7 @@ func (m *machine) reach(s *site, job *Job) Reach {
 }
 
 // hostArguments returns the hosts that a launcher's command line names. Hydra
-// cuts its own into pieces, so there they are taken from its logins.
+// overwrites its arguments, so its hosts are taken from its ssh children.
 func (p *process) hostArguments() (logins []string) {
 	for _, child := range p.children {
 		args := child.args()
@@ -133,8 +133,8 @@ func AllocatedHosts(getenv func(string) string) []string {
 var loginName = regexp.MustCompile(`^(ssh|rsh|srun|qrsh|blaunch|pbs_tmrsh)$`)
 
 // Spreading returns the jobs below a process that have ranks on other machines.
-// It troubles no launcher unless there is a sign of that, nor an mpirun whose job
-// is known: by the time of such a search, that one is on its way out.
+// It queries a launcher only if there is a sign of other nodes. It never queries
+// an mpirun whose job is known, since a query can hang one that is exiting.
 func Spreading(ctx context.Context, under int, known []Job) []Job {
 	m, err := scan()
 	if err != nil || m.byPID[under] == nil {

@@ -15,6 +15,14 @@ type site struct {
 	groups   []*group
 }
 
+// launcherName names the site in the log.
+func (s *site) launcherName() string {
+	if s.launcher == nil {
+		return "none on this node"
+	}
+	return s.launcher.label()
+}
+
 func (m *machine) sites() (sites []*site) {
 	covered := map[*process]bool{}
 	for _, g := range m.groups() {

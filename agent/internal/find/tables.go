@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -35,6 +36,7 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 			continue
 		}
 		tables, err := s.tables(ctx, source, via != "")
+		slog.Debug("asked the launcher for its ranks", "launcher", s.launcherName(), "way", source, "jobs", len(tables), "error", err)
 		if err == nil {
 			return m.finish(s, m.fromTables(s, source, tables), notes), nil
 		}
@@ -45,6 +47,7 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 			notes = append(notes, fmt.Sprintf("%s: %v", source, err))
 		}
 	}
+	slog.Debug("using the processes' environment to find ranks", "launcher", s.launcherName(), "jobs", len(s.groups))
 	if len(s.groups) == 0 {
 		// Hydra has no table, but names the job to the daemons that it starts.
 		if id := s.hydraName(); id != "" {
@@ -123,7 +126,7 @@ func (s *site) pmixTables(ctx context.Context) ([]table, error) {
 	jobs, err := s.server().Tables(ctx, ask...)
 	var tables []table
 	for _, job := range jobs {
-		// A tool is a namespace of one process, and agents are one of shells.
+		// Leave out the namespaces of tools, which have one process, and of pdbg's agents.
 		if slices.Contains(local, job.Namespace) || (len(job.Procs) > 1 && job.Procs[0].Exe != AgentShell) {
 			tables = append(tables, table{job.Namespace, job.Procs})
 		}
@@ -188,7 +191,7 @@ func (m *machine) fromTables(s *site, source snapshot.Source, tables []table) (j
 	return jobs
 }
 
-// applyTable takes from a table what the processes bear out. Tables with
+// applyTable uses those entries of a table that agree with the processes. Tables with
 // repeated, zero or dead pids occur, and a wrong pid must never be read as a rank.
 func (m *machine) applyTable(job *Job, procs []pmixtool.Proc) {
 	job.Ranks = append(job.Ranks, make([]Rank, max(len(procs)-len(job.Ranks), 0))...)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -55,7 +56,7 @@ func Agents(ctx context.Context, c *fanout.Cluster, timeout time.Duration, metho
 	}
 }
 
-func invite(c *fanout.Cluster, host string) []byte {
+func encodeToken(c *fanout.Cluster, host string) []byte {
 	encoded, _ := json.Marshal(c.JoinToken(host)) // strings and bytes always encode
 	return append(encoded, '\n')
 }
@@ -63,19 +64,20 @@ func invite(c *fanout.Cluster, host string) []byte {
 // PMIx has the job's launcher start the agents, as debugger daemons.
 func PMIx(server pmixtool.Server) Method {
 	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
+		slog.Debug("asking the launcher to start agents through PMIx", "launcher", server.PID, "nodes", len(hosts))
 		self, err := os.Executable()
 		if err == nil {
-			// The launcher would end the job over a daemon that fails, as this
-			// one does where the binary is missing. The shell never fails.
+			// The launcher ends the job if a daemon fails, as it would on a node that
+			// lacks the binary. So a shell runs the agent, and always exits with 0.
 			err = server.SpawnDaemons(ctx, []string{find.AgentShell, "-c", `"$0" agent </dev/null >/dev/null 2>&1; exit 0`, self},
-				[]string{find.AgentVariable + "=" + string(bytes.TrimSpace(invite(c, "")))})
+				[]string{find.AgentVariable + "=" + string(bytes.TrimSpace(encodeToken(c, "")))})
 		}
 		if err == nil {
 			<-ctx.Done()
 			return
 		}
 		for _, host := range hosts {
-			c.Blame(host, fmt.Sprintf("the launcher did not start its agent: %v", err))
+			c.RecordFailure(host, fmt.Sprintf("the launcher did not start its agent: %v", err))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,16 +38,17 @@ func Srun(job string, within []string, ship bool) Method {
 			// A node that lacks the binary must not fail the step.
 			args = append(args, "/bin/sh", "-c", `[ -x "$0" ] && "$0" agent; exit 0`, self)
 		}
-		var said stderrTail
+		slog.Debug("starting agents with srun", "arguments", args)
+		var stderr stderrTail
 		cmd := exec.Command("srun", args...)
 		cmd.Env = append(slurm.Environ("SLURM_", "SRUN_"), find.AgentVariable+"=-")
-		cmd.Stdin, cmd.Stderr = bytes.NewReader(invite(c, "")), &said
+		cmd.Stdin, cmd.Stderr = bytes.NewReader(encodeToken(c, "")), &stderr
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is not for it
 		if err == nil {
 			err = runUntil(ctx, cmd)
 		}
 		for _, host := range hosts {
-			c.Blame(host, "srun did not start its agent: "+said.or(cmp.Or(err, errors.New("pdbg is not at the same path there"))))
+			c.RecordFailure(host, "srun did not start its agent: "+stderr.or(cmp.Or(err, errors.New("pdbg is not at the same path there"))))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"slices"
@@ -49,9 +50,9 @@ func Rsh(rsh []string) Method {
 			time.AfterFunc(slowLogin, next)
 			logins.Go(func() {
 				defer next()
-				var said stderrTail
-				err := login(ctx, rsh, host, invite(c, host), &said, next)
-				c.Blame(host, fmt.Sprintf("%s did not start its agent: %s; --rsh names another way to log in", rsh[0], said.or(err)))
+				var stderr stderrTail
+				err := login(ctx, rsh, host, encodeToken(c, host), &stderr, next)
+				c.RecordFailure(host, fmt.Sprintf("%s did not start its agent: %s; --rsh names another way to log in", rsh[0], stderr.or(err)))
 			})
 		}
 		logins.Wait()
@@ -67,10 +68,11 @@ func script(self string, size int64) string {
 		find.AgentVariable, quoted, Fingerprint(), wantBinary, size)
 }
 
-func login(ctx context.Context, rsh []string, host string, joinToken []byte, stderr io.Writer, invited func()) error {
+func login(ctx context.Context, rsh []string, host string, joinToken []byte, stderr io.Writer, tokenSent func()) error {
 	if !hostlist.Valid(host) {
 		return errors.New("that is not a host name")
 	}
+	slog.Debug("logging in to start an agent", "node", host, "command", rsh[0])
 	self, errPath := os.Executable()
 	binary, errOpen := os.Stat("/proc/self/exe")
 	cmd := exec.CommandContext(ctx, rsh[0], slices.Concat(rsh[1:], []string{host, "sh"})...)
@@ -90,9 +92,10 @@ func login(ctx context.Context, rsh []string, host string, joinToken []byte, std
 		switch line := strings.TrimSpace(lines.Text()); {
 		case strings.HasSuffix(line, wantBinary):
 			err = sendBinary(in)
+			slog.Debug("sent the binary, as the node lacks this build", "node", host, "error", err)
 		case strings.HasSuffix(line, WantJoinToken):
 			_, err = in.Write(joinToken)
-			invited()
+			tokenSent()
 		}
 	}
 	in.Close()

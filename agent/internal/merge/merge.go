@@ -134,23 +134,6 @@ func mergeHeader(job, part *snapshot.Job) {
 	job.Failure = FirstFailure(job.Failure, part.Failure)
 }
 
-// FirstFailure returns the one of two failures, either of which may be nil,
-// that is the more likely cause of the other.
-func FirstFailure(a, b *snapshot.Failure) *snapshot.Failure {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	// A launcher kills all ranks at once after an abort, so the abort may be
-	// seen later than the first kill. Its SIGTERM comes after any failure.
-	yields := func(f, to *snapshot.Failure) bool {
-		return f.Kind == snapshot.Killed && to.Kind != snapshot.Killed && (f.Sender != "" || (to.Kind == snapshot.Abort && to.Code == nil))
-	}
-	if yields(a, b) || (b.Time.Before(a.Time) && !yields(b, a)) {
-		return b
-	}
-	return a
-}
-
 // interner numbers distinct keys and gathers the ranks of each.
 type interner struct {
 	index map[string]int

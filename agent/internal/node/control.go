@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"log/slog"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/control"
@@ -59,7 +59,7 @@ func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
 	}
 	if command.Op == control.Watch {
 		n.mu.Lock()
-		n.lend(1) // for good: the kernel keeps a tracer's registers until the thread ends
+		n.lend(1) // never undone: the kernel keeps a tracer's registers until the thread ends
 		n.mu.Unlock()
 	}
 	replies, err := n.controller(command.Op).Do(ctx, command.Request)
@@ -97,11 +97,15 @@ func (n *Node) controller(op control.Op) *controller.Controller {
 	n.controlled = &controlled{Controller: c}
 	n.yield(1)
 	for _, t := range targets {
-		if tracer := attach.Tracer(t.PID); tracer != 0 && tracer != os.Getpid() {
-			// Under any other tracer, each rank's reply says what is in the way.
-			if conn, err := askToYield(tracer); err == nil {
-				n.controlled.watchers = append(n.controlled.watchers, conn)
-			}
+		watcher := watcherOf(t.PID)
+		if watcher == 0 {
+			continue
+		}
+		// Under any other tracer, each rank's reply says what is in the way.
+		conn, err := askToYield(watcher)
+		slog.Debug("asked a rank's watcher to detach", "rank", t.Rank, "watcher", watcher, "error", err)
+		if err == nil {
+			n.controlled.watchers = append(n.controlled.watchers, conn)
 		}
 	}
 	return c

@@ -13,7 +13,7 @@ type daemon struct {
 
 func trackDaemons(found []snapshot.Daemon) (daemons []daemon) {
 	for _, d := range found {
-		stat, _ := procfs.ReadStat(procfs.Path(d.PID, "stat")) // if it is gone, now says so
+		stat, _ := procfs.ReadStat(procfs.Path(d.PID, "stat")) // if it is gone, daemon.now reports that
 		daemons = append(daemons, daemon{d, stat.Started})
 	}
 	return daemons

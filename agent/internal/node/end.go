@@ -1,6 +1,7 @@
 package node
 
 import (
+	"log/slog"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ func (n *Node) End(top int, timeout time.Duration) {
 				ranks = append(ranks, trackDaemons([]snapshot.Daemon{{PID: r.PID}})...)
 			}
 		}
-		// A scheduler's daemon is not the job's to end.
+		// slurmstepd belongs to the scheduler, and is never signalled.
 		own := slices.DeleteFunc(slices.Clone(j.daemons), func(d daemon) bool { return d.Name == "slurmstepd" || !d.alive() })
 		if len(own) == 0 {
 			heads = append(heads, ranks...)
@@ -53,7 +54,8 @@ func (d daemon) alive() bool {
 func signalAll(processes []daemon, sig unix.Signal) {
 	for _, p := range processes {
 		if p.alive() {
-			_ = unix.Kill(p.PID, sig) // it may have ended just now
+			err := unix.Kill(p.PID, sig)
+			slog.Debug("signalled a process of the job", "pid", p.PID, "signal", unix.SignalName(sig), "error", err)
 		}
 	}
 }

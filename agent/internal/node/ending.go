@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -24,10 +25,12 @@ func (n *Node) handleDeaths() (more bool) {
 	deaths := n.monitor.deaths.take()
 	slices.SortStableFunc(deaths, func(a, b death) int { return a.Time.Compare(b.Time) })
 	for _, d := range deaths {
+		slog.Debug("caught a rank's exit", "job", d.job.found.ID, "rank", d.rank.number, "code", d.Code, "signal", unix.SignalName(d.Signal), "sender", d.Sender)
 		part := n.lookAtRank(d.job, d.rank)
 		d.job.library = cmp.Or(d.job.library, part.MPI)
 		entry := part.Ranks[0]
-		if clean := d.Signal == 0 && entry.Phase == snapshot.PhaseFinalized; d.job.ending == nil && !clean && (d.Signal != 0 || d.Code != 0 || entry.Phase != "") {
+		clean := d.Signal == 0 && entry.Phase == snapshot.PhaseFinalized
+		if d.job.ending == nil && !clean && (d.Signal != 0 || d.Code != 0 || entry.Phase != "") {
 			n.captureEnding(d.job, &d)
 		}
 		d.job.noteAbortCode(d)
@@ -35,6 +38,7 @@ func (n *Node) handleDeaths() (more bool) {
 		d.rank.release()
 		n.monitor.announce()
 	}
+	n.noteUntracedExits()
 	return slices.ContainsFunc(n.jobs, func(j *job) bool { return j.ending == nil && j.alive() })
 }
 
@@ -97,9 +101,9 @@ func (n *Node) captureEnding(j *job, first *death) {
 	}
 }
 
-// answersLoss reports whether a rank ended of its own accord after a daemon
-// had gone, as one of Open MPI does: it aborts. A launcher that ends its job
-// for a true abort may also be gone first, but it sends these signals.
+// answersLoss reports whether a rank ended itself because a daemon had gone, as
+// Open MPI's ranks do by aborting. After a real abort the launcher may also exit
+// first, but then the ranks die of its SIGTERM or SIGKILL.
 func (d *death) answersLoss() bool {
 	return d.orphaned && d.Signal != unix.SIGTERM && d.Signal != unix.SIGKILL
 }

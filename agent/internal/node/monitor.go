@@ -40,7 +40,9 @@ type Heartbeat struct {
 
 // watched is the monitor's knowledge of a rank.
 type watched struct {
-	watch    *attach.Watch
+	watch *attach.Watch
+	// untraced says why there is no watch, once that is known.
+	untraced string
 	digest   string
 	advanced time.Time
 }
@@ -58,7 +60,7 @@ type monitor struct {
 	began                   time.Time
 	polled, sampled, sought time.Time
 	deaths                  queue[death]
-	news                    chan struct{}
+	wake                    chan struct{}
 	stop                    context.CancelFunc
 	done                    chan struct{}
 }
@@ -72,7 +74,7 @@ func (n *Node) Watch() {
 		return
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	m := &monitor{began: time.Now(), news: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
+	m := &monitor{began: time.Now(), wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
 	m.deaths.ready = make(chan struct{}, 1)
 	n.monitor = m
 	go n.serveLooks(ctx)
@@ -133,7 +135,7 @@ func (n *Node) Heartbeat(ctx context.Context) (Heartbeat, error) {
 	select {
 	case <-ctx.Done():
 		return Heartbeat{}, ctx.Err()
-	case <-n.monitor.news:
+	case <-n.monitor.wake:
 	case <-time.After(tick):
 	}
 	n.mu.Lock()
@@ -211,7 +213,7 @@ func (n *Node) poll() time.Duration {
 		m.began = now
 		return steady
 	}
-	// Start-up is soon over, or else it hangs and there is no hurry.
+	// Poll fast at first, and less often the longer start-up takes.
 	return max(startTick, 4*cost, min(now.Sub(m.began)/100, steady))
 }
 
@@ -225,7 +227,6 @@ func (j *job) alive() bool {
 }
 
 func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
-	m := n.monitor
 	if r.advanced.IsZero() {
 		r.advanced = time.Now()
 	}
@@ -234,19 +235,16 @@ func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
 		r.Exited = errors.Is(r.err, attach.ErrGone)
 		return
 	}
+	n.checkTracing(j, r)
+	if r.Exited {
+		return
+	}
 	if r.watch == nil {
-		if !r.opened.Process.Alive() {
-			r.Exited = true
-			if r.hasLibrary() {
-				r.retire(r.opened.Gone(), nil)
-			}
-			return
-		}
 		// A wrapper is left alone: it may start a set-uid program, which
 		// would lose its rights if it were traced.
 		if r.opened.LoadedLibrary() && n.yielded == 0 {
-			r.watch, _ = r.opened.Process.Watch(func(d attach.Death) { m.deaths.add(death{d, j, r, j.lostDaemon() != nil}) }) // tried again next time
-			sample = true
+			sample = sample || r.untraced == ""
+			n.trace(j, r)
 		}
 	}
 	if sample {
@@ -263,7 +261,7 @@ func (n *Node) pollRank(j *job, r *rank, read, sample bool) {
 
 func (m *monitor) announce() {
 	select {
-	case m.news <- struct{}{}:
+	case m.wake <- struct{}{}:
 	default:
 	}
 }

@@ -4,6 +4,7 @@ package node
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +30,8 @@ type Config struct {
 	Select find.Selector
 	// LibraryLines is as in capture.Rank.
 	LibraryLines bool
+	// NoCatch has Watch follow the ranks without tracing them.
+	NoCatch bool
 }
 
 // Node is this machine's share of some jobs. It is safe for concurrent use.
@@ -90,15 +93,17 @@ func (n *Node) adopt(found []find.Job) {
 	for _, f := range found {
 		i := slices.IndexFunc(n.jobs, func(j *job) bool { return j.found.Same(f) })
 		if i < 0 {
+			slog.Debug("following a job on this node", "job", f.ID, "source", f.Source, "ranks", len(f.Ranks), "launcher", f.Launcher)
 			i, n.jobs = len(n.jobs), append(n.jobs, &job{found: f, ranks: map[int]*rank{}, daemons: trackDaemons(f.Daemons)})
 		}
 		j := n.jobs[i]
 		j.found.Ranks = append(j.found.Ranks, f.Ranks[min(len(j.found.Ranks), len(f.Ranks)):]...)
 		for number, at := range f.Ranks {
-			// Once a rank is known by its library, no other process can be it.
+			// A rank that has loaded its library is never replaced by another process.
 			if r := j.ranks[number]; r != nil && (r.hasLibrary() || r.PID == at.PID) {
 				continue
 			} else if at.Local || (r != nil && at.Exited) {
+				slog.Debug("found a rank", "job", f.ID, "rank", number, "pid", at.PID, "exited", at.Exited)
 				j.ranks[number] = &rank{Rank: at, number: number}
 			}
 		}
@@ -125,19 +130,24 @@ func (n *Node) search() {
 	for _, j := range n.jobs {
 		selector.IDs = append(selector.IDs, j.found.ID)
 	}
-	// If /proc cannot be listed, the ranks that are known stay as they are.
-	if found, err := find.Local(selector); err == nil {
-		n.adopt(found)
+	found, err := find.Local(selector)
+	if err != nil {
+		slog.Debug("cannot search for ranks; those that are known stay", "error", err)
 	}
+	n.adopt(found)
 }
 
 func (n *Node) open(j *job, r *rank) {
 	if r.opened != nil {
 		return
 	}
+	firstTry := r.err == nil
 	r.err = attach.ErrGone
 	if !r.Exited {
 		r.opened, r.err = capture.Open(r.PID, r.number, len(j.found.Ranks), r.Host)
+		if r.err != nil && firstTry {
+			slog.Debug("cannot open a rank", "job", j.found.ID, "rank", r.number, "pid", r.PID, "error", r.err)
+		}
 		if r.err == nil {
 			r.opened.LibraryLines = n.config.LibraryLines
 			r.opened.LendDebugRegisters(n.borrowers > 0)
@@ -156,15 +166,21 @@ func (n *Node) Look(ctx context.Context) ([]snapshot.Job, error) {
 	n.looked = true
 	var parts []snapshot.Job
 	for _, j := range n.jobs {
-		if j.ending != nil && j.ending.Failure != nil {
-			parts = append(parts, merge.Clone(*j.ending))
-		} else if part, ok := askWatcher(ctx, j); ok {
-			parts = append(parts, part)
-		} else {
-			parts = append(parts, n.look(j))
-		}
+		parts = append(parts, n.part(ctx, j))
 	}
 	return parts, n.refusal()
+}
+
+// part returns a job as it was at its failure, or else as it is now.
+func (n *Node) part(ctx context.Context, j *job) snapshot.Job {
+	if j.ending != nil && j.ending.Failure != nil {
+		return merge.Clone(*j.ending)
+	}
+	part, answered := askWatcher(ctx, j)
+	if answered {
+		return part
+	}
+	return n.look(j)
 }
 
 func (n *Node) refusal() (err error) {
@@ -214,12 +230,15 @@ func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
 		return snapshot.Job{Ranks: []snapshot.Rank{capture.Absent(r.number, r.Host, r.PID, r.err)}}
 	}
 	part, r.err = r.opened.Look()
+	entry := &part.Ranks[0]
+	slog.Debug("looked at a rank", "job", j.found.ID, "rank", r.number, "pid", r.PID, "state", entry.State, "paused_us", entry.PausedMicros,
+		"queues", entry.Queues.Coverage, "note", entry.Queues.Note, "error", entry.Error)
 	return part
 }
 
 // header is the job without its ranks.
 func (j *job) header() snapshot.Job {
-	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.library, Notes: slices.Clone(j.found.Notes), LastProgress: j.lastProgress}
+	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.library, Notes: slices.Concat(j.found.Notes, j.untracedNotes()), LastProgress: j.lastProgress}
 	for _, d := range j.daemons {
 		part.Daemons = append(part.Daemons, d.now())
 	}

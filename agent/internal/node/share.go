@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/peercred"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -35,7 +37,8 @@ func shareAddress(pid int) *net.UnixAddr {
 func (n *Node) serveLooks(ctx context.Context) {
 	listener, err := net.ListenUnix("unix", shareAddress(os.Getpid()))
 	if err != nil {
-		return // others then read what they can without a stop, and say so
+		slog.Debug("cannot offer looks to other runs of pdbg", "error", err)
+		return
 	}
 	context.AfterFunc(ctx, func() { listener.Close() })
 	for {
@@ -69,8 +72,9 @@ func (n *Node) serveOther(ctx context.Context, conn *net.UnixConn) {
 	}
 	yield(1)
 	defer yield(-1)
-	if _, err := conn.Write(want); err == nil {
-		_, _ = conn.Read(want) // however it ends, the ranks are watched again
+	_, err := conn.Write(want)
+	if err == nil {
+		_, _ = conn.Read(want) // the ranks are watched again when the connection closes
 	}
 }
 
@@ -108,26 +112,63 @@ func askToYield(pid int) (io.Closer, error) {
 	return conn, nil
 }
 
-// askWatcher gets a look at a job from the pdbg that traces it, if one does.
+// watcherOf returns the other process that may be watching a rank, or 0. That is
+// its tracer or, as `pdbg run` does not trace every rank, a pdbg above it.
+func watcherOf(pid int) int {
+	watcher := attach.Tracer(pid)
+	for watcher == 0 && pid > 1 {
+		stat, err := procfs.ReadStat(procfs.Path(pid, "stat"))
+		if err != nil {
+			break
+		}
+		pid = stat.Parent
+		if pid == os.Getpid() || offersLooks(pid) {
+			watcher = pid
+		}
+	}
+	if watcher == os.Getpid() {
+		return 0
+	}
+	return watcher
+}
+
+func offersLooks(pid int) bool {
+	conn, err := net.DialUnix("unix", nil, shareAddress(pid))
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	who, err := peercred.Of(conn)
+	return err == nil && who.PID == pid
+}
+
+// askWatcher gets a look at a job from the pdbg that watches it, if one does.
 func askWatcher(ctx context.Context, j *job) (snapshot.Job, bool) {
-	tracer := 0
+	for _, r := range j.ranks {
+		if r.watch != nil {
+			return snapshot.Job{}, false // this process is the watcher
+		}
+	}
+	watcher := 0
 	for _, r := range j.ranks {
 		if r.last == nil && !r.Exited {
-			tracer = attach.Tracer(r.PID)
+			watcher = watcherOf(r.PID)
 			break
 		}
 	}
-	if tracer == 0 || tracer == os.Getpid() {
+	if watcher == 0 {
 		return snapshot.Job{}, false
 	}
-	conn, err := dialWatcher(tracer, wantLook)
+	conn, err := dialWatcher(watcher, wantLook)
+	slog.Debug("asked the ranks' watcher for a look", "job", j.found.ID, "watcher", watcher, "error", err)
 	if err != nil {
 		return snapshot.Job{}, false
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	var parts []snapshot.Job
-	if json.NewDecoder(conn).Decode(&parts) != nil {
+	err = json.NewDecoder(conn).Decode(&parts)
+	if err != nil {
 		return snapshot.Job{}, false
 	}
 	i := slices.IndexFunc(parts, func(part snapshot.Job) bool { return part.ID == j.found.ID })

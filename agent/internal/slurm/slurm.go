@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"regexp"
@@ -60,7 +61,9 @@ func squeue(ctx context.Context, columns int, args ...string) (rows [][]string, 
 	cmd := exec.CommandContext(ctx, "squeue", append([]string{"--noheader"}, args...)...)
 	cmd.Env = Environ("SQUEUE_")
 	out, err := cmd.Output()
-	if failed := (*exec.ExitError)(nil); errors.As(err, &failed) && len(failed.Stderr) > 0 {
+	slog.Debug("ran squeue", "arguments", args, "output", fmt.Sprintf("%.500s", out), "error", err)
+	var failed *exec.ExitError
+	if errors.As(err, &failed) && len(failed.Stderr) > 0 {
 		return nil, fmt.Errorf("squeue: %.200s", strings.TrimSpace(string(failed.Stderr)))
 	} else if err != nil {
 		return nil, fmt.Errorf("squeue: %w", err)

@@ -152,8 +152,12 @@ type Plan struct {
 	// All jobs inside a Slurm job or step, as JOB or JOB.STEP.
 	Slurm []string `protobuf:"bytes,2,rep,name=slurm,proto3" json:"slurm,omitempty"`
 	// All of the user's jobs.
-	Any           bool `protobuf:"varint,3,opt,name=any,proto3" json:"any,omitempty"`
-	LibraryLines  bool `protobuf:"varint,4,opt,name=library_lines,json=libraryLines,proto3" json:"library_lines,omitempty"`
+	Any          bool `protobuf:"varint,3,opt,name=any,proto3" json:"any,omitempty"`
+	LibraryLines bool `protobuf:"varint,4,opt,name=library_lines,json=libraryLines,proto3" json:"library_lines,omitempty"`
+	// Watch the ranks without tracing them.
+	NoCatch bool `protobuf:"varint,5,opt,name=no_catch,json=noCatch,proto3" json:"no_catch,omitempty"`
+	// Keep a log, and send it with the replies.
+	Log           bool `protobuf:"varint,6,opt,name=log,proto3" json:"log,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +216,20 @@ func (x *Plan) GetAny() bool {
 func (x *Plan) GetLibraryLines() bool {
 	if x != nil {
 		return x.LibraryLines
+	}
+	return false
+}
+
+func (x *Plan) GetNoCatch() bool {
+	if x != nil {
+		return x.NoCatch
+	}
+	return false
+}
+
+func (x *Plan) GetLog() bool {
+	if x != nil {
+		return x.Log
 	}
 	return false
 }
@@ -277,7 +295,7 @@ type Request struct {
 	Below []*Member `protobuf:"bytes,3,rep,name=below,proto3" json:"below,omitempty"`
 	// The time that the receiver has for its answer.
 	BudgetMs int64 `protobuf:"varint,4,opt,name=budget_ms,json=budgetMs,proto3" json:"budget_ms,omitempty"`
-	// How long an agent may take to give a sign of life.
+	// How long an agent may take to send its first reply.
 	SilenceMs     int64 `protobuf:"varint,5,opt,name=silence_ms,json=silenceMs,proto3" json:"silence_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -355,8 +373,9 @@ type Reply struct {
 	// Each agent's answer to a debugger command.
 	Answers  [][]byte   `protobuf:"bytes,3,rep,name=answers,proto3" json:"answers,omitempty"`
 	Troubles []*Trouble `protobuf:"bytes,4,rep,name=troubles,proto3" json:"troubles,omitempty"`
-	// Set in a sign of life, which holds nothing else.
-	Working       bool `protobuf:"varint,5,opt,name=working,proto3" json:"working,omitempty"`
+	// Set in a keep-alive reply, which holds nothing else.
+	Working       bool   `protobuf:"varint,5,opt,name=working,proto3" json:"working,omitempty"`
+	Logs          []*Log `protobuf:"bytes,6,rep,name=logs,proto3" json:"logs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -426,6 +445,66 @@ func (x *Reply) GetWorking() bool {
 	return false
 }
 
+func (x *Reply) GetLogs() []*Log {
+	if x != nil {
+		return x.Logs
+	}
+	return nil
+}
+
+// Log is what an agent has logged since its last reply.
+type Log struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Lines         []string               `protobuf:"bytes,2,rep,name=lines,proto3" json:"lines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Log) Reset() {
+	*x = Log{}
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Log) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Log) ProtoMessage() {}
+
+func (x *Log) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Log.ProtoReflect.Descriptor instead.
+func (*Log) Descriptor() ([]byte, []int) {
+	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Log) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Log) GetLines() []string {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
 // Share is some nodes' part of one job.
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -439,7 +518,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[5]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +530,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[5]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +543,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{5}
+	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Share) GetCommon() []byte {
@@ -496,7 +575,7 @@ type Ranks struct {
 
 func (x *Ranks) Reset() {
 	*x = Ranks{}
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[6]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +587,7 @@ func (x *Ranks) String() string {
 func (*Ranks) ProtoMessage() {}
 
 func (x *Ranks) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[6]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +600,7 @@ func (x *Ranks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ranks.ProtoReflect.Descriptor instead.
 func (*Ranks) Descriptor() ([]byte, []int) {
-	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{6}
+	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ranks) GetPacked() []byte {
@@ -564,7 +643,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[7]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +655,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[7]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +668,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{7}
+	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Heartbeat) GetSeen() int64 {
@@ -632,7 +711,7 @@ type Trouble struct {
 
 func (x *Trouble) Reset() {
 	*x = Trouble{}
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[8]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +723,7 @@ func (x *Trouble) String() string {
 func (*Trouble) ProtoMessage() {}
 
 func (x *Trouble) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_internal_wire_agent_proto_msgTypes[8]
+	mi := &file_agent_internal_wire_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +736,7 @@ func (x *Trouble) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
 func (*Trouble) Descriptor() ([]byte, []int) {
-	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{8}
+	return file_agent_internal_wire_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Trouble) GetHost() string {
@@ -689,12 +768,14 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\x05Hello\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\rR\x04port\"l\n" +
+	"\x04port\x18\x03 \x01(\rR\x04port\"\x99\x01\n" +
 	"\x04Plan\x12\x17\n" +
 	"\ajob_ids\x18\x01 \x03(\tR\x06jobIds\x12\x14\n" +
 	"\x05slurm\x18\x02 \x03(\tR\x05slurm\x12\x10\n" +
 	"\x03any\x18\x03 \x01(\bR\x03any\x12#\n" +
-	"\rlibrary_lines\x18\x04 \x01(\bR\flibraryLines\"6\n" +
+	"\rlibrary_lines\x18\x04 \x01(\bR\flibraryLines\x12\x19\n" +
+	"\bno_catch\x18\x05 \x01(\bR\anoCatch\x12\x10\n" +
+	"\x03log\x18\x06 \x01(\bR\x03log\"6\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\xbb\x01\n" +
@@ -704,13 +785,17 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\x05below\x18\x03 \x03(\v2\x1b.pdbg.internal.agent.MemberR\x05below\x12\x1b\n" +
 	"\tbudget_ms\x18\x04 \x01(\x03R\bbudgetMs\x12\x1d\n" +
 	"\n" +
-	"silence_ms\x18\x05 \x01(\x03R\tsilenceMs\"\xe7\x01\n" +
+	"silence_ms\x18\x05 \x01(\x03R\tsilenceMs\"\x95\x02\n" +
 	"\x05Reply\x122\n" +
 	"\x06shares\x18\x01 \x03(\v2\x1a.pdbg.internal.agent.ShareR\x06shares\x12<\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x1e.pdbg.internal.agent.HeartbeatR\theartbeat\x12\x18\n" +
 	"\aanswers\x18\x03 \x03(\fR\aanswers\x128\n" +
 	"\btroubles\x18\x04 \x03(\v2\x1c.pdbg.internal.agent.TroubleR\btroubles\x12\x18\n" +
-	"\aworking\x18\x05 \x01(\bR\aworking\"Q\n" +
+	"\aworking\x18\x05 \x01(\bR\aworking\x12,\n" +
+	"\x04logs\x18\x06 \x03(\v2\x18.pdbg.internal.agent.LogR\x04logs\"/\n" +
+	"\x03Log\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
+	"\x05lines\x18\x02 \x03(\tR\x05lines\"Q\n" +
 	"\x05Share\x12\x16\n" +
 	"\x06common\x18\x01 \x01(\fR\x06common\x120\n" +
 	"\x05ranks\x18\x02 \x03(\v2\x1a.pdbg.internal.agent.RanksR\x05ranks\"c\n" +
@@ -756,7 +841,7 @@ func file_agent_internal_wire_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_agent_internal_wire_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_agent_internal_wire_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_agent_internal_wire_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_agent_internal_wire_agent_proto_goTypes = []any{
 	(Op)(0),           // 0: pdbg.internal.agent.Op
 	(*Hello)(nil),     // 1: pdbg.internal.agent.Hello
@@ -764,27 +849,29 @@ var file_agent_internal_wire_agent_proto_goTypes = []any{
 	(*Member)(nil),    // 3: pdbg.internal.agent.Member
 	(*Request)(nil),   // 4: pdbg.internal.agent.Request
 	(*Reply)(nil),     // 5: pdbg.internal.agent.Reply
-	(*Share)(nil),     // 6: pdbg.internal.agent.Share
-	(*Ranks)(nil),     // 7: pdbg.internal.agent.Ranks
-	(*Heartbeat)(nil), // 8: pdbg.internal.agent.Heartbeat
-	(*Trouble)(nil),   // 9: pdbg.internal.agent.Trouble
+	(*Log)(nil),       // 6: pdbg.internal.agent.Log
+	(*Share)(nil),     // 7: pdbg.internal.agent.Share
+	(*Ranks)(nil),     // 8: pdbg.internal.agent.Ranks
+	(*Heartbeat)(nil), // 9: pdbg.internal.agent.Heartbeat
+	(*Trouble)(nil),   // 10: pdbg.internal.agent.Trouble
 }
 var file_agent_internal_wire_agent_proto_depIdxs = []int32{
-	0, // 0: pdbg.internal.agent.Request.op:type_name -> pdbg.internal.agent.Op
-	3, // 1: pdbg.internal.agent.Request.below:type_name -> pdbg.internal.agent.Member
-	6, // 2: pdbg.internal.agent.Reply.shares:type_name -> pdbg.internal.agent.Share
-	8, // 3: pdbg.internal.agent.Reply.heartbeat:type_name -> pdbg.internal.agent.Heartbeat
-	9, // 4: pdbg.internal.agent.Reply.troubles:type_name -> pdbg.internal.agent.Trouble
-	7, // 5: pdbg.internal.agent.Share.ranks:type_name -> pdbg.internal.agent.Ranks
-	1, // 6: pdbg.internal.agent.Front.Join:input_type -> pdbg.internal.agent.Hello
-	4, // 7: pdbg.internal.agent.Agent.Ask:input_type -> pdbg.internal.agent.Request
-	2, // 8: pdbg.internal.agent.Front.Join:output_type -> pdbg.internal.agent.Plan
-	5, // 9: pdbg.internal.agent.Agent.Ask:output_type -> pdbg.internal.agent.Reply
-	8, // [8:10] is the sub-list for method output_type
-	6, // [6:8] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	0,  // 0: pdbg.internal.agent.Request.op:type_name -> pdbg.internal.agent.Op
+	3,  // 1: pdbg.internal.agent.Request.below:type_name -> pdbg.internal.agent.Member
+	7,  // 2: pdbg.internal.agent.Reply.shares:type_name -> pdbg.internal.agent.Share
+	9,  // 3: pdbg.internal.agent.Reply.heartbeat:type_name -> pdbg.internal.agent.Heartbeat
+	10, // 4: pdbg.internal.agent.Reply.troubles:type_name -> pdbg.internal.agent.Trouble
+	6,  // 5: pdbg.internal.agent.Reply.logs:type_name -> pdbg.internal.agent.Log
+	8,  // 6: pdbg.internal.agent.Share.ranks:type_name -> pdbg.internal.agent.Ranks
+	1,  // 7: pdbg.internal.agent.Front.Join:input_type -> pdbg.internal.agent.Hello
+	4,  // 8: pdbg.internal.agent.Agent.Ask:input_type -> pdbg.internal.agent.Request
+	2,  // 9: pdbg.internal.agent.Front.Join:output_type -> pdbg.internal.agent.Plan
+	5,  // 10: pdbg.internal.agent.Agent.Ask:output_type -> pdbg.internal.agent.Reply
+	9,  // [9:11] is the sub-list for method output_type
+	7,  // [7:9] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_agent_internal_wire_agent_proto_init() }
@@ -798,7 +885,7 @@ func file_agent_internal_wire_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agent_internal_wire_agent_proto_rawDesc), len(file_agent_internal_wire_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

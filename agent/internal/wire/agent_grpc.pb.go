@@ -145,7 +145,7 @@ const (
 // Agent is served by each agent.
 type AgentClient interface {
 	// Ask has this agent, and those below it, do one thing. If the merged answer
-	// takes a while, a sign of life comes before it.
+	// takes a while, a keep-alive reply comes before it.
 	Ask(ctx context.Context, in *Request, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Reply], error)
 }
 
@@ -183,7 +183,7 @@ type Agent_AskClient = grpc.ServerStreamingClient[Reply]
 // Agent is served by each agent.
 type AgentServer interface {
 	// Ask has this agent, and those below it, do one thing. If the merged answer
-	// takes a while, a sign of life comes before it.
+	// takes a while, a keep-alive reply comes before it.
 	Ask(*Request, grpc.ServerStreamingServer[Reply]) error
 	mustEmbedUnimplementedAgentServer()
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/pdbg/pdbg/agent"
 	pdbgv1 "github.com/pdbg/pdbg/api/pdbg/v1"
 	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/outline"
+	"github.com/pdbg/pdbg/internal/service/supervise"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -33,15 +33,25 @@ var everyRank = snapshot.RankRange(0, snapshot.MaxRanks)
 
 type debugger struct {
 	pdbgv1.UnimplementedDebuggerServer
-	session *agent.Session
-	// looking keeps clients' diagnoses apart.
-	looking sync.Mutex
+	session *sharedSession
+}
+
+// sharedSession is a session whose clients take turns to diagnose.
+type sharedSession struct {
+	*agent.Session
+	diagnosing sync.Mutex
+}
+
+func (s *sharedSession) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
+	s.diagnosing.Lock()
+	defer s.diagnosing.Unlock()
+	return s.Session.Diagnose(ctx, once)
 }
 
 // Serve answers for the session at the endpoint until ctx ends.
 func Serve(ctx context.Context, at Endpoint, session *agent.Session) error {
 	server := grpc.NewServer(at.options...)
-	pdbgv1.RegisterDebuggerServer(server, &debugger{session: session})
+	pdbgv1.RegisterDebuggerServer(server, &debugger{session: &sharedSession{Session: session}})
 	checks := health.NewServer()
 	checks.SetServingStatus(pdbgv1.Debugger_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
@@ -50,14 +60,8 @@ func Serve(ctx context.Context, at Endpoint, session *agent.Session) error {
 	return server.Serve(at)
 }
 
-func (d *debugger) diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
-	d.looking.Lock()
-	defer d.looking.Unlock()
-	return d.session.Diagnose(ctx, once)
-}
-
 func (d *debugger) GetSnapshot(ctx context.Context, req *pdbgv1.GetSnapshotRequest) (*pdbgv1.Snapshot, error) {
-	s, err := d.diagnose(ctx, req.Once)
+	s, err := d.session.Diagnose(ctx, req.Once)
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
@@ -104,9 +108,8 @@ func (d *debugger) ReadMemory(ctx context.Context, req *pdbgv1.ReadMemoryRequest
 
 // events is what one client has been told.
 type events struct {
-	stream    grpc.ServerStreamingServer[pdbgv1.Event]
-	diagnosis string
-	ranks     map[rankID]rankState
+	stream grpc.ServerStreamingServer[pdbgv1.Event]
+	ranks  map[rankID]rankState
 }
 
 type rankID struct {
@@ -123,36 +126,19 @@ type rankState struct {
 func (d *debugger) WatchEvents(req *pdbgv1.WatchEventsRequest, stream grpc.ServerStreamingServer[pdbgv1.Event]) error {
 	ctx, e := stream.Context(), events{stream: stream, ranks: map[rankID]rankState{}}
 	interval := cmp.Or(time.Duration(req.IntervalMs)*time.Millisecond, defaultInterval)
-	for diagnosed := (time.Time{}); ; {
-		pulse, err := d.session.Pulse(ctx)
-		if err != nil {
-			return err
-		}
-		if pulse.Failed || pulse.Alive == 0 {
-			return e.sendSnapshot(d.session.Ending(ctx))
-		}
+	sendRanks := func() error {
 		// A node that does not answer is named in the next snapshot.
 		replies, _ := d.session.Control(ctx, control.Request{Op: control.Status, Ranks: everyRank})
-		if err := e.sendRanks(replies); err != nil {
-			return err
-		}
-		if time.Since(diagnosed) >= interval {
-			if err := e.sendSnapshot(d.diagnose(ctx, false)); err != nil {
-				return err
-			}
-			diagnosed = time.Now()
-		}
+		return e.sendRanks(replies)
 	}
-}
-
-func (e *events) sendSnapshot(s *snapshot.Snapshot, err error) error {
-	if err != nil {
+	err := supervise.Stream(ctx, d.session, interval, sendRanks, e.sendSnapshot)
+	if status.Code(err) == codes.Unknown && ctx.Err() == nil {
 		return status.Error(codes.Unavailable, err.Error())
 	}
-	if outline.Of(s) == e.diagnosis {
-		return nil
-	}
-	e.diagnosis = outline.Of(s)
+	return err
+}
+
+func (e *events) sendSnapshot(s *snapshot.Snapshot) error {
 	message, err := convertSnapshot(s)
 	if err != nil {
 		return err

@@ -81,6 +81,8 @@ func Explain(s *snapshot.Snapshot) string {
 	switch {
 	case len(s.Findings) > 0:
 		return ""
+	case s.Verdict == snapshot.Running && len(s.Doubts) > 0:
+		return "The job's command was still running, but pdbg saw no live rank of it."
 	case s.Verdict == snapshot.Running:
 		return "No hang was seen: MPI made progress, or no rank that could be read waits in it."
 	case s.Verdict == snapshot.Finished:
@@ -163,7 +165,7 @@ func (j *Job) Source(rank int) snapshot.Frame {
 	}
 	r := &j.Ranks[rank]
 	e := j.Rank(r)
-	// Evidence knows better, as of the thread that crashed or holds others up.
+	// Prefer a finding's evidence: it names the thread that crashed or blocks others.
 	for _, f := range j.Findings {
 		if i := slices.IndexFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.File != "" && e.Ranks.Contains(rank) }); i >= 0 {
 			e = f.Evidence[i]
@@ -211,8 +213,8 @@ func (j *Job) Sites(ranks snapshot.RankSet) []Site {
 	return sites
 }
 
-// Bystanders groups the ranks that wait on a finding's and that its evidence
-// does not show, the largest group first.
+// Bystanders groups the ranks that wait on a finding's ranks and are not in its
+// evidence, the largest group first.
 func (j *Job) Bystanders(f snapshot.Finding) []Site {
 	ranks := f.Waiting
 	for _, e := range f.Evidence {

@@ -1,4 +1,4 @@
-package main
+package live
 
 import (
 	"context"
@@ -17,23 +17,26 @@ import (
 )
 
 const (
-	// holdBeat is the pause between changes of a hold's file. The tracing
+	// heartbeatInterval is the pause between changes of a hold's file. The tracing
 	// library lets its rank go after a dozen of these without one.
-	holdBeat = 250 * time.Millisecond
-	// holdFunction is where that keeps the rank.
+	heartbeatInterval = 250 * time.Millisecond
+	// holdFunction is the function in which that library keeps a rank.
 	holdFunction = "pdbg_hold"
 	// startCommand is what the screens run first, with a hold.
 	startCommand = "stop at start"
 )
 
-// hold keeps ranks at the end of MPI_Init for as long as its file keeps
+// Hold keeps ranks at the end of MPI_Init for as long as its file keeps
 // changing, and so no longer than pdbg lives.
-type hold struct {
-	path    string
-	release func()
+type Hold struct {
+	// Path is the file, for the tracing library.
+	Path string
+	// Release lets the ranks go on. It may be called more than once.
+	Release func()
 }
 
-func newHold() (*hold, error) {
+// NewHold makes the file and starts to change it.
+func NewHold() (*Hold, error) {
 	path, err := usercache.Place(filepath.Join("holds", rand.Text()))
 	if err != nil {
 		return nil, err
@@ -50,44 +53,45 @@ func newHold() (*hold, error) {
 			select {
 			case <-stop:
 				return
-			case <-time.After(holdBeat):
+			case <-time.After(heartbeatInterval):
 			}
 		}
 	}()
-	return &hold{path, sync.OnceFunc(func() {
+	return &Hold{path, sync.OnceFunc(func() {
 		close(stop)
-		_ = os.Remove(path) // a file that stands still holds nobody for long
+		_ = os.Remove(path) // if the file stays, the ranks go on once it stops changing
 	})}, nil
 }
 
 // heldJob is a live job that has one more command, to take over from a hold.
 type heldJob struct {
-	liveJob
-	hold *hold
+	Job
+	hold *Hold
 }
 
 func (j heldJob) Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error) {
 	if line != startCommand {
-		return j.liveJob.Command(ctx, line)
+		return j.Job.Command(ctx, line)
 	}
-	defer j.hold.release()
+	defer j.hold.Release()
 	held, err := j.awaitHeld(ctx)
 	if err != nil {
 		return nil, at, err
 	}
 	// The frame below the program's innermost one is that of MPI_Init.
 	for _, command := range []string{"focus " + held.String(), "halt", "down"} {
-		if _, _, err := j.liveJob.Command(ctx, command); err != nil {
-			_, _, _ = j.liveJob.Command(ctx, "detach") // the first error says more
+		_, _, err := j.Job.Command(ctx, command)
+		if err != nil {
+			_, _, _ = j.Job.Command(ctx, "detach") // the first error says more
 			return nil, at, errors.Join(err, errors.New("the job goes on"))
 		}
 	}
-	j.hold.release()
-	answer, at, err = j.liveJob.Command(ctx, "finish")
+	j.hold.Release()
+	answer, at, err = j.Job.Command(ctx, "finish")
 	return append(answer, "MPI_Init has returned. Set breakpoints, then `continue`."), at, err
 }
 
-// awaitHeld returns the ranks that are held, once no other may yet come.
+// awaitHeld returns the ranks that are held, once no rank is still starting.
 func (j heldJob) awaitHeld(ctx context.Context) (held snapshot.RankSet, err error) {
 	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
 		s, err := j.session.Look(ctx)
@@ -95,9 +99,11 @@ func (j heldJob) awaitHeld(ctx context.Context) (held snapshot.RankSet, err erro
 			return held, err
 		}
 		if len(s.Jobs) > 0 {
-			if held, starting := heldRanks(&s.Jobs[0]); !starting && held.IsZero() {
-				return held, errors.New("no rank stopped after MPI_Init; every node must see the folder " + filepath.Dir(j.hold.path))
-			} else if !starting {
+			held, starting := heldRanks(&s.Jobs[0])
+			if !starting && held.IsZero() {
+				return held, errors.New("no rank stopped after MPI_Init; every node must see the folder " + filepath.Dir(j.hold.Path))
+			}
+			if !starting {
 				return held, nil
 			}
 		}

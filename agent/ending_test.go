@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+type exitedLauncher struct {
+	code   int
+	signal syscall.Signal
+}
+
+func (exitedLauncher) PID() int                        { return 42 }
+func (exitedLauncher) Name() string                    { return "mpirun" }
+func (exitedLauncher) EndsWithin(time.Duration) bool   { return true }
+func (l exitedLauncher) Status() (int, syscall.Signal) { return l.code, l.signal }
+
+func TestChooseFailures(t *testing.T) {
+	now, killed := time.Now(), exitedLauncher{137, syscall.SIGKILL}
+	earlyExit := []snapshot.Rank{{Exit: &snapshot.Exit{Code: 3, Time: now.Add(-time.Second)}}}
+	for _, c := range []struct {
+		name     string
+		seen     snapshot.Kind
+		ranks    []snapshot.Rank
+		launcher Launcher
+		want     snapshot.Kind
+		code     int
+	}{
+		{name: "nothing went wrong", launcher: exitedLauncher{code: 7}},
+		{name: "the launcher was killed", launcher: killed, want: snapshot.LauncherLost},
+		{name: "a crash comes before the launcher's death", seen: snapshot.Crash, launcher: killed, want: snapshot.Crash},
+		{name: "a kill from outside", seen: snapshot.Killed, want: snapshot.Killed},
+		{name: "a kill that answers an early exit", seen: snapshot.Killed, ranks: earlyExit},
+		{name: "a crash after an early exit", seen: snapshot.Crash, ranks: earlyExit, want: snapshot.Crash},
+		{name: "an abort gets the launcher's code", seen: snapshot.Abort, launcher: exitedLauncher{code: 42}, want: snapshot.Abort, code: 42},
+		{name: "but not a killed launcher's", seen: snapshot.Abort, launcher: killed, want: snapshot.Abort},
+	} {
+		snap := &snapshot.Snapshot{Jobs: []snapshot.Job{{Ranks: c.ranks}}}
+		if c.seen != "" {
+			snap.Jobs[0].Failure = &snapshot.Failure{Kind: c.seen, Time: now}
+		}
+		chooseFailures(snap, c.launcher)
+		var kind snapshot.Kind
+		code, got := 0, snap.Jobs[0].Failure
+		if got != nil {
+			kind = got.Kind
+		}
+		if got != nil && got.Code != nil {
+			code = *got.Code
+		}
+		if kind != c.want || code != c.code {
+			t.Errorf("%s: got %+v", c.name, got)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package find
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// WhyNone says why no rank is found below a process, and what to do about it.
+func WhyNone(under int) string {
+	m, err := scan()
+	if err != nil {
+		return fmt.Sprintf("the processes cannot be listed (%v); check that /proc is mounted", err)
+	}
+	top := m.byPID[under]
+	if top == nil {
+		return "the command has exited"
+	}
+	below := top.subtree()
+	if i := slices.IndexFunc(below, func(p *process) bool { return !p.isLauncher() && p.communicates() }); i >= 0 {
+		return below[i].label() + " has loaded MPI, but its environment does not say which rank it is, so its launcher is not one that pdbg knows; try `pdbg dump` with that pid"
+	}
+	if i := slices.IndexFunc(below, (*process).isLauncher); i >= 0 {
+		return below[i].label() + " has no rank on this node and names no other node; it may be waiting for resources. If its ranks run elsewhere, use `pdbg watch --hosts LIST` or `pdbg watch slurm:JOB`"
+	}
+	const most = 4
+	var names []string
+	for _, p := range below[:min(len(below), most)] {
+		names = append(names, p.label())
+	}
+	if len(below) > most {
+		names = append(names, fmt.Sprintf("%d more", len(below)-most))
+	}
+	return "none of the command's processes is a launcher that pdbg knows, or has loaded MPI: " + strings.Join(names, ", ") +
+		". If it hands the job to a scheduler or a container service, put `pdbg run` directly before mpirun or srun"
+}
+
+// label names a process in a message.
+func (p *process) label() string { return fmt.Sprintf("%s (pid %d)", p.Name, p.pid) }

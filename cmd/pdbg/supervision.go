@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pdbg/pdbg/internal/service/supervise"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// supervision holds the flags that run and watch share.
+type supervision struct {
+	output
+	hangAfter, timeout, confirmAfter time.Duration
+}
+
+func (s *supervision) addFlags(cmd *cobra.Command, target *targeting) {
+	s.output.addFlags(cmd)
+	cmd.Flags().DurationVar(&s.hangAfter, "hang-after", 10*time.Second, "diagnose after a rank has made no MPI progress for this long")
+	cmd.Flags().DurationVar(&s.timeout, "timeout", 0, "diagnose and give up after this long in all (default never)")
+	cmd.Flags().BoolVar(&target.options.NoCatch, "no-catch", false, "do not trace the ranks between looks; a crash is then known only from the launcher")
+	cmd.Flags().DurationVar(&s.confirmAfter, "confirm-after", 0, "for tests: the pause before a deadlock is proven a second time")
+	_ = cmd.Flags().MarkHidden("confirm-after") // the flag exists
+}
+
+func (s *supervision) check() error {
+	if s.hangAfter <= 0 || s.timeout < 0 {
+		return usagef("--hang-after and --timeout take a positive time, such as 30s or 2h")
+	}
+	return s.output.check()
+}
+
+func (s *supervision) options(signals <-chan os.Signal, endJobs bool) supervise.Options {
+	return supervise.Options{HangAfter: s.hangAfter, Timeout: s.timeout, ConfirmAfter: s.confirmAfter,
+		EndJobs: endJobs, Signals: signals, Report: s.report, Say: say}
+}
+
+// report saves a diagnosis and prints it on standard error. Neither may fail
+// the job, so an error is only mentioned.
+func (s *supervision) report(snap *snapshot.Snapshot) {
+	text := output{verbose: s.verbose}
+	err := errors.Join(s.save(snap), text.print(os.Stderr, snap))
+	if err != nil {
+		say("%v", err)
+	}
+}
+
+// conclude hands over the last diagnosis, and returns code.
+func (s *supervision) conclude(snap *snapshot.Snapshot, code int) error {
+	err := s.save(snap)
+	if s.json {
+		err = errors.Join(err, s.print(os.Stdout, snap))
+	}
+	if err != nil && code == 0 {
+		code = exitFailed
+	}
+	return exitError{code, err}
+}

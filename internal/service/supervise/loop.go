@@ -1,0 +1,118 @@
+// Package supervise decides when to look at watched jobs, when to report them and
+// when to end them. `pdbg run`, `pdbg watch` and `pdbg serve` share its one loop.
+package supervise
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Session is the jobs under supervision, as agent.Session offers them.
+type Session interface {
+	Pulse(context.Context) (agent.Pulse, error)
+	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
+	EndingWith(context.Context, agent.Launcher) (*snapshot.Snapshot, error)
+	WhyNoRanks() string
+	End(top int, timeout time.Duration)
+	Close()
+}
+
+// cause is why the loop returned.
+type cause string
+
+const (
+	// ended: the jobs are over, or one has failed. No diagnosis comes with it.
+	ended     cause = "ended"
+	diagnosed cause = "diagnosed"
+	timedOut  cause = "timed out"
+	signalled cause = "signalled"
+	// deadlocked: a deadlock was proven twice. Only supervisor.next gives it.
+	deadlocked cause = "deadlocked"
+)
+
+// event is what the loop returns.
+type event struct {
+	cause cause
+	snap  *snapshot.Snapshot
+	// signal is set if the cause is signalled.
+	signal os.Signal
+}
+
+// loop follows the jobs' heartbeat until there is something to act on.
+type loop struct {
+	session Session
+	// A diagnosis is due once a rank has been idle for idleAfter, and interval
+	// has passed since the last.
+	idleAfter, interval time.Duration
+	// over reports whether the jobs have ended.
+	over func(agent.Pulse) bool
+
+	// These three are optional.
+	deadline time.Time
+	signals  <-chan os.Signal
+	onPulse  func(agent.Pulse) error
+
+	lastDiagnosis time.Time
+}
+
+func noRankAlive(p agent.Pulse) bool { return p.Alive == 0 }
+
+// next waits for the next event. With an error, the event still has its cause.
+func (l *loop) next(ctx context.Context) (event, error) {
+	for {
+		pulse, err := l.session.Pulse(ctx)
+		if err != nil {
+			return event{}, err
+		}
+		select {
+		case sig := <-l.signals:
+			return l.diagnose(ctx, event{cause: signalled, signal: sig}, pulse)
+		default:
+		}
+		if pulse.Failed || l.over(pulse) {
+			slog.Debug("the jobs have ended or failed", "failed", pulse.Failed, "seen", pulse.Seen, "alive", pulse.Alive)
+			return event{cause: ended}, nil
+		}
+		if l.onPulse != nil {
+			err := l.onPulse(pulse)
+			if err != nil {
+				return event{}, err
+			}
+		}
+		switch {
+		case !l.deadline.IsZero() && time.Now().After(l.deadline):
+			return l.diagnose(ctx, event{cause: timedOut}, pulse)
+		case pulse.Idle >= l.idleAfter && time.Since(l.lastDiagnosis) >= l.interval:
+			return l.diagnose(ctx, event{cause: diagnosed}, pulse)
+		}
+	}
+}
+
+// diagnose adds a diagnosis to an event.
+func (l *loop) diagnose(ctx context.Context, e event, pulse agent.Pulse) (_ event, err error) {
+	slog.Debug("diagnosing", "cause", e.cause, "signal", e.signal, "seen", pulse.Seen, "alive", pulse.Alive, "idle", pulse.Idle)
+	e.snap, err = l.session.Diagnose(ctx, false)
+	l.lastDiagnosis = time.Now()
+	return e, err
+}
+
+// changes tells a new diagnosis from one that was given already.
+type changes struct{ last string }
+
+// isNew reports whether a diagnosis differs from the one before, in its verdict
+// or in the kinds and ranks of its findings.
+func (c *changes) isNew(s *snapshot.Snapshot) bool {
+	key := string(s.Verdict)
+	for _, f := range s.Findings {
+		key += fmt.Sprint(f.Job, f.Kind, f.Ranks)
+	}
+	changed := key != c.last
+	c.last = key
+	return changed
+}
