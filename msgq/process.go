@@ -96,9 +96,9 @@ type State struct {
 	// Progress and ProgressWraps are as in snapshot.Rank.
 	Progress      string
 	ProgressWraps bool
-	// TrafficWords are for a digest that wraps: the addresses of words, one of
-	// which a thread writes whenever it takes a message or starts to wait
-	// anew, and none of which it writes while it only polls.
+	// TrafficWords are addresses to watch when the digest wraps. A thread writes
+	// one of them whenever it takes a message or starts a new wait, and none
+	// while it only polls.
 	TrafficWords []uint64
 	// WatchReturns is set when some traffic may show neither in the digest nor
 	// in TrafficWords, so that the caller should watch for calls that return.

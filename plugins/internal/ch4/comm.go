@@ -122,8 +122,8 @@ func (w *walk) group(addr uint64) *collect.Group {
 	})
 }
 
-// The fields of MPIDI_rank_map_t, and its modes halved: each but the last two
-// has a twin for ranks of the own job.
+// The fields of MPIDI_rank_map_t, and its modes divided by two. All modes but the
+// last two come in pairs, of which one is for ranks of the same job.
 const (
 	mapJob    = 4
 	mapLength = 8
@@ -163,7 +163,7 @@ func (w *walk) rankMap(addr uint64) *collect.Group {
 	})
 }
 
-// CommAt implements tally.Library.
+// CommAt implements collect.Library.
 func (w *walk) CommAt(value uint64) *collect.Comm {
 	if c := w.commAt[value]; c != nil {
 		return w.parent(c)
@@ -179,7 +179,7 @@ func (w *walk) CommOf(handle uint64) *collect.Comm {
 	return nil
 }
 
-// ObjectComm implements tally.Library. A window points to its communicator. A
+// ObjectComm implements collect.Library. A window points to its communicator. A
 // file is ROMIO's: it starts with a magic number, and holds a handle.
 func (w *walk) ObjectComm(c *collect.Call) *collect.Comm {
 	const search, fileMagic = 256, 2487376

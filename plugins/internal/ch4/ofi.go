@@ -114,8 +114,8 @@ func (f *fabric) unpack(e *ofi.Entry) (context uint32, source, tag int) {
 	return uint32(field(e.Tag, f.tagBits+f.sourceBits, f.contextBits)), source, tag
 }
 
-// name returns the Op.Request of a send that is known only by its answer: its
-// envelope, which is all that the sender and the receiver have in common.
+// name returns the Op.Request of a send that shows only as the receive for its
+// acknowledgement. It is a hash of the envelope, which both sides can compute.
 func (f *fabric) name(tag uint64, receiver int) uint64 {
 	var d procmem.Digest
 	d.Add(tag&(1<<f.tagBits-1), tag&(1<<f.protocolShift()-1)>>(f.tagBits+f.sourceBits), uint64(receiver))
@@ -133,9 +133,10 @@ func (w *walk) memberAt(address uint64) collect.Member {
 	return collect.Unknown
 }
 
-// findAddresses maps libfabric's addresses to world ranks. The world's table is
-// also the first of an array of tables. After its length it has an entry for
-// each rank, which starts with the address, and those count from 0 in some order.
+// findAddresses maps libfabric's addresses to world ranks. MPICH points to the
+// world's address table twice: directly, and through an array of tables. The table
+// holds its length and an entry for each rank. Each entry starts with an address,
+// and the addresses are a permutation of 0 to size-1.
 func (w *walk) findAddresses() map[uint64]int {
 	const maxEntry = 64 << 10
 	size := uint64(len(w.describe(w.receiving[0]).Local.Members))

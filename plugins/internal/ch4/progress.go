@@ -89,8 +89,8 @@ func (w *walk) countsProbed(c *collect.Call) bool {
 }
 
 // hasArrivals reports whether messages wait in shared memory for the rank to
-// take them. A rank that is short of processor time may move too little between
-// looks for a digest that wraps, but is then caught with one waiting.
+// take them. A rank that is starved of CPU time can show the same digest twice
+// although its peers are sending, and this is then the only sign of that.
 func (w *walk) hasArrivals() bool {
 	return slices.ContainsFunc(w.arrivals, func(queue uint64) bool { return w.Word(queue) != 0 || w.Word(queue+cacheLine) != 0 })
 }

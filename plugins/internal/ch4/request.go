@@ -241,9 +241,9 @@ func (w *walk) addOpaque(request uint64, kind int) {
 	w.tally.Add(op)
 }
 
-// addCollectives records the nonblocking collectives among the requests of
-// other kinds. A request does not give its tag, but the messages on its
-// communicator do, if it is the only one there.
+// addCollectives records the nonblocking collectives among the given requests.
+// A request does not hold its tag. If it is the only one on its communicator, the
+// tag is taken from the messages there.
 func (w *walk) addCollectives(requests []uint64) {
 	requestCollective := 11
 	if w.release == "4.0" { // 4.1 added a kind before it
@@ -255,7 +255,7 @@ func (w *walk) addCollectives(requests []uint64) {
 			byComm[comm] = append(byComm[comm], request)
 		}
 	}
-	for _, op := range w.tally.Ops { // not those that it adds
+	for _, op := range w.tally.Ops { // the range does not include what this loop adds
 		if op.Owner == collect.Nonblocking && op.Kind != collect.Unexpected && len(byComm[op.Comm]) == 1 {
 			w.tally.Add(collect.Op{Kind: collect.Collective, Owner: op.Owner, Comm: op.Comm, Tag: op.Tag, Handles: [2]uint64{byComm[op.Comm][0]}})
 			delete(byComm, op.Comm)
@@ -263,7 +263,7 @@ func (w *walk) addCollectives(requests []uint64) {
 	}
 }
 
-// Unfinished implements tally.Library.
+// Unfinished implements collect.Library.
 func (w *walk) Unfinished(value uint64) bool { return w.unfinished[value] != 0 }
 
 // Pending implements trace.Handles.
@@ -278,9 +278,9 @@ func (w *walk) Pending(op *collect.Op, handle uint64) bool {
 	return op.Handles[0] != 0
 }
 
-// Requests implements tally.Library. Such a call turns the program's array of
-// handles into one of addresses. Where the two agree lie its requests, and
-// perhaps some from an earlier call that had more.
+// Requests implements collect.Library. MPI_Waitall and the like convert the
+// program's array of handles to an array of addresses. The part in which the two
+// arrays agree holds the call's requests, and perhaps stale ones from an earlier call.
 func (w *walk) Requests(c *collect.Call, _ []*collect.Op) (requests []uint64, exact bool) {
 	values := c.Values()
 	var best, length uint64
@@ -299,7 +299,7 @@ func (w *walk) Requests(c *collect.Call, _ []*collect.Op) (requests []uint64, ex
 		return nil, false
 	}
 	requests = slices.DeleteFunc(w.Words(best, length), func(request uint64) bool { return !w.Unfinished(request) })
-	// The count is still in hand, and shows whether any is left over.
+	// If the call's count argument equals that length, none of them is stale.
 	return requests, slices.ContainsFunc(values, func(value uint64) bool { return uint64(uint32(value)) == length || value>>32 == length })
 }
 
@@ -340,9 +340,9 @@ func (w *walk) arguments() collect.Arguments {
 	}
 }
 
-// sendBytes implements tally.Arguments.Bytes. Since 5.0 the call overwrites its
+// sendBytes implements collect.Arguments.Bytes. Since 5.0 the call overwrites its
 // datatype, but a rendezvous keeps it in the request, with the buffer and the
-// count. A standard send that waits is one, if those two are the call's.
+// count. A blocked standard send is a rendezvous; its buffer and count must match the call's.
 func (w *walk) sendBytes(op *collect.Op, buffer uint32, count int, datatype uint32) uint64 {
 	if request := op.Handles[0]; datatype == 0 && buffer != 0 && op.Mode == snapshot.ModeStandard && request != 0 && w.isMessage(request) {
 		if field := request + w.requestSize - w.message.Datatype; w.U32(field-2*word) == buffer && w.Word(field-word) == uint64(count) {

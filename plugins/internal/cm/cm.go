@@ -215,7 +215,7 @@ func (w *walk) isBlockingReceive(c *collect.Call, inner uint64) bool {
 		w.CommAt(w.Word(inner+innerComm)) != nil
 }
 
-// heldComm returns the communicator with an index, if the call has it in hand.
+// heldComm returns the communicator with an index, if the call's frames hold it.
 // One that was made from a session has another index at the receiver, and it is
 // that which a send's tag holds.
 func (w *walk) heldComm(c *collect.Call, index uint64) uint64 {

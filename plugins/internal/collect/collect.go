@@ -41,11 +41,11 @@ type Owner uint8
 // The owners.
 const (
 	Program Owner = iota
-	// Blocking is the library, for the call that some thread is in.
+	// Blocking is the library, working for a blocking call such as a collective.
 	Blocking
-	// Nonblocking is the library, for the Collective with the same tag.
+	// Nonblocking is the library, working for the nonblocking collective with the same tag.
 	Nonblocking
-	// Background is the library, for no call in particular.
+	// Background is the library, working for no call, as on a window.
 	Background
 )
 
@@ -79,7 +79,7 @@ type Op struct {
 	awaitedBy int
 }
 
-// Tally is the findings in one rank.
+// Tally accumulates the operations and gaps that a plug-in finds in one rank.
 type Tally struct {
 	Ops []Op
 	// NoUnexpected is set when the unexpected queue is out of reach.
@@ -101,8 +101,8 @@ func (t *Tally) Add(op Op) {
 	t.Ops = append(t.Ops, op)
 }
 
-// Lacks makes the coverage partial. The note says what is missing and how to
-// get it.
+// Lacks records a gap, which makes the coverage partial. The note says what is
+// missing and how to get it.
 func (t *Tally) Lacks(code snapshot.GapCode, note string) {
 	gap := snapshot.Gap{Code: code, Note: note}
 	if !slices.Contains(t.gaps, gap) {

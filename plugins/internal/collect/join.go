@@ -18,7 +18,7 @@ func Join(job *snapshot.Job) {
 		if op.Request != "" && op.PeerJob == "" {
 			key := sender{op.Peer, op.Request, op.CommID}
 			op.Peer = receiver
-			// Where the request stands for an envelope, sends can share it.
+			// On libfabric Request is a hash of the envelope, so sends of different sizes can share it.
 			if other, shared := arrived[key]; shared && other.Bytes != op.Bytes {
 				op.Bytes = -1
 			}
@@ -65,7 +65,7 @@ func Join(job *snapshot.Job) {
 				sends = append(sends, send)
 				continue
 			}
-			message.Op, message.List = send, snapshot.ListSends // it was a collective's
+			message.Op, message.List = send, snapshot.ListSends // the message shows that it belongs to a collective
 			q.Internal = append(q.Internal, message)
 		}
 		q.Sends = sends

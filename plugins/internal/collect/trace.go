@@ -20,7 +20,8 @@ func (d *Detail) AddTo(op *snapshot.Op) {
 	}
 }
 
-// SkipAwait takes the place of Await where the library cannot be read.
+// SkipAwait prepares a tally for WorksOn, SetAwaited and AddAwaited without
+// running Await, which needs a library that can be read.
 func (t *Tally) SkipAwait(calls []*Call) { t.calls = make(map[int]msgq.CallState, len(calls)) }
 
 // WorksOn records, after Await, the communicator that a call was given, if it
@@ -32,8 +33,8 @@ func (t *Tally) WorksOn(c *Call, comm *Comm) {
 	}
 }
 
-// SetAwaited records, after Await, the indexes of the operations that a wait was
-// given. Those that Await was as sure of stay among them.
+// SetAwaited marks the operations at the given indexes as those that a call waits
+// on. It replaces what Await found, unless both results are exact; then it adds to it.
 func (t *Tally) SetAwaited(c *Call, ops []int, exact bool) {
 	if len(ops) == 0 {
 		return
@@ -50,8 +51,8 @@ func (t *Tally) SetAwaited(c *Call, ops []int, exact bool) {
 	t.awaitParts()
 }
 
-// ReleaseTraced unties a blocking call from the traced requests of a kind: they
-// are the program's own, which Await saw only in stale words on the stack.
+// ReleaseTraced undoes Await's marks on the traced requests of a kind. A blocking
+// call cannot wait on one of those: Await was misled by a stale word on the stack.
 func (t *Tally) ReleaseTraced(c *Call, kind Kind) {
 	for _, op := range t.Awaited(c, kind) {
 		if op.Site != 0 {

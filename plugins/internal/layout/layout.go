@@ -36,7 +36,7 @@ const PreferVariable = "PDBG_LAYOUT"
 // Source is one way to learn a layout.
 type Source[L any] struct {
 	Origin Origin
-	// Learn fills in the layout or calls remote.Fail.
+	// Learn fills in the layout or calls procmem.Fail.
 	Learn func(*L)
 	// Urgent moves the source to the front.
 	Urgent bool

@@ -34,7 +34,7 @@ type Entry struct {
 	Address uint64
 	// Data is the word that came with an unexpected message.
 	Data uint64
-	// Bytes may be tally.UnknownBytes.
+	// Bytes may be collect.UnknownBytes.
 	Bytes uint64
 	// Matched is set for a receive whose transfer is under way.
 	Matched bool

@@ -43,10 +43,9 @@ func isPoolOf(v *procmem.View, owner uint64) func(offset, value uint64) bool {
 	return func(_, value uint64) bool { return v.Holds(value+poolOwner, owner) && isPool(v, value) }
 }
 
-// buffers yields the buffers in use. Pools are large and mostly untouched. They
-// hand out first what came back last, so the buffers that have never been used
-// end the free list, in order, and the walk stops at the first of those. They
-// are known by being blank.
+// buffers yields the buffers in use. Pools are large and mostly untouched. The
+// free list is last in, first out, so the buffers that have never been used come
+// last. They are all zero, and the walk stops at the first of them.
 func (p pool) buffers(v *procmem.View, blank func(buffer uint64) bool) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		addr := uint64(p)

@@ -123,7 +123,8 @@ func (t *tcp) progress(v *procmem.View, d *procmem.Digest) {
 }
 
 func (t *tcp) entries(v *procmem.View, q *queues) {
-	// Only its place in a connection tells where a send goes, or that a receive has begun.
+	// An entry holds neither a send's peer nor whether a receive has begun. Both follow
+	// from the connection whose queue it is in.
 	active := map[uint64]uint64{}
 	for address, idle := range t.connections(v) {
 		q.backlog = q.backlog || v.Word(idle+listNext) != idle

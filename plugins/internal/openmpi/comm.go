@@ -42,7 +42,7 @@ func (w *Walk) CommByIndex(index uint64) *collect.Comm {
 	return nil
 }
 
-// CommAt implements tally.Library.
+// CommAt implements collect.Library.
 func (w *Walk) CommAt(value uint64) *collect.Comm {
 	if w.Is(value, w.Class("ompi_communicator_t")) {
 		if index := uint64(w.U32(value + w.L.CommIndex)); index < uint64(len(w.Comms())) && w.Comms()[index] == value {

@@ -116,8 +116,7 @@ func (w *Walk) OpenPool(addr uint64, itemType string) Pool {
 // Items yields every item of a pool.
 func (w *Walk) Items(p Pool) iter.Seq[uint64] { return w.ItemsBut(p, nil) }
 
-// ItemsBut yields the items of a pool that are not among those seen, and spares
-// reading the others.
+// ItemsBut yields the items of a pool that are not in seen. It does not read the others.
 func (w *Walk) ItemsBut(p Pool, seen map[uint64]bool) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		class, alignment := w.Word(p.class), w.Word(p.class-poolAlignment)

@@ -57,7 +57,7 @@ func (w *Walk) Track(op *collect.Op, request uint64) {
 	}
 }
 
-// Unfinished implements tally.Library.
+// Unfinished implements collect.Library.
 func (w *Walk) Unfinished(value uint64) bool {
 	return w.isRequest(value) && w.Word(value+w.L.RequestComplete) != Completed && w.Int(value+w.L.RequestState) == StateActive
 }
@@ -92,11 +92,11 @@ func (w *Walk) isRequest(value uint64) bool {
 	return whole
 }
 
-// Requests implements tally.Library. A wait for several requests points each
+// Requests implements collect.Library. A wait for several requests points each
 // of them at one object on its stack. That finds the ones in the queues; the
 // array that holds them shows whether there are others.
 func (w *Walk) Requests(c *collect.Call, anchored []*collect.Op) (best []uint64, exact bool) {
-	// Whatever else MPI_Waitall waits for, it does wait for these.
+	// MPI_Waitall needs all its requests, so the anchored ones are enough for a proof.
 	if len(anchored) == 0 || c.Class == commlib.WaitAll {
 		return nil, false
 	}

@@ -5,7 +5,7 @@ import "github.com/pdbg/pdbg/plugins/internal/collect"
 // moduleSearch is how far into a one-sided module its communicator may lie.
 const moduleSearch = 2048
 
-// ObjectComm implements tally.Library.
+// ObjectComm implements collect.Library.
 func (w *Walk) ObjectComm(c *collect.Call) *collect.Comm {
 	for _, values := range [][]uint64{c.Live(), c.Values()} {
 		found := map[*collect.Comm]bool{}

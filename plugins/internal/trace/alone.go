@@ -12,8 +12,8 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Beside returns a reader that turns to the record alone for whatever the
-// library's own reader cannot tell.
+// Beside wraps the reader of an MPI library. Where that reads no queues, the
+// result takes them from the trace alone.
 func Beside(p *msgq.Process, library msgq.Reader) msgq.Reader {
 	if record := Find(p); record != 0 {
 		return &backed{library, record}
@@ -53,8 +53,8 @@ func (b *backed) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	return s
 }
 
-// number numbers the nonblocking collectives that only the record shows, whose
-// tags are their numbers.
+// number sets Number on the nonblocking collectives that come from the trace
+// alone. Their Tag holds it until then.
 func number(q *snapshot.Queues) {
 	if q.Trace == nil || q.Unexpected != nil {
 		return
@@ -69,7 +69,7 @@ func number(q *snapshot.Queues) {
 	}
 }
 
-// readAlone returns what the record makes of a state without queues.
+// readAlone fills a state that has no queues from the trace.
 func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
 	s.MPI = cmp.Or(s.MPI, strings.Join(strings.Fields(h.Library.String()), " "))
 	s.Phase = cmp.Or(s.Phase, h.phase())
@@ -84,7 +84,8 @@ func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []m
 		}
 		s.Queues.Trace = &snapshot.Trace{Collectives: m.lastCollectives(nil), Ledger: m.ledger()}
 		return s
-	// An engine that is only starting or ending has IDs of its own for communicators.
+	// A readable engine that is starting or ending is left unread: the other ranks use
+	// the engine's communicator IDs, which differ from the trace's.
 	case h.phase() == snapshot.PhaseInitializing, s.Phase != snapshot.PhaseInitialized && s.Queues.Engine != "":
 		return s
 	}

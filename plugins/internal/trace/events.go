@@ -50,7 +50,7 @@ type ending struct {
 	after int64
 }
 
-// lastFinished picks the latest of calls that are in order for each thread.
+// lastFinished picks the most recent calls. Those of each thread must be in order.
 func (r *reading) lastFinished(calls []ending) (events []snapshot.Event) {
 	calls = slices.DeleteFunc(calls, func(c ending) bool { return c.Peer == nobody && c.Kind <= kindProbe })
 	slices.SortStableFunc(calls, func(c, d ending) int { return cmp.Compare(c.after, d.after) })
@@ -113,8 +113,8 @@ func (r *reading) openEpochs(calls []*call) (epochs []snapshot.Epoch) {
 	return epochs
 }
 
-// unplacedSends returns, oldest first, the recorded sends that those of the
-// engine's which have no line may be.
+// unplacedSends returns, oldest first, the recorded sends that have no request.
+// Join uses them to give lines to the sends that the engine shows.
 func (m *merger) unplacedSends() (events []snapshot.Event) {
 	tags := map[int]bool{}
 	for i := range m.tally.Ops {

@@ -48,7 +48,7 @@ type receipt struct {
 // unreceived returns how many of a rank's messages with one envelope are known
 // to be left over.
 func (r *receipts) unreceived(from int, sent *snapshot.Traffic) int64 {
-	// An envelope that has a count has had it from its first message on.
+	// If an envelope has a count, it covers all of that envelope's messages.
 	received, counted := r.count[receipt{sent.CommID, from, sent.Tag}]
 	if !counted && r.incomplete {
 		return 0
@@ -62,7 +62,7 @@ func (r *receipts) unreceived(from int, sent *snapshot.Traffic) int64 {
 	return left
 }
 
-// settle sets the ledgers of the ranks that have finalized against each other.
+// settle compares the counts of sent and received messages of the ranks that have finalized.
 func settle(job *snapshot.Job) {
 	byRank := map[int]*receipts{}
 	var unexplained int64

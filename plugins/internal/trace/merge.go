@@ -42,7 +42,7 @@ type merger struct {
 	byEnvelope map[likeness][]int
 	// byClaim has the indexes of the operations of each pending request.
 	byClaim map[claim][]int
-	// unplaced are live sends that only their receivers can tell from others.
+	// unplaced are recorded sends that could not be matched to one of the engine's.
 	unplaced    []*call
 	epochs      []*call
 	partitioned bool
@@ -119,8 +119,8 @@ func (m *merger) addRequest(row uint32, handle uint64, c *call) {
 	m.partitioned = m.partitioned || c.Partitions > 0
 }
 
-// hideParts gives the library the persistent requests with which Open MPI
-// carries partitions.
+// hideParts marks as the library's the persistent requests that Open MPI makes to
+// carry partitions.
 func (m *merger) hideParts() {
 	if !m.partitioned {
 		return
@@ -241,7 +241,7 @@ func (m *merger) tieClaims(caller *collect.Call, t *thread) {
 		}
 		ops = append(ops, m.byClaim[given]...)
 	}
-	// Where only the record lists them, any but the last may have finished unseen.
+	// Without the engine's word, all but one of the requests may have finished already.
 	certain := m.lib != nil && !slices.ContainsFunc(ops, func(i int) bool { return m.tally.Ops[i].Handles[0] == 0 })
 	m.tally.SetAwaited(caller, ops, certain || (t.ClaimCount == 1 && len(ops) == 1))
 }
