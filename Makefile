@@ -2,7 +2,10 @@
 export CGO_ENABLED = 0
 GO ?= go
 
-.PHONY: build demo test lint generate proto bench torture test-arm64 dist setup matrix bench-queues
+# The last release. `make promises` checks that what it offered still works.
+RELEASED = 19649cc
+
+.PHONY: build demo test test-all race promises lint generate proto bench torture test-arm64 dist setup matrix bench-queues
 
 build:
 	$(GO) build -o bin/pdbg ./cmd/pdbg
@@ -13,10 +16,19 @@ setup:
 demo: setup build
 	@scripts/demo.sh bin/pdbg
 
-# One package at a time: a compiler or a browser beside a job starves its ranks.
+# A sample of the cases of each test.
 test: setup
-	$(GO) build ./...
-	$(GO) test -count=1 -timeout 40m -p 1 ./...
+	GO=$(GO) scripts/test.sh
+
+test-all: setup
+	GO=$(GO) PDBG_TEST_FULL=1 scripts/test.sh
+
+race: setup
+	GO=$(GO) scripts/race.sh
+
+# Needs buf, which conda-forge has, and the repository's history.
+promises:
+	GO=$(GO) scripts/promises.sh $(RELEASED)
 
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
@@ -37,8 +49,9 @@ bench: setup
 	$(GO) test -count=1 -timeout 60m -run '^$$' -bench . -benchtime 1x -p 1 ./e2e/bench ./agent
 
 torture: setup
-	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v ./attach ./snapshot ./e2e/torture
-	PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 60m -v -run Killing ./e2e/cluster
+	PDBG_TEST_SOAK=1 $(GO) test -count=1 -timeout 60m -v ./attach ./snapshot ./e2e/torture
+	PDBG_TEST_SOAK=1 $(GO) test -count=1 -timeout 60m -v -run Killing ./e2e/cluster
+	PDBG_TEST_SOAK=1 $(GO) test -count=1 -timeout 180m -v -run 'Healthy|ManyDumps|Suites|EveryLook' ./e2e/corpus
 	scripts/fuzz.sh
 
 test-arm64:
@@ -48,8 +61,10 @@ test-arm64:
 dist:
 	scripts/dist.sh
 
+# BUILDS picks some of those in scripts/matrix.sh. UPDATE=1 writes the table anew, from all.
 matrix:
-	builds=$$(scripts/matrix.sh) && PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 $(GO) test -count=1 -timeout 60m -run SupportTable ./plugins
+	builds=$$(scripts/matrix.sh $(if $(UPDATE),,$(BUILDS))) && PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 \
+		$(GO) test -count=1 -timeout 60m -run 'SupportTable|PastCallbacksOnly' ./plugins $(if $(UPDATE),-update)
 
 bench-queues: setup
 	$(GO) test -count=1 -run '^$$' -bench Read ./plugins

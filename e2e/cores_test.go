@@ -26,7 +26,7 @@ func readCores(t *testing.T, files ...string) *snapshot.Snapshot {
 
 func TestCoresFromGcore(t *testing.T) {
 	mpitest.NeedPrograms(t, "gcore")
-	mpitest.Each(t, builds(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, builds(t), func(t *testing.T, c mpitest.Config) {
 		job := startRing(t, c, 2)
 		prefix := filepath.Join(t.TempDir(), "core")
 		var files []string
@@ -54,9 +54,7 @@ func TestCoresFromGcore(t *testing.T) {
 func TestCoresFromTheKernel(t *testing.T) {
 	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
 	mpitest.Must(t, err)
-	if !strings.HasPrefix(string(pattern), "core") {
-		t.Skipf("this machine sends core files to %s", pattern)
-	}
+	mpitest.Need(t, strings.HasPrefix(string(pattern), "core"), "a kernel.core_pattern that starts with \"core\"")
 	c := anyBuild(t)
 	wrapper := script(t, `ulimit -c unlimited; mkdir $OMPI_COMM_WORLD_RANK; cd $OMPI_COMM_WORLD_RANK; exec "$@"`)
 	job := c.Start(t, 2, wrapper, c.Compile(t, failSource), "segv", "../go")

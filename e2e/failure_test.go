@@ -16,7 +16,7 @@ import (
 )
 
 func launchers(t *testing.T) []mpitest.Config {
-	if mpich := mpitest.NewBuild("mpich-system"); mpich.Installed() || os.Getenv("CI") != "" {
+	if mpich := mpitest.NewBuild("mpich-system"); mpich.Installed() || mpitest.InCI() {
 		return append(builds(t), mpitest.Config{Build: mpich, Engine: "shm"})
 	}
 	return builds(t)
@@ -32,7 +32,7 @@ func wantLineOnStack(t *testing.T, job *snapshot.Job, rank int, marker string) {
 
 func TestFirstFailure(t *testing.T) {
 	const errRank = 6 // MPI_ERR_RANK, in both families
-	mpitest.Each(t, launchers(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, launchers(t), func(t *testing.T, c mpitest.Config) {
 		for _, want := range []struct {
 			how, marker           string
 			kind                  snapshot.Kind
@@ -94,7 +94,7 @@ func hasThreadHeld(pid int) bool {
 }
 
 func TestKilledFromOutside(t *testing.T) {
-	mpitest.Each(t, launchers(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, launchers(t), func(t *testing.T, c mpitest.Config) {
 		t.Run("rank", func(t *testing.T) {
 			job, watch := watchFailing(t, c, "sleep")
 			mpitest.Must(t, syscall.Kill(pidOf(t, job, 1), syscall.SIGKILL))
@@ -123,7 +123,7 @@ func TestKilledFromOutside(t *testing.T) {
 }
 
 func TestAbortUnderWatch(t *testing.T) {
-	mpitest.Each(t, builds(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, builds(t), func(t *testing.T, c mpitest.Config) {
 		job, watch := watchFailing(t, c, "abort", "go")
 		touch(t, job, "go")
 		s := watch.outcome(122, snapshot.Crashed)
@@ -147,9 +147,7 @@ func limitMemory(t *testing.T, pid int, bytes int) {
 		t.Cleanup(func() { _ = os.Remove(dir) })
 		err = os.WriteFile(filepath.Join(dir, limitFile), []byte(strconv.Itoa(bytes)), 0o644)
 	}
-	if err != nil {
-		t.Skipf("cannot make a memory cgroup: %v", err)
-	}
+	mpitest.Need(t, err == nil, fmt.Sprintf("a memory cgroup of its own (%v)", err))
 	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0o644))
 }
 

@@ -46,7 +46,7 @@ func TestEachWayOfFindingRanks(t *testing.T) {
 }
 
 func TestRanksBehindWrappers(t *testing.T) {
-	mpitest.Each(t, builds(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, builds(t), func(t *testing.T, c mpitest.Config) {
 		ring := c.Compile(t, ringSource)
 		other := copyInto(t, sharedDir(t), c.Compile(t, ringSource, "-O0"))
 		wrapper := script(t, `sleep 600 & "$@"; echo done`)
@@ -79,23 +79,20 @@ func TestRanksInAMountNamespace(t *testing.T) {
 }
 
 func TestStaticallyLinkedMPI(t *testing.T) {
-	for _, b := range mpitest.Builds(t, mpitest.MPICH) {
-		if b.Prefix != "" {
-			continue // of the builds at hand, only Debian's MPICH has a static library
-		}
-		exe := filepath.Join(t.TempDir(), "ring")
-		flags := strings.Fields(run(t, "pkg-config", "--cflags", "mpich").Stdout)
-		wantExit(t, run(t, slices.Concat([]string{"gcc", "-g", "-O1", "-o", exe, mpitest.Source(ringSource)}, flags,
-			strings.Fields("-l:libmpich.a -lucp -lucs -lhwloc -lpthread -lm"))...), 0)
-		job := mpitest.Config{Build: b, Engine: "shm"}.Start(t, 2, script(t, `"$@"; true`), exe)
-		job.Await("ready", 2)
-		s := settled(t, job, 0, 1)
-		for _, r := range s.Jobs[0].Ranks {
-			wantCall(t, r.Call, "MPI_Ssend", ringSource, "hangs")
-		}
-		if library := s.Jobs[0].Setups[0].Library; library != exe {
-			t.Errorf("MPI is in %s, want the executable", library)
-		}
+	b := mpitest.NewBuild("mpich-system") // the only build with a static library
+	b.Need(t)
+	exe := filepath.Join(t.TempDir(), "ring")
+	flags := strings.Fields(run(t, "pkg-config", "--cflags", "mpich").Stdout)
+	wantExit(t, run(t, slices.Concat([]string{"gcc", "-g", "-O1", "-o", exe, mpitest.Source(ringSource)}, flags,
+		strings.Fields("-l:libmpich.a -lucp -lucs -lhwloc -lpthread -lm"))...), 0)
+	job := mpitest.Config{Build: b, Engine: "shm"}.Start(t, 2, script(t, `"$@"; true`), exe)
+	job.Await("ready", 2)
+	s := settled(t, job, 0, 1)
+	for _, r := range s.Jobs[0].Ranks {
+		wantCall(t, r.Call, "MPI_Ssend", ringSource, "hangs")
+	}
+	if library := s.Jobs[0].Setups[0].Library; library != exe {
+		t.Errorf("MPI is in %s, want the executable", library)
 	}
 }
 

@@ -26,7 +26,10 @@ func underGDB(t *testing.T, c mpitest.Config, options []string, how string, comm
 
 func TestShimHoldsALaunchForGDB(t *testing.T) {
 	mpitest.EachPRRTE(t, func(t *testing.T, c mpitest.Config) { wantHeld(t, c) })
-	t.Run("with run-time options", func(t *testing.T) { wantHeld(t, mpitest.OpenMPI5(t), "--runtime-options", "recoverable") })
+	t.Run("with run-time options", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
+		wantHeld(t, mpitest.OpenMPI5(t), "--runtime-options", "recoverable")
+	})
 }
 
 func wantHeld(t *testing.T, c mpitest.Config, options ...string) {

@@ -47,6 +47,7 @@ func (u user) screens(args string) {
 }
 
 func TestEveryCommandAsAnOrdinaryUser(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	mpitest.NeedPrograms(t, "gcore")
 	u := newUser(t, anyBuild(t))
 	ring := u.c.Command(2, copyInto(t, u.dir, u.c.Compile(t, ringSource, "-O0")))
@@ -80,7 +81,7 @@ func TestEveryCommandAsAnOrdinaryUser(t *testing.T) {
 }
 
 // TestYama needs a kernel on which only descendants may be traced, as
-// scripts/arm64.sh has. It is the one test that CI may skip.
+// scripts/arm64.sh has. It is the one test that CI skips for want of something.
 func TestYama(t *testing.T) {
 	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); string(scope) != "1\n" {
 		t.Skip("kernel.yama.ptrace_scope is not 1")

@@ -11,7 +11,7 @@ import (
 func TestCalibratedLayoutsAreExact(t *testing.T) {
 	useCompilers(t)
 	// ob1 has nothing to calibrate.
-	mpitest.Each(t, slices.DeleteFunc(matching(t), func(c mpitest.Config) bool { return c.Engine == "ob1" }), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, slices.DeleteFunc(matching(t), func(c mpitest.Config) bool { return c.Engine == "ob1" }), func(t *testing.T, c mpitest.Config) {
 		t.Setenv("XDG_CACHE_HOME", t.TempDir())
 		t.Setenv("PDBG_LAYOUT", "calibration")
 		env := c.Env()
@@ -30,6 +30,7 @@ func TestCalibratedLayoutsAreExact(t *testing.T) {
 }
 
 func TestCalibrationSaysWhyAJobDidNotRun(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	c := mpitest.Configs(t, mpitest.OpenMPI, "ob1")[0]
 	doctor := mpitest.Start(t, append(c.Env(), "OMPI_CC=gcc"), slices.Concat([]string{mpitest.Binary(t), "doctor", "--calibrate", "--"}, c.Command(1))...)
 	if doctor.Wait() != 125 || !strings.Contains(doctor.Stderr.String(), "even number of ranks") {

@@ -1,18 +1,13 @@
 package plugins_test
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/gob"
-	"flag"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"runtime/metrics"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -95,26 +90,26 @@ func (v *victim) survive(t *testing.T, when uint8, edits []byte) snapshot.Covera
 }
 
 func TestCorruptQueuesAreSurvived(t *testing.T) {
-	for _, r := range recordEveryEngine(t) {
-		t.Run(strings.Fields(r.Name)[0], func(t *testing.T) {
-			v, noticed := &victim{recording: r, bound: r.bind(0)}, 0
-			for seed := range uint64(75 * len(seeds())) {
-				if v.survive(t, uint8(seed), randomEdits(seed)) == snapshot.CoverageNone {
-					noticed++
-				}
+	mpitest.EachOf(t, 4, replayable(t), func(t *testing.T, c mpitest.Config) {
+		r := recordingOf(t, c)
+		v, noticed := &victim{recording: r, bound: r.bind(0)}, 0
+		for seed := range uint64(75 * len(seeds())) {
+			if v.survive(t, uint8(seed), randomEdits(seed)) == snapshot.CoverageNone {
+				noticed++
 			}
-			if noticed == 0 {
-				t.Error("no damage was noticed")
-			}
-		})
-	}
+		}
+		if noticed == 0 {
+			t.Error("no damage was noticed")
+		}
+	})
 }
 
 // FuzzQueues damages the memory of a real rank of each engine. The jobs have
 // ended before the fuzzing begins.
 func FuzzQueues(f *testing.F) {
 	var victims []*victim
-	for i, r := range sharedRecordings(f) {
+	for i, c := range replayable(f) {
+		r := recordingOf(f, c)
 		victims = append(victims, &victim{recording: r, bound: r.bind(0)})
 		if q := r.read(victims[i].bound); len(q.Receives) == 0 {
 			f.Fatalf("%s cannot be replayed: %s", r.Name, q.Note)
@@ -126,34 +121,4 @@ func FuzzQueues(f *testing.F) {
 	f.Fuzz(func(t *testing.T, engine, when uint8, edits []byte) {
 		victims[int(engine)%len(victims)].survive(t, when, edits)
 	})
-}
-
-// sharedRecordings records each engine, and passes that to the fuzzer's worker
-// processes in a temporary file.
-func sharedRecordings(f *testing.F) (all []*recording) {
-	const variable = "PDBG_TEST_RECORDINGS"
-	if file := os.Getenv(variable); file != "" {
-		saved, err := os.ReadFile(file)
-		if err == nil {
-			err = gob.NewDecoder(bytes.NewReader(saved)).Decode(&all)
-		}
-		if err != nil {
-			f.Fatal(err)
-		}
-		return all
-	}
-	all = recordEveryEngine(f)
-	if flag.Lookup("test.fuzz").Value.String() == "" {
-		return all
-	}
-	var saved bytes.Buffer
-	file, err := filepath.Join(f.TempDir(), "recordings"), gob.NewEncoder(&saved).Encode(all)
-	if err == nil {
-		err = os.WriteFile(file, saved.Bytes(), 0o600)
-	}
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Setenv(variable, file)
-	return all
 }

@@ -11,8 +11,8 @@ import (
 )
 
 func TestRandomQueuesAreExactOnLibfabric(t *testing.T) {
-	mpitest.Each(t, onFabric(t, "cm", "cm-rxm", "ofi", "ofi-sockets", "ofi-rxm", "ofi-shm", "ofi-mixed"), func(t *testing.T, c mpitest.Config) {
-		for _, seed := range seeds()[1:] {
+	mpitest.EachOf(t, 5, onFabric(t, "cm", "cm-rxm", "ofi", "ofi-sockets", "ofi-rxm", "ofi-shm", "ofi-mixed"), func(t *testing.T, c mpitest.Config) {
+		for _, seed := range seeds() {
 			t.Run("seed"+seed, func(t *testing.T) {
 				checkComms(t, exactly(t, start(t, c, randomRanks, "random.c", seed, randomOperations)))
 			})
@@ -23,7 +23,7 @@ func TestRandomQueuesAreExactOnLibfabric(t *testing.T) {
 func isSystem(c mpitest.Config) bool { return c.Prefix == "" }
 
 func TestUnknownProviderLeavesQueuesUnknown(t *testing.T) {
-	mpitest.Each(t, slices.DeleteFunc(onFabric(t, "cm-rxd", "ofi-rxd"), isSystem), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, slices.DeleteFunc(onFabric(t, "cm-rxd", "ofi-rxd"), isSystem), func(t *testing.T, c mpitest.Config) {
 		settled(t, start(t, c, 2, "waits.c", "recv", "recv"), func(job *snapshot.Job) (faults []string) {
 			for i := range job.Ranks {
 				rank, record := &job.Ranks[i], []posted{{list: snapshot.ListSends, envelope: envelope{"copy", 1 - i, 91, 4}}}
@@ -45,7 +45,7 @@ func TestUnknownProviderLeavesQueuesUnknown(t *testing.T) {
 func TestSendToARankOutsideMPI(t *testing.T) {
 	// Debian's Open MPI keeps no copy of the destination in MPI_Send.
 	configs := slices.Concat(slices.DeleteFunc(onFabric(t, "cm-rxm"), isSystem), installed(t, mpitest.MPICH, "shm"))
-	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, configs, func(t *testing.T, c mpitest.Config) {
 		settled(t, start(t, c, 2, "waits.c", "send", "sleep"), func(job *snapshot.Job) []string {
 			sends := job.Ranks[0].Queues.Sends
 			if !slices.ContainsFunc(sends, func(op snapshot.Op) bool {

@@ -37,7 +37,7 @@ func startFinalize(t *testing.T, c mpitest.Config, places ...string) *mpitest.Jo
 }
 
 func TestPastCallbacksOnlyOnceTheyHaveReturned(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.Each(t, eachBuild(t), func(t *testing.T, c mpitest.Config) {
 		places := []string{"running", "self", "past", "pending"}
 		if c.Family == mpitest.MPICH {
 			places = append(places, "world")
@@ -65,7 +65,7 @@ func TestPastCallbacksWithNoRankRunning(t *testing.T) {
 }
 
 func TestWorldIsTheLibrarysAndNotTheLaunchers(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.Each(t, eachBuild(t), func(t *testing.T, c mpitest.Config) {
 		// Variables that a job inherits from another launcher can give a wrong rank and size.
 		env := append(c.Env(), "PALS_APID=1", "PALS_RANKID=0")
 		job := mpitest.Start(t, env, c.Command(3, c.Compile(t, "queues/finalize.c", "-O2"), "running", "running", "running")...)

@@ -24,6 +24,12 @@ func matching(t *testing.T) []mpitest.Config {
 	return configs
 }
 
+// eachBuild returns each build with the engine that it uses within a node.
+func eachBuild(t *testing.T) []mpitest.Config {
+	mpitest.Exclusive(t) // once, not for each job
+	return slices.Concat(mpitest.Configs(t, mpitest.OpenMPI, "ob1"), installed(t, mpitest.MPICH, "shm"))
+}
+
 // onFabric returns the configurations in which libfabric matches the messages,
 // with those of the engines that each build has.
 func onFabric(t *testing.T, engines ...string) []mpitest.Config {
@@ -45,15 +51,6 @@ func everyEngine(t *testing.T) []mpitest.Config {
 	return slices.Concat(matching(t), onFabric(t, "cm", "ofi-sockets"))
 }
 
-// sampleOn returns the cases to run. Jobs start slowly on libfabric, so there it
-// is the first two, unless PDBG_TEST_FULL is set.
-func sampleOn[T any](c mpitest.Config, cases []T) []T {
-	if hasFabric(c) && !mpitest.Full() {
-		return cases[:2]
-	}
-	return cases
-}
-
 // sendsEagerly reports whether libfabric may send a message of any size before
 // it has a receive.
 func sendsEagerly(c mpitest.Config) bool {
@@ -61,9 +58,11 @@ func sendsEagerly(c mpitest.Config) bool {
 }
 
 // installed is mpitest.Configs for a family that the test can do without.
-func installed(t *testing.T, family mpitest.Family, engines ...string) (configs []mpitest.Config) {
-	t.Run("find_"+string(family), func(t *testing.T) { configs = mpitest.Configs(t, family, engines...) })
-	return configs
+func installed(t *testing.T, family mpitest.Family, engines ...string) []mpitest.Config {
+	if !mpitest.Has(family) {
+		return nil
+	}
+	return mpitest.Configs(t, family, engines...)
 }
 
 // envOf is the environment of a job. Where all sends are eager, random.c can
@@ -84,20 +83,23 @@ func start(t testing.TB, c mpitest.Config, ranks int, program string, args ...st
 	return job
 }
 
-// settled dumps a job until it has no faults, since its ranks block only just
-// after they say so. It fails the test with those of the last attempt.
+// settled checks a job whose ranks are about to block for good. They do so just
+// after they print "ready", so its first dumps may have faults. Once one has
+// none, the job stands still, and every later dump must be right too.
 func settled(t *testing.T, job *mpitest.Job, faults func(*snapshot.Job) []string) *snapshot.Job {
 	t.Helper()
-	const attempts, shown = 8, 10
-	for attempt := 1; ; attempt++ {
+	const attempts, inARow, shown = 8, 3, 10
+	for attempt, right := 1, 0; ; attempt++ {
 		seen := &job.Dump("--once").Jobs[0]
 		found := faults(seen)
-		if len(found) == 0 {
+		switch {
+		case len(found) == 0 && right == inARow-1:
 			return seen
-		}
-		t.Logf("attempt %d: %.200s", attempt, found[0])
-		if attempt == attempts {
-			t.Fatalf("%d faults:\n%s\n%s", len(found), strings.Join(found[:min(len(found), shown)], "\n"), &job.Stderr)
+		case len(found) == 0:
+			right++
+		case right > 0, attempt == attempts:
+			t.Fatalf("%d faults in dump %d, after %d that were right:\n%s\n%s",
+				len(found), attempt, right, strings.Join(found[:min(len(found), shown)], "\n"), &job.Stderr)
 		}
 	}
 }

@@ -2,9 +2,11 @@ package plugins_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +17,7 @@ import (
 
 const supportIntroduction = `# Supported MPI builds
 
-` + "`make matrix`" + ` generates this page. It runs a job that posts 300 random operations on
+` + "`make matrix`" + ` checks this page. It runs a job that posts 300 random operations on
 four ranks, on builds from conda-forge for x86-64, and compares what pdbg shows
 with the job's own record. It fails if pdbg shows anything wrong. With
 libfabric's providers tcp and sockets, which send everything at once, the job makes no
@@ -33,14 +35,24 @@ device, which pdbg reads only through the trace; the job is the same there.
 |---|---|---|---|---|
 `
 
-// TestSupportTable writes docs/support.md. See the Makefile's matrix target.
+var update = flag.Bool("update", false, "write docs/support.md anew")
+
+// TestSupportTable checks the rows of docs/support.md for the builds that
+// PDBG_TEST_MPI names. See the Makefile's matrix target.
 func TestSupportTable(t *testing.T) {
 	if os.Getenv("PDBG_TEST_MATRIX") == "" {
 		t.Skip("run `make matrix`")
 	}
 	useCompilers(t)
+	path := filepath.Join(mpitest.Root(), "docs", "support.md")
+	published, err := os.ReadFile(path)
+	mpitest.Must(t, err)
 	page := supportIntroduction
-	for _, b := range slices.Concat(mpitest.Builds(t, mpitest.OpenMPI), mpitest.Builds(t, mpitest.MPICH)) {
+	if !*update && !strings.HasPrefix(string(published), page) {
+		t.Errorf("the introduction of %s is stale", path)
+	}
+	for _, c := range eachBuild(t) {
+		b := c.Build
 		if strings.HasSuffix(b.Name, "-stripped") {
 			continue
 		}
@@ -54,18 +66,25 @@ func TestSupportTable(t *testing.T) {
 				label = fmt.Sprintf("%s, libfabric %s, %s", layer, packageVersion(b, "libfabric1"), cmp.Or(provider, "tcp"))
 			}
 			t.Run(shipped.String(), func(t *testing.T) {
-				mpitest.Exclusive(t)
-				page += fmt.Sprintf("| %s | %s | %s | %s | %s |\n", strings.Replace(name, "mpich", "MPICH", 1), label,
+				row := fmt.Sprintf("| %s | %s | %s | %s | %s |\n", strings.Replace(name, "mpich", "MPICH", 1), label,
 					cell(t, shipped, false), cell(t, stripped, false), cell(t, stripped, true))
+				page += row
+				if !*update && !slices.ContainsFunc(slices.Collect(strings.Lines(string(published))), func(line string) bool {
+					return withoutLibfabric(line) == withoutLibfabric(row)
+				}) {
+					t.Errorf("%s lacks the row\n%s", path, row)
+				}
 			})
 		}
 	}
-	if t.Failed() {
-		t.Fatal(page)
+	if *update && !t.Failed() {
+		mpitest.Must(t, os.WriteFile(path, []byte(page), 0o644))
 	}
-	if err := os.WriteFile(filepath.Join(mpitest.Root(), "docs", "support.md"), []byte(page), 0o644); err != nil {
-		t.Fatal(err)
-	}
+}
+
+// withoutLibfabric takes libfabric's version out of a row, since that is not pinned.
+func withoutLibfabric(row string) string {
+	return regexp.MustCompile(`libfabric [\d.]+`).ReplaceAllString(row, "libfabric")
 }
 
 // packageVersion returns the version of one of a build's packages, or "".
@@ -104,6 +123,10 @@ func cell(t *testing.T, c mpitest.Config, traced bool) (outcome string) {
 		settled(t, job, func(seen *snapshot.Job) (faults []string) {
 			outcomes := map[string]bool{}
 			for i := range seen.Ranks {
+				want := snapshot.World{Rank: i, Size: randomRanks}
+				if world := seen.Ranks[i].World; world == nil || *world != want {
+					faults = append(faults, fmt.Sprintf("rank %d has the world %+v", i, world))
+				}
 				var wrong []string
 				outcome, wrong = judge(&seen.Ranks[i], readRecord(t, job, i), traced)
 				outcomes[outcome], faults = true, append(faults, wrong...)

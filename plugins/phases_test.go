@@ -13,10 +13,11 @@ import (
 )
 
 func TestQueuesAreUnknownOutsideMPI(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, matching(t), func(t *testing.T, c mpitest.Config) {
 		for name, want := range map[string]snapshot.Phase{"before": snapshot.PhaseBeforeInit, "after": snapshot.PhaseFinalized} {
 			rank := start(t, c, 1, "phases.c", name).Dump("--once").Jobs[0].Ranks[0]
-			if q := rank.Queues; rank.Phase != want || q.Coverage != snapshot.CoverageNone || q.Sends != nil || q.Note == "" {
+			if q := rank.Queues; rank.Phase != want || q.Coverage != snapshot.CoverageNone || q.Sends != nil || q.Note == "" ||
+				q.HasGap(snapshot.GapFinalized) != (name == "after") || rank.PastCallbacks != (name == "after") {
 				t.Errorf("%s: the phase is %q, with %+v", name, rank.Phase, q)
 			}
 		}
@@ -24,7 +25,7 @@ func TestQueuesAreUnknownOutsideMPI(t *testing.T) {
 }
 
 func TestEachThreadHasItsOwnReceive(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, matching(t), func(t *testing.T, c mpitest.Config) {
 		settled(t, start(t, c, 2, "phases.c", "threads"), func(job *snapshot.Job) []string {
 			rank := job.Ranks[0]
 			ops := rank.Queues.Receives
@@ -38,10 +39,7 @@ func TestEachThreadHasItsOwnReceive(t *testing.T) {
 }
 
 func TestOpenMPISessions(t *testing.T) {
-	mpitest.Each(t, mpitest.Configs(t, mpitest.OpenMPI, "ob1"), func(t *testing.T, c mpitest.Config) {
-		if c.Name != "openmpi-5" {
-			t.Skip("sessions came with 5.0")
-		}
+	mpitest.Each(t, []mpitest.Config{mpitest.OpenMPI5(t)}, func(t *testing.T, c mpitest.Config) {
 		settled(t, start(t, c, 2, "phases.c", "session"), func(job *snapshot.Job) []string {
 			a, b := job.Ranks[0].Queues, job.Ranks[1].Queues
 			if len(a.Receives) != 1 || len(b.Receives) != 1 || a.Receives[0].CommID != b.Receives[0].CommID ||
@@ -58,9 +56,7 @@ func TestStaticallyLinkedMPI(t *testing.T) {
 	at := slices.IndexFunc(configs, func(c mpitest.Config) bool { return c.Prefix == "" })
 	archive, _ := exec.Command("gcc", "-print-file-name=libmpich.a").Output()
 	path := strings.TrimSpace(string(archive))
-	if at < 0 || !filepath.IsAbs(path) {
-		t.Skip("needs the system's libmpich.a")
-	}
+	mpitest.Need(t, at >= 0 && filepath.IsAbs(path), "the system's libmpich.a")
 	c := configs[at]
 	program := c.Compile(t, "queues/random.c", "-Wl,--as-needed", path, "-l:libucp.so.0", "-l:libucs.so.0", "-l:libhwloc.so.15", "-lm")
 	job := c.Start(t, randomRanks, program, "8", randomOperations)

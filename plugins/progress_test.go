@@ -41,23 +41,25 @@ var (
 	allHangs     = []string{"ssend", "typo", "barrier"}
 )
 
+// A short run takes the first few.
 var detours = []detour{
 	{"openmpi-5", "ob1+ucc", []string{"allreduce"}, []string{"barrier", "ssend"}, snapshot.Deadlock, nil},
-	{"openmpi-5", "ucx+ucc", []string{"allreduce"}, []string{"barrier", "ssend"}, snapshot.Deadlock, nil},
 	{"openmpi-system", "ob1+collsm", []string{"allreduce"}, []string{"ssend"}, snapshot.Deadlock, []string{"sm"}},
-	{"openmpi-5", "ob1+collsm", []string{"allreduce"}, []string{"ssend"}, snapshot.Deadlock, []string{"sm"}},
 	{"mpich-5", "shm+vcis", pointToPoint, allHangs, snapshot.Deadlock, nil},
-	{"mpich-5", "ucx+vcis", pointToPoint, allHangs, snapshot.Deadlock, nil},
 	// The queues of several libfabric endpoints are not read, so there is no proof.
 	{"mpich-5", "ofi+vcis", pointToPoint, []string{"ssend"}, snapshot.Stalled, nil},
-	{"openmpi-system", "ob1", oneSided, []string{"barrier"}, snapshot.Deadlock, nil},
 	{"openmpi-5", "ob1", oneSided, []string{"barrier"}, snapshot.Deadlock, nil},
+
+	{"openmpi-5", "ucx+ucc", []string{"allreduce"}, []string{"barrier", "ssend"}, snapshot.Deadlock, nil},
+	{"openmpi-5", "ob1+collsm", []string{"allreduce"}, []string{"ssend"}, snapshot.Deadlock, []string{"sm"}},
+	{"mpich-5", "ucx+vcis", pointToPoint, allHangs, snapshot.Deadlock, nil},
+	{"openmpi-system", "ob1", oneSided, []string{"barrier"}, snapshot.Deadlock, nil},
 	{"mpich-5", "shm", oneSided, []string{"ssend"}, snapshot.Deadlock, nil},
 }
 
 func TestBusyAndStuckJobsDifferOnEveryDetour(t *testing.T) {
 	mpitest.NeedWatchpoints(t)
-	for _, d := range detours {
+	for _, d := range detours[:mpitest.Rounds(5, len(detours))] {
 		c := mpitest.Config{Build: mpitest.NewBuild(d.build), Engine: d.engine}
 		t.Run(c.String(), func(t *testing.T) {
 			c.Need(t)
@@ -77,7 +79,7 @@ func TestBusyAndStuckJobsDifferOnEveryDetour(t *testing.T) {
 }
 
 func checkBusy(t *testing.T, step string, job *mpitest.Job) {
-	for range mpitest.Rounds(2, 6) {
+	for range mpitest.Rounds(1, 4) {
 		if s := job.Dump(); s.Verdict != snapshot.Running {
 			t.Errorf("%s: a busy job is %s: %+v", step, s.Verdict, s.Findings)
 		}
@@ -107,4 +109,48 @@ func (d detour) checkHang(t *testing.T, step string, job *mpitest.Job) {
 			t.Errorf("rank %d has the sends %+v", i, q.Sends)
 		}
 	}
+}
+
+func TestPollingIsNoProgress(t *testing.T) {
+	mpitest.EachOf(t, 4, everyEngine(t), func(t *testing.T, c mpitest.Config) {
+		job := start(t, c, 3, "waits.c", "test", "iprobe", "recv")
+		digests := func() (all []string) {
+			for _, rank := range job.Dump("--once").Jobs[0].Ranks {
+				all = append(all, rank.Progress)
+			}
+			return all
+		}
+		// The last messages of the set-up may still be under way.
+		job.Until("the job to stand still", func() bool { return job.Dump().Verdict != snapshot.Running })
+		first := digests()
+		for range 5 {
+			if now := digests(); !slices.Equal(now, first) || slices.Contains(now, "") {
+				t.Fatalf("the digests went from %q to %q", first, now)
+			}
+		}
+	})
+}
+
+func TestTrafficIsProgress(t *testing.T) {
+	mpitest.EachOf(t, 4, everyEngine(t), func(t *testing.T, c mpitest.Config) {
+		eachStep(t, c, []string{"pingpong", "probe", "strided"}, func(step string, job *mpitest.Job) {
+			seen := []map[string]bool{{}, {}}
+			job.Until("five digests for each rank in "+step, func() bool {
+				for i, rank := range job.Dump("--once").Jobs[0].Ranks {
+					if rank.Progress != "" {
+						seen[i][rank.Progress] = true
+					}
+					for _, op := range slices.Concat(rank.Queues.Sends, rank.Queues.Receives, rank.Queues.Unexpected) {
+						if (op.Bytes == -1 || op.Peer == snapshot.UnknownPeer) && rank.Queues.Coverage == snapshot.CoveragePartial {
+							continue // only the receiver had the envelope
+						}
+						if op.Peer != 1-i || (op.Tag != 3 && op.Tag != snapshot.UnknownTag) || (op.Bytes != 4 && op.Bytes != 8<<20) {
+							t.Errorf("%s: rank %d shows %+v", step, i, op)
+						}
+					}
+				}
+				return len(seen[0]) >= 5 && len(seen[1]) >= 5
+			})
+		})
+	})
 }

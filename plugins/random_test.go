@@ -36,8 +36,12 @@ func readRecord(t *testing.T, job *mpitest.Job, rank int) []posted {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var record []posted
-	for line := range strings.Lines(string(text)) {
+	return parseRecord(t, string(text))
+}
+
+func parseRecord(t *testing.T, text string) (record []posted) {
+	t.Helper()
+	for line := range strings.Lines(text) {
 		var p posted
 		e := &p.envelope
 		if _, err := fmt.Sscan(line, &p.list, &e.comm, &e.peer, &e.tag, &e.bytes, &p.mode, &p.persistent, &p.line); err != nil {
@@ -109,11 +113,11 @@ func exactly(t *testing.T, job *mpitest.Job) *snapshot.Job {
 	})
 }
 
-// seeds returns those to test with: two, or as many as PDBG_TEST_SEEDS says.
+// seeds returns those to test with: one, two in a full run, or as many as PDBG_TEST_SEEDS says.
 func seeds() []string {
 	n, err := strconv.Atoi(os.Getenv("PDBG_TEST_SEEDS"))
 	if err != nil {
-		n = 2
+		n = mpitest.Rounds(1, 2)
 	}
 	var all []string
 	for seed := range n {
@@ -164,10 +168,10 @@ func TestQueuesNeedNoDebugInformation(t *testing.T) {
 // information through that alone.
 func TestDWARFAgreesWithTheOtherSources(t *testing.T) {
 	t.Setenv("PDBG_LAYOUT", "dwarf")
-	mpitest.Each(t, mpitest.Configs(t, mpitest.OpenMPI, "ucx"), func(t *testing.T, c mpitest.Config) {
-		if c.Prefix == "" {
-			t.Skip("the system's libraries are stripped")
-		}
+	// The system's libraries are stripped.
+	configs := slices.DeleteFunc(mpitest.Configs(t, mpitest.OpenMPI, "ucx"), isSystem)
+	mpitest.Need(t, len(configs) > 0, "an Open MPI with debug information")
+	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
 		seen := exactly(t, start(t, c, randomRanks, "random.c", "4", randomOperations))
 		if got := seen.Ranks[0].Queues.Layout; got != "dwarf" {
 			t.Errorf("the layout came from %q", got)

@@ -5,10 +5,11 @@ import (
 	"debug/elf"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/pdbg/pdbg/attach"
@@ -32,7 +33,13 @@ type recording struct {
 	Thread   msgq.Thread
 	Size     int
 	Env      map[string]string
+	// Holes are the pages that were asked for and could not be read.
+	Holes map[uint64]bool
+	// Posted is the rank's own record of its operations, from random.c.
+	Posted string
 
+	// missed is set once a replay has asked for a page that the recording knows nothing of.
+	missed bool
 	// live is the rank's memory, until the recording is complete.
 	live    io.ReaderAt
 	touched map[uint64]bool
@@ -48,11 +55,13 @@ func (r *recording) ReadAt(buf []byte, addr int64) (int, error) {
 		if page == nil && r.live != nil {
 			page = make([]byte, pageSize)
 			if _, err := r.live.ReadAt(page, int64(at&^(pageSize-1))); err != nil {
+				r.Holes[at/pageSize] = true
 				return done, err
 			}
 			r.Pages[at/pageSize] = page
 		}
 		if page == nil {
+			r.missed = r.missed || !r.Holes[at/pageSize]
 			return done, io.ErrUnexpectedEOF
 		}
 		done += copy(buf[done:], page[at%pageSize:])
@@ -65,8 +74,11 @@ type recordedModule struct {
 	File        string
 	Offset      uint64
 	Whole, Data msgq.Range
-	Symbols     map[string]msgq.Range
+	// Symbols has an empty range for each that the module lacks.
+	Symbols map[string]msgq.Range
 
+	// missed is set once a replay has asked for a symbol that is not in Symbols.
+	missed   bool
 	live     msgq.Module
 	sections map[string][]byte
 }
@@ -87,13 +99,14 @@ func (m *recordedModule) Writable() (start, end uint64) { return m.Data.Start, m
 
 func (m *recordedModule) Symbol(name string) (addr, size uint64, ok bool) {
 	if m.live != nil {
-		addr, size, ok = m.live.Symbol(name)
-		if ok {
+		m.Symbols[name] = msgq.Range{}
+		if addr, size, ok := m.live.Symbol(name); ok {
 			m.Symbols[name] = msgq.Range{Start: addr, End: addr + size}
 		}
 	}
-	symbol, ok := m.Symbols[name]
-	return symbol.Start, symbol.End - symbol.Start, ok
+	symbol, asked := m.Symbols[name]
+	m.missed = m.missed || !asked
+	return symbol.Start, symbol.End - symbol.Start, symbol.Start != 0
 }
 
 func (m *recordedModule) Section(name string) (data []byte, addr uint64) {
@@ -148,13 +161,20 @@ func record(t testing.TB, c mpitest.Config, ranks int, program string, args ...s
 	t.Helper()
 	s := &scope{TB: t}
 	defer s.end()
-	seen := start(s, c, ranks, program, args...).Dump("--once").Jobs[0]
+	job := start(s, c, ranks, program, args...)
+	var seen snapshot.Job
+	job.Until("the ranks to block", func() bool {
+		whole := job.Dump()
+		seen = whole.Jobs[0]
+		return whole.Verdict != snapshot.Running
+	})
+	posted, _ := os.ReadFile(filepath.Join(job.Cmd.Dir, "record.0")) // only random.c writes one
 	p, err := attach.Open(seen.Ranks[0].PID)
 	if err != nil {
 		t.Fatal(err)
 	}
 	r := &recording{
-		Name: c.String() + " " + strconv.Itoa(p.PID), Size: seen.Size,
+		Name: c.String() + " " + strconv.Itoa(p.PID), Size: seen.Size, Posted: string(posted), Holes: map[uint64]bool{},
 		Pages: map[uint64][]byte{}, Env: map[string]string{}, touched: map[uint64]bool{},
 	}
 	for _, setting := range p.Environ() {
@@ -189,36 +209,6 @@ func record(t testing.TB, c mpitest.Config, ranks int, program string, args ...s
 	}
 	r.Steering = slices.DeleteFunc(slices.Sorted(maps.Keys(r.touched)), func(addr uint64) bool { return r.Pages[addr/pageSize] == nil })
 	return r
-}
-
-// randomRecordings has the recordings of random.c, by configuration.
-var randomRecordings sync.Map
-
-// recordEveryEngine returns a recording of random.c on each engine and provider.
-func recordEveryEngine(t testing.TB) (all []*recording) {
-	engines := map[mpitest.Family][]string{
-		mpitest.OpenMPI: {"ob1", "ucx", "cm"},
-		mpitest.MPICH:   {"shm", "ucx", "ofi-sockets", "ofi-rxm"},
-	}
-	builds := mpitest.Builds(t, mpitest.OpenMPI)
-	if mpitest.Has(mpitest.MPICH) {
-		builds = append(builds, mpitest.Builds(t, mpitest.MPICH)...)
-	}
-	for _, b := range builds {
-		for _, engine := range engines[b.Family] {
-			c := mpitest.Config{Build: b, Engine: engine}
-			if b.Name == "mpich-system" && engine != "ucx" { // it has just one way to go
-				continue
-			}
-			r, ok := randomRecordings.Load(c)
-			if !ok {
-				r = record(t, c, randomRanks, "random.c", "1", randomOperations)
-				randomRecordings.Store(c, r)
-			}
-			all = append(all, r.(*recording))
-		}
-	}
-	return all
 }
 
 // BenchmarkRead times a walk over pages that are already at hand.

@@ -15,23 +15,19 @@ import (
 const traced = "queues/traced.c"
 
 // unreadable returns an MPI whose own structures pdbg cannot read: MPICH's ch3.
-func unreadable(t *testing.T) (configs []mpitest.Config) {
-	t.Run("find_ch3", func(t *testing.T) {
-		b := mpitest.NewBuild("mpich-3.4")
-		if b.LeftOut() {
-			t.Skipf("%s is not among the builds to test", b.Name)
-		}
-		b.Need(t)
-		configs = []mpitest.Config{{Build: b, Engine: "shm"}}
-	})
-	return configs
+func unreadable(t *testing.T) []mpitest.Config {
+	b := mpitest.NewBuild("mpich-3.4")
+	if b.LeftOut() || (!b.Installed() && !mpitest.InCI()) {
+		return nil
+	}
+	b.Need(t)
+	return []mpitest.Config{{Build: b, Engine: "shm"}}
 }
 
 // oneOfEach returns each build with the engine that it uses within a node.
 func oneOfEach(t *testing.T) []mpitest.Config {
 	useCompilers(t)
-	mpitest.Exclusive(t) // once, not for each job
-	return slices.Concat(mpitest.Configs(t, mpitest.OpenMPI, "ob1"), installed(t, mpitest.MPICH, "shm"), unreadable(t))
+	return slices.Concat(eachBuild(t), unreadable(t))
 }
 
 // fewer returns an Open MPI, an MPICH and the MPI that cannot be read.
@@ -85,7 +81,7 @@ func finished(rank *snapshot.Rank) (lines []string) {
 }
 
 func TestTraceKeepsWhatEnginesDoNot(t *testing.T) {
-	mpitest.Each(t, oneOfEach(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, oneOfEach(t), func(t *testing.T, c mpitest.Config) {
 		job := startCase(t, c, "details")
 		want := []string{
 			"tag 10: 2 vector, peer 0 on reversed", "tag 11: 3 halo, peer 0 on MPI_COMM_WORLD", "tag 12: 1 MPI_INT, peer 0 on MPI_COMM_WORLD",
@@ -124,7 +120,7 @@ func TestTraceKeepsWhatEnginesDoNot(t *testing.T) {
 
 // TestTraceKeepsRepeatedSends is about the quick way through MPI_Send.
 func TestTraceKeepsRepeatedSends(t *testing.T) {
-	mpitest.Each(t, fewer(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, fewer(t), func(t *testing.T, c mpitest.Config) {
 		job := startCase(t, c, "repeated")
 		settled(t, job, func(seen *snapshot.Job) []string {
 			rank := &seen.Ranks[1]
@@ -150,7 +146,7 @@ func TestTraceCoversMPI4(t *testing.T) {
 	configs := slices.DeleteFunc(oneOfEach(t), func(c mpitest.Config) bool {
 		return isCH3(c) || (c.Family == mpitest.OpenMPI && !strings.HasPrefix(c.Name, "openmpi-5"))
 	})
-	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, configs, func(t *testing.T, c mpitest.Config) {
 		t.Run("exchange", func(t *testing.T) {
 			want := []string{"tag 20: 1048576 MPI_CHAR, peer 1 on MPI_COMM_WORLD", "tag 21: 2 MPI_INT, peer 1 on MPI_COMM_WORLD"}
 			if c.Family == mpitest.MPICH {
@@ -178,7 +174,7 @@ func diagnosed(job *mpitest.Job) (s *snapshot.Snapshot) {
 }
 
 func TestTraceNamesCollectivesThatNeverMeet(t *testing.T) {
-	mpitest.Each(t, fewer(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, fewer(t), func(t *testing.T, c mpitest.Config) {
 		for _, want := range []struct {
 			name    string
 			kind    snapshot.Kind
@@ -205,7 +201,7 @@ func TestTraceNamesCollectivesThatNeverMeet(t *testing.T) {
 }
 
 func TestTraceListsOpenEpochs(t *testing.T) {
-	mpitest.Each(t, fewer(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, fewer(t), func(t *testing.T, c mpitest.Config) {
 		settled(t, startCase(t, c, "epochs"), func(seen *snapshot.Job) []string {
 			var got []string
 			theirs := seen.Ranks[1].Queues.Trace.Epochs
@@ -233,7 +229,7 @@ func runToEnd(t *testing.T, c mpitest.Config, ranks int, program ...string) (*mp
 }
 
 func TestRunListsMessagesNeverReceived(t *testing.T) {
-	mpitest.Each(t, fewer(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, fewer(t), func(t *testing.T, c mpitest.Config) {
 		program := c.Compile(t, traced)
 		job, s := runToEnd(t, c, 2, program, "left-over")
 		if job.Wait() != 0 || s.Verdict != snapshot.Finished || len(s.Warnings) != 1 || s.Warnings[0].Kind != snapshot.NeverReceived {
@@ -269,7 +265,7 @@ func TestRunListsMessagesNeverReceived(t *testing.T) {
 
 func TestTraceFollowsThreads(t *testing.T) {
 	const program = "queues/threads.c"
-	mpitest.Each(t, fewer(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, fewer(t), func(t *testing.T, c mpitest.Config) {
 		exe := c.Compile(t, program, "-ldl", "-pthread")
 		job, s := runToEnd(t, c, 1, exe, "end")
 		if job.Wait() != 0 || job.Stdout.String() != "ready after 0 allocations\n" || len(s.Warnings)+len(s.Jobs[0].Notes) > 0 {
@@ -295,6 +291,7 @@ func TestTraceFollowsThreads(t *testing.T) {
 
 func TestTraceAloneKnowsTheCommunicators(t *testing.T) {
 	useCompilers(t)
+	mpitest.Need(t, len(unreadable(t)) > 0, "MPICH 3.4")
 	mpitest.Each(t, unreadable(t), func(t *testing.T, c mpitest.Config) {
 		job := startTraced(t, append(c.Env(), "RANDOM_MODEST=1"), c.Command(randomRanks, c.Compile(t, "queues/random.c"), "5", randomOperations))
 		job.Await("ready", randomRanks)

@@ -48,7 +48,7 @@ func TestTraceGivesEachOperationItsLine(t *testing.T) {
 	useCompilers(t)
 	// Debian's libfabric crashes on this job with the provider rxd.
 	fabric := slices.DeleteFunc(onFabric(t, "cm", "ofi", "cm-rxd", "ofi-rxd"), func(c mpitest.Config) bool { return c.Prefix == "" && c.Engine == "cm-rxd" })
-	mpitest.Each(t, slices.Concat(matching(t), fabric), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 3, slices.Concat(matching(t), fabric), func(t *testing.T, c mpitest.Config) {
 		job := startTraced(t, envOf(c), c.Command(randomRanks, c.Compile(t, "queues/random.c"), "5", randomOperations))
 		job.Await("ready", randomRanks)
 		settled(t, job, func(seen *snapshot.Job) (faults []string) {
@@ -64,7 +64,7 @@ func TestTraceCoversFortran(t *testing.T) {
 	useCompilers(t)
 	const program = "queues/posted.f90"
 	// The modules of other builds are for other versions of gfortran.
-	mpitest.Each(t, slices.DeleteFunc(matching(t), func(c mpitest.Config) bool { return c.Prefix != "" || c.Engine != "ucx" }), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, slices.DeleteFunc(matching(t), func(c mpitest.Config) bool { return c.Prefix != "" || c.Engine != "ucx" }), func(t *testing.T, c mpitest.Config) {
 		job := startTraced(t, c.Env(), c.Command(2, c.Compile(t, program)))
 		job.Await("ready", 2)
 		settled(t, job, func(seen *snapshot.Job) (faults []string) {
@@ -114,7 +114,7 @@ func TestTraceRefusesAnotherMPIsCompiler(t *testing.T) {
 
 func TestTraceLibraryCompilesCleanly(t *testing.T) {
 	sources, _ := filepath.Glob(filepath.Join("internal", "trace", "c", "*.c"))
-	for _, c := range oneOfEach(t) {
+	for _, c := range mpitest.Sample(t, 1, oneOfEach(t)) {
 		cmd := exec.Command(c.Tool("mpicc"), append([]string{"-Wall", "-Wextra", "-Werror", "-fsyntax-only", `-DLIBMPI=""`}, sources...)...)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", c.Name, err, out)

@@ -74,8 +74,8 @@ func isExcused(c mpitest.Config, call, got string) bool {
 }
 
 func TestCallsAreTiedToTheirOperations(t *testing.T) {
-	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
-		for _, wants := range sampleOn(c, waitJobs) {
+	mpitest.EachOf(t, 3, everyEngine(t), func(t *testing.T, c mpitest.Config) {
+		for _, wants := range waitJobs[:mpitest.Rounds(2, len(waitJobs))] {
 			var calls []string
 			for call := range wants {
 				calls = append(calls, call)
@@ -107,51 +107,8 @@ func TestCallsAreTiedToTheirOperations(t *testing.T) {
 	})
 }
 
-func TestPollingIsNoProgress(t *testing.T) {
-	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
-		job := start(t, c, 3, "waits.c", "test", "iprobe", "recv")
-		before := job.Dump("--once").Jobs[0]
-		settled(t, job, func(now *snapshot.Job) (faults []string) {
-			for i, rank := range now.Ranks {
-				if rank.Progress == "" || rank.Progress != before.Ranks[i].Progress {
-					faults = append(faults, fmt.Sprintf("rank %d went from %q to %q", i, before.Ranks[i].Progress, rank.Progress))
-				}
-			}
-			before = *now
-			return faults
-		})
-	})
-}
-
-func TestTrafficIsProgress(t *testing.T) {
-	mpitest.Each(t, everyEngine(t), func(t *testing.T, c mpitest.Config) {
-		for _, pattern := range sampleOn(c, []string{"pingpong", "probe", "strided"}) {
-			t.Run(pattern, func(t *testing.T) {
-				job := start(t, c, 2, "traffic.c", pattern)
-				seen := map[string]bool{}
-				job.Until("five digests for each rank", func() bool {
-					for i, rank := range job.Dump("--once").Jobs[0].Ranks {
-						if rank.Progress != "" {
-							seen[fmt.Sprint(i, rank.Progress)] = true
-						}
-						for _, op := range slices.Concat(rank.Queues.Sends, rank.Queues.Receives, rank.Queues.Unexpected) {
-							if (op.Bytes == -1 || op.Peer == snapshot.UnknownPeer) && rank.Queues.Coverage == snapshot.CoveragePartial {
-								continue // only the receiver had the envelope
-							}
-							if op.Peer != 1-i || (op.Tag != 3 && op.Tag != snapshot.UnknownTag) || (op.Bytes != 4 && op.Bytes != 8<<20) {
-								t.Errorf("rank %d shows %+v", i, op)
-							}
-						}
-					}
-					return len(seen) >= 10
-				})
-			})
-		}
-	})
-}
-
 func TestLongQueuesAreCutAndSummed(t *testing.T) {
-	mpitest.Each(t, matching(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, matching(t), func(t *testing.T, c mpitest.Config) {
 		const count = 12_000
 		seen := settled(t, start(t, c, 2, "flood.c", fmt.Sprint(count)), func(job *snapshot.Job) []string {
 			if q := job.Ranks[0].Queues; len(q.Receives) != count+1 || q.Cut == nil || q.Cut.Unexpected != count {
@@ -174,7 +131,7 @@ func TestLongQueuesAreCutAndSummed(t *testing.T) {
 }
 
 func TestPeersOfAnotherJob(t *testing.T) {
-	mpitest.Each(t, mpitest.Configs(t, mpitest.OpenMPI, "ob1"), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, mpitest.Configs(t, mpitest.OpenMPI, "ob1"), func(t *testing.T, c mpitest.Config) {
 		job := mpitest.Start(t, append(c.Env(), "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo"), c.Command(1, c.Compile(t, "queues/spawn.c"))...)
 		job.Await("ready", 2)
 		settled(t, job, func(seen *snapshot.Job) []string {

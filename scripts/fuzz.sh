@@ -4,5 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 git grep -Eo '^func Fuzz\w+' -- '*_test.go' | while IFS=: read -r file declaration; do
-  go test -run '^$' -fuzz "^${declaration#func }\$" -fuzztime "${1:-1m}" -fuzzminimizetime 1x -parallel 1 "./$(dirname "$file")"
+  PDBG_TEST_FULL=1 go test -run '^$' -fuzz "^${declaration#func }\$" -fuzztime "${1:-1m}" -fuzzminimizetime 1x -parallel 1 "./$(dirname "$file")"
 done

@@ -1,14 +1,17 @@
 #!/bin/sh
 # Installs the MPI builds of the support table from conda-forge, each as shipped
-# and stripped, and prints their names with commas between.
+# and stripped, and prints their names with commas between. Arguments, if any,
+# name the builds to install.
 set -eu
 command -v micromamba >/dev/null || { echo "the support table needs micromamba on PATH" >&2; exit 1; }
 root=${PDBG_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pdbg-test}/mpi
 names=
+wanted=$*
 
 install() {
     name=$1
     shift
+    case " ${wanted:-$name} " in *" $name "*) ;; *) return ;; esac
     for prefix in "$root/$name" "$root/$name-stripped"; do
         [ -x "$prefix/bin/mpicc" ] || micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
     done
@@ -36,4 +39,5 @@ install mpich-4.1 mpich=4.1.2
 install mpich-4.2 mpich=4.2.3 ucx=1.18.1
 install mpich-4.3 mpich=4.3.2 ucx=1.20.1
 install mpich-5 mpich=5.0.2 ucx=1.22.0
+[ -n "$names" ] || { echo "the support table has no build called $wanted" >&2; exit 1; }
 echo "${names#,}"

@@ -127,6 +127,7 @@ func TestOpenMPI5(t *testing.T) {
 		c.wantNoTrace(job, ring)
 	})
 	t.Run("an agent is killed", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		watch := c.start(t, env, mpitest.Binary(t), "watch", "--json", "--hang-after", "1h", target)
 		watch.Until("the agents", func() bool { return len(c.agents()) == 4 })
 		watch.Until("its first look", func() bool {
@@ -139,6 +140,7 @@ func TestOpenMPI5(t *testing.T) {
 		c.wantNoTrace(job, ring)
 	})
 	t.Run("a node is frozen", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		frozen := c.processes("n2")
 		signalAll(frozen, syscall.SIGSTOP)
 		defer signalAll(frozen, syscall.SIGCONT)
@@ -210,6 +212,7 @@ func TestRunAcrossNodes(t *testing.T) {
 		}
 	})
 	t.Run("a short traced job", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		s := outcome(c.start(t, append(env, "XDG_CACHE_HOME="+mpitest.Cache(), "OMPI_CC=gcc"), mpitest.Binary(t), "run", "--json", "--trace", "--",
 			b.Tool("mpirun"), "--host", "n1,n2", "-n", "2", b.Compile(t, "queues/traced.c"), "left-over")).Snapshot(t)
 		if s.Verdict != snapshot.Finished || len(s.Warnings) != 1 || s.Warnings[0].Kind != snapshot.NeverReceived {
@@ -217,6 +220,7 @@ func TestRunAcrossNodes(t *testing.T) {
 		}
 	})
 	t.Run("finish", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		if s := once(t, "status"); s.Verdict != snapshot.Finished || s.Jobs[0].Ranks[1].Exit == nil || s.Jobs[0].Ranks[1].Exit.Code != 7 {
 			t.Errorf("verdict %s; rank 1 is %+v", s.Verdict, s.Jobs[0].Ranks[1])
 		}
@@ -224,6 +228,7 @@ func TestRunAcrossNodes(t *testing.T) {
 }
 
 func TestControlOfARemoteRank(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	b, env := build(t, "openmpi-5")
 	c := newCluster(t)
 	c.startSSH()

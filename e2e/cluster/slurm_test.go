@@ -68,8 +68,10 @@ func TestSlurm(t *testing.T) {
 	}
 	wantRing(t, c.pdbg("dump", "--json", c.pidOn(first)), snapshot.SourceMPIR)
 	c.wantNoTrace(first, rings[0])
-	c.wantEveryCommand(env, "slurm:"+id)
-	c.wantNoTrace(first, rings[0])
+	if mpitest.Full() {
+		c.wantEveryCommand(env, "slurm:"+id)
+		c.wantNoTrace(first, rings[0])
+	}
 
 	second := step("pmi2", rings[1])
 	var listed []agent.JobInfo
@@ -101,6 +103,7 @@ func TestSlurm(t *testing.T) {
 
 // TestSlurmBatchScript follows the recipe in docs/ci.md.
 func TestSlurmBatchScript(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	b, env := build(t, "openmpi-5")
 	c := newCluster(t)
 	c.startSlurm()

@@ -11,6 +11,7 @@ import (
 )
 
 func TestStopAtStartAcrossNodes(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	mpitest.NeedPrograms(t, "tmux")
 	b, env := build(t, "openmpi-5")
 	c := newCluster(t)

@@ -16,6 +16,7 @@ import (
 // TestKillingAgents signals the agents, the front end or both in the middle of
 // a look. Agents that the launcher started must not take the job with them.
 func TestKillingAgents(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	b, env := build(t, "openmpi-5")
 	c := newCluster(t)
 	c.startSSH()
@@ -38,7 +39,7 @@ func TestKillingAgents(t *testing.T) {
 		took = append(took, time.Since(began))
 	}
 
-	random, hits, total := rand.New(rand.NewPCG(5, 6)), 0, mpitest.Rounds(12, 300)
+	random, hits, total := rand.New(rand.NewPCG(5, 6)), 0, mpitest.SoakRounds(12, 300)
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT, syscall.SIGTERM}
 	for round := range total {
 		argv := c.on(login, ways[round%2]...)

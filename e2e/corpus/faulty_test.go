@@ -1,12 +1,10 @@
 package corpus
 
 import (
-	"os"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/base/perfwatch"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -42,16 +40,11 @@ func (p program) diagnosis(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 // shared memory on a machine that allows no watchpoints. There is then no proof,
 // nor any telling a slow rank from a stuck one.
 func uncounted(s *snapshot.Snapshot) bool {
-	const anyAddress = 1 << 20
-	watchpoint, err := perfwatch.New(os.Getpid(), anyAddress)
-	if err == nil {
-		watchpoint.Close()
-	}
-	return err != nil && slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.ProgressWraps })
+	return !mpitest.InCI() && !mpitest.HasWatchpoints() && slices.ContainsFunc(s.Jobs[0].Ranks, func(r snapshot.Rank) bool { return r.ProgressWraps })
 }
 
 func TestFaulty(t *testing.T) {
-	eachProgram(t, allConfigs(t), 1, func(t *testing.T, p program, c mpitest.Config) {
+	eachProgram(t, allConfigs(t), 3, func(t *testing.T, p program, c mpitest.Config) {
 		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {
 			t.Errorf("one fault gave several findings:\n%s", report(s))
 		}
@@ -59,7 +52,7 @@ func TestFaulty(t *testing.T) {
 }
 
 func TestFaultyOnLibfabric(t *testing.T) {
-	mpitest.Each(t, onFabric(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, onFabric(t), func(t *testing.T, c mpitest.Config) {
 		mpitest.Exclusive(t)
 		for _, file := range []string{"probe_tag.c", "ssend_ring.c"}[:mpitest.Rounds(1, 2)] {
 			t.Run(file, func(t *testing.T) {
@@ -80,7 +73,7 @@ func TestRings(t *testing.T) {
 		{"send_1MiB", "send_ring.c", "-O2", "MPI_Send", 1 << 20},
 	} {
 		t.Run(ring.name, func(t *testing.T) {
-			mpitest.Each(t, openMPI(t), func(t *testing.T, c mpitest.Config) {
+			mpitest.EachOf(t, 1, openMPI(t), func(t *testing.T, c mpitest.Config) {
 				p := load(t, ring.file)
 				p.flags = append(p.flags, ring.flag)
 				s := p.diagnosis(t, p.start(t, c))
@@ -115,7 +108,7 @@ func TestOneLookProvesNothing(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	mpitest.Each(t, openMPI(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, openMPI(t), func(t *testing.T, c mpitest.Config) {
 		job := load(t, "wasteful.c").start(t, c)
 		job.Await("flooded", ranks)
 		s := job.Dump()

@@ -2,7 +2,6 @@ package corpus
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,21 +27,29 @@ func neverDeadlocked(t *testing.T, job *mpitest.Job, n int) map[snapshot.Verdict
 }
 
 func TestHealthyTwins(t *testing.T) {
-	eachProgram(t, append(allConfigs(t), onFabric(t)...), 2, func(t *testing.T, p program, c mpitest.Config) {
-		job := p.start(t, c, "healthy", "600")
-		neverDeadlocked(t, job, mpitest.Rounds(1, 4))
-		finish(t, job)
-	})
+	configs := append(allConfigs(t), onFabric(t)...)
+	for _, p := range mpitest.Sample(t, 5, programs(t)) {
+		for _, c := range configs {
+			if !p.runsOn(c) || !p.takesTurn(c, configs) {
+				continue
+			}
+			t.Run(p.file+"/"+c.String(), func(t *testing.T) {
+				job := p.start(t, c, "healthy", "600")
+				neverDeadlocked(t, job, mpitest.SoakRounds(1, 4))
+				finish(t, job)
+			})
+		}
+	}
 }
 
-func TestBusyJobIsUnharmedByFiftyDumps(t *testing.T) {
-	configs := openMPI(t)
-	if !mpitest.Full() {
+func TestBusyJobIsUnharmedByManyDumps(t *testing.T) {
+	configs, dumps := openMPI(t), mpitest.Rounds(6, 50)
+	if !mpitest.Soak() {
 		configs = configs[len(configs)-1:]
 	}
 	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
 		job := load(t, "send_ring.c").start(t, c, "healthy", "600")
-		if verdicts := neverDeadlocked(t, job, 50); verdicts[snapshot.Running] != 50 {
+		if verdicts := neverDeadlocked(t, job, dumps); verdicts[snapshot.Running] != dumps {
 			t.Errorf("want running every time; got %v", verdicts)
 		}
 		finish(t, job)
@@ -55,6 +62,7 @@ const hpccInput = "\n\nHPL.out\n8\n1\n2000\n1\n80\n0\n1\n2\n2\n16.0\n1\n2\n1\n4\
 // TestBenchmarkSuites looks at programs that were not written for pdbg, as the
 // system's packages build them, starting each again whenever it ends.
 func TestBenchmarkSuites(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	for _, suite := range []struct {
 		program, script string
 		ranks           int
@@ -63,9 +71,7 @@ func TestBenchmarkSuites(t *testing.T) {
 		{"NPopenmpi", `exec "$@" -a`, 2},
 	} {
 		t.Run(suite.program, func(t *testing.T) {
-			if _, err := exec.LookPath(suite.program); err != nil && os.Getenv("CI") == "" {
-				t.Skipf("%s is not installed (Debian: hpcc, netpipe-openmpi)", suite.program)
-			}
+			mpitest.NeedPrograms(t, suite.program)
 			input := filepath.Join(t.TempDir(), "input")
 			if err := os.WriteFile(input, []byte(hpccInput), 0o644); err != nil {
 				t.Fatal(err)
@@ -74,7 +80,7 @@ func TestBenchmarkSuites(t *testing.T) {
 				c := mpitest.Config{Build: mpitest.NewBuild("openmpi-system"), Engine: engine}
 				t.Run(engine, func(t *testing.T) {
 					command := append([]string{"sh", "-c", suite.script, "sh"}, c.Command(suite.ranks, suite.program)...)
-					for left := mpitest.Rounds(4, 60); left > 0; {
+					for left := mpitest.SoakRounds(4, 60); left > 0; {
 						job := mpitest.Start(t, append(c.Env(), "INPUT="+input), command...)
 						seen := watchSuite(t, job, left)
 						left -= seen

@@ -1,6 +1,6 @@
 // Package corpus runs pdbg on the faulty programs of testprogs/faults and on
-// their healthy twins. PDBG_TEST_FULL=1 runs every program on every MPI
-// configuration; otherwise the programs take the configurations in turn.
+// their healthy twins. `make test-all` runs every program on every MPI
+// configuration; `make test` takes some programs, each on one configuration.
 package corpus
 
 import (
@@ -121,6 +121,14 @@ func eachProgram(t *testing.T, configs []mpitest.Config, every int, test func(*t
 	}
 }
 
+// takesTurn reports whether a slow test runs a program on a configuration. The
+// programs take turns, except in a soak run.
+func (p program) takesTurn(c mpitest.Config, configs []mpitest.Config) bool {
+	configs = slices.DeleteFunc(slices.Clone(configs), func(c mpitest.Config) bool { return !p.runsOn(c) })
+	turn := int(sha256.Sum256([]byte(p.file))[0]) % len(configs)
+	return mpitest.Soak() || configs[turn] == c
+}
+
 // runsOn reports whether the program can be run. conda-forge's MPICH has Fortran
 // modules of a newer compiler.
 func (p program) runsOn(c mpitest.Config) bool {
@@ -129,7 +137,7 @@ func (p program) runsOn(c mpitest.Config) bool {
 		return true
 	case filepath.Ext(p.file) == ".py":
 		_, err := os.Stat(mpi4pyForMPICH)
-		return err == nil || os.Getenv("CI") != ""
+		return err == nil || mpitest.InCI()
 	}
 	return filepath.Ext(p.file) != ".f90" || strings.HasPrefix(p.file, "mpifh") || c.Prefix == ""
 }

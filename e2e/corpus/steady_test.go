@@ -24,7 +24,7 @@ func TestEveryLookReadsTheSame(t *testing.T) {
 	short := map[string]mpitest.Config{"ssend_ring.c": mpitest.Configs(t, mpitest.OpenMPI, "ucx")[0], "object_tag.py": configs[len(configs)-1]}
 	for _, p := range programs(t) {
 		for _, c := range configs {
-			if p.verdict == snapshot.Deadlock && p.kind != snapshot.StuckInInit && p.runsOn(c) && (mpitest.Full() || short[p.file] == c) {
+			if p.verdict == snapshot.Deadlock && p.kind != snapshot.StuckInInit && p.runsOn(c) && (short[p.file] == c || (mpitest.Full() && p.takesTurn(c, configs))) {
 				t.Run(p.file+"/"+c.String(), func(t *testing.T) { wantSameReadings(t, p.start(t, c)) })
 			}
 		}

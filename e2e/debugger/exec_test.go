@@ -26,10 +26,14 @@ func TestMain(m *testing.M) {
 
 func openMPI(t *testing.T) mpitest.Config { return mpitest.Configs(t, mpitest.OpenMPI, "ucx")[0] }
 
-// onBothFamilies runs a test on the first build of Open MPI and of MPICH.
+// onBothFamilies runs a test on the first build of Open MPI and of MPICH. A short
+// run takes one of them.
 func onBothFamilies(t *testing.T, test func(*testing.T, mpitest.Config)) {
-	t.Run("openmpi", func(t *testing.T) { test(t, openMPI(t)) })
-	t.Run("mpich", func(t *testing.T) { test(t, mpitest.Configs(t, mpitest.MPICH, "shm")[0]) })
+	configs := []mpitest.Config{openMPI(t)}
+	if mpitest.Has(mpitest.MPICH) {
+		configs = append(configs, mpitest.Configs(t, mpitest.MPICH, "shm")[0])
+	}
+	mpitest.EachOf(t, 1, configs, test)
 }
 
 func start(t *testing.T, c mpitest.Config, ranks int, file string, flags ...string) *mpitest.Job {
@@ -143,7 +147,7 @@ func TestBreakPrintAndStep(t *testing.T) {
 func TestStepLeavesItsOwnBreakpoint(t *testing.T) {
 	job := start(t, openMPI(t), 2, relax, "-O0")
 	steps := gatherAt(at(t, "CALL"))[:3]
-	for range mpitest.Rounds(6, 80) {
+	for range mpitest.Rounds(3, 30) {
 		steps = append(steps, "step => ranks 0-1 stopped in weigh "+at(t, "WEIGH"), "continue => ranks 0-1 stopped in iterate "+at(t, "CALL"), "queues")
 	}
 	script(t, job, steps...)

@@ -3,7 +3,9 @@ package debugger
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,8 +13,10 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/internal/control/console"
+	"github.com/pdbg/pdbg/internal/control/controller"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -38,16 +42,26 @@ func runAll(t *testing.T, commands *console.Console, lines ...string) (answer st
 	return answer
 }
 
-// helperOf returns the process that traces a rank of Open MPI.
-func helperOf(t *testing.T, job *mpitest.Job, rank int) int {
+// pidOf returns the process of a traced rank of Open MPI.
+func pidOf(t *testing.T, job *mpitest.Job, rank int) int {
 	for _, pid := range job.Processes() {
 		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		if tracer := attach.Tracer(pid); tracer != 0 && strings.Contains(string(env), fmt.Sprintf("PMIX_RANK=%d\x00", rank)) {
-			return tracer
+		if attach.Tracer(pid) != 0 && strings.Contains(string(env), fmt.Sprintf("PMIX_RANK=%d\x00", rank)) {
+			return pid
 		}
 	}
 	t.Fatalf("rank %d has no tracer", rank)
 	return 0
+}
+
+// helperOf returns the process that traces a rank.
+func helperOf(t *testing.T, job *mpitest.Job, rank int) int {
+	return attach.Tracer(pidOf(t, job, rank))
+}
+
+// isTrapped reports whether a process's main thread is stopped for its tracer.
+func isTrapped(pid int) bool {
+	return slices.Contains(procfs.ReadFields(procfs.Path(pid, "status")).Words("State:"), "t")
 }
 
 func TestJobOutlivesItsHelpers(t *testing.T) {
@@ -63,23 +77,46 @@ func TestJobOutlivesItsHelpers(t *testing.T) {
 	wantUnharmed(t, job)
 }
 
-// Rank 0 is on its way, and gets to the breakpoint by rank 1's continue before
-// its own has come.
+// A rank reaches a breakpoint after its last reply and before the next continue,
+// as when another rank's continue comes first. A session asks for the state just
+// before, which narrows the race, so the test talks to the controller.
 func TestLateContinueSkipsNoBreakpoint(t *testing.T) {
-	job := start(t, openMPI(t), 2, relax, "-O0")
-	session := openSession(t, job)
-	commands := console.New(session)
-	if got := runAll(t, commands, "break "+at(t, "CALL"), "continue", "continue", "focus 0", "continue"); !strings.Contains(got, "blocked in MPI_Recv") {
-		t.Fatal(got)
+	if runtime.GOARCH != "amd64" {
+		t.Skip("push.c is x86-64 code")
 	}
-	helper := helperOf(t, job, 0)
-	mpitest.Must(t, syscall.Kill(helper, syscall.SIGSTOP))
-	time.AfterFunc(300*time.Millisecond, func() { _ = syscall.Kill(helper, syscall.SIGCONT) })
-	if got := runAll(t, commands, "focus all", "continue"); !strings.HasPrefix(got, "ranks 0-1  stopped in iterate") {
-		t.Error(got)
+	const file = "debug/push.c"
+	job := start(t, openMPI(t), 1, file, "-O0")
+	pid := job.Dump("--once").Jobs[0].Ranks[0].PID
+	ranks := controller.New([]controller.Target{{PID: pid}})
+	defer ranks.Close()
+	do := func(request control.Request) control.Reply {
+		request.Ranks = snapshot.NewRankSet(0)
+		replies, err := ranks.Do(t.Context(), request)
+		if err != nil || replies[0].Error != "" {
+			t.Fatalf("%s: %v, %+v", request.Op, err, replies)
+		}
+		return replies[0]
 	}
-	session.Close()
-	finish(t, job, 2)
+	line := mpitest.Line(t, file, "MPI_Finalize")
+	do(control.Request{Op: control.Break, Number: 1, Text: fmt.Sprint("push.c:", line)})
+	if reply := do(control.Request{Op: control.Continue}); reply.State != control.Running {
+		t.Fatalf("the rank is %s", reply.State)
+	}
+	job.Until("the rank to run", func() bool { return !isTrapped(pid) })
+	mpitest.Must(t, os.WriteFile(filepath.Join(job.Cmd.Dir, "stop"), nil, 0o644))
+	job.Until("the rank to reach the breakpoint", func() bool { return isTrapped(pid) })
+	reply := do(control.Request{Op: control.Continue})
+	job.Until("the stop to be reported", func() bool {
+		if reply.State == control.Running {
+			reply = do(control.Request{Op: control.Status})
+		}
+		return reply.State != control.Running
+	})
+	if reply.State != control.Stopped || reply.Frame == nil || reply.Frame.Line != line {
+		t.Errorf("after the late continue the rank is %s in %+v", reply.State, reply.Frame)
+	}
+	ranks.Close()
+	finish(t, job, 1)
 }
 
 // A pause is a SIGTRAP, which one byte past a trap looks like that trap.
@@ -100,9 +137,21 @@ func TestPausesRepeatNoInstruction(t *testing.T) {
 	}
 	do(control.Request{Op: control.Break, Number: 1, Text: place("PUSH"), Condition: "argc == 0"})
 	do(control.Request{Op: control.Continue})
-	for round := range mpitest.Rounds(300, 3000) {
+	// The program prints the address after the push. The kernel shows a stopped
+	// thread's program counter at the end of this file.
+	pastTrap, state := " "+strings.Fields(job.Stdout.String())[1]+"\n", procfs.Path(pidOf(t, job, 0), "syscall")
+	hits, deadline := 0, time.Now().Add(mpitest.Timeout)
+	for round := 0; hits < mpitest.Rounds(10, 100); round++ {
+		if time.Now().After(deadline) {
+			t.Fatalf("only %d of %d pauses came just past the trap", hits, round)
+		}
 		time.Sleep(time.Duration(500+round%37*10) * time.Microsecond)
 		do(control.Request{Op: control.Pause})
+		text, err := os.ReadFile(state)
+		mpitest.Must(t, err)
+		if strings.HasSuffix(string(text), pastTrap) {
+			hits++
+		}
 		do(control.Request{Op: control.Unpause})
 	}
 	session.Close()

@@ -46,6 +46,7 @@ func TestStopAtStart(t *testing.T) {
 			term.press("q").sees("correct", "exit status 0")
 		})
 		t.Run("fortran", func(t *testing.T) {
+			mpitest.OnlyInFull(t)
 			const file = "debug/fields.f90"
 			term := stopAtStart(t, c, "100ms", c.Compile(t, file, "-O0"))
 			term.sees(fmt.Sprintf("ranks 0-1  stopped in solver  fields.f90:%d", mpitest.Line(t, file, "call MPI_Comm_rank")))
@@ -57,6 +58,7 @@ func TestStopAtStart(t *testing.T) {
 
 // The front end is killed before it has taken control of the ranks that it holds.
 func TestHoldEndsWithTheFrontEnd(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	c := openMPI(t)
 	term := stopAtStart(t, c, "60s", "sh", "-c", `touch started; until [ -e killed ]; do sleep 0.05; done; "$0" > "out.$$"`, c.Compile(t, relax, "-O0"))
 	dir := filepath.Dir(term.socket)

@@ -22,9 +22,7 @@ type terminal struct {
 // open starts pdbg with more environment entries, and says how it exited.
 func open(t testing.TB, env []string, args ...string) *terminal {
 	t.Helper()
-	if _, err := exec.LookPath("tmux"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("tmux is not installed")
-	}
+	mpitest.NeedPrograms(t, "tmux")
 	dir, err := os.MkdirTemp("", "pdbg-tmux") // short enough for a socket
 	if err != nil {
 		t.Fatal(err)

@@ -12,7 +12,9 @@ import (
 // On MPICH's shared memory a look takes debug registers too.
 func TestWatchpointsAfterALook(t *testing.T) {
 	watchOnAll := []string{"queues", "watch rank => Watchpoint 1 on rank, on ranks 0-1", "queues", "detach"}
-	mpitest.Each(t, mpitest.Configs(t, mpitest.MPICH, "shm"), func(t *testing.T, c mpitest.Config) {
+	configs := mpitest.Configs(t, mpitest.MPICH, "shm")
+	// The system's MPICH has no shared memory of its own.
+	mpitest.Each(t, configs[len(configs)-1:], func(t *testing.T, c mpitest.Config) {
 		t.Run("of its own", func(t *testing.T) {
 			script(t, start(t, c, 2, "looks/ring.c", "-O0"), watchOnAll...)
 		})
@@ -39,7 +41,7 @@ func TestWatchpointsAfterALook(t *testing.T) {
 
 // Delve is given the address as one of the program's types, met in no fixed order.
 func TestWatchIsSetEveryTime(t *testing.T) {
-	mpitest.Each(t, mpitest.Configs(t, mpitest.MPICH, "shm"), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 1, mpitest.Configs(t, mpitest.MPICH, "shm"), func(t *testing.T, c mpitest.Config) {
 		job := start(t, c, 2, relax, "-O0")
 		script(t, job, slices.Repeat([]string{"watch rounds => on ranks 0-1", "delete"}, 100)...)
 		finish(t, job, 2)

@@ -56,7 +56,7 @@ func (job watched) timeOneLook() time.Duration {
 
 func TestKillingPdbg(t *testing.T) {
 	job, random := startSentinel(t), rand.New(rand.NewPCG(1, 2))
-	look, hits, total := job.timeOneLook(), 0, mpitest.Rounds(60, 1000)
+	look, hits, total := job.timeOneLook(), 0, mpitest.SoakRounds(60, 1000)
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 	for round := range total {
 		args, sig := []string{"dump", "--once"}, signals[random.IntN(len(signals))]
@@ -81,7 +81,7 @@ func TestKillingPdbg(t *testing.T) {
 func TestFreezingPdbg(t *testing.T) {
 	job, random := startSentinel(t), rand.New(rand.NewPCG(3, 4))
 	look := job.timeOneLook()
-	for round := range mpitest.Rounds(10, 200) {
+	for round := range mpitest.SoakRounds(10, 200) {
 		cmd := job.start([]string{"dump", "watch"}[round%2])
 		job.MidLook(random, look)
 		_ = cmd.Process.Signal(syscall.SIGTSTP)
@@ -102,7 +102,7 @@ func TestSeveralPdbgsAtOnce(t *testing.T) {
 	var group sync.WaitGroup
 	for range 3 {
 		group.Go(func() {
-			for range mpitest.Rounds(5, 100) {
+			for range mpitest.SoakRounds(5, 100) {
 				out, err := exec.Command(binary, "dump", "--once", "--json", job.PID()).Output()
 				if text := string(out); !strings.Contains(text, `"sentinel.c"`) && !strings.Contains(text, `/sentinel.c"`) || strings.Contains(text, "unreadable") {
 					t.Errorf("%v\n%s", err, out)

@@ -4,15 +4,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
+extern const char after_push[];
+
 int main(int argc, char **argv) {
     char *first, *now;
     MPI_Init(&argc, &argv);
-    puts("ready");
+    printf("ready %p\n", (const void *)after_push);
     fflush(stdout);
     __asm__ volatile("mov %%rsp, %0" : "=r"(first));
     do {
-        __asm__ volatile("push %rax"); /* PUSH */
-        __asm__ volatile("pop %rax");  /* POP */
+        __asm__ volatile("push %rax\nafter_push:"); /* PUSH */
+        __asm__ volatile("pop %rax");               /* POP */
     } while (access("stop", F_OK) != 0);
     __asm__ volatile("mov %%rsp, %0" : "=r"(now));
     if (now != first) {

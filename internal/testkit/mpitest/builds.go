@@ -134,7 +134,7 @@ func (b Build) LeftOut() bool {
 // except in CI and for Open MPI by default, where it fails.
 func Builds(t testing.TB, family Family) []Build {
 	t.Helper()
-	names, required := mainBuilds, os.Getenv("CI") != ""
+	names, required := mainBuilds, InCI()
 	list := picked()
 	if list != nil {
 		names, required = list, true
@@ -150,7 +150,7 @@ func Builds(t testing.TB, family Family) []Build {
 		}
 	}
 	if len(builds) == 0 {
-		if os.Getenv("CI") != "" || (family == OpenMPI && list == nil) {
+		if InCI() || (family == OpenMPI && list == nil) {
 			t.Fatalf("no %s is installed; run `make test`, which installs one", family)
 		}
 		t.Skipf("no %s among the builds to test", family)
@@ -158,12 +158,12 @@ func Builds(t testing.TB, family Family) []Build {
 	return builds
 }
 
-// Has reports whether Builds would not skip a test, for a family other than Open MPI.
+// Has reports whether Builds would not skip a test.
 func Has(family Family) bool {
 	if list := picked(); list != nil {
 		return slices.ContainsFunc(list, func(name string) bool { return NewBuild(name).Family == family })
 	}
-	return os.Getenv("CI") != "" || slices.ContainsFunc(mainBuilds, func(name string) bool {
+	return family == OpenMPI || InCI() || slices.ContainsFunc(mainBuilds, func(name string) bool {
 		b := NewBuild(name)
 		return b.Family == family && b.Installed()
 	})

@@ -17,10 +17,13 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// InCI reports whether the tests run in CI, where nothing may be missing.
+func InCI() bool { return os.Getenv("CI") != "" }
+
 // Need skips a test that this machine cannot run, except in CI, where it fails.
 func Need(t testing.TB, have bool, what string) {
 	t.Helper()
-	if !have && os.Getenv("CI") != "" {
+	if !have && InCI() {
 		t.Fatalf("CI must have %s", what)
 	} else if !have {
 		t.Skipf("needs %s", what)
@@ -62,15 +65,4 @@ func HasWatchpoints() bool {
 	}
 	_ = unix.Close(fd)
 	return true
-}
-
-// Full reports whether PDBG_TEST_FULL asks for every case, and not a sample.
-func Full() bool { return os.Getenv("PDBG_TEST_FULL") != "" }
-
-// Rounds returns the number of rounds or cases for a short run or a full one.
-func Rounds(short, full int) int {
-	if Full() {
-		return full
-	}
-	return short
 }

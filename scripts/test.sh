@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Runs the tests, with any arguments passed to `go test`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+go=${GO:-go}
+
+# One pdbg for all packages, in a folder that other users can read: some tests run it as one.
+bin=$(mktemp -d)
+trap 'rm -rf "$bin"' EXIT
+chmod 755 "$bin"
+"$go" build ./...
+"$go" build -o "$bin" ./cmd/pdbg
+export PDBG_TEST_BINARY=$bin/pdbg
+
+mapfile -t pure < <(scripts/packages.sh pure)
+mapfile -t jobs < <(scripts/packages.sh jobs)
+status=0
+"$go" test -count=1 -vet=off "$@" "${pure[@]}" || status=1
+# One package at a time: a compiler or a browser beside a job starves its ranks.
+"$go" test -count=1 -vet=off -timeout 60m -p 1 "$@" "${jobs[@]}" || status=1
+exit $status
