@@ -18,12 +18,15 @@ import (
 // signal that it ignores still interrupts a system call.
 
 const (
-	// A watch ends when the process stops maxStops times within stopWindow. At
-	// some 30 µs a stop, that is where tracing begins to cost several percent.
+	// A watch ends when the process stops maxStops times within stopWindow. A stop
+	// takes some 50 µs on an idle node, but milliseconds if pdbg has to wait for
+	// a processor, so even a low rate can mean a large cost.
 	maxStops   = 1000
-	stopWindow = 500 * time.Millisecond
-	// A process with that many stops is left alone for restPeriod.
-	restPeriod = 3 * time.Second
+	stopWindow = 2 * time.Second
+	// The process is then left alone for restFactor times as long as those stops
+	// took, and at least for minRest.
+	restFactor = 10
+	minRest    = 3 * time.Second
 
 	// The pause between checks for a blocked write grows from minWriteCheck after
 	// a fork to maxWriteCheck, as most children are short-lived.
@@ -90,7 +93,8 @@ func (c *tracingCost) countStop(now time.Time) error {
 	if c.stops < maxStops {
 		return nil
 	}
-	c.restUntil = now.Add(restPeriod)
+	c.restUntil = now.Add(max(minRest, restFactor*now.Sub(c.windowStart)))
+	c.stops = 0
 	return errManyStops
 }
 
