@@ -28,7 +28,7 @@ GOBIN=$work "$go" install "$apidiff"
 module=$("$go" list -m)
 (cd "$old" && "$work/apidiff" -m -w "$work/api" "$module")
 # apidiff leaves out internal packages, and says so on standard error.
-"$work/apidiff" -m -incompatible "$work/api" "$module" >"$work/changes" 2>"$work/log" || { cat "$work/log"; exit 1; }
+"$work/apidiff" -m -incompatible "$work/api" "$module" >"$work/changes" 2>"$work/log" || { grep -v "^Ignoring" "$work/log"; exit 1; }
 # No importer can name a type of an internal package, so one may move to another.
 while IFS= read -r line; do
   plain=$(sed -E "s#$module/([a-z]+/)*internal/[a-z0-9/]+\.#internal.#g" <<<"$line")
