@@ -29,17 +29,14 @@ func openSession(t *testing.T, job *mpitest.Job) *agent.Session {
 	return session
 }
 
-// runAll runs commands that must succeed, and returns the last one's answer.
-func runAll(t *testing.T, commands *console.Console, lines ...string) (answer string) {
+// runAll runs commands that must succeed.
+func runAll(t *testing.T, commands *console.Console, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
-		result := commands.Run(t.Context(), line)
-		answer = strings.Join(result.Lines, "\n")
-		if result.Error != "" {
+		if result := commands.Run(t.Context(), line); result.Error != "" {
 			t.Fatalf("%s: %s", line, result.Error)
 		}
 	}
-	return answer
 }
 
 // pidOf returns the process of a traced rank of Open MPI.
