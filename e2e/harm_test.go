@@ -106,7 +106,7 @@ func TestAFloodOfStopsPausesTracing(t *testing.T) {
 
 func TestLooksLeaveLargeWritesWhole(t *testing.T) {
 	c := anyBuild(t)
-	for _, how := range []string{"pipe", "socket"} {
+	for _, how := range []string{"pipe", "socket"}[:mpitest.Rounds(1, 2)] {
 		t.Run(how, func(t *testing.T) {
 			job := c.Start(t, 1, c.Compile(t, sensitiveSource, "-pthread"), how)
 			touch(t, job, "go")
@@ -142,6 +142,7 @@ func TestNoCatch(t *testing.T) {
 		wantText(t, job.Stderr.String(), "pdbg: only the launcher knows how ranks 0-1 ended")
 	})
 	t.Run("still ends a deadlock", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		job := startRun(t, c, "--no-catch --hang-after 300ms --confirm-after 100ms", 2, c.Compile(t, ringSource))
 		wantRing(t, job.outcome(120, snapshot.Deadlock), 2)
 	})

@@ -24,13 +24,13 @@ func wantNoStackTrace(t *testing.T, result mpitest.Result) {
 
 func TestOutOfFileDescriptors(t *testing.T) {
 	job := startRing(t, anyBuild(t), 2)
-	for _, limit := range []int{4, 5, 8, 12, 30, 56} {
+	for _, limit := range []int{4, 5, 6, 7, 8, 12, 30, 64} {
 		for code, args := range map[int][]string{121: {"dump", "--once", job.PID()}, 0: {"run", "true"}} {
 			result := run(t, append([]string{"prlimit", fmt.Sprint("--nofile=", limit), mpitest.Binary(t)}, args...)...)
 			wantNoStackTrace(t, result)
-			if limit == 56 && result.Code != code {
+			if limit == 64 && result.Code != code {
 				t.Errorf("%s with %d descriptors: %+v", args[0], limit, result)
-			} else if limit < 56 {
+			} else if limit < 64 {
 				wantExit(t, result, 125, "too many open files", "ulimit -n")
 			}
 		}
@@ -61,6 +61,7 @@ func TestRunUnderAMemoryLimit(t *testing.T) {
 		}
 	})
 	t.Run("takes a snapshot at a signal", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		c := anyBuild(t)
 		job := supervised{mpitest.Start(t, c.Env(), append(limited, c.Command(2, c.Compile(t, failSource), "sleep")...)...), t}
 		job.Await("ready", 2)

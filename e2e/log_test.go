@@ -40,6 +40,7 @@ func TestRunSaysThatItSeesNoRank(t *testing.T) {
 		}
 	})
 	t.Run("under an unknown launcher", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		c := anyBuild(t)
 		job := supervise(t, c.Env(), "run", "--timeout", "2s", script(t, c.Compile(t, sensitiveSource, "-pthread")+" nothing; exit"))
 		job.outcome(143, snapshot.Running)

@@ -31,6 +31,7 @@ func TestDumpFor(t *testing.T) {
 		wantRing(t, dump.outcome(120, snapshot.Deadlock), 2)
 	})
 	t.Run("until the time is up", func(t *testing.T) {
+		mpitest.OnlyInFull(t)
 		job := c.Start(t, 2, c.Compile(t, failSource), "sleep")
 		job.Await("ready", 2)
 		s := job.Dump("--for", "1500ms")
@@ -44,9 +45,7 @@ func TestDumpFor(t *testing.T) {
 // TestDumpForUnderLoad starves a deadlocked rank: it has the lowest priority, and
 // shares its processor with busy loops.
 func TestDumpForUnderLoad(t *testing.T) {
-	if !mpitest.Full() {
-		t.Skip("takes a minute; set PDBG_TEST_FULL")
-	}
+	mpitest.OnlyInFull(t)
 	job := startRing(t, anyBuild(t), 2)
 	rank := settled(t, job, 0, 1).Jobs[0].Ranks[1].PID
 	var allowed, one unix.CPUSet

@@ -26,8 +26,8 @@ const (
 	// execHelper is the first word of that copy's command line. Then come the
 	// state, the command's path and the command's own words.
 	execHelper = "pdbg-exec"
-	// exitCannotExec is a shell's status for a command that it could not execute.
-	exitCannotExec = 126
+	// exitCannotExec is pdbg's own exit code for a command that cannot be started.
+	exitCannotExec = 2
 	lastSignal     = 64
 	// sigIgn is C's SIG_IGN.
 	sigIgn = 1

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	_ "github.com/pdbg/pdbg/internal/service/limits/early" // for limits too low to reach CheckFiles
 )
 
 // neededFiles is how many descriptors must be free at the start. With fewer, some
