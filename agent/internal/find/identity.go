@@ -34,12 +34,17 @@ type identity struct {
 type convention struct {
 	rank            string
 	size, localSize []string
-	job             func(procfs.Environ) string
+	// needs is a variable that must be set too, if it is not empty.
+	needs string
+	job   func(procfs.Environ) string
 }
 
 func variable(name string) func(procfs.Environ) string {
 	return func(env procfs.Environ) string { return env.Get(name) }
 }
+
+// unnamed is for Hydra, which names the job on its daemon's command line.
+func unnamed(procfs.Environ) string { return "" }
 
 func slurmStep(env procfs.Environ) string {
 	if step := env.Get("SLURM_STEP_ID"); step != "" {
@@ -48,25 +53,23 @@ func slurmStep(env procfs.Environ) string {
 	return ""
 }
 
-// conventions are in order of nesting: mpirun may itself run under srun.
+// conventions are in order of nesting: mpirun and Hydra may themselves run under
+// srun, PALS or Flux, whose variables their ranks then inherit.
 var conventions = []convention{
-	{"OMPI_COMM_WORLD_RANK", []string{"OMPI_COMM_WORLD_SIZE"}, []string{"OMPI_COMM_WORLD_LOCAL_SIZE"},
-		func(env procfs.Environ) string {
+	{rank: "OMPI_COMM_WORLD_RANK", size: []string{"OMPI_COMM_WORLD_SIZE"}, localSize: []string{"OMPI_COMM_WORLD_LOCAL_SIZE"},
+		job: func(env procfs.Environ) string {
 			return cmp.Or(env.Get("PMIX_NAMESPACE"), env.Get("OMPI_MCA_ess_base_jobid"))
 		}},
-	{"PALS_RANKID", []string{"PMI_SIZE"}, []string{"PALS_LOCAL_SIZE"}, variable("PALS_APID")},
-	{"FLUX_TASK_RANK", []string{"FLUX_JOB_SIZE"}, nil, variable("FLUX_JOB_ID")},
-	{"PMI_RANK", []string{"PMI_SIZE"}, []string{"MPI_LOCALNRANKS"}, func(env procfs.Environ) string {
-		if env.Get("MPI_LOCALNRANKS") != "" {
-			return "" // Hydra, which names the job on its daemon's command line
-		}
-		return slurmStep(env)
-	}},
-	{"PMI_ID", nil, []string{"MPI_LOCALNRANKS"}, variable("PMI_PORT")},
-	{"PMIX_RANK", []string{"SLURM_STEP_NUM_TASKS"}, nil, func(env procfs.Environ) string {
+	{rank: "PMI_RANK", size: []string{"PMI_SIZE"}, localSize: []string{"MPI_LOCALNRANKS"}, needs: "MPI_LOCALNRANKS", job: unnamed},
+	{rank: "PMI_ID", localSize: []string{"MPI_LOCALNRANKS"}, needs: "MPI_LOCALNRANKS", job: variable("PMI_PORT")},
+	{rank: "PALS_RANKID", size: []string{"PMI_SIZE"}, localSize: []string{"PALS_LOCAL_SIZE"}, job: variable("PALS_APID")},
+	{rank: "FLUX_TASK_RANK", size: []string{"FLUX_JOB_SIZE"}, job: variable("FLUX_JOB_ID")},
+	{rank: "PMI_RANK", size: []string{"PMI_SIZE"}, job: slurmStep},
+	{rank: "PMI_ID", job: variable("PMI_PORT")},
+	{rank: "PMIX_RANK", size: []string{"SLURM_STEP_NUM_TASKS"}, job: func(env procfs.Environ) string {
 		return cmp.Or(slurmStep(env), env.Get("PMIX_NAMESPACE"))
 	}},
-	{"SLURM_PROCID", []string{"SLURM_STEP_NUM_TASKS"}, nil, slurmStep},
+	{rank: "SLURM_PROCID", size: []string{"SLURM_STEP_NUM_TASKS"}, job: slurmStep},
 }
 
 func identify(env procfs.Environ) identity {
@@ -80,7 +83,7 @@ func identify(env procfs.Environ) identity {
 	}
 	for _, c := range conventions {
 		rank := number(c.rank)
-		if rank < 0 {
+		if rank < 0 || (c.needs != "" && env.Get(c.needs) == "") {
 			continue
 		}
 		id := identity{known: true, job: c.job(env), rank: rank, nonce: env.Get("OMPI_MCA_orte_precondition_transports"),
