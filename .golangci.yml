@@ -21,6 +21,16 @@ linters:
           list-mode: lax
           allow: [github.com/pdbg/pdbg/msgq, github.com/pdbg/pdbg/plugins, github.com/pdbg/pdbg/internal/base/usercache, github.com/pdbg/pdbg/internal/commlib, github.com/pdbg/pdbg/snapshot]
           deny: [{pkg: github.com/pdbg/pdbg, desc: plug-ins see a rank through msgq alone}]
+        commlib:
+          files: ["${base-path}/internal/commlib/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/pdbg/pdbg/snapshot]
+          deny: [{pkg: github.com/pdbg/pdbg, desc: a library's description serves every layer}]
+        proof:
+          files: ["${base-path}/diagnose/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/pdbg/pdbg/internal/wording, desc: the proof holds no wording}
+            - {pkg: fmt, desc: the proof holds no wording}
         after-the-snapshot:
           files: ["${base-path}/diagnose/**", "${base-path}/ui/**", "!$test"]
           deny:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 
 	"github.com/pdbg/pdbg/agent/internal/node"
@@ -37,17 +36,22 @@ func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
 		if !commlib.Unread(r) {
 			r.Error = "" // that it has another tracer is no news
 		}
-		if r.State == snapshot.StateStopped && reply.State == control.Running {
-			r.State = snapshot.StateRunning
-			for i := range r.Threads {
-				r.Threads[i].State = snapshot.StateRunning
-			}
-		}
+		useTracerState(r, reply)
 	}
 	return snap, nil
 }
 
-var mpiFunction = regexp.MustCompile(`^P?(MPI_[A-Z][a-z_]+)$`)
+// useTracerState gives a rank the state that its tracer knows. The kernel says
+// "stopped" also of a rank that was paused only for this look.
+func useTracerState(r *snapshot.Rank, reply control.Reply) {
+	if r.State != snapshot.StateStopped || reply.State != control.Running {
+		return
+	}
+	r.State = snapshot.StateRunning
+	for i := range r.Threads {
+		r.Threads[i].State = snapshot.StateRunning
+	}
+}
 
 // useTracerStack gives a rank the stack that its tracer sees, if the look saw another.
 // A look gets only two registers of a rank that has another tracer, and may
@@ -65,8 +69,8 @@ func useTracerStack(job *snapshot.Job, r *snapshot.Rank, reply control.Reply) {
 	t, at := &r.Threads[i], reply.Frames[own]
 	var call *snapshot.Call
 	for _, f := range reply.Frames[:own] {
-		if m := mpiFunction.FindStringSubmatch(f.Function); m != nil {
-			call = &snapshot.Call{Name: m[1], File: path.Base(at.File), Line: at.Line, Path: at.File, Function: at.Function}
+		if name := commlib.CallNamed(f.Function); name != "" {
+			call = &snapshot.Call{Name: name, File: path.Base(at.File), Line: at.Line, Path: at.File, Function: at.Function}
 		}
 	}
 	seen := job.Frames(t)

@@ -61,7 +61,7 @@ func (r *replay) Close() {}
 func (r *replay) Look(context.Context) ([]snapshot.Job, error) {
 	r.looks++
 	job, own := r.Recorded, snapshot.RankRange(r.First, r.First+r.Count)
-	job.Size, job.Waits, job.Daemons, job.Ranks = r.Size, nil, nil, make([]snapshot.Rank, r.Count)
+	job.Size, job.Waits, job.Daemons, job.Earlier, job.Ranks = r.Size, nil, nil, nil, make([]snapshot.Rank, r.Count)
 	job.Stacks, job.Setups, job.Comms = slices.Clone(job.Stacks), slices.Clone(job.Setups), slices.Clone(job.Comms)
 	for i := range job.Stacks {
 		job.Stacks[i].Ranks = own
@@ -71,6 +71,7 @@ func (r *replay) Look(context.Context) ([]snapshot.Job, error) {
 		n := r.First + i
 		rank := r.Recorded.Ranks[n%len(r.Recorded.Ranks)]
 		rank.Rank, rank.Host = n, r.JoinToken.Host
+		rank.World = &snapshot.World{Rank: n, Size: r.Size}
 		q := &rank.Queues
 		q.Sends, q.Unexpected, rank.Threads = slices.Clone(q.Sends), slices.Clone(q.Unexpected), slices.Clone(rank.Threads)
 		q.Sends[0].Peer, q.Unexpected[0].Peer = (n+1)%r.Size, (n+r.Size-1)%r.Size

@@ -15,8 +15,7 @@ const (
 )
 
 // unwrap looks again at ranks that seem not to have moved between two looks,
-// where their digests wrap. One that does move gets a digest in latest that
-// differs from the one in first.
+// where their digests wrap, and records what it reads as their LaterProgress.
 //
 // Where digests lag it takes one more look: a receiver may have had its turn
 // before the message was sent.
@@ -27,7 +26,8 @@ func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) 
 			job := &latest.Jobs[i]
 			for j := range job.Ranks {
 				r := &job.Ranks[j]
-				if unsure := r.ProgressWraps || (look == 0 && r.ProgressLags); unsure && r.Call != nil && r.Progress == progressOf(first, job.ID, r.Rank) {
+				unsure := (r.ProgressWraps || (look == 0 && r.ProgressLags)) && (look == 0 || r.LaterProgress == r.Progress)
+				if unsure && r.Call != nil && r.Progress == progressOf(first, job.ID, r.Rank) {
 					doubtful[r] = job.ID
 				}
 			}
@@ -43,7 +43,7 @@ func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) 
 			return err
 		}
 		for r, job := range doubtful {
-			r.Progress = progressOf(again, job, r.Rank)
+			r.LaterProgress = progressOf(again, job, r.Rank)
 		}
 	}
 	return nil

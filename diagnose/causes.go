@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
@@ -23,12 +24,12 @@ func (a *analysis) causes(knots [][]node, proven bool) []cause {
 		inTurn              []string
 	)
 	for _, knot := range knots {
-		switch a.info[knot[0]].meaning {
-		case aStartUp:
+		switch a.Nodes[knot[0]].Meaning {
+		case proof.StartUpNode:
 			causes = append(causes, cause{a.stuckInInit(), knot})
-		case anAbsence:
+		case proof.AbsenceNode:
 			absences = append(absences, knot...)
-		case aTransfer:
+		case proof.TransferNode:
 			transfers = append(transfers, knot...)
 		default:
 			if found := a.nearMisses(a.owners(knot)); len(found) > 0 {
@@ -70,7 +71,7 @@ func (a *analysis) sites(ranks snapshot.RankSet) string {
 	seen := map[site]bool{}
 	var sites []string
 	for rank := range ranks.All() {
-		for _, w := range a.ranks[rank].waits {
+		for _, w := range a.Ranks[rank].Waits {
 			if s := (site{w.Call.Name, w.Call.File, w.Call.Line}); !seen[s] {
 				seen[s], sites = true, append(sites, s.name+" "+wording.Line(s.file, s.line))
 			}
@@ -84,15 +85,15 @@ func (a *analysis) sites(ranks snapshot.RankSet) string {
 func (a *analysis) callNames(ranks snapshot.RankSet) string {
 	names := map[string]bool{}
 	for rank := range ranks.All() {
-		for i := range a.ranks[rank].waits {
-			names[waitName(&a.ranks[rank].waits[i])] = true
+		for i := range a.Ranks[rank].Waits {
+			names[waitName(&a.Ranks[rank].Waits[i])] = true
 		}
 	}
 	return wording.List(slices.Sorted(maps.Keys(names)), 3)
 }
 
 // waitName names a call, or the nonblocking collective that is all it waits on.
-func waitName(w *wait) string {
+func waitName(w *proof.Wait) string {
 	if w.Len() == 1 && len(w.Collectives) == 1 && w.Collectives[0].Name != "" {
 		return w.Collectives[0].Name
 	}
@@ -119,7 +120,7 @@ func (a *analysis) explainAbsences(absences []node, misses *missList) []node {
 			roots = append(roots, n)
 			delete(rest, n)
 		}
-		return a.info[n].meaning == aLink
+		return a.Nodes[n].Meaning == proof.LinkNode
 	})
 	if len(found) > 0 {
 		misses.add(closest(found), roots)
@@ -129,16 +130,16 @@ func (a *analysis) explainAbsences(absences []node, misses *missList) []node {
 
 func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 	missing, waiters := a.owners(absences), a.directWaiters(absences)
-	roles := map[role]bool{}
+	roles := map[proof.Role]bool{}
 	exited := true
 	for rank := range missing.All() {
-		roles[a.ranks[rank].role] = true
-		exited = exited && a.ranks[rank].State == snapshot.StateExited
+		roles[a.Ranks[rank].Role] = true
+		exited = exited && a.Ranks[rank].State == snapshot.StateExited
 	}
 	state := wording.Subject(missing, "has finalized or exited", "have finalized or exited")
 	if exited {
 		state = wording.Subject(missing, "has exited", "have exited")
-	} else if !roles[left] {
+	} else if !roles[proof.Left] {
 		state = wording.Subject(missing, "is already in MPI_Finalize", "are already in MPI_Finalize")
 	}
 	f := a.finding(snapshot.MissingParticipant, missing)
@@ -150,28 +151,28 @@ func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 }
 
 // collectiveOf returns the collective, blocking or not, that is all a rank waits in.
-func (a *analysis) collectiveOf(rank int) (collectiveKey, bool) {
-	if r := &a.ranks[rank]; len(r.waits) == 1 {
-		switch w := &r.waits[0]; {
-		case w.class.IsCollective():
-			return collectiveKey{w.Call.Name, w.Call.CommID}, true
+func (a *analysis) collectiveOf(rank int) (proof.CollectiveKey, bool) {
+	if r := &a.Ranks[rank]; len(r.Waits) == 1 {
+		switch w := &r.Waits[0]; {
+		case w.Class.IsCollective():
+			return proof.CollectiveKey{Name: w.Call.Name, Comm: w.Call.CommID}, true
 		case len(w.Collectives) > 0 && len(w.Collectives) == w.Len():
 			name := w.Collectives[0].Name
 			if name == "" {
 				name = "a nonblocking collective"
 			}
-			return collectiveKey{name, w.Collectives[0].CommID}, true
+			return proof.CollectiveKey{Name: name, Comm: w.Collectives[0].CommID}, true
 		}
 	}
-	return collectiveKey{}, false
+	return proof.CollectiveKey{}, false
 }
 
 // collectiveMismatch explains knots whose ranks are all in collectives, but
 // not in the same one.
 func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 	// Ranks outside a knot count towards the collective that they are in.
-	crowds := map[collectiveKey][]int{}
-	for rank := range a.ranks {
+	crowds := map[proof.CollectiveKey][]int{}
+	for rank := range a.Ranks {
 		if key, ok := a.collectiveOf(rank); ok {
 			crowds[key] = append(crowds[key], rank)
 		}
@@ -179,8 +180,8 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 	var odd, all []int
 	var summary string
 	for _, knot := range knots {
-		var keys []collectiveKey
-		seen := map[collectiveKey]bool{}
+		var keys []proof.CollectiveKey
+		seen := map[proof.CollectiveKey]bool{}
 		for rank := range a.owners(knot).All() {
 			key, ok := a.collectiveOf(rank)
 			if !ok {
@@ -193,7 +194,7 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 		if len(keys) < 2 {
 			return snapshot.Finding{}, false
 		}
-		slices.SortStableFunc(keys, func(k, l collectiveKey) int { return len(crowds[k]) - len(crowds[l]) })
+		slices.SortStableFunc(keys, func(k, l proof.CollectiveKey) int { return len(crowds[k]) - len(crowds[l]) })
 		tie := len(crowds[keys[len(keys)-1]]) == len(crowds[keys[len(keys)-2]])
 		var parts []string
 		for i, key := range keys {
@@ -218,49 +219,17 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 	return f, true
 }
 
-func (a *analysis) collectiveName(key collectiveKey) string {
-	if key.comm == "" || commlib.CallOf(key.name).OnHiddenComm() {
-		return key.name
+func (a *analysis) collectiveName(key proof.CollectiveKey) string {
+	if key.Comm == "" || commlib.CallOf(key.Name).OnHiddenComm() {
+		return key.Name
 	}
-	return key.name + " on " + a.job.CommName(key.comm, "")
-}
-
-// stalledTransfer explains operations that lack no participant.
-func (a *analysis) stalledTransfer(nodes []node) snapshot.Finding {
-	var ends []int
-	var example operation
-	for _, n := range nodes {
-		if o, ok := a.transfers[n]; ok {
-			peer, _ := a.partner(o)
-			ends = append(ends, o.rank, peer)
-			if example.Op == nil || (example.internal && !o.internal) {
-				example = o
-			}
-		}
-	}
-	ranks := a.directWaiters(nodes).Union(snapshot.NewRankSet(ends...))
-	f := a.finding(snapshot.StalledTransfer, ranks)
-	f.Evidence = a.evidence(ranks, nil)
-	f.Summary = fmt.Sprintf("%s in %s with no rank missing, and yet nothing advanced.", wording.Subject(ranks, "is", "are"), a.callNames(ranks))
-	f.Advice = "Unless the data is large enough to take this long, suspect the MPI library or the network, not the program. Look again, then try another transport."
-	if example.Op != nil {
-		from, _ := a.partner(example)
-		to := example.rank
-		if example.list == snapshot.ListSends {
-			from, to = to, from
-		}
-		f.Summary = fmt.Sprintf("A send of rank %d and a receive of rank %d match (%s), and yet the transfer did not advance.", from, to, wording.Bytes(example.Bytes))
-		if example.Partitions > 0 && a.inJob(from) {
-			a.unreadyPartitions(&f, from, to)
-		}
-	}
-	return f
+	return key.Name + " on " + a.job.CommName(key.Comm, "")
 }
 
 // hasClass reports whether one of the ranks waits in a call of the class.
 func (a *analysis) hasClass(ranks snapshot.RankSet, class commlib.Class) bool {
 	for rank := range ranks.All() {
-		if slices.ContainsFunc(a.ranks[rank].waits, func(w wait) bool { return w.class == class }) {
+		if slices.ContainsFunc(a.Ranks[rank].Waits, func(w proof.Wait) bool { return w.Class == class }) {
 			return true
 		}
 	}

@@ -2,19 +2,41 @@ package diagnose
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"sync"
+	"time"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
+
+type node = waitgraph.Node
+
+// analysis names and words what the proof has found in one job.
+type analysis struct {
+	*proof.Analysis
+	job *wording.Job
+	// reported are the disputes that a finding explains.
+	reported map[*proof.Dispute]bool
+	lockers  func() map[lock][]int
+}
+
+func analyse(job *snapshot.Job, taken time.Time) *analysis {
+	a := &analysis{Analysis: proof.Assess(job, job.Earlier, taken), job: wording.NewJob(job), reported: map[*proof.Dispute]bool{}}
+	a.lockers = sync.OnceValue(a.findLockers)
+	a.Build()
+	return a
+}
 
 // outcome is the conclusion about one job.
 type outcome struct {
 	job      *snapshot.Job
 	verdict  snapshot.Verdict
 	findings []snapshot.Finding
+	// warnings are about ranks that seem stuck while others move.
+	warnings []snapshot.Finding
 	doubts   []string
 }
 
@@ -25,74 +47,58 @@ type cause struct {
 }
 
 func (a *analysis) conclude() outcome {
-	a.build()
-	a.job.Waits = a.edges.waits()
+	a.job.Waits = a.SavedWaits()
 	o := outcome{job: a.job.Job, verdict: snapshot.Running}
 	if a.job.Failure != nil {
 		o.verdict, o.findings = snapshot.Crashed, []snapshot.Finding{a.failure()}
 		return o
 	}
-	if !slices.ContainsFunc(a.ranks, func(r rankState) bool { return r.State != snapshot.StateExited }) {
+	if !a.AnyRank(func(r *proof.Rank) bool { return r.State != snapshot.StateExited }) {
 		o.verdict = snapshot.Finished
 		return o
 	}
 
-	suspect := a.Stuck(func(n node) bool { return a.info[n].free })
-	a.dropUnawaited(suspect)
-	var causes []cause
-	if a.before != nil {
-		causes = a.causes(a.certainKnots(), true)
-	}
-	still := !slices.ContainsFunc(a.ranks, func(r rankState) bool { return r.moved })
+	proven := a.causes(a.ProvenKnots(), true)
+	still := !a.AnyRank(func(r *proof.Rank) bool { return r.Moved })
 	switch {
-	case len(causes) > 0:
+	case len(proven) > 0:
 		o.verdict = snapshot.Deadlock
-	case still && slices.ContainsFunc(a.ranks, func(r rankState) bool { return len(r.waits) > 0 || (r.Call != nil && r.State == snapshot.StateStopped) }):
+	case !a.AnyRank(func(r *proof.Rank) bool {
+		return len(r.Waits) > 0 || (r.Call != nil && r.State == snapshot.StateStopped)
+	}):
+		return o
+	case still:
 		o.verdict = snapshot.Stalled
-	default:
-		return o
 	}
-	explained := make([]bool, len(a.info))
-	o.findings = a.withWaiters(causes, suspect, explained)
-	if !still {
-		return o
-	}
+	suspect, explained := a.Suspects(), make([]bool, len(a.Nodes))
+	o.findings = a.withWaiters(proven, suspect, explained)
 	unproven := slices.DeleteFunc(a.Knots(suspect), func(knot []node) bool {
 		return slices.ContainsFunc(knot, func(n node) bool { return explained[n] })
 	})
+	if !still {
+		o.warnings = a.hiddenTrouble(unproven, suspect, explained)
+		return o
+	}
 	o.findings = append(o.findings, a.withWaiters(a.causes(unproven, false), suspect, explained)...)
 	o.findings = append(o.findings, a.withWaiters(a.stragglers(suspect, explained), nil, explained)...)
 	o.doubts = a.doubts(suspect, o.findings)
 	return o
 }
 
-// certainKnots returns the knots that are left once all that is in doubt has let go.
-func (a *analysis) certainKnots() [][]node {
-	stuck := a.Stuck(func(n node) bool { return a.info[n].free || a.info[n].doubt != "" })
-	a.dropUnawaited(stuck)
-	return a.Knots(stuck)
-}
-
-// dropUnawaited unmarks the nodes that no marked rank waits on: a rank that
-// has finished is no trouble unless another needs it.
-func (a *analysis) dropUnawaited(marked []bool) {
-	awaited, queue := make([]bool, len(marked)), make([]node, 0, len(marked))
-	reach := func(n node) {
-		if marked[n] && !awaited[n] {
-			awaited[n], queue = true, append(queue, n)
-		}
+// hiddenTrouble explains the ranks that stood still and wait on each other, in a
+// job whose other ranks move. A slow transfer or start-up is no sign of a mistake.
+func (a *analysis) hiddenTrouble(knots [][]node, suspect, explained []bool) []snapshot.Finding {
+	knots = slices.DeleteFunc(knots, func(knot []node) bool {
+		meaning := a.Nodes[knot[0]].Meaning
+		return meaning == proof.TransferNode || meaning == proof.StartUpNode || slices.ContainsFunc(knot, func(n node) bool {
+			return a.Nodes[n].Doubt.Kind == proof.Starved
+		})
+	})
+	warnings := a.withWaiters(a.causes(knots, false), suspect, explained)
+	for i := range warnings {
+		warnings[i].Advice += " These ranks stood still while others moved, but there is no proof that they are stuck."
 	}
-	for rank := range a.ranks {
-		if a.info[rank].meaning == aRank {
-			reach(node(rank))
-		}
-	}
-	for i := 0; i < len(queue); i++ {
-		for _, n := range a.Awaited(queue[i]) {
-			reach(n)
-		}
-	}
-	copy(marked, awaited)
+	return warnings
 }
 
 // withWaiters sorts causes and gives each the ranks that wait on it, among
@@ -109,8 +115,8 @@ func (a *analysis) withWaiters(causes []cause, within, explained []bool) []snaps
 			explained[n] = true
 		}
 		for i := 0; i < len(queue); i++ {
-			if info := a.info[queue[i]]; info.meaning == aRank {
-				waiters = append(waiters, info.rank)
+			if info := a.Nodes[queue[i]]; info.Meaning == proof.RankNode {
+				waiters = append(waiters, info.Rank)
 			}
 			for _, n := range a.Waiters(queue[i]) {
 				if !explained[n] && (within == nil || within[n]) {
@@ -132,10 +138,10 @@ func (a *analysis) directWaiters(nodes []node) snapshot.RankSet {
 	}
 	var ranks []int
 	waitgraph.Flood(start, a.Waiters, func(n node) bool {
-		if a.info[n].meaning == aRank {
-			ranks = append(ranks, a.info[n].rank)
+		if a.Nodes[n].Meaning == proof.RankNode {
+			ranks = append(ranks, a.Nodes[n].Rank)
 		}
-		return a.info[n].meaning == aLink
+		return a.Nodes[n].Meaning == proof.LinkNode
 	})
 	return snapshot.NewRankSet(ranks...)
 }
@@ -144,37 +150,7 @@ func (a *analysis) directWaiters(nodes []node) snapshot.RankSet {
 func (a *analysis) owners(nodes []node) snapshot.RankSet {
 	ranks := make([]int, len(nodes))
 	for i, n := range nodes {
-		ranks[i] = a.info[n].rank
+		ranks[i] = a.Nodes[n].Rank
 	}
 	return snapshot.NewRankSet(ranks...)
-}
-
-// doubts says why the suspects are not proven to be stuck.
-func (a *analysis) doubts(suspect []bool, findings []snapshot.Finding) []string {
-	var doubts []string
-	for _, f := range findings {
-		switch ranks := snapshot.NewRankSet(f.Ranks...); f.Kind {
-		case snapshot.Straggler:
-			doubts = append(doubts, wording.Capital(wording.Ranks(ranks))+" may still go on and release the others.")
-		case snapshot.UnseenPeer:
-			doubts = append(doubts, "A process that pdbg did not see may release the others.")
-		}
-	}
-	byReason := map[string][]node{}
-	for n, info := range a.info {
-		// A rank's own doubt says more than those of its parts, and
-		// MPI_Finalize is never at the root of a proof.
-		covered := info.meaning != aRank && info.meaning != anAbsence && info.rank != noRank && a.ranks[info.rank].doubt != ""
-		bystander := a.shutDown != nil && node(n) == a.shutDown.node && slices.ContainsFunc(a.ranks, func(r rankState) bool { return r.role == waiting })
-		if suspect[n] && info.doubt != "" && !covered && !bystander {
-			byReason[info.doubt] = append(byReason[info.doubt], node(n))
-		}
-	}
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		if ranks := a.owners(byReason[reason]); !ranks.IsZero() {
-			reason = wording.Ranks(ranks) + ": " + reason
-		}
-		doubts = append(doubts, wording.Capital(reason)+".")
-	}
-	return doubts
 }

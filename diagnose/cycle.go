@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
@@ -16,14 +17,14 @@ import (
 func (a *analysis) cycle(knots [][]node) snapshot.Finding {
 	nodes := slices.Concat(knots...)
 	// A rank whose nonblocking collective merely passes the wait along is no root.
-	ranks := a.owners(slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return a.info[n].meaning != aRank }))
+	ranks := a.owners(slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return a.Nodes[n].Meaning != proof.RankNode }))
 	if ranks.IsZero() {
 		ranks = a.owners(nodes)
 	}
 	f := a.finding(snapshot.Cycle, ranks)
 	f.Evidence, f.Advice = a.evidence(ranks, nil), a.cycleAdvice(ranks)
 	calls := a.callNames(ranks)
-	if slices.ContainsFunc(nodes, func(n node) bool { return a.info[n].guess }) {
+	if slices.ContainsFunc(nodes, func(n node) bool { return a.Nodes[n].Guess }) {
 		f.Summary = fmt.Sprintf("%s in %s, and no other rank is free to release %s.", wording.Subject(ranks, "waits", "wait"), calls, wording.Agree(ranks, "it", "them"))
 		return f
 	}
@@ -49,9 +50,9 @@ func (a *analysis) cycle(knots [][]node) snapshot.Finding {
 // none is missing from it, and otherwise ranks. Which members form a cycle there
 // depends on the library's algorithm, and not on who is wrong.
 func (a *analysis) fellows(ranks snapshot.RankSet) snapshot.RankSet {
-	for _, w := range a.ranks[ranks.Max()].waits {
-		if g := a.collectives[collectiveKey{w.Call.Name, w.Call.CommID}]; g != nil && g.complete {
-			if all := snapshot.NewRankSet(g.inside...); ranks.Minus(all).IsZero() {
+	for _, w := range a.Ranks[ranks.Max()].Waits {
+		if g := a.CollectiveOf(w.Call); g != nil && g.Complete {
+			if all := snapshot.NewRankSet(g.Inside...); ranks.Minus(all).IsZero() {
 				return all
 			}
 		}
@@ -62,7 +63,7 @@ func (a *analysis) fellows(ranks snapshot.RankSet) snapshot.RankSet {
 // walk returns a cycle of ranks within a knot, starting at its lowest rank.
 func (a *analysis) walk(knot []node) []int {
 	inKnot := func(n node) bool { _, found := slices.BinarySearch(knot, n); return found }
-	isRank := func(n node) bool { return a.info[n].meaning == aRank }
+	isRank := func(n node) bool { return a.Nodes[n].Meaning == proof.RankNode }
 	if !isRank(knot[0]) {
 		return a.owners(knot).Slice()
 	}
@@ -101,7 +102,7 @@ func arrows(cycle []int) string {
 func (a *analysis) cycleAdvice(ranks snapshot.RankSet) string {
 	var sends, standard, receives, collectives, others int
 	for rank := range ranks.All() {
-		for _, w := range a.ranks[rank].waits {
+		for _, w := range a.Ranks[rank].Waits {
 			switch {
 			case len(w.Sends) > 0:
 				sends++
@@ -110,7 +111,7 @@ func (a *analysis) cycleAdvice(ranks snapshot.RankSet) string {
 				}
 			case len(w.Receives)+len(w.Probes) > 0:
 				receives++
-			case w.class.IsCollective() || len(w.Collectives) > 0:
+			case w.Class.IsCollective() || len(w.Collectives) > 0:
 				collectives++
 			default:
 				others++

@@ -1,29 +1,48 @@
 // Package diagnose turns looks at MPI jobs into a verdict and findings. It is
 // pure: it reads nothing but the snapshots that it is given.
 //
-// Each job becomes a wait-for graph, which is reduced twice. Taking every wait
-// at face value gives the suspects, from which findings are made. Letting go
-// of every rank and edge that is in any doubt leaves the proven deadlock.
+// Its package proof decides what is proven. This one names and words the causes,
+// and is the only maker of verdicts.
 package diagnose
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/commlib"
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Apply fills in latest's Verdict, Findings, Warnings and Doubts, and the
-// Waits of its jobs. Every read in earlier must precede every read in latest.
+// Apply fills in latest's Verdict, Findings, Warnings and Doubts, and the Waits
+// and Earlier of its jobs. Every read in earlier must precede every read in latest.
 // With a nil earlier nothing is known to stand still, and so nothing is proven.
 func Apply(earlier, latest *snapshot.Snapshot) {
-	apply(earlier, latest, "pdbg looked only once, so it cannot tell a rank that is stuck from one that is passing through.")
+	for i := range latest.Jobs {
+		latest.Jobs[i].Earlier = proof.Recall(earlier, &latest.Jobs[i])
+	}
+	replay(latest, oneLookDoubt)
 }
 
 // ApplyFinal is Apply for jobs that cannot be looked at again, as in core files.
 func ApplyFinal(latest *snapshot.Snapshot) {
-	apply(nil, latest, "Core files show one moment of each rank, so they cannot prove that the ranks stood still.")
+	for i := range latest.Jobs {
+		latest.Jobs[i].Earlier = nil
+	}
+	replay(latest, coreDoubt)
+}
+
+// Replay derives a snapshot's diagnosis from the snapshot alone. One that was saved
+// without its earlier look can show findings, but no proof.
+func Replay(s *snapshot.Snapshot) {
+	if s.Verdict == snapshot.Finished {
+		ApplyEnded(s) // the ranks are as they were when the first of them left
+		return
+	}
+	verdict, doubts := s.Verdict, s.Doubts
+	replay(s, whyOneLook(s))
+	if verdict == snapshot.Running && len(doubts) == 1 {
+		ApplyUnfinished(s, doubts[0]) // only the doubt records that the command still ran
+	}
 }
 
 // ApplyEnded is Apply for watched jobs that are over, as they were at their
@@ -45,13 +64,16 @@ var precedence = []snapshot.Kind{
 	snapshot.CollectiveMismatch, snapshot.Cycle, snapshot.StalledTransfer, snapshot.Straggler, snapshot.UnseenPeer,
 }
 
-func apply(earlier, latest *snapshot.Snapshot, oneLook string) {
+// replay diagnoses a snapshot. oneLook is the doubt to give if it has no earlier look.
+func replay(latest *snapshot.Snapshot, oneLook string) {
 	latest.Verdict, latest.Findings, latest.Warnings, latest.Doubts = snapshot.Finished, []snapshot.Finding{}, nil, nil
 	var outcomes []outcome
+	lookedTwice := false
 	for i := range latest.Jobs {
-		a := assess(earlier, latest, &latest.Jobs[i])
-		outcomes = append(outcomes, a.conclude())
-		latest.Warnings = append(latest.Warnings, a.warnings()...)
+		a := analyse(&latest.Jobs[i], latest.Taken)
+		o := a.conclude()
+		outcomes, lookedTwice = append(outcomes, o), lookedTwice || a.LookedTwice()
+		latest.Warnings = slices.Concat(latest.Warnings, o.warnings, a.warnings())
 	}
 	if first, ok := stoppedFirst(outcomes); ok {
 		latest.Warnings = slices.Insert(latest.Warnings, 0, first)
@@ -71,7 +93,7 @@ func apply(earlier, latest *snapshot.Snapshot, oneLook string) {
 	}
 	if latest.Verdict != snapshot.Stalled {
 		latest.Doubts = nil
-	} else if earlier == nil {
+	} else if !lookedTwice {
 		latest.Doubts = slices.Insert(latest.Doubts, 0, oneLook)
 	}
 }
@@ -81,8 +103,8 @@ func apply(earlier, latest *snapshot.Snapshot, oneLook string) {
 // later look, compared with the same earlier one, may give another answer.
 func Settled(earlier, latest *snapshot.Snapshot) bool {
 	for i := range latest.Jobs {
-		a := assess(earlier, latest, &latest.Jobs[i])
-		if slices.ContainsFunc(a.ranks, func(r rankState) bool { return r.starved && !r.moved }) {
+		job := &latest.Jobs[i]
+		if proof.Assess(job, proof.Recall(earlier, job), latest.Taken).AnyRank(func(r *proof.Rank) bool { return r.Doubt.Kind == proof.Starved }) {
 			return false
 		}
 	}
@@ -93,9 +115,9 @@ func Settled(earlier, latest *snapshot.Snapshot) bool {
 // prove, if nothing moved in between.
 func Provable(look *snapshot.Snapshot) bool {
 	for i := range look.Jobs {
-		a := assess(nil, look, &look.Jobs[i])
-		a.build()
-		if a.job.Failure == nil && len(a.certainKnots()) > 0 {
+		a := proof.Assess(&look.Jobs[i], nil, look.Taken)
+		a.Build()
+		if look.Jobs[i].Failure == nil && a.Provable() {
 			return true
 		}
 	}
@@ -118,8 +140,7 @@ func SameProof(a, b *snapshot.Snapshot) bool {
 			if after == nil || rank >= min(len(before.Ranks), len(after.Ranks)) {
 				return false
 			}
-			was, is := &before.Ranks[rank], &after.Ranks[rank]
-			if moved(was, is, commlib.Callers(was), commlib.Callers(is)) {
+			if proof.Moved(&before.Ranks[rank], &after.Ranks[rank]) {
 				return false
 			}
 		}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"slices"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
@@ -21,7 +22,7 @@ func (a *analysis) finding(kind snapshot.Kind, ranks snapshot.RankSet) snapshot.
 
 // evidence says what the ranks are doing, with the details that more adds.
 func (a *analysis) evidence(ranks snapshot.RankSet, more func(rank int) []string) []snapshot.Evidence {
-	absent := map[*collective]string{}
+	absent := map[*proof.Collective]string{}
 	return a.fold(ranks, func(rank int) snapshot.Evidence {
 		e := a.describe(rank, absent)
 		if more != nil {
@@ -47,20 +48,20 @@ func (a *analysis) fold(ranks snapshot.RankSet, describe func(rank int) snapshot
 
 // describe says what a rank waits in and for. absent caches what is said of
 // each collective.
-func (a *analysis) describe(rank int, absent map[*collective]string) snapshot.Evidence {
-	r := &a.ranks[rank]
-	if len(r.waits) == 0 {
+func (a *analysis) describe(rank int, absent map[*proof.Collective]string) snapshot.Evidence {
+	r := &a.Ranks[rank]
+	if len(r.Waits) == 0 {
 		e := a.job.Rank(r.Rank)
-		if r.Error != "" && r.role == unseen {
+		if r.Error != "" && r.Role == proof.Unseen {
 			e.Details = []string{r.Error}
 		}
 		return e
 	}
 	var e snapshot.Evidence
-	for i := range r.waits {
-		w := &r.waits[i]
+	for i := range r.Waits {
+		w := &r.Waits[i]
 		text, whole := a.job.Call(w.Call, &w.Awaited)
-		if w.class.Polls() {
+		if w.Class.Polls() {
 			text = "polling with " + text
 		}
 		if i == 0 {
@@ -74,7 +75,7 @@ func (a *analysis) describe(rank int, absent map[*collective]string) snapshot.Ev
 		if purpose := wording.Purpose(w.Call.Name); purpose != "" {
 			e.Details = append(e.Details, "waits "+purpose)
 		}
-		if g := a.collectives[collectiveKey{w.Call.Name, w.Call.CommID}]; g != nil {
+		if g := a.CollectiveOf(w.Call); g != nil {
 			if _, done := absent[g]; !done {
 				absent[g] = a.wordAbsent(g)
 			}
@@ -85,13 +86,13 @@ func (a *analysis) describe(rank int, absent map[*collective]string) snapshot.Ev
 	return e
 }
 
-func (a *analysis) wordAbsent(g *collective) string {
-	members, _ := a.members(g)
-	absent := members.Minus(snapshot.NewRankSet(g.inside...))
+func (a *analysis) wordAbsent(g *proof.Collective) string {
+	members, _ := a.Members(g.Comm)
+	absent := members.Minus(snapshot.NewRankSet(g.Inside...))
 	switch {
-	case absent.IsZero() || a.job.Comm(g.comm) == nil:
+	case absent.IsZero() || a.job.Comm(g.Comm) == nil:
 		return ""
-	case commlib.ClassOf(g.name) == commlib.Synchronizing && g.absent != nil && len(g.busy) == 0:
+	case commlib.ClassOf(g.Name) == commlib.Synchronizing && g.Absent != nil && len(g.Busy) == 0:
 		return "never came: " + wording.Ranks(absent)
 	}
 	return "not in it: " + wording.Ranks(absent)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -12,16 +13,16 @@ import (
 // failure explains the first failure of a job.
 func (a *analysis) failure() snapshot.Finding {
 	fail := a.job.Failure
-	if !a.inJob(fail.Rank) {
+	if !a.InJob(fail.Rank) {
 		f := a.finding(fail.Kind, snapshot.RankSet{})
 		f.Summary = "The launcher's process " + cmp.Or(fail.Process, "of this job") + " ended before the ranks did" + bySignal(fail) + "."
 		f.Advice = "The ranks are not at fault. Check the launcher's own output, its node, and the scheduler's limits."
 		return f
 	}
-	r := &a.ranks[fail.Rank]
+	r := &a.Ranks[fail.Rank]
 	ranks := snapshot.NewRankSet(fail.Rank)
 	f := a.finding(fail.Kind, ranks)
-	f.Waiting = a.where(func(other *rankState) bool { return other != r && len(other.waits) > 0 })
+	f.Waiting = a.Where(func(other *proof.Rank) bool { return other != r && len(other.Waits) > 0 })
 	e := a.failureSite(r, fail)
 	at := ""
 	if e.File != "" {
@@ -75,7 +76,7 @@ func bySignal(fail *snapshot.Failure) string {
 }
 
 // failureSite says where the failing thread was, with the top of its stack.
-func (a *analysis) failureSite(r *rankState, fail *snapshot.Failure) snapshot.Evidence {
+func (a *analysis) failureSite(r *proof.Rank, fail *snapshot.Failure) snapshot.Evidence {
 	const mostFrames = 8
 	e := snapshot.Evidence{Text: cmp.Or(fail.Signal, string(fail.Kind))}
 	if len(r.Threads) > 0 {

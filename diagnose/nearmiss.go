@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -13,6 +14,12 @@ type nearMiss struct {
 	kind             snapshot.Kind
 	rank             int
 	receive, message *snapshot.Op
+}
+
+// envelope is what a near miss compares.
+type envelope struct {
+	comm      string
+	from, tag int
 }
 
 // missKinds are the kinds of near miss, in order of precedence.
@@ -35,12 +42,12 @@ func blanked(op *snapshot.Op, kind snapshot.Kind) envelope {
 // nearMiss returns the closest miss among a rank's receives and messages. One
 // of the two must be what a rank is waiting on.
 func (a *analysis) nearMiss(rank int) (nearMiss, bool) {
-	r := &a.ranks[rank]
+	r := &a.Ranks[rank]
 	if len(r.Queues.Unexpected) == 0 {
 		return nearMiss{}, false
 	}
 	var awaited, posted []*snapshot.Op
-	for _, w := range r.waits {
+	for _, w := range r.Waits {
 		awaited = slices.Concat(awaited, w.Receives, w.Probes)
 	}
 	for i := range r.Queues.Receives {
@@ -59,7 +66,7 @@ func (a *analysis) nearMiss(rank int) (nearMiss, bool) {
 
 // holdsUpSender reports whether the sender of a message to rank waits on it alone.
 func (a *analysis) holdsUpSender(rank int, message *snapshot.Op) bool {
-	return slices.ContainsFunc(a.ranks[message.Peer].waits, func(w wait) bool {
+	return slices.ContainsFunc(a.Ranks[message.Peer].Waits, func(w proof.Wait) bool {
 		return len(w.Sends) == 1 && w.Sends[0].Peer == rank && w.Sends[0].Tag == message.Tag && w.Sends[0].CommID == message.CommID
 	})
 }
@@ -71,10 +78,10 @@ func (a *analysis) findMiss(kind snapshot.Kind, rank int, receives []*snapshot.O
 	// Each message is filed under every receive envelope that it would satisfy.
 	messages := map[envelope]*snapshot.Op{}
 	several := map[envelope]bool{}
-	unexpected := a.ranks[rank].Queues.Unexpected
+	unexpected := a.Ranks[rank].Queues.Unexpected
 	for i := range unexpected {
 		m := &unexpected[i]
-		if m.PeerJob != "" || m.Tag == snapshot.UnknownTag || !a.inJob(m.Peer) || !counts(m) {
+		if m.PeerJob != "" || m.Tag == snapshot.UnknownTag || !a.InJob(m.Peer) || !counts(m) {
 			continue
 		}
 		e := blanked(m, kind)
@@ -87,7 +94,7 @@ func (a *analysis) findMiss(kind snapshot.Kind, rank int, receives []*snapshot.O
 		}
 	}
 	for _, receive := range receives {
-		if _, paired := a.partner(operation{receive, rank, snapshot.ListReceives, false}); paired || receive.PeerJob != "" || receive.Tag == snapshot.UnknownTag || receive.Peer == snapshot.UnknownPeer {
+		if _, paired := a.Partner(proof.Operation{Op: receive, Rank: rank, List: snapshot.ListReceives}); paired || receive.PeerJob != "" || receive.Tag == snapshot.UnknownTag || receive.Peer == snapshot.UnknownPeer {
 			continue
 		}
 		// Messages from several other ranks are a loop over sources, waiting its turn.
@@ -158,7 +165,7 @@ func (a *analysis) mismatches(list missList) []cause {
 
 func (a *analysis) missDetails(m nearMiss) []string {
 	arrived := "arrived, unmatched: " + a.job.Op(m.message, snapshot.ListUnexpected)
-	if slices.ContainsFunc(a.ranks[m.rank].waits, func(w wait) bool {
+	if slices.ContainsFunc(a.Ranks[m.rank].Waits, func(w proof.Wait) bool {
 		return slices.Contains(w.Receives, m.receive) || slices.Contains(w.Probes, m.receive)
 	}) {
 		return []string{arrived}

@@ -40,6 +40,12 @@ func addThread(j *synthetic.Job, level snapshot.ThreadLevel, t snapshot.Thread, 
 	j.Ranks[0].Threads, j.Ranks[0].ThreadLevel = append(j.Ranks[0].Threads, t), level
 }
 
+// interrupt puts a frame of the system's on top of rank 0's wait.
+func interrupt(j *synthetic.Job, top snapshot.Frame) {
+	top.Origin, j.Ranks[0].Threads[0].Stack = snapshot.OriginSystem, len(j.Stacks)
+	j.Stacks = append(j.Stacks, snapshot.Stack{Frames: append([]snapshot.Frame{top}, j.Stacks[synthetic.WaitStack].Frames...)})
+}
+
 // Each case changes one thing about two ranks that receive from each other.
 func TestWhatAProofNeeds(t *testing.T) {
 	const proven, unproven = "deadlock: cycle 0-1", "stalled: cycle 0-1"
@@ -48,6 +54,8 @@ func TestWhatAProofNeeds(t *testing.T) {
 		return snapshot.Frame{Function: function, Module: module, Origin: snapshot.OriginSystem}
 	}
 	running, asleep := snapshot.Thread{State: snapshot.StateRunning}, snapshot.Thread{State: snapshot.StateSleeping, Syscall: "futex"}
+	spinning, parked := running, asleep
+	spinning.Wait, parked.Wait = snapshot.WaitSpin, snapshot.WaitFutex
 	for _, c := range []struct {
 		name, want string
 		// both changes the two looks; then changes rank 0 at the earlier one.
@@ -64,7 +72,42 @@ func TestWhatAProofNeeds(t *testing.T) {
 		{"partial queues", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Queues.Coverage = snapshot.CoveragePartial }, nil},
 		{"unknown queues", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Queues = snapshot.UnknownQueues("why") }, nil},
 		{"sends cut", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Queues.Cut = &snapshot.Cut{Sends: 9} }, nil},
-		{"unexpected cut", proven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Queues.Cut = &snapshot.Cut{Unexpected: 9} }, nil},
+		{"unexpected cut", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Queues.Cut = &snapshot.Cut{Unexpected: 9} }, nil},
+		{"unexpected cut but summed up", proven, func(_ *synthetic.Job, r *snapshot.Rank) {
+			r.Queues.Cut = &snapshot.Cut{Unexpected: 9, UnexpectedBy: []snapshot.OpGroup{{CommID: synthetic.World, Tag: 5, Count: 9}}}
+		}, nil},
+		{"unknown call", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { j.Enter(0, "MPI_Frobnicate") }, nil},
+		{"no world", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.World = nil }, nil},
+		{"another rank in the world", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.World.Rank = 1 }, nil},
+		{"a larger world", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.World.Size = 3 }, nil},
+		{"digest lags", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.ProgressLags = true }, nil},
+		{"digest lags, and stays", proven, func(_ *synthetic.Job, r *snapshot.Rank) { r.ProgressLags, r.LaterProgress = true, r.Progress }, nil},
+		{"digest lags, and moves", "running:", func(_ *synthetic.Job, r *snapshot.Rank) { r.ProgressLags, r.LaterProgress = true, "1" }, nil},
+		{"no stack", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Threads[0].Stack = -1 }, nil},
+		{"in a signal handler", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { interrupt(j, snapshot.Frame{Signal: true}) }, nil},
+		{"in unexplained code", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { interrupt(j, snapshot.Frame{Unexplained: true}) }, nil},
+		{"passing through unexplained code", proven, func(j *synthetic.Job, _ *snapshot.Rank) { interrupt(j, snapshot.Frame{Unexplained: true}) },
+			func(r *snapshot.Rank) { r.Threads[0].Stack = synthetic.WaitStack }},
+		{"asleep in unexplained code", "stalled: straggler 0", func(j *synthetic.Job, r *snapshot.Rank) {
+			interrupt(j, snapshot.Frame{Unexplained: true})
+			r.Threads[0].State = snapshot.StateSleeping
+		}, nil},
+		{"finalizing", "deadlock: missing-participant 0", func(j *synthetic.Job, _ *snapshot.Rank) { j.Finalize(0) }, nil},
+		{"finalizing before its callbacks", "stalled: missing-participant 0", func(j *synthetic.Job, r *snapshot.Rank) {
+			j.Finalize(0)
+			r.PastCallbacks = false
+		}, nil},
+		{"handler for an alarm", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Signals = &snapshot.Signals{Caught: "SIGINT SIGALRM"} }, nil},
+		{"handler for a timer", unproven, func(_ *synthetic.Job, r *snapshot.Rank) {
+			r.Signals = &snapshot.Signals{Caught: "SIGINT", Timed: "SIGINT"}
+		}, nil},
+		{"handler for a child", unproven, func(_ *synthetic.Job, r *snapshot.Rank) {
+			r.Signals = &snapshot.Signals{Caught: "SIGCHLD", Children: 1}
+		}, nil},
+		{"handlers for outsiders", proven, func(_ *synthetic.Job, r *snapshot.Rank) {
+			r.Signals = &snapshot.Signals{Caught: "SIGINT SIGUSR1 SIGCHLD"}
+		}, nil},
+		{name: "had a handler", want: unproven, then: func(r *snapshot.Rank) { r.Signals = &snapshot.Signals{Caught: "SIGALRM"} }},
 		{"unknown peer", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Queues.Receives[0].Peer = snapshot.UnknownPeer }, nil},
 		{"polling", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { j.Enter(0, "MPI_Test").Exact = false }, nil},
 		{"request not seen", unproven, func(j *synthetic.Job, r *snapshot.Rank) {
@@ -91,7 +134,7 @@ func TestWhatAProofNeeds(t *testing.T) {
 		{"thread at work", "stalled: straggler 0", func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadMultiple, running, program) }, nil},
 		{"thread at work, level unknown", "stalled: straggler 0", func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, "", running, program) }, nil},
 		{"thread at work, funneled", proven, func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadFunneled, running, program) }, nil},
-		{"thread on a condition", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
+		{"thread on a condition with a time limit", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
 			addThread(j, snapshot.ThreadMultiple, asleep, system("pthread_cond_wait", "libc.so.6"), program)
 		}, nil},
 		{"thread without a stack", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadMultiple, asleep) }, nil},
@@ -108,7 +151,20 @@ func TestWhatAProofNeeds(t *testing.T) {
 			addThread(j, snapshot.ThreadMultiple, asleep, system("poll", "libc.so.6"), system("", "libcuda.so.1"))
 		}, nil},
 		{"worker in a barrier", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
-			addThread(j, snapshot.ThreadMultiple, asleep, system("GOMP_barrier", "libgomp.so.1"), program)
+			addThread(j, snapshot.ThreadMultiple, spinning, system("GOMP_barrier", "libgomp.so.1"), program)
+		}, nil},
+		{"worker between tasks", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, running, system("GOMP_barrier", "libgomp.so.1"), program)
+		}, nil},
+		{"worker outside any region", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, running, system("", "libgomp.so.1"))
+		}, nil},
+		{"thread that spins in the program", "stalled: straggler 0", func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadMultiple, spinning, program) }, nil},
+		{"thread that only a thread can wake", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, parked, system("pthread_cond_wait", "libc.so.6"), program)
+		}, nil},
+		{"GPU thread after MPI_Init", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			addThread(j, snapshot.ThreadSingle, asleep, system("poll", "libc.so.6"), system("", "libcuda.so.1"))
 		}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -124,6 +180,9 @@ func TestWhatAProofNeeds(t *testing.T) {
 			expect(t, latest, c.want)
 			if stalled := latest.Verdict == snapshot.Stalled; stalled != (len(latest.Doubts) > 0) {
 				t.Errorf("%s with doubts %q", latest.Verdict, latest.Doubts)
+			}
+			if replayed := savedAndReplayed(t, latest); gist(replayed) != c.want || !slices.Equal(replayed.Doubts, latest.Doubts) {
+				t.Errorf("replayed as %s, with doubts %q", gist(replayed), replayed.Doubts)
 			}
 			if settled := diagnose.Settled(earlier, latest); settled != (c.name != "starved") {
 				t.Errorf("Settled is %v", settled)
@@ -201,6 +260,48 @@ func TestCollectivesThatMoveNoCounterProveNothingOfEachOther(t *testing.T) {
 	expect(t, diagnosed(j), "deadlock: cycle 0-1")
 	j.Enter(1, "MPI_Win_fence").CommID = synthetic.World
 	expect(t, diagnosed(j), "stalled: stalled-transfer 0-1")
+}
+
+// Ranks 0 and 1 have posted receives from each other and from rank 2, and will send
+// once they have heard from that.
+func TestMembersOfOneCollectiveNeedOnlyAdvance(t *testing.T) {
+	j := synthetic.NewJob(3)
+	for rank := range 2 {
+		j.Collective(rank, "MPI_Alltoallv", 1-rank)
+		j.Collective(rank, "MPI_Alltoallv", 2)
+	}
+	expect(t, diagnosed(j), "stalled: straggler 2")
+}
+
+func TestMovingRanksDoNotHideACycle(t *testing.T) {
+	j := synthetic.Pairs(4)
+	j.Enter(0, "MPI_Test").Exact = false
+	earlier, latest := synthetic.Looks(j)
+	earlier.Jobs[0].Ranks[2].Progress = "other"
+	diagnose.Apply(earlier, latest)
+	expect(t, latest, "running:")
+	if w := latest.Warnings; len(w) != 1 || w[0].Kind != snapshot.Cycle || !slices.Equal(w[0].Ranks, []int{0, 1}) || w[0].Proven {
+		t.Errorf("want a warning of an unproven cycle of ranks 0 and 1; got %+v", w)
+	}
+}
+
+func TestUnseenProgressIsNotBlamedOnTheNetwork(t *testing.T) {
+	j := synthetic.NewJob(2)
+	for rank := range j.Ranks {
+		j.Enter(rank, "MPI_Allreduce").CommID = synthetic.World
+		j.Ranks[rank].Uncounted = []string{"hcoll"}
+	}
+	f := diagnosed(j).Findings[0]
+	mentions(t, f.Summary, "cannot see whether they make progress", "hcoll")
+	if strings.Contains(f.Advice, "network") {
+		t.Errorf("the advice is %q", f.Advice)
+	}
+}
+
+func TestDisconnectWaitsForItsOwnMembers(t *testing.T) {
+	j := synthetic.NewJob(2)
+	j.Enter(0, "MPI_Comm_disconnect").CommID = synthetic.World
+	expect(t, diagnosed(j), "stalled: straggler 1")
 }
 
 func TestSameProof(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
@@ -13,18 +14,18 @@ import (
 // stragglers finds what holds up the waiting ranks that are not stuck for good.
 func (a *analysis) stragglers(suspect, explained []bool) []cause {
 	var start, workers, hidden []node
-	for rank := range a.ranks {
-		r := &a.ranks[rank]
+	for rank := range a.Ranks {
+		r := &a.Ranks[rank]
 		stoppedInMPI := r.State == snapshot.StateStopped && r.Call != nil
-		if (len(r.waits) > 0 && !suspect[rank] && !explained[rank]) || stoppedInMPI {
+		if (len(r.Waits) > 0 && !suspect[rank] && !explained[rank]) || stoppedInMPI {
 			start = append(start, node(rank))
 		}
 	}
 	waitgraph.Flood(start, a.Awaited, func(n node) bool {
-		switch a.info[n].meaning {
-		case aWorker:
+		switch a.Nodes[n].Meaning {
+		case proof.WorkerNode:
 			workers = append(workers, n)
-		case anUnseen:
+		case proof.UnseenNode:
 			hidden = append(hidden, n)
 		}
 		return !suspect[n]
@@ -65,7 +66,7 @@ func (a *analysis) straggler(workers []node) snapshot.Finding {
 		return nil
 	})...)
 	f.Advice = "If that takes longer than it should, look there for an endless loop, a lock or slow I/O. Otherwise the job is only out of balance."
-	if a.ranks[ranks.Min()].State == snapshot.StateStopped {
+	if a.Ranks[ranks.Min()].State == snapshot.StateStopped {
 		f.Advice = "A signal or a debugger stopped it. Resume it with kill -CONT, or detach the debugger."
 	}
 	return f
@@ -73,15 +74,15 @@ func (a *analysis) straggler(workers []node) snapshot.Finding {
 
 // describeWorker says what the thread that holds others up is doing.
 func (a *analysis) describeWorker(rank int) snapshot.Evidence {
-	r := &a.ranks[rank]
-	if r.worker == nil {
+	r := &a.Ranks[rank]
+	if r.Worker == nil {
 		return a.job.Rank(r.Rank)
 	}
-	f := a.job.ProgramFrame(r.worker)
-	e := snapshot.Evidence{Text: a.job.Activity(r.Rank, r.worker), File: f.File, Line: f.Line, Function: f.Function}
-	if len(r.waits) > 0 {
+	f := a.job.ProgramFrame(r.Worker)
+	e := snapshot.Evidence{Text: a.job.Activity(r.Rank, r.Worker), File: f.File, Line: f.Line, Function: f.Function}
+	if len(r.Waits) > 0 {
 		e.Text += " on another thread"
-		e.Details = []string{"while one thread waits in " + r.waits[0].Call.Name}
+		e.Details = []string{"while one thread waits in " + r.Waits[0].Call.Name}
 	}
 	e.Details = append(e.Details, a.epochDetails(rank)...)
 	return e
@@ -99,7 +100,7 @@ func (a *analysis) unseenPeer(hidden []node) snapshot.Finding {
 	}
 	jobs := map[string]bool{}
 	for rank := range waiters.All() {
-		for _, w := range a.ranks[rank].waits {
+		for _, w := range a.Ranks[rank].Waits {
 			for _, op := range slices.Concat(w.Sends, w.Receives, w.Probes) {
 				if op.PeerJob != "" {
 					jobs["job "+op.PeerJob] = true

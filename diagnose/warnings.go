@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -22,7 +23,7 @@ func (a *analysis) warnings() []snapshot.Finding {
 	return slices.Concat(a.disputeWarnings(), a.neverReceived(), a.flood(), a.commLeak(), a.oddSetups())
 }
 
-func unexpectedCount(r *rankState) int {
+func unexpectedCount(r *proof.Rank) int {
 	if cut := r.Queues.Cut; cut != nil {
 		return max(cut.Unexpected, len(r.Queues.Unexpected))
 	}
@@ -30,11 +31,11 @@ func unexpectedCount(r *rankState) int {
 }
 
 // worst returns the ranks whose count reaches limit, and the one with the most.
-func (a *analysis) worst(limit int, count func(*rankState) int) (ranks snapshot.RankSet, top int) {
-	ranks = a.where(func(r *rankState) bool { return count(r) >= limit })
+func (a *analysis) worst(limit int, count func(*proof.Rank) int) (ranks snapshot.RankSet, top int) {
+	ranks = a.Where(func(r *proof.Rank) bool { return count(r) >= limit })
 	top = ranks.Min()
 	for rank := range ranks.All() {
-		if count(&a.ranks[rank]) > count(&a.ranks[top]) {
+		if count(&a.Ranks[rank]) > count(&a.Ranks[top]) {
 			top = rank
 		}
 	}
@@ -48,11 +49,11 @@ func (a *analysis) flood() []snapshot.Finding {
 		return nil
 	}
 	f := a.finding(snapshot.UnexpectedFlood, ranks)
-	most := wording.Count(unexpectedCount(&a.ranks[top]), "unexpected message")
+	most := wording.Count(unexpectedCount(&a.Ranks[top]), "unexpected message")
 	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + most + "."
 	f.Advice = "They cost memory and slow down every receive. Receive them sooner, or hold the senders back, as with an occasional MPI_Ssend."
 	e := snapshot.Evidence{Ranks: snapshot.NewRankSet(top), Text: most}
-	groups := unexpectedGroups(&a.ranks[top].Queues)
+	groups := unexpectedGroups(&a.Ranks[top].Queues)
 	for _, g := range groups[:min(len(groups), mostGroups)] {
 		op := &snapshot.Op{Peer: g.Peer, Tag: g.Tag}
 		e.Details = append(e.Details, fmt.Sprintf("%s from %s, %s, %s: %s in all", wording.Number(int64(g.Count)),
@@ -86,12 +87,12 @@ func unexpectedGroups(q *snapshot.Queues) []snapshot.OpGroup {
 }
 
 func (a *analysis) commLeak() []snapshot.Finding {
-	ranks, top := a.worst(leakSize, func(r *rankState) int { return r.Comms })
+	ranks, top := a.worst(leakSize, func(r *proof.Rank) int { return r.Comms })
 	if ranks.IsZero() {
 		return nil
 	}
 	f := a.finding(snapshot.CommLeak, ranks)
-	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + wording.Count(a.ranks[top].Comms, "communicator") + "."
+	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + wording.Count(a.Ranks[top].Comms, "communicator") + "."
 	f.Advice = "Libraries run out of them. Look for MPI_Comm_dup or MPI_Comm_split in a loop without MPI_Comm_free."
 	return []snapshot.Finding{f}
 }
@@ -104,7 +105,7 @@ func (a *analysis) oddSetups() []snapshot.Finding {
 	const mostSettings = 10
 	levels, libraries := variants{}, variants{}
 	for _, level := range []snapshot.ThreadLevel{snapshot.ThreadSingle, snapshot.ThreadFunneled, snapshot.ThreadSerialized, snapshot.ThreadMultiple} {
-		if ranks := a.where(func(r *rankState) bool { return r.ThreadLevel == level && started(r) }); !ranks.IsZero() {
+		if ranks := a.Where(func(r *proof.Rank) bool { return r.ThreadLevel == level && r.Started() }); !ranks.IsZero() {
 			levels[string(level)] = []snapshot.RankSet{ranks}
 		}
 	}
@@ -112,7 +113,7 @@ func (a *analysis) oddSetups() []snapshot.Finding {
 	paths := map[string]string{} // one build is one library, wherever it lies
 	var sets []snapshot.RankSet
 	for _, s := range a.job.Setups {
-		ranks := s.Ranks.Intersect(a.world())
+		ranks := s.Ranks.Intersect(a.World())
 		sets = append(sets, ranks)
 		if id := cmp.Or(s.LibraryID, s.Library); id != "" {
 			paths[id] = cmp.Or(paths[id], fmt.Sprintf("%s (build %.12s)", s.Library, cmp.Or(s.LibraryID, "unknown")))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
@@ -30,7 +31,7 @@ func load(path string) (s *snapshot.Snapshot, err error) {
 
 func reportCommand() *cobra.Command {
 	var format string
-	var verbose bool
+	var verbose, replay bool
 	renderers := map[string]func(io.Writer, *snapshot.Snapshot) error{
 		"text": func(w io.Writer, s *snapshot.Snapshot) error {
 			return ui.Text(w, s, terminalOptions(os.Stdout, verbose))
@@ -54,10 +55,14 @@ func reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if replay {
+				diagnose.Replay(s)
+			}
 			return buffered(os.Stdout, func(w *bufio.Writer) error { return render(w, s) })
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "text, json, html, junit or dot")
+	cmd.Flags().BoolVar(&replay, "replay", false, "derive the verdict and findings again from the looks in the file")
 	addVerboseFlag(cmd, &verbose)
 	return cmd
 }

@@ -68,7 +68,7 @@ const (
 	Communicator Object = iota
 	Window
 	File
-	// Group is for a function that is given a group or nothing, and no communicator.
+	// Group is for a function that involves some group of processes, with no communicator for it.
 	Group
 )
 
@@ -82,6 +82,17 @@ func CallOf(name string) Call {
 		}
 	}
 	return Call{}
+}
+
+// CallNamed returns the C name of the function with a row that a symbol stands
+// for, in any language's spelling, or "". It is for where no library can be asked.
+func CallNamed(symbol string) string {
+	for _, l := range Libraries {
+		if name := l.CallName(symbol, func(string) bool { return true }); l.Calls[name].Class != Unknown {
+			return name
+		}
+	}
+	return ""
 }
 
 // ClassOf returns the class of a function, given its C name.

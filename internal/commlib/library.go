@@ -54,6 +54,9 @@ type Library struct {
 	// FatalHandlers matches the functions in which the library ends the job.
 	FatalHandlers *regexp.Regexp
 
+	// OwnSignals has the signal that a product catches for itself, by the start of its name.
+	OwnSignals map[string]string
+
 	// Settings matches the environment variables that tune the library.
 	Settings *regexp.Regexp
 	// PerRankSettings matches those among them that differ between ranks by design.
@@ -118,6 +121,19 @@ func InWaitLoop(frames []snapshot.Frame) bool {
 // IsFatalHandler reports whether a frame is one in which a library ends the job.
 func IsFatalHandler(f snapshot.Frame) bool {
 	return anyLibrary(func(l *Library) bool { return f.Origin == l.Origin && l.FatalHandlers.MatchString(f.Function) })
+}
+
+// CatchesItself reports whether a product, named as in snapshot.Job.MPI, has a
+// handler of its own for a signal.
+func CatchesItself(product, signal string) bool {
+	for _, l := range Libraries {
+		for name, own := range l.OwnSignals {
+			if own == signal && strings.HasPrefix(product, name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // standardScript matches the files of Python's own library.

@@ -84,7 +84,8 @@ var mpiRows = []struct {
 		File_iwrite_shared`},
 
 	// The start, the end, and other jobs.
-	{Call{Class: Init}, "Init Init_thread Session_init"},
+	{Call{Class: Init}, "Init Init_thread"},
+	{Call{Class: Init, Object: Group}, "Session_init"},
 	{Call{Class: Finalize}, "Finalize"},
 	{Call{Class: Abort}, "Abort"},
 	{Call{Class: Dynamic, MakesComm: true}, "Comm_accept Comm_connect Comm_spawn Comm_spawn_multiple"},

@@ -1,6 +1,7 @@
 package commlib
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pdbg/pdbg/snapshot"
@@ -125,10 +126,8 @@ func (s *Stack) findCall() {
 			f := &s.Frames[i]
 			if f.call != "" {
 				named = f.call
-			} else if name := f.owner.callName(f.Callee()); name != "" {
+			} else if name := cmp.Or(f.owner.JumpTargets[f.Symbol()], f.owner.callName(f.Callee())); name != "" {
 				named = name
-			} else if named == "" {
-				named = f.owner.JumpTargets[f.Symbol()]
 			}
 			continue
 		}

@@ -96,7 +96,7 @@ func InRegion(t *snapshot.Thread, kind StackKind) bool {
 }
 
 var (
-	sleepCalls = strings.Fields("nanosleep clock_nanosleep pause restart_syscall sigsuspend sigtimedwait")
+	sleepCalls = strings.Fields("nanosleep clock_nanosleep pause restart_syscall sigsuspend")
 	ioCalls    = strings.Fields(`read write readv writev pread pwrite preadv pwritev open openat fsync fdatasync fcntl flock
 		io_getevents recvfrom recvmsg sendto sendmsg accept accept4 connect`)
 )

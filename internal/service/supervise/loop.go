@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/pdbg/pdbg/agent"
@@ -109,10 +110,17 @@ type changes struct{ last string }
 // or in the kinds and ranks of its findings.
 func (c *changes) isNew(s *snapshot.Snapshot) bool {
 	key := string(s.Verdict)
-	for _, f := range s.Findings {
+	for _, f := range slices.Concat(s.Findings, stuckWarnings(s)) {
 		key += fmt.Sprint(f.Job, f.Kind, f.Ranks)
 	}
 	changed := key != c.last
 	c.last = key
 	return changed
+}
+
+// stuckWarnings returns the warnings of ranks that seem stuck while others move.
+func stuckWarnings(s *snapshot.Snapshot) []snapshot.Finding {
+	kinds := []snapshot.Kind{snapshot.TagMismatch, snapshot.CommMismatch, snapshot.SourceMismatch,
+		snapshot.MissingParticipant, snapshot.CollectiveMismatch, snapshot.Cycle}
+	return slices.DeleteFunc(slices.Clone(s.Warnings), func(f snapshot.Finding) bool { return !slices.Contains(kinds, f.Kind) })
 }

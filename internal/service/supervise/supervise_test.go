@@ -181,6 +181,18 @@ func TestRun(t *testing.T) {
 			history: "report stalled, report stalled", said: "the job goes on", verdict: snapshot.Finished,
 		},
 		{
+			name: "a cycle among some ranks is reported once, though others move",
+			setUp: func(f *fake) {
+				f.verdict = func(time.Duration) *snapshot.Snapshot {
+					s := diagnosis(snapshot.Running, 0, 1)
+					s.Findings, s.Warnings = nil, s.Findings
+					return s
+				}
+				f.exitAfter(time.Hour, 0)
+			},
+			history: "report running", said: "the job goes on", verdict: snapshot.Finished,
+		},
+		{
 			name: "a job that makes progress is never looked at",
 			setUp: func(f *fake) {
 				f.pulse = func(time.Duration) agent.Pulse { return agent.Pulse{Seen: 2, Alive: 2, Idle: time.Second} }

@@ -69,7 +69,7 @@ func (s *supervisor) next(ctx context.Context) (event, error) {
 			continue
 		}
 		isNew := s.stalls.isNew(e.snap)
-		if isNew && e.snap.Verdict == snapshot.Stalled {
+		if isNew && (e.snap.Verdict == snapshot.Stalled || len(stuckWarnings(e.snap)) > 0) {
 			s.Report(e.snap)
 			s.Say("there is no proof of a deadlock, so the job goes on")
 		}

@@ -36,7 +36,7 @@ func NewJob(size int) *Job {
 	for i := range j.Ranks {
 		j.Ranks[i] = snapshot.Rank{
 			Rank: i, Host: "n1", PID: 1000 + i, State: snapshot.StateRunning, Phase: snapshot.PhaseInitialized,
-			ThreadLevel: snapshot.ThreadSingle, Progress: "0",
+			ThreadLevel: snapshot.ThreadSingle, Progress: "0", World: &snapshot.World{Rank: i, Size: size},
 			Threads: []snapshot.Thread{{ID: 1000 + i, State: snapshot.StateRunning}},
 			Queues: snapshot.Queues{
 				Engine: "ucx", Coverage: snapshot.CoverageComplete,
@@ -101,7 +101,7 @@ func (j *Job) Collective(rank int, name string, from int) {
 // Finalize blocks a rank in MPI_Finalize.
 func (j *Job) Finalize(rank int) {
 	j.Enter(rank, "MPI_Finalize")
-	j.Ranks[rank].Phase = snapshot.PhaseFinalizing
+	j.Ranks[rank].Phase, j.Ranks[rank].PastCallbacks = snapshot.PhaseFinalizing, true
 }
 
 // Looks returns two looks a second apart, in which every thread ran and

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -17,6 +18,8 @@ type Graph struct {
 type Box struct {
 	Site
 	State State
+	// finalizing is set if the ranks will send nothing more.
+	finalizing bool
 }
 
 // Arrow says that ranks of one box wait on ranks of another, or of the same.
@@ -65,7 +68,7 @@ func (j *Job) Graph(limit int) Graph {
 		}
 		if len(members) <= limit || detail == 0 {
 			for k, list := range members {
-				g.Boxes = append(g.Boxes, Box{Site{snapshot.NewRankSet(list...), k.what, k.line}, k.state})
+				g.Boxes = append(g.Boxes, Box{Site{snapshot.NewRankSet(list...), k.what, k.line}, k.state, j.finalizing(list[0])})
 			}
 			break
 		}
@@ -87,6 +90,11 @@ func (j *Job) order(boxes []Box) {
 		return cmp.Or(cmp.Compare(place[a.Ranks.Min()], place[b.Ranks.Min()]),
 			cmp.Compare(min(a.State, Root+1), min(b.State, Root+1)), cmp.Compare(a.Ranks.Min(), b.Ranks.Min()))
 	})
+}
+
+func (j *Job) finalizing(rank int) bool {
+	call := j.Ranks[rank].Call
+	return call != nil && !call.Callback && commlib.ClassOf(call.Name) == commlib.Finalize
 }
 
 func (j *Job) arrows(boxes []Box) []Arrow {
@@ -129,10 +137,10 @@ func leadsTo(arrows []Arrow, boxes []Box, from, to int) bool {
 	reached := []int{from}
 	for i := 0; i < len(reached); i++ {
 		for _, a := range arrows {
-			if a.From == reached[i] && boxes[a.From].What != "MPI_Finalize" && !slices.Contains(reached, a.To) {
+			if a.From == reached[i] && !boxes[a.From].finalizing && !slices.Contains(reached, a.To) {
 				reached = append(reached, a.To)
 			}
 		}
 	}
-	return slices.Contains(reached, to) && boxes[to].What != "MPI_Finalize"
+	return slices.Contains(reached, to) && !boxes[to].finalizing
 }

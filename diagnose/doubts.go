@@ -1,0 +1,105 @@
+package diagnose
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/diagnose/internal/proof"
+	"github.com/pdbg/pdbg/internal/wording"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Why a snapshot has no earlier look.
+const (
+	oneLookDoubt  = "pdbg looked only once, so it cannot tell a rank that is stuck from one that is passing through."
+	coreDoubt     = "Core files show one moment of each rank, so they cannot prove that the ranks stood still."
+	lostLookDoubt = "The snapshot does not hold the earlier look, so it cannot prove that the ranks stood still."
+)
+
+func whyOneLook(s *snapshot.Snapshot) string {
+	switch {
+	case len(s.Jobs) > 0 && s.Jobs[0].Source == snapshot.SourceCore:
+		return coreDoubt
+	case s.Looks > 1:
+		return lostLookDoubt
+	}
+	return oneLookDoubt
+}
+
+// doubtTexts words each kind of doubt. SUBJECT stands for its call or signal.
+var doubtTexts = [proof.DoubtKinds]string{
+	proof.Unexamined:         "pdbg has no evidence that the wait is for good",
+	proof.UnknownCall:        "pdbg does not know what SUBJECT waits for",
+	proof.Polling:            "a loop on SUBJECT may give up or do other work",
+	proof.OneSided:           "one-sided traffic moves no counter that pdbg can see",
+	proof.StackUnread:        "the stack of a waiting thread could not be read",
+	proof.ForeignFrame:       "code that may not be the library's own runs inside SUBJECT",
+	proof.CallbacksPending:   "MPI_Finalize may still run the program's callbacks",
+	proof.OtherThread:        "another thread could still call MPI",
+	proof.SignalHandler:      "a handler for SUBJECT could still run",
+	proof.QueuesUnread:       "the message queues could not be read in full",
+	proof.QueuesCut:          "there are more pending operations than pdbg lists",
+	proof.RequestUnseen:      "the call may wait on a request that is not in the queues",
+	proof.WorldUnread:        "the rank's place in MPI_COMM_WORLD could not be read",
+	proof.WorldDiffers:       "the launcher's variables and MPI_COMM_WORLD disagree about a rank's number or the job's size, so the peers shown may be wrong",
+	proof.NoCounters:         "the library's progress counters could not be read",
+	proof.CountersWrap:       "the library counts nothing that goes through shared memory (`pdbg run --trace` does)",
+	proof.CountersLag:        "a message in shared memory shows only once it is received, and no further look ruled one out",
+	proof.NotSteady:          "not seen waiting freely at both looks",
+	proof.Starved:            "too little processor time between the looks to make progress (`pdbg dump --for 1m` looks for longer)",
+	proof.Undelivered:        "data sent over TCP has not been acknowledged, so a message may be under way",
+	proof.Matched:            "a send and a receive match, so a transfer may be under way",
+	proof.PeerUnread:         "the queues of a peer could not be read in full, so a transfer may be under way",
+	proof.NotArrived:         "a message that was sent has not reached its receiver yet",
+	proof.WaitUnread:         "what SUBJECT waits for could not be read",
+	proof.PeerUnknown:        "the peer of an operation is unknown",
+	proof.MembersUnknown:     "the members of a communicator are unknown",
+	proof.AbsentUnknown:      "whom SUBJECT waits for could not be read",
+	proof.CollectiveUnsteady: "not every rank in SUBJECT stood still",
+	proof.AllInside:          "all members are in the same collective",
+	proof.ProgressUnseen:     "all members are in the same collective, and SUBJECT moves no counter that pdbg can see",
+	proof.NonblockingUnread:  "the messages of a nonblocking collective could not be read",
+	proof.StartUp:            "start-up may still be completed",
+	proof.ShutDown:           "MPI_Finalize may still return",
+}
+
+// doubts says why the suspects are not proven to be stuck.
+func (a *analysis) doubts(suspect []bool, findings []snapshot.Finding) []string {
+	var doubts []string
+	for _, f := range findings {
+		switch ranks := snapshot.NewRankSet(f.Ranks...); f.Kind {
+		case snapshot.Straggler:
+			doubts = append(doubts, wording.Capital(wording.Ranks(ranks))+" may still go on and release the others.")
+		case snapshot.UnseenPeer:
+			doubts = append(doubts, "A process that pdbg did not see may release the others.")
+		}
+	}
+	byDoubt := map[proof.Doubt][]node{}
+	for n, info := range a.Nodes {
+		if suspect[n] && info.Doubt != proof.Certain && a.worthTelling(node(n)) {
+			byDoubt[info.Doubt] = append(byDoubt[info.Doubt], node(n))
+		}
+	}
+	byText := map[string]snapshot.RankSet{}
+	for d, nodes := range byDoubt {
+		byText[strings.Replace(doubtTexts[d.Kind], "SUBJECT", d.Subject, 1)] = a.owners(nodes)
+	}
+	for _, text := range slices.Sorted(maps.Keys(byText)) {
+		if ranks := byText[text]; !ranks.IsZero() {
+			text = wording.Ranks(ranks) + ": " + text
+		}
+		doubts = append(doubts, wording.Capital(text)+".")
+	}
+	return doubts
+}
+
+// worthTelling leaves out a node whose rank has a doubt of its own, which says more,
+// and the wait in MPI_Finalize while other ranks hold that up.
+func (a *analysis) worthTelling(n node) bool {
+	info := a.Nodes[n]
+	if a.ShutDown != nil && n == a.ShutDown.Node {
+		return !a.AnyRank(func(r *proof.Rank) bool { return r.Role == proof.Waiting })
+	}
+	return info.Meaning == proof.RankNode || info.Meaning == proof.AbsenceNode || info.Rank == proof.NoRank || a.Ranks[info.Rank].Doubt == proof.Certain
+}

@@ -1,0 +1,98 @@
+package proof
+
+import (
+	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// commOfRank is a rank and a communicator.
+type commOfRank struct {
+	rank int
+	comm string
+}
+
+// backgroundWork is a rank's nonblocking collectives on one communicator. They
+// advance in whatever MPI call the rank waits, so they have nodes of their own.
+type backgroundWork struct {
+	byTag map[int]*backgroundCollective
+	// next is the node that makes the rank start a further collective.
+	next node
+}
+
+type backgroundCollective struct {
+	node node
+	// messages is the wait for any one of its messages, which may be what lets it
+	// send to a peer. It is 0 until one is known.
+	messages node
+	peers    []int
+}
+
+// findBackgroundWork adds the nodes of all nonblocking collectives.
+func (a *Analysis) findBackgroundWork() {
+	a.background = map[commOfRank]*backgroundWork{}
+	for rank := range a.Ranks {
+		r := &a.Ranks[rank]
+		for _, c := range r.Queues.Collectives {
+			key := commOfRank{rank, c.CommID}
+			work := a.background[key]
+			if work == nil {
+				work = &backgroundWork{map[int]*backgroundCollective{}, a.link(NoRank, waitgraph.Any, a.target[rank])}
+				a.background[key] = work
+			}
+			if work.byTag[c.Tag] == nil {
+				n := a.add(NodeInfo{Rank: rank, free: r.Moved, Doubt: r.Doubt}, waitgraph.All)
+				work.byTag[c.Tag] = &backgroundCollective{node: n}
+				// The end of one can start the next with no call: MPI_Comm_idup is a chain of them.
+				a.Wait(work.next, n)
+			}
+		}
+	}
+	for rank := range a.Ranks {
+		a.linkBackgroundWork(rank)
+	}
+}
+
+// linkBackgroundWork makes each nonblocking collective of a rank wait on its
+// own messages. One whose messages are unknown waits on the members that the
+// trace shows not to have started it, or else on nothing.
+func (a *Analysis) linkBackgroundWork(rank int) {
+	r := &a.Ranks[rank]
+	if r.Role != Waiting {
+		for _, c := range r.Queues.Collectives { // nothing drives them but the rank itself
+			a.Wait(a.background[commOfRank{rank, c.CommID}].byTag[c.Tag].node, a.target[rank])
+		}
+		return
+	}
+	for i := range r.Queues.Internal {
+		op := &r.Queues.Internal[i]
+		work := a.background[commOfRank{rank, op.CommID}]
+		if op.List == snapshot.ListUnexpected || work == nil || work.byTag[op.Tag] == nil {
+			continue
+		}
+		c := work.byTag[op.Tag]
+		if c.messages == 0 {
+			c.messages = a.link(rank, waitgraph.Any)
+			a.Wait(c.node, c.messages)
+		}
+		a.Wait(c.messages, a.operationNode(Operation{&op.Op, rank, op.List, true}, func(peer int) node {
+			c.peers = append(c.peers, peer)
+			switch theirs := a.background[commOfRank{peer, op.CommID}]; {
+			case theirs == nil:
+				return a.target[peer]
+			case theirs.byTag[op.Tag] == nil:
+				return theirs.next
+			default:
+				return theirs.byTag[op.Tag].node
+			}
+		}))
+	}
+	for i := range r.Queues.Collectives {
+		traced := &r.Queues.Collectives[i]
+		if c := a.background[commOfRank{rank, traced.CommID}].byTag[traced.Tag]; traced.Number > 0 && c.messages == 0 {
+			if s := a.notStarted(traced); !s.On.IsZero() {
+				a.Wait(c.node, s.Node)
+				c.peers = append(c.peers, s.On.Min())
+			}
+		}
+	}
+}

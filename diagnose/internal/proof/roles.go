@@ -1,0 +1,120 @@
+package proof
+
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/internal/commlib"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Role is the part that a rank plays in the wait-for graph.
+type Role uint8
+
+// The roles.
+const (
+	Active     Role = iota // does not wait in a library, and so may release anyone
+	Unseen                 // could not be read, and so may release anyone
+	Waiting                // in a blocking call, or polling
+	Finalizing             // waits for the others to shut down
+	Left                   // has finalized or exited
+)
+
+// Rank is what the looks say about one rank.
+type Rank struct {
+	*snapshot.Rank
+	Role  Role
+	Waits []Wait
+	// Worker is the thread to blame if the rank holds others up.
+	Worker *snapshot.Thread
+	// Moved is set if the rank made progress between the looks.
+	Moved bool
+	Doubt Doubt
+
+	// threadsIdle is set if all its other threads were idle at both looks.
+	threadsIdle bool
+}
+
+// Wait is one thread that waits in a call.
+type Wait struct {
+	*snapshot.Thread
+	commlib.Awaited
+	Class commlib.Class
+}
+
+func classOf(t *snapshot.Thread) commlib.Class { return commlib.ClassOf(t.Call.Name) }
+func polls(t *snapshot.Thread) bool            { return classOf(t).Polls() }
+func waits(t *snapshot.Thread) bool            { return classOf(t).Blocks() || polls(t) }
+
+// assessRank fills in a rank's state. was is room for its earlier one.
+func (a *Analysis) assessRank(rank int, was *Rank) {
+	r := &a.Ranks[rank]
+	r.Rank = &a.job.Ranks[rank]
+	callers := commlib.Callers(r.Rank)
+	if !a.LookedTwice() {
+		a.now.assign(r, callers)
+		return
+	}
+	*was = Rank{Rank: was.Rank, Waits: was.Waits[:0]}
+	restore(was.Rank, &a.earlier.Ranks[rank], r.Rank)
+	callersBefore := commlib.Callers(was.Rank)
+	r.Moved = moved(was.Rank, r.Rank, callersBefore, callers)
+	if !r.Moved && !slices.ContainsFunc(callers, waits) && slices.ContainsFunc(callersBefore, polls) {
+		callers = callersBefore // caught between two polls
+	}
+	a.now.assign(r, callers)
+	if r.Doubt == Certain && !r.Moved {
+		a.before.assign(was, callersBefore)
+		r.Doubt = a.steadyDoubt(was, r)
+		r.threadsIdle = r.threadsIdle && was.threadsIdle
+	}
+}
+
+// assign gives a rank its role at one look, and checks the evidence for that role.
+// An active or unseen rank is never examined, and so keeps the zero Doubt.
+func (l look) assign(r *Rank, callers []*snapshot.Thread) {
+	switch {
+	case r.State == snapshot.StateExited, r.Phase == snapshot.PhaseFinalized && len(callers) == 0:
+		r.Role, r.Doubt = Left, networkDoubt(r)
+		return
+	case commlib.Unread(r.Rank):
+		r.Role = Unseen
+		return
+	}
+	for _, t := range callers {
+		w := Wait{Thread: t, Awaited: commlib.AwaitedBy(&r.Queues, t), Class: classOf(t)}
+		if l.atWork(r, &w) {
+			r.Worker = t
+		} else {
+			r.Waits = append(r.Waits, w)
+		}
+	}
+	switch {
+	case len(r.Waits) == 0:
+		if r.Worker == nil && len(r.Threads) > 0 {
+			r.Worker = &r.Threads[0]
+		}
+	case r.Waits[0].Class == commlib.Finalize:
+		r.Role, r.Waits, r.Worker = Finalizing, r.Waits[:1], nil
+		r.Doubt = networkDoubt(r).or(finalizeDoubt(r))
+	default:
+		r.Role = Waiting
+		r.Doubt = l.checkThreads(r).or(networkDoubt(r)).or(l.callDoubt(r)).or(queueDoubt(r))
+	}
+}
+
+// atWork reports whether a thread inside a call does something else than wait for
+// other ranks.
+func (l look) atWork(r *Rank, w *Wait) bool {
+	if !waits(w.Thread) || w.Call.Callback || r.State == snapshot.StateStopped {
+		return true
+	}
+	// Start-up and shut-down wait by sleeping, and by reading from the launcher.
+	if w.Class == commlib.Init || (w.Class == commlib.Finalize && r.PastCallbacks) {
+		return false
+	}
+	if l.of(w.Thread).unexplained && w.State != snapshot.StateRunning {
+		return true
+	}
+	nothingToTest := (w.Class == commlib.Test || w.Class == commlib.TestAny) && w.Len() == 0 && r.Queues.Coverage == snapshot.CoverageComplete
+	return nothingToTest || (commlib.InIO(w.Thread) && w.Class != commlib.Finalize)
+}
