@@ -45,7 +45,9 @@ func uncounted(s *snapshot.Snapshot) bool {
 
 func TestFaulty(t *testing.T) {
 	eachProgram(t, allConfigs(t), 3, func(t *testing.T, p program, c mpitest.Config) {
-		if s := p.diagnosis(t, p.start(t, c)); len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {
+		s := p.diagnosis(t, p.start(t, c))
+		record(t, "faults", p.file, c, s)
+		if len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {
 			t.Errorf("one fault gave several findings:\n%s", report(s))
 		}
 	})
