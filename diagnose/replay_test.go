@@ -33,7 +33,7 @@ func savedAndReplayed(t interface{ Fatal(...any) }, s *snapshot.Snapshot) *snaps
 }
 
 // recordings returns the snapshots of real jobs in testdata, by their paths. The
-// tests in e2e/corpus save them when given -record.
+// tests in e2e/corpus save them if PDBG_TEST_RECORD is set.
 func recordings(t *testing.T) (paths []string, snapshots []*snapshot.Snapshot) {
 	paths, _ = filepath.Glob("testdata/*/*.json.zst")
 	if len(paths) < 100 {

@@ -94,7 +94,8 @@ func TestARanksChildIsNotTraced(t *testing.T) {
 }
 
 func TestAFloodOfStopsPausesTracing(t *testing.T) {
-	for _, how := range []string{"signals", "threads"}[:mpitest.Rounds(1, 2)] {
+	mpitest.OnlyInFull(t)
+	for _, how := range []string{"signals", "threads"} {
 		t.Run(how, func(t *testing.T) {
 			job, pid := startSensitive(t, how, "crash")
 			job.awaitLog("tracing would slow it down")

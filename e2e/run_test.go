@@ -21,6 +21,9 @@ type supervised struct {
 }
 
 func supervise(t *testing.T, env []string, command string, args ...string) supervised {
+	if !mpitest.Full() {
+		args = append([]string{"--confirm-after", "300ms"}, args...)
+	}
 	return supervised{mpitest.Start(t, env, slices.Concat([]string{mpitest.Binary(t), command, "-o", "out.json"}, args)...), t}
 }
 
@@ -54,7 +57,7 @@ func wantFinding(t *testing.T, s *snapshot.Snapshot, kind snapshot.Kind, ranks .
 }
 
 func TestRunEndsADeadlock(t *testing.T) {
-	mpitest.Each(t, builds(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, builds(t), func(t *testing.T, c mpitest.Config) {
 		job := startRun(t, c, "--hang-after 500ms", 3, c.Compile(t, ringSource))
 		wantRing(t, job.outcome(120, snapshot.Deadlock), 3)
 		wantText(t, job.Stderr.String(), "DEADLOCK", "ending the job")

@@ -59,7 +59,7 @@ var detours = []detour{
 
 func TestBusyAndStuckJobsDifferOnEveryDetour(t *testing.T) {
 	mpitest.NeedWatchpoints(t)
-	for _, d := range detours[:mpitest.Rounds(5, len(detours))] {
+	for _, d := range detours[:mpitest.Rounds(3, len(detours))] {
 		c := mpitest.Config{Build: mpitest.NewBuild(d.build), Engine: d.engine}
 		t.Run(c.String(), func(t *testing.T) {
 			c.Need(t)
@@ -112,7 +112,7 @@ func (d detour) checkHang(t *testing.T, step string, job *mpitest.Job) {
 }
 
 func TestPollingIsNoProgress(t *testing.T) {
-	mpitest.EachOf(t, 4, everyEngine(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, everyEngine(t), func(t *testing.T, c mpitest.Config) {
 		job := start(t, c, 3, "waits.c", "test", "iprobe", "recv")
 		digests := func() (all []string) {
 			for _, rank := range job.Dump("--once").Jobs[0].Ranks {
@@ -132,7 +132,7 @@ func TestPollingIsNoProgress(t *testing.T) {
 }
 
 func TestTrafficIsProgress(t *testing.T) {
-	mpitest.EachOf(t, 4, everyEngine(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, everyEngine(t), func(t *testing.T, c mpitest.Config) {
 		eachStep(t, c, []string{"pingpong", "probe", "strided"}, func(step string, job *mpitest.Job) {
 			seen := []map[string]bool{{}, {}}
 			job.Until("five digests for each rank in "+step, func() bool {

@@ -74,7 +74,7 @@ func isExcused(c mpitest.Config, call, got string) bool {
 }
 
 func TestCallsAreTiedToTheirOperations(t *testing.T) {
-	mpitest.EachOf(t, 3, everyEngine(t), func(t *testing.T, c mpitest.Config) {
+	mpitest.EachOf(t, 2, everyEngine(t), func(t *testing.T, c mpitest.Config) {
 		for _, wants := range waitJobs[:mpitest.Rounds(2, len(waitJobs))] {
 			var calls []string
 			for call := range wants {

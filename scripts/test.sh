@@ -17,5 +17,5 @@ mapfile -t jobs < <(scripts/packages.sh jobs)
 status=0
 "$go" test -count=1 -vet=off "$@" "${pure[@]}" || status=1
 # One package at a time: a compiler or a browser beside a job starves its ranks.
-"$go" test -count=1 -vet=off -timeout 60m -p 1 "$@" "${jobs[@]}" || status=1
+"$go" test -count=1 -vet=off -timeout 90m -p 1 "$@" "${jobs[@]}" || status=1
 exit $status

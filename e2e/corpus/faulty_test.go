@@ -44,7 +44,7 @@ func uncounted(s *snapshot.Snapshot) bool {
 }
 
 func TestFaulty(t *testing.T) {
-	eachProgram(t, allConfigs(t), 3, func(t *testing.T, p program, c mpitest.Config) {
+	eachProgram(t, allConfigs(t), 5, func(t *testing.T, p program, c mpitest.Config) {
 		s := p.diagnosis(t, p.start(t, c))
 		record(t, "faults", p.file, c, s)
 		if len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {

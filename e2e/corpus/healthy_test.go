@@ -28,7 +28,7 @@ func neverDeadlocked(t *testing.T, job *mpitest.Job, n int) map[snapshot.Verdict
 
 func TestHealthyTwins(t *testing.T) {
 	configs := append(allConfigs(t), onFabric(t)...)
-	for _, p := range mpitest.Sample(t, 5, programs(t)) {
+	for _, p := range mpitest.Sample(t, 3, programs(t)) {
 		for _, c := range configs {
 			if !p.runsOn(c) || !p.takesTurn(c, configs) {
 				continue

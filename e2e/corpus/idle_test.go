@@ -36,8 +36,11 @@ func TestIdleThreadsCostNoProof(t *testing.T) {
 		if isPython {
 			configs = openMPI(t) // the system's Python has numpy
 		}
+		if !mpitest.Full() && i%2 == 0 {
+			continue
+		}
 		if !mpitest.Full() {
-			configs = configs[i%len(configs):][:1]
+			configs = configs[i/2%len(configs):][:1]
 		}
 		t.Run(idle.name, func(t *testing.T) {
 			mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {

@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,12 +10,11 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-var recording = flag.Bool("record", false, "save snapshots for the tests of package diagnose to replay")
-
-// record saves a snapshot in a folder of diagnose/testdata, without the names that
-// belong to this machine. A later one of the same program and family replaces it.
+// record saves a snapshot in a folder of diagnose/testdata if PDBG_TEST_RECORD is set,
+// without the names that belong to this machine.
+// A later one of the same program and family replaces it.
 func record(t *testing.T, folder, program string, c mpitest.Config, s *snapshot.Snapshot) {
-	if !*recording {
+	if os.Getenv("PDBG_TEST_RECORD") == "" {
 		return
 	}
 	base := func(path *string) {

@@ -43,7 +43,7 @@ func wantSameReadings(t *testing.T, job *mpitest.Job) {
 	mpitest.Must(t, err)
 	defer session.Close()
 	usual := map[int]string{}
-	for look := range 150 {
+	for look := range mpitest.Rounds(40, 150) {
 		s, err := session.Look(t.Context())
 		mpitest.Must(t, err)
 		for rank := range stuck.All() {

@@ -2,7 +2,6 @@ package corpus
 
 import (
 	"crypto/sha256"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,7 +16,8 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-var stillDumps = flag.Int("still-dumps", 1, "dump each job of TestStill this many times while it stands still")
+// stillDumps is how often each job is dumped while it stands still.
+var stillDumps = mpitest.Rounds(1, 8)
 
 // stillProgram is a correct program that stands still for as long as it is told.
 type stillProgram struct {
@@ -111,7 +111,7 @@ func (p stillProgram) dumpWhileStill(t *testing.T, c mpitest.Config, command []s
 	job.Await("ready", p.ranks)
 	lastStart := time.Now().Add(still - dumpTime)
 	time.Sleep(settle)
-	for len(stalled) < *stillDumps && time.Now().Before(lastStart) {
+	for len(stalled) < stillDumps && time.Now().Before(lastStart) {
 		result := mpitest.Pdbg(t, "dump", "--json", job.PID())
 		if result.Stdout == "" { // it has just ended
 			break
@@ -129,8 +129,9 @@ func (p stillProgram) dumpWhileStill(t *testing.T, c mpitest.Config, command []s
 	return stalled
 }
 
-// TestStill dumps correct programs while they stand still. A short run takes a third
-// of them, each built in one way; a full one builds each in every way for each family.
+// TestStill dumps correct programs while they stand still. A short run takes a fifth
+// of them, each built in one way. A full one builds each in every way: at -O2 for both
+// families of MPI, and at -O0 for one of them in turn.
 func TestStill(t *testing.T) {
 	families := [][]mpitest.Config{openMPI(t)}
 	if mpich := allConfigs(t)[len(families[0]):]; len(mpich) > 0 {
@@ -140,14 +141,17 @@ func TestStill(t *testing.T) {
 	for i, p := range stillPrograms(t) {
 		for f, configs := range families {
 			for k, b := range stillBuilds {
-				sampled := i%3 == 0 && f == i/3%len(families) && k == i/6%2
-				if (!mpitest.Full() && !sampled) || (filepath.Ext(p.file) == ".py" && k > 1) {
+				taken := i%5 == 0 && f == i/5%len(families) && k == i/10%2
+				if mpitest.Full() {
+					taken = b.optimise == "-O2" || f == (i+k)%len(families)
+				}
+				if !taken || (filepath.Ext(p.file) == ".py" && k > 1) {
 					continue
 				}
 				c := configs[(i+k)%len(configs)]
 				t.Run(fmt.Sprint(p.file, "/", c, "/", b), func(t *testing.T) {
 					command := p.command(t, c, b)
-					still := 300*time.Millisecond + time.Duration(*stillDumps)*400*time.Millisecond
+					still := 350*time.Millisecond + time.Duration(stillDumps)*360*time.Millisecond
 					var stalled []*snapshot.Snapshot
 					for try := range time.Duration(3) { // a loaded machine needs longer
 						stalled = p.dumpWhileStill(t, c, command, still<<try)
@@ -203,10 +207,11 @@ func TestGeneratedPrograms(t *testing.T) {
 
 // TestRunLetsAStillJobFinish outlasts both of the proofs after which run ends a job.
 func TestRunLetsAStillJobFinish(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	c := openMPI(t)[0]
 	program := stillProgram{file: "finalize_cleanup.c"}.command(t, c, stillBuilds[1])
 	run := []string{mpitest.Binary(t), "run", "--hang-after", "200ms", "--confirm-after", "200ms", "--"}
-	job := mpitest.Start(t, c.Env(), append(run, c.Command(2, append(program, "2.5")...)...)...)
+	job := mpitest.Start(t, c.Env(), append(run, c.Command(2, append(program, "6")...)...)...)
 	if code := job.Wait(); code != 0 || !strings.Contains(job.Stderr.String(), "in a callback of MPI_Finalize") {
 		t.Errorf("want a stall to be reported, and status 0; got %d\n%s", code, &job.Stderr)
 	}

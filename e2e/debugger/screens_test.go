@@ -66,6 +66,7 @@ func TestLostTerminalFreesTheRanks(t *testing.T) {
 }
 
 func TestRunOpensTheScreensAndThenWatches(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	c := openMPI(t)
 	command := c.Command(4, c.Compile(t, "faults/tag_typo.c"))
 	mpitest.Binary(t)

@@ -11,6 +11,7 @@ import (
 
 // On MPICH's shared memory a look takes debug registers too.
 func TestWatchpointsAfterALook(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	watchOnAll := []string{"queues", "watch rank => Watchpoint 1 on rank, on ranks 0-1", "queues", "detach"}
 	configs := mpitest.Configs(t, mpitest.MPICH, "shm")
 	// The system's MPICH has no shared memory of its own.
