@@ -62,7 +62,7 @@ type member struct {
 }
 
 // Listen waits for the agents of the hosts, at an address of this machine or,
-// if that is empty, at all of them. A node has timeout for each answer.
+// if that is empty, at all of them. A node must give each answer within timeout.
 func Listen(address string, hosts []string, plan *wire.Plan, timeout time.Duration) (*Cluster, error) {
 	key, err := mtls.New()
 	if err != nil {
