@@ -80,15 +80,15 @@ func (sc *scope) addSlurm(ctx context.Context, target string, named bool) error 
 			}
 		}
 	}
-	job, hosts, steps, err := slurm.Resolve(ctx, target)
+	found, err := slurm.Resolve(ctx, target)
 	if err != nil {
 		return err
 	}
-	for _, step := range steps {
+	for _, step := range found.Steps {
 		sc.add(fromStep(step))
 	}
-	sc.selector.Slurm = append(sc.selector.Slurm, target)
-	sc.reach = append(sc.reach, find.Reach{Hosts: hosts, SlurmJob: job})
+	sc.selector.Slurm = append(sc.selector.Slurm, found.ID)
+	sc.reach = append(sc.reach, find.Reach{Hosts: found.Hosts, SlurmJob: found.Job})
 	return nil
 }
 
@@ -102,7 +102,7 @@ func slurmSteps(ctx context.Context) (jobs []find.Job) {
 	if !slurm.Installed() {
 		return nil
 	}
-	steps, _ := slurm.Steps(ctx, "") // many machines have the commands and no cluster; the error is in the log
+	steps, _ := slurm.Steps(ctx) // many machines have the commands and no cluster; the error is in the log
 	for _, step := range steps {
 		jobs = append(jobs, fromStep(step))
 	}

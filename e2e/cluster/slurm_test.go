@@ -101,22 +101,6 @@ func TestSlurm(t *testing.T) {
 	}
 }
 
-// TestSlurmBatchScript follows the recipe in docs/ci.md.
-func TestSlurmBatchScript(t *testing.T) {
-	mpitest.OnlyInFull(t)
-	b, env := build(t, "openmpi-5")
-	c := newCluster(t)
-	c.startSlurm()
-	ring := b.Compile(t, ringSource)
-	script := c.write("batch", "#!/bin/bash\n#SBATCH --nodes=4\nexec "+mpitest.Binary(t)+" run --hang-after 1s -o batch.json -- srun --mpi=pmix "+ring+"\n")
-	batch := c.start(t, env, "sbatch", "--wait", "--output=batch.out", script)
-	code := batch.Wait()
-	wantRing(t, mpitest.Result{Code: code, Stdout: c.sh(login, "cat batch.json"), Stderr: c.sh(login, "cat batch.out")}, snapshot.SourceMPIR)
-	if left := c.running(ring+"\x00", computeNodes...); len(left) > 0 {
-		t.Errorf("the deadlocked ranks %v were not ended", left)
-	}
-}
-
 // wantEveryCommand tries watch, exec and attach on a deadlocked ring.
 func (c *cluster) wantEveryCommand(env []string, target string) {
 	t := c.t

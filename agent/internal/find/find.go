@@ -51,10 +51,10 @@ type Job struct {
 }
 
 // Same reports whether two searches found the same job. Launchers on one machine
-// may give their jobs the same id. A Slurm step's is its own, and it is found
-// both through srun and below the node's slurmstepd.
+// may give their jobs the same id. A Slurm step's or Hydra's is its own, and
+// such a job is found both through its launcher and below the node's slurmstepd.
 func (j Job) Same(other Job) bool {
-	return j.ID == other.ID && (j.Launcher == other.Launcher || j.Launcher == 0 || other.Launcher == 0 || strings.HasPrefix(j.ID, SlurmPrefix))
+	return j.ID == other.ID && (j.Launcher == other.Launcher || j.Launcher == 0 || other.Launcher == 0 || strings.HasPrefix(j.ID, SlurmPrefix) || strings.HasPrefix(j.ID, hydraPrefix))
 }
 
 // Rank is where one rank is.
@@ -127,7 +127,7 @@ func Local(s Selector) ([]Job, error) {
 		job := g.env("SLURM_JOB_ID")
 		if slices.Contains(s.IDs, g.id) || (s.Any && g.any(isOurs)) ||
 			slices.Contains(s.Slurm, job) || slices.Contains(s.Slurm, job+"."+g.env("SLURM_STEP_ID")) ||
-			(top != nil && g.any(func(p *process) bool { return p.under(top) })) {
+			(top != nil && (g.launcher.under(top) || g.any(func(p *process) bool { return p.under(top) }))) {
 			jobs = append(jobs, m.fromProc(g))
 		}
 	}

@@ -37,10 +37,12 @@ func (m *machine) groups() (groups []*group) {
 		g.add(p)
 	}
 	// Others are leftovers that inherited the environment, or no parallel job.
-	return slices.DeleteFunc(groups, func(g *group) bool {
+	groups = slices.DeleteFunc(groups, func(g *group) bool {
 		started := g.launcher != nil && g.launcher.isLauncher() && g.launcher.Name != "slurmstepd"
 		return !started && !g.any((*process).communicates)
 	})
+	m.joinSteps(groups)
+	return groups
 }
 
 // nameAfterDaemon names a job whose ranks do not know its name. Hydra's
@@ -57,12 +59,14 @@ func (m *machine) nameAfterDaemon(daemon *process) string {
 	return fmt.Sprintf("%s-%s-%d", daemon.Name, m.host, daemon.pid)
 }
 
+const hydraPrefix = "hydra-"
+
 // hydraArguments are those of a Hydra daemon, or of the login that starts one.
 var hydraArguments = regexp.MustCompile(`--control-port (\S+) .*--pgid (\d+)`)
 
 func (p *process) hydraName() string {
 	if m := hydraArguments.FindStringSubmatch(strings.Join(p.args(), " ")); m != nil {
-		return "hydra-" + m[1] + "@" + m[2]
+		return hydraPrefix + m[1] + "@" + m[2]
 	}
 	return ""
 }

@@ -3,6 +3,7 @@ package find
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
@@ -53,6 +54,15 @@ func slurmStep(env procfs.Environ) string {
 	return ""
 }
 
+// palsJob names an application of PALS. On HPE Cray machines Slurm sets the same
+// variables, with JOB.STEP as the id.
+func palsJob(env procfs.Environ) string {
+	if step := slurmStep(env); step == SlurmPrefix+env.Get("PALS_APID") {
+		return step
+	}
+	return env.Get("PALS_APID")
+}
+
 // conventions are in order of nesting: mpirun and Hydra may themselves run under
 // srun, PALS or Flux, whose variables their ranks then inherit.
 var conventions = []convention{
@@ -62,7 +72,7 @@ var conventions = []convention{
 		}},
 	{rank: "PMI_RANK", size: []string{"PMI_SIZE"}, localSize: []string{"MPI_LOCALNRANKS"}, needs: "MPI_LOCALNRANKS", job: unnamed},
 	{rank: "PMI_ID", localSize: []string{"MPI_LOCALNRANKS"}, needs: "MPI_LOCALNRANKS", job: variable("PMI_PORT")},
-	{rank: "PALS_RANKID", size: []string{"PMI_SIZE"}, localSize: []string{"PALS_LOCAL_SIZE"}, job: variable("PALS_APID")},
+	{rank: "PALS_RANKID", size: []string{"PMI_SIZE", "SLURM_STEP_NUM_TASKS"}, localSize: []string{"PALS_LOCAL_SIZE"}, job: palsJob},
 	{rank: "FLUX_TASK_RANK", size: []string{"FLUX_JOB_SIZE"}, job: variable("FLUX_JOB_ID")},
 	{rank: "PMI_RANK", size: []string{"PMI_SIZE"}, job: slurmStep},
 	{rank: "PMI_ID", job: variable("PMI_PORT")},
@@ -88,6 +98,9 @@ func identify(env procfs.Environ) identity {
 		}
 		id := identity{known: true, job: c.job(env), rank: rank, nonce: env.Get("OMPI_MCA_orte_precondition_transports"),
 			size: max(number(c.size...), 0), localSize: max(number(c.localSize...), 0)}
+		if tasks := env.Get("SLURM_GTIDS"); tasks != "" && id.localSize == 0 && id.job == slurmStep(env) {
+			id.localSize = 1 + strings.Count(tasks, ",")
+		}
 		// A batch script has a SLURM_PROCID, and is no rank.
 		if env.Get(AgentVariable) != "" || (c.rank == "SLURM_PROCID" && id.job == "") {
 			break
