@@ -40,6 +40,8 @@ type View struct {
 	Memory io.ReaderAt
 	// Threads has the main thread first.
 	Threads []Thread
+	// MissedThreads is the number of those that started too late to be among Threads.
+	MissedThreads int
 	// Unstopped says why a process was read while it ran, if it was.
 	Unstopped error
 	// Paused is how long the process was kept stopped. Look sets it last.

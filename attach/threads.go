@@ -56,6 +56,16 @@ func surveyThreads(pid int) ([]survey, error) {
 	return threads, nil
 }
 
+// liveThreads returns the kernel's count of a process's threads. Unlike a list of
+// them, that is of one moment.
+func liveThreads(pid int) int {
+	stat, _ := procfs.ReadStat(procfs.Path(pid, "stat")) // a process that is gone has none
+	if stat.State() == snapshot.StateExited {
+		return stat.Threads - 1 // the main thread is counted until the last one ends
+	}
+	return stat.Threads
+}
+
 func cpuTime(pid, tid int, stat procfs.Stat) time.Duration {
 	data, _ := procfs.Read(procfs.ThreadPath(pid, tid, "schedstat"), 128)
 	first, _, _ := strings.Cut(string(data), " ")

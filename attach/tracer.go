@@ -57,6 +57,7 @@ func (t *tracer) look(view *View, inspect func()) error {
 			view.Threads = append(view.Threads, th.Thread)
 		}
 	}
+	view.MissedThreads = max(0, liveThreads(t.p.PID)-len(view.Threads))
 	inspect()
 	t.resume()
 	if !first.IsZero() {

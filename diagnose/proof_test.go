@@ -137,6 +137,7 @@ func TestWhatAProofNeeds(t *testing.T) {
 		{"thread on a condition with a time limit", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
 			addThread(j, snapshot.ThreadMultiple, asleep, system("pthread_cond_wait", "libc.so.6"), program)
 		}, nil},
+		{name: "thread missed", want: unproven, then: func(r *snapshot.Rank) { r.MissedThreads = 1 }},
 		{"thread without a stack", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadMultiple, asleep) }, nil},
 		{"library thread", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
 			addThread(j, snapshot.ThreadMultiple, asleep, system("epoll_wait", "libc.so.6"), snapshot.Frame{Module: "libpmix.so.2", Origin: snapshot.OriginMPI})

@@ -18,6 +18,7 @@ type EarlierRank struct {
 	PID           int          `json:"pid,omitempty"`
 	State         State        `json:"state,omitempty"`
 	Threads       []Thread     `json:"threads,omitempty"`
+	MissedThreads int          `json:"missed_threads,omitempty"`
 	Phase         Phase        `json:"phase,omitempty"`
 	PastCallbacks bool         `json:"past_callbacks,omitempty"`
 	Progress      string       `json:"progress,omitempty"`

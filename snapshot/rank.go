@@ -55,6 +55,9 @@ type Rank struct {
 	Threads     []Thread    `json:"threads,omitempty"`
 	Phase       Phase       `json:"phase,omitempty"`
 	ThreadLevel ThreadLevel `json:"thread_level,omitempty"`
+	// MissedThreads is the number of threads that started during the look, and
+	// so are not among Threads.
+	MissedThreads int `json:"missed_threads,omitempty"`
 	// PastCallbacks is set when the library's own state shows that MPI_Finalize
 	// has run the program's callbacks, so that the rank will start no more messages.
 	PastCallbacks bool `json:"past_callbacks,omitempty"`

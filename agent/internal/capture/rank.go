@@ -197,7 +197,7 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 	job := snapshot.Job{MPI: state.MPI, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
-		PastCallbacks: state.PastCallbacks, World: state.World, Uncounted: state.Uncounted,
+		MissedThreads: view.MissedThreads, PastCallbacks: state.PastCallbacks, World: state.World, Uncounted: state.Uncounted,
 		Progress: state.Progress, ProgressWraps: state.ProgressWraps, ProgressLags: len(state.TrafficWords) > 0, PausedMicros: view.Paused.Microseconds()}
 	if !r.HasLibrary() && rank.Phase == "" {
 		rank.Phase = snapshot.PhaseBeforeInit

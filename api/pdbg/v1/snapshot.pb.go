@@ -588,6 +588,7 @@ type EarlierRank struct {
 	Undelivered   *Undelivered           `protobuf:"bytes,8,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
 	Signals       *Signals               `protobuf:"bytes,9,opt,name=signals,proto3" json:"signals,omitempty"`
 	Queues        *Queues                `protobuf:"bytes,10,opt,name=queues,proto3" json:"queues,omitempty"`
+	MissedThreads int32                  `protobuf:"varint,11,opt,name=missed_threads,json=missedThreads,proto3" json:"missed_threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -690,6 +691,13 @@ func (x *EarlierRank) GetQueues() *Queues {
 		return x.Queues
 	}
 	return nil
+}
+
+func (x *EarlierRank) GetMissedThreads() int32 {
+	if x != nil {
+		return x.MissedThreads
+	}
+	return 0
 }
 
 // A communicator.
@@ -1131,6 +1139,7 @@ type Rank struct {
 	LaterProgress string       `protobuf:"bytes,22,opt,name=later_progress,json=laterProgress,proto3" json:"later_progress,omitempty"`
 	Uncounted     []string     `protobuf:"bytes,23,rep,name=uncounted,proto3" json:"uncounted,omitempty"`
 	Signals       *Signals     `protobuf:"bytes,24,opt,name=signals,proto3" json:"signals,omitempty"`
+	MissedThreads int32        `protobuf:"varint,25,opt,name=missed_threads,json=missedThreads,proto3" json:"missed_threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1331,6 +1340,13 @@ func (x *Rank) GetSignals() *Signals {
 		return x.Signals
 	}
 	return nil
+}
+
+func (x *Rank) GetMissedThreads() int32 {
+	if x != nil {
+		return x.MissedThreads
+	}
+	return 0
 }
 
 type World struct {
@@ -3335,7 +3351,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\vEarlierLook\x120\n" +
 	"\x05taken\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05taken\x12*\n" +
 	"\x05ranks\x18\x02 \x03(\v2\x14.pdbg.v1.EarlierRankR\x05ranks\x12&\n" +
-	"\x06stacks\x18\x03 \x03(\v2\x0e.pdbg.v1.StackR\x06stacks\"\xed\x02\n" +
+	"\x06stacks\x18\x03 \x03(\v2\x0e.pdbg.v1.StackR\x06stacks\"\x94\x03\n" +
 	"\vEarlierRank\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12)\n" +
@@ -3347,7 +3363,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\vundelivered\x18\b \x01(\v2\x14.pdbg.v1.UndeliveredR\vundelivered\x12*\n" +
 	"\asignals\x18\t \x01(\v2\x10.pdbg.v1.SignalsR\asignals\x12'\n" +
 	"\x06queues\x18\n" +
-	" \x01(\v2\x0f.pdbg.v1.QueuesR\x06queues\"v\n" +
+	" \x01(\v2\x0f.pdbg.v1.QueuesR\x06queues\x12%\n" +
+	"\x0emissed_threads\x18\v \x01(\x05R\rmissedThreads\"v\n" +
 	"\x04Comm\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -3385,7 +3402,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\t \x01(\v2\r.pdbg.v1.CallR\x04call\x12.\n" +
 	"\x04time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB\a\n" +
-	"\x05_code\"\x91\x06\n" +
+	"\x05_code\"\xb8\x06\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -3411,7 +3428,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05world\x18\x15 \x01(\v2\x0e.pdbg.v1.WorldR\x05world\x12%\n" +
 	"\x0elater_progress\x18\x16 \x01(\tR\rlaterProgress\x12\x1c\n" +
 	"\tuncounted\x18\x17 \x03(\tR\tuncounted\x12*\n" +
-	"\asignals\x18\x18 \x01(\v2\x10.pdbg.v1.SignalsR\asignals\"/\n" +
+	"\asignals\x18\x18 \x01(\v2\x10.pdbg.v1.SignalsR\asignals\x12%\n" +
+	"\x0emissed_threads\x18\x19 \x01(\x05R\rmissedThreads\"/\n" +
 	"\x05World\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\"S\n" +

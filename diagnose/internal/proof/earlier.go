@@ -22,7 +22,7 @@ func Recall(earlier *snapshot.Snapshot, job *snapshot.Job) *snapshot.EarlierLook
 	for i := range look.Ranks {
 		was, is, kept := &before.Ranks[i], &job.Ranks[i], &look.Ranks[i]
 		*kept = snapshot.EarlierRank{PID: was.PID, State: was.State, Threads: was.Threads, Phase: was.Phase, PastCallbacks: was.PastCallbacks,
-			Progress: was.Progress, ProgressWraps: was.ProgressWraps, Undelivered: was.Undelivered, Signals: was.Signals}
+			Progress: was.Progress, ProgressWraps: was.ProgressWraps, Undelivered: was.Undelivered, Signals: was.Signals, MissedThreads: was.MissedThreads}
 		if len(was.Threads) == 0 && was.Call != nil { // a snapshot saved without threads
 			kept.Threads = []snapshot.Thread{*commlib.Callers(was)[0]}
 		}
@@ -39,7 +39,7 @@ func Recall(earlier *snapshot.Snapshot, job *snapshot.Job) *snapshot.EarlierLook
 func restore(was *snapshot.Rank, kept *snapshot.EarlierRank, is *snapshot.Rank) {
 	*was = snapshot.Rank{PID: kept.PID, State: kept.State, Threads: kept.Threads, Phase: kept.Phase, PastCallbacks: kept.PastCallbacks,
 		Progress: kept.Progress, ProgressWraps: kept.ProgressWraps, Undelivered: kept.Undelivered, Signals: kept.Signals,
-		Queues: is.Queues, ThreadLevel: is.ThreadLevel, World: is.World}
+		MissedThreads: kept.MissedThreads, Queues: is.Queues, ThreadLevel: is.ThreadLevel, World: is.World}
 	if kept.Queues != nil {
 		was.Queues = *kept.Queues
 	}

@@ -17,10 +17,10 @@ func (l look) checkThreads(r *Rank) Doubt {
 	}
 	barred := r.Worker == nil && oneCallAtATime(r.Rank)
 	result := Certain
-	if r.Worker != nil {
+	if r.Worker != nil || (r.MissedThreads > 0 && !barred) {
 		result = doubt(OtherThread)
 	}
-	r.threadsIdle = r.Worker == nil
+	r.threadsIdle = r.Worker == nil && r.MissedThreads == 0
 	for i := range r.Threads {
 		t := &r.Threads[i]
 		kind := l.of(t).kind
