@@ -65,6 +65,10 @@ type Endpoint struct {
 	provider provider
 	unread   error
 	counter  counter
+	// version is 0 if the provider does not give it.
+	version release
+	// misread is set if the last call of Entries failed the checks.
+	misread bool
 }
 
 // The values of fid.fclass, the first field of every object.
@@ -122,15 +126,16 @@ func Open(v *procmem.View, h Handles, others bool) *Endpoint {
 	e := &Endpoint{counter: findCounter(v, h.completions)}
 	e.unread = procmem.Try(func() {
 		name, version := identify(v, h.receiver)
+		e.version = version
 		switch {
 		case others:
 			procmem.Fail("it reads ranks with one endpoint, and this has more")
-		case name == "ofi_rxm" && version >= release(1, 14) && (version < release(2, 0) || version >= release(2, 3)):
+		case name == "ofi_rxm" && version >= releaseOf(1, 14, 0) && (version < releaseOf(2, 0, 0) || version >= releaseOf(2, 3, 1)):
 			e.provider = openRXM(v, h, version)
-		case name == "tcp" && version >= release(1, 18):
+		case name == "tcp" && version >= releaseOf(1, 18, 0):
 			e.provider = openTCP(v, h)
 		case name != "":
-			procmem.Fail("it does not know the provider %s of libfabric %d.%d", name, version>>16, version&0xffff)
+			procmem.Fail("it does not know the provider %s of libfabric %s", name, version)
 		default:
 			e.provider = openSockets(v, h)
 		}
@@ -138,21 +143,30 @@ func Open(v *procmem.View, h Handles, others bool) *Endpoint {
 	return e
 }
 
-func release(major, minor uint32) uint32 { return major<<16 | minor }
+// release is a version of libfabric. A later one is greater.
+type release uint32
+
+func releaseOf(major, minor, patch uint32) release { return release(major<<16 | minor<<8 | patch) }
+
+func (r release) String() string { return fmt.Sprintf("%d.%d.%d", r>>16, r>>8&0xff, r&0xff) }
+
+// firstUntested is the first release whose structures pdbg has not seen.
+var firstUntested = releaseOf(2, 7, 0)
 
 // identify returns the name of an endpoint's provider and the version of
 // libfabric that it was built for, from the fi_provider that its domain points to.
-func identify(v *procmem.View, endpoint uint64) (name string, version uint32) {
+func identify(v *procmem.View, endpoint uint64) (name string, version release) {
 	const domainSearch, providerName, longestName = 512, 5 * word, 16
 	domain, _ := v.Peek(endpoint + endpointDomain)
 	for _, candidate := range v.PeekWords(domain, domainSearch/word) {
 		versions, _ := v.Peek(candidate)
 		text, _ := v.Peek(candidate + providerName)
-		version = uint32(versions >> 32)
-		if version >= release(1, 0) && version < release(16, 0) && version&0xffff < 100 {
+		// The provider's own version comes first. Its low half is ten times libfabric's patch number.
+		major, minor, patch := uint32(versions>>48), uint32(versions>>32&0xffff), uint32(versions&0xffff)/10
+		if major >= 1 && major < 16 && minor < 100 {
 			name = v.PeekString(text, longestName)
 			if name != "" {
-				return name, version
+				return name, releaseOf(major, minor, min(patch, 0xff))
 			}
 		}
 	}
@@ -161,14 +175,25 @@ func identify(v *procmem.View, endpoint uint64) (name string, version uint32) {
 
 // Entries returns the endpoint's entries, and notes in t what they leave out.
 func (e *Endpoint) Entries(v *procmem.View, t *collect.Tally) []Entry {
-	if e.provider == nil {
+	var q queues
+	unread := e.unread
+	switch {
+	case e.provider == nil:
+	case e.version < firstUntested:
+		e.provider.entries(v, &q)
+	default: // a failed check is likelier to be a new layout than an update
+		err := procmem.Try(func() { e.provider.entries(v, &q) })
+		e.misread = err != nil
+		if e.misread {
+			unread = fmt.Errorf("libfabric %s is newer than any that it knows, and fails its checks: %w", e.version, err)
+		}
+	}
+	if unread != nil {
 		t.NoUnexpected = true
 		t.Lacks(snapshot.GapHiddenMatching, fmt.Sprintf("libfabric matches the messages where pdbg cannot read (%v), so the unexpected ones are unknown; "+
-			"`pdbg run --trace` gives the envelopes of sends and receives", e.unread))
+			"`pdbg run --trace` gives the envelopes of sends and receives", unread))
 		return nil
 	}
-	var q queues
-	e.provider.entries(v, &q)
 	if q.backlog {
 		t.Lacks(snapshot.GapBacklog, "libfabric has stopped taking unexpected messages from a peer, and more may wait in the socket; raise FI_TCP_MAX_SAVED")
 	}
@@ -176,7 +201,7 @@ func (e *Endpoint) Entries(v *procmem.View, t *collect.Tally) []Entry {
 }
 
 // Readable reports whether Entries shows anything.
-func (e *Endpoint) Readable() bool { return e.provider != nil }
+func (e *Endpoint) Readable() bool { return e.provider != nil && !e.misread }
 
 // Progress adds the endpoint's counters to a digest, and reports whether it has any.
 func (e *Endpoint) Progress(v *procmem.View, d *procmem.Digest) bool {

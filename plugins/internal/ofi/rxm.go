@@ -20,6 +20,8 @@ type rxm struct {
 	countsArrivals bool
 	// packetOffset is that of the packet in an rxm_rx_buf, once it is known.
 	packetOffset uint64
+	// sendPacket is that of the packet in an rxm_tx_buf, once it is known.
+	sendPacket uint64
 }
 
 // The fields of rxm_tx_buf, and the values of its state that are sends.
@@ -27,7 +29,8 @@ const (
 	bufferState = 4 * word
 	sendContext = 6 * word
 	sendFlags   = 7 * word
-	sendPacket  = 50 * word
+	// The packet comes last. A field that followed 2.6 moved it by a word.
+	oldSendPacket, newSendPacket = 50 * word, 51 * word
 
 	stateEager      = 0
 	stateSegment    = 4
@@ -72,7 +75,7 @@ const (
 	unexpectedTag     = 3 * word
 )
 
-// The fields of util_rx_entry, and the values of its status.
+// The fields of util_rx_entry, and the values of its status. That came in 2.3.1.
 const (
 	sharedAddress  = 3 * word
 	sharedBytes    = 4 * word
@@ -87,7 +90,7 @@ const (
 	statusPosted, statusUnexpected, statusMatched = 0, 1, 2
 )
 
-func openRXM(v *procmem.View, h Handles, version uint32) provider {
+func openRXM(v *procmem.View, h Handles, version release) provider {
 	const endpointSearch, sharedSearch, lastFields = 16 << 10, 40 << 10, 64
 	ep := h.receiver
 	// The pools for receiving and sending are neighbours. The fields around
@@ -99,11 +102,11 @@ func openRXM(v *procmem.View, h Handles, version uint32) provider {
 		if below := findCounter(v, value); value != h.completions && is(v, value, classQueue) && below != 0 {
 			r.counter, r.countsArrivals = below, true
 		}
-		if version >= release(2, 0) && is(v, value, classShared) && v.Holds(value+fidContext, value) {
+		if version >= releaseOf(2, 0, 0) && is(v, value, classShared) && v.Holds(value+fidContext, value) {
 			r.receives = pool(v.Word(value + v.MustFind("the pool of receives", value, sharedSearch, isPoolOf(v, value))))
 		}
 	}
-	if version < release(2, 0) {
+	if version < releaseOf(2, 0, 0) {
 		r.queue = pools + v.MustFind("rxm's tagged queue", pools, lastFields*word, func(at, value uint64) bool {
 			return value == ep && v.U32(pools+at+queueType) == queueTagged && isList(v, pools+at+queuePosted) && isList(v, pools+at+queueUnexpected)
 		})
@@ -116,7 +119,7 @@ func (r *rxm) progress(v *procmem.View, d *procmem.Digest) { r.counter.add(v, d)
 
 func (r *rxm) entries(v *procmem.View, q *queues) {
 	blank := func(buffer uint64) bool {
-		packet := buffer + sendPacket
+		packet := r.packetOf(v, buffer)
 		return v.U32(buffer+bufferState) == 0 && isZero(v, buffer+sendContext, buffer+sendFlags+word) &&
 			v.Word(packet) == controlVersion && v.Word(packet+packetHeader) == headerVersion && isZero(v, packet+packetBytes, packet+packetSize)
 	}
@@ -130,10 +133,25 @@ func (r *rxm) entries(v *procmem.View, q *queues) {
 	}
 }
 
+// packetOf returns the packet in a buffer of the pool for sending. The pool gives
+// each buffer the versions of its packet's two headers before any use.
+func (r *rxm) packetOf(v *procmem.View, buffer uint64) uint64 {
+	isPacket := func(offset uint64) bool {
+		return v.U8(buffer+offset) == controlVersion && v.U8(buffer+offset+packetHeader) == headerVersion
+	}
+	if r.sendPacket == 0 && isPacket(oldSendPacket) != isPacket(newSendPacket) {
+		r.sendPacket = newSendPacket
+		if isPacket(oldSendPacket) {
+			r.sendPacket = oldSendPacket
+		}
+	}
+	procmem.Require(r.sendPacket != 0 && isPacket(r.sendPacket), "a buffer holds a packet")
+	return buffer + r.sendPacket
+}
+
 // addSend adds a buffer of the pool for sending. It does not say where it goes.
 func (r *rxm) addSend(v *procmem.View, q *queues, buffer uint64) {
-	state, packet := v.Int(buffer+bufferState), buffer+sendPacket
-	procmem.Require(v.U8(packet) == controlVersion && v.U8(packet+packetHeader) == headerVersion, "a buffer holds a packet")
+	state, packet := v.Int(buffer+bufferState), r.packetOf(v, buffer)
 	waits := state >= stateRendezvous && state <= stateLastWait
 	if (!waits && state != stateEager && state != stateSegment) || v.U8(packet+packetKind) != kindTagged {
 		return

@@ -54,7 +54,9 @@ var tables = map[string]Layout{
 	"1.18": release(264, 168, 18, 88),
 	"1.19": release(264, 168, 18, 88),
 	"1.20": release(272, 168, 18, 88),
+	"1.21": release(272, 168, 20, 88),
 	"1.22": release(280, 176, 20, 96),
+	"1.23": release(280, 176, 20, 96),
 }
 
 // release returns the layout of a release since 1.12, from what differs among
@@ -89,6 +91,16 @@ func version(library msgq.Module) string {
 	}
 }
 
+// descriptorNames returns where a library that was built with --enable-debug-data
+// has the names that it gives to its descriptors. Optimised builds leave them out.
+func descriptorNames(library msgq.Module) msgq.Range {
+	data, start := library.Section(".rodata")
+	if !bytes.Contains(data, []byte("eager_sync_first_handler\x00")) {
+		return msgq.Range{}
+	}
+	return msgq.Range{Start: start, End: start + uint64(len(data))}
+}
+
 var layouts layout.Cache[Layout]
 
 // learn returns the layout of a library whose requests have the given size.
@@ -98,6 +110,9 @@ func (w *Worker) learn(v *procmem.View, p *msgq.Process, library msgq.Module, si
 	return layouts.Learn(library,
 		func(l *Layout) { procmem.Require(l.Size == size, "a request has the size of those in the pool") },
 		layout.Source[Layout]{Origin: layout.Table, Learn: func(l *Layout) {
+			if w.names != (msgq.Range{}) { // its requests have the same size, but other fields
+				procmem.Fail("there is none for a debug or unoptimised build")
+			}
 			release := version(library)
 			var known bool
 			*l, known = tables[release]

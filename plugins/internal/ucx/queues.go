@@ -168,7 +168,7 @@ func (w *Worker) classify(v *procmem.View, config uint64, m *Message) bool {
 }
 
 // A ucp_recv_desc_t starts with its links in a hash bucket and in the list of
-// all. The message's header follows it.
+// all. In a debug build it ends with a name. The message's header follows it.
 const (
 	descriptorAll     = 2 * word
 	descriptorLength  = 4 * word
@@ -192,6 +192,9 @@ func (w *Worker) Unexpected(v *procmem.View) iter.Seq[Message] {
 		for link := range v.Ring(w.matching+unexpectedAll, next, prev) {
 			descriptor := link - descriptorAll
 			header, flags := descriptor+descriptorSize, v.U16(descriptor+descriptorFlags)
+			if w.names.Contains(v.Word(header)) {
+				header += word
+			}
 			length, payload := v.U32(descriptor+descriptorLength), v.U32(descriptor+descriptorPayload)
 			procmem.Require(payload >= word && payload <= length, "an unexpected message holds its header")
 			m := Message{Kind: collect.Unexpected, Tag: v.Word(header), Mask: ^uint64(0), Synchronous: flags&descriptorSynchronous != 0}

@@ -22,6 +22,8 @@ type Worker struct {
 	Layout
 	Origin layout.Origin
 	Counters
+	// names is empty unless the library may be a debug build.
+	names msgq.Range
 }
 
 // Counters is the part of a worker that can be read without the layout of its requests.
@@ -66,7 +68,7 @@ func IsWorker(v *procmem.View, addr uint64) bool {
 // Open finds the parts of the worker at addr. Each request is followed by
 // userSize bytes of the MPI library's.
 func Open(v *procmem.View, p *msgq.Process, library msgq.Module, addr, userSize uint64) *Worker {
-	w := &Worker{Counters: OpenCounters(v, addr)}
+	w := &Worker{Counters: OpenCounters(v, addr), names: descriptorNames(library)}
 	learnt := w.learn(v, p, library, w.pool.elementSize-word-userSize)
 	w.Layout, w.Origin = learnt.Layout, learnt.Origin
 	return w
