@@ -40,16 +40,16 @@ func (c Calibration) Run(ctx context.Context) (files []string, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	program := filepath.Join(dir, "known")
-	if err := os.WriteFile(program+".c", calibration.Program, 0o600); err != nil {
+	known := filepath.Join(dir, "known")
+	if err := os.WriteFile(known+".c", calibration.Program, 0o600); err != nil {
 		return nil, err
 	}
-	mpicc := cmp.Or(c.MPICC, compilerFor(c.Launcher))
-	if out, err := exec.CommandContext(ctx, mpicc, program+".c", "-o", program).CombinedOutput(); err != nil {
+	mpicc := cmp.Or(c.MPICC, compilersFor(program{}, c.Launcher)[0])
+	if out, err := exec.CommandContext(ctx, mpicc, known+".c", "-o", known).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s could not build the calibration job (%w); name a working one with --mpicc\n%s", mpicc, err, out)
 	}
 	for round := range 2 {
-		if err := c.round(ctx, program, round); err != nil {
+		if err := c.round(ctx, known, round); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,8 +17,8 @@ import (
 
 // Tracing says how to trace a job.
 type Tracing struct {
-	// MPICC is the C compiler of the program's MPI. If empty it is the one
-	// beside the launcher, or else the one on PATH.
+	// MPICC is the C compiler of the program's MPI. If empty it is the one beside
+	// the program's MPI library, or else beside the launcher, or else on PATH.
 	MPICC string
 	// StrictSends makes standard sends synchronous.
 	StrictSends bool
@@ -33,27 +34,35 @@ type Tracing struct {
 // that starts a job, and builds it if need be. It refuses a compiler that
 // belongs to another MPI than a program in the command.
 func (t Tracing) Library(ctx context.Context, argv []string) (string, error) {
-	mpicc := t.MPICC
-	if mpicc == "" {
-		mpicc = compilerFor(argv)
+	programs := programsOf(ctx, argv)
+	var first program
+	if len(programs) > 0 {
+		first = programs[0]
 	}
-	lib, err := trace.Build(ctx, mpicc)
-	if err != nil {
-		return "", err
+	compilers := []string{t.MPICC}
+	if t.MPICC == "" {
+		compilers = compilersFor(first, argv)
 	}
-	for _, arg := range argv {
-		path := arg
-		if found, err := exec.LookPath(arg); err == nil {
-			path = found
-		}
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		if needed := trace.NeededMPI(path); needed != "" && needed != lib.MPI {
-			return "", fmt.Errorf("%s uses %s, but %s belongs to %s; name the compiler that built the program with --mpicc", arg, needed, mpicc, lib.MPI)
+	for _, p := range programs {
+		if p.soname != first.soname {
+			return "", fmt.Errorf("%s uses %s and %s uses %s, but a job can be traced with only one MPI", first.arg, first.soname, p.arg, p.soname)
 		}
 	}
-	return lib.Path, nil
+	if first.soname == "" {
+		compilers = compilers[:1] // nothing would show that another is the right one
+	}
+	var failures []error
+	for _, mpicc := range compilers {
+		lib, err := trace.Build(ctx, mpicc, first.soname)
+		if err == nil {
+			return lib.Path, nil
+		}
+		if errors.Is(err, trace.ErrOtherMPI) {
+			err = fmt.Errorf("%s uses %s, but %w; name the compiler that built the program with --mpicc", first.arg, first.soname, err)
+		}
+		failures = append(failures, err)
+	}
+	return "", errors.Join(failures...)
 }
 
 // Command returns the command and the environment that start a job with the
@@ -80,28 +89,14 @@ func (t Tracing) Command(ctx context.Context, argv, env []string) (tracedArgv, t
 	}
 	// Hydra and srun pass the environment on to other nodes; Open MPI has to be asked.
 	var forward []string
-	if isOpenMPILauncher(argv[0]) {
+	launcher := slices.IndexFunc(argv, isOpenMPILauncher) // it may come after env or nice
+	if launcher >= 0 {
 		for _, setting := range settings {
 			name, _, _ := strings.Cut(setting, "=")
 			forward = append(forward, "-x", name)
 		}
 	}
-	return slices.Concat(argv[:1], forward, argv[1:]), slices.Concat(env, settings), nil
-}
-
-// compilerFor returns the mpicc beside a launcher, with the same suffix: Debian
-// has mpirun.openmpi and mpicc.openmpi.
-func compilerFor(argv []string) string {
-	if len(argv) > 0 {
-		if launcher, err := exec.LookPath(argv[0]); err == nil {
-			for _, suffix := range []string{filepath.Ext(launcher), ""} {
-				if mpicc, err := exec.LookPath(filepath.Join(filepath.Dir(launcher), "mpicc"+suffix)); err == nil {
-					return mpicc
-				}
-			}
-		}
-	}
-	return "mpicc"
+	return slices.Concat(argv[:launcher+1], forward, argv[launcher+1:]), slices.Concat(env, settings), nil
 }
 
 func isOpenMPILauncher(command string) bool {

@@ -24,7 +24,7 @@ func (t *tracing) addFlags(cmd *cobra.Command) {
 }
 
 func addCompilerFlag(cmd *cobra.Command, mpicc *string) {
-	cmd.Flags().StringVar(mpicc, "mpicc", "", "the C compiler of the program's MPI (default: the one beside the launcher)")
+	cmd.Flags().StringVar(mpicc, "mpicc", "", "the C compiler of the program's MPI (default: the one beside its library, or the launcher)")
 }
 
 // command returns the command and the environment with which to start a job.

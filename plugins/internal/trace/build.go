@@ -36,16 +36,27 @@ type Library struct {
 	MPI string
 }
 
-// Build returns the library for the MPI that mpicc belongs to. It is compiled
-// on first use, and kept in the user's cache.
-func Build(ctx context.Context, mpicc string) (Library, error) {
+// ErrOtherMPI is in the error of a compiler that does not link the MPI that was asked for.
+var ErrOtherMPI = errors.New("belongs to")
+
+func checkMPI(mpicc, linked, wanted string) error {
+	if wanted != "" && linked != wanted {
+		return fmt.Errorf("%s %w %s", mpicc, ErrOtherMPI, linked)
+	}
+	return nil
+}
+
+// Build returns the library for the MPI that mpicc belongs to, which must be the
+// one called wanted unless that is empty. It is compiled on first use, and kept
+// in the user's cache.
+func Build(ctx context.Context, mpicc, wanted string) (Library, error) {
 	name, err := cacheName(mpicc)
 	if err != nil {
 		return Library{}, err
 	}
 	if dir, found := usercache.Find(name); found {
 		if lib, ok := cached(dir); ok {
-			return lib, nil
+			return lib, checkMPI(mpicc, lib.MPI, wanted)
 		}
 	}
 	dir, err := usercache.Place(name)
@@ -57,7 +68,7 @@ func Build(ctx context.Context, mpicc string) (Library, error) {
 		return Library{}, err
 	}
 	defer os.RemoveAll(work)
-	if err := compile(ctx, mpicc, work); err != nil {
+	if err := compile(ctx, mpicc, wanted, work); err != nil {
 		return Library{}, err
 	}
 	// Another pdbg may have got there first, with the same result.
@@ -81,6 +92,8 @@ func cacheName(mpicc string) (string, error) {
 	resolved, _ := filepath.EvalSymlinks(path) // the name alone will do
 	sum := sha256.New()
 	fmt.Fprint(sum, path, resolved, info.Size(), info.ModTime().UnixNano())
+	// Cray's cc is one file for every compiler and MPI that a module can select.
+	fmt.Fprint(sum, os.Getenv("PE_ENV"), os.Getenv("CRAY_MPICH_DIR"))
 	names, _ := fs.Glob(sources, "c/*") // what is embedded can be read
 	for _, name := range names {
 		text, _ := sources.ReadFile(name)
@@ -89,8 +102,12 @@ func cacheName(mpicc string) (string, error) {
 	return filepath.Join("trace", fmt.Sprintf("%.8x", sum.Sum(nil))), nil
 }
 
-// probeName is an empty library that is linked to MPI, and so names it.
-const probeName = "probe.so"
+// probeName is a library that is linked to MPI, and so names it. It has to call
+// MPI, since some compilers link only the libraries that are used.
+const (
+	probeName   = "probe.so"
+	probeSource = "#include <mpi.h>\nint probe(void) { return MPI_Finalize(); }\n"
+)
 
 func cached(dir string) (Library, bool) {
 	lib := Library{Path: filepath.Join(dir, libraryName+".so"), MPI: NeededMPI(filepath.Join(dir, probeName))}
@@ -98,7 +115,7 @@ func cached(dir string) (Library, bool) {
 	return lib, err == nil && lib.MPI != ""
 }
 
-func compile(ctx context.Context, mpicc, dir string) error {
+func compile(ctx context.Context, mpicc, wanted, dir string) error {
 	file := func(name string) string { return filepath.Join(dir, name) }
 	run := func(args ...string) error {
 		out, err := exec.CommandContext(ctx, mpicc, append([]string{"-fPIC"}, args...)...).CombinedOutput()
@@ -107,7 +124,7 @@ func compile(ctx context.Context, mpicc, dir string) error {
 		}
 		return nil
 	}
-	if err := errors.Join(os.CopyFS(dir, sources), os.WriteFile(file("probe.c"), []byte("int probe;\n"), 0o600)); err != nil {
+	if err := errors.Join(os.CopyFS(dir, sources), os.WriteFile(file("probe.c"), []byte(probeSource), 0o600)); err != nil {
 		return err
 	}
 	if err := run("-shared", "-Wl,--no-as-needed", file("probe.c"), "-o", file(probeName)); err != nil {
@@ -116,6 +133,10 @@ func compile(ctx context.Context, mpicc, dir string) error {
 	mpi := NeededMPI(file(probeName))
 	if mpi == "" {
 		return fmt.Errorf("%s links no shared MPI library, and --trace needs one; name another with --mpicc", mpicc)
+	}
+	err := checkMPI(mpicc, mpi, wanted)
+	if err != nil {
+		return err
 	}
 	link := []string{"-shared", "-pthread", "-Wl,--as-needed", "-o", file(libraryName + ".so")}
 	var compilers errgroup.Group
@@ -146,12 +167,16 @@ func NeededMPI(path string) string {
 	}
 	defer f.Close()
 	needed, _ := f.ImportedLibraries() // none if they cannot be read
-	for _, name := range needed {
-		stem, _, _ := strings.Cut(name, ".so")
-		isBinding := slices.ContainsFunc([]string{"fort", "f90", "cxx", "_mpifh", "_usempi", "_gtl"}, func(part string) bool { return strings.Contains(stem, part) })
-		if strings.HasPrefix(stem, "libmpi") && !isBinding {
-			return name
-		}
+	i := slices.IndexFunc(needed, IsMPI)
+	if i < 0 {
+		return ""
 	}
-	return ""
+	return needed[i]
+}
+
+// IsMPI reports whether a name is that of MPI's C library.
+func IsMPI(soname string) bool {
+	stem, _, _ := strings.Cut(soname, ".so")
+	isBinding := slices.ContainsFunc([]string{"fort", "f90", "cxx", "_mpifh", "_usempi", "_gtl"}, func(part string) bool { return strings.Contains(stem, part) })
+	return strings.HasPrefix(stem, "libmpi") && !isBinding
 }
