@@ -43,7 +43,7 @@ func blanked(op *snapshot.Op, kind snapshot.Kind) envelope {
 // of the two must be what a rank is waiting on.
 func (a *analysis) nearMiss(rank int) (nearMiss, bool) {
 	r := &a.Ranks[rank]
-	if len(r.Queues.Unexpected) == 0 {
+	if len(r.Queues.Unclaimed()) == 0 {
 		return nearMiss{}, false
 	}
 	var awaited, posted []*snapshot.Op
@@ -78,7 +78,7 @@ func (a *analysis) findMiss(kind snapshot.Kind, rank int, receives []*snapshot.O
 	// Each message is filed under every receive envelope that it would satisfy.
 	messages := map[envelope]*snapshot.Op{}
 	several := map[envelope]bool{}
-	unexpected := a.Ranks[rank].Queues.Unexpected
+	unexpected := a.Ranks[rank].Queues.Unclaimed()
 	for i := range unexpected {
 		m := &unexpected[i]
 		if m.PeerJob != "" || m.Tag == snapshot.UnknownTag || !a.InJob(m.Peer) || !counts(m) {
@@ -165,6 +165,9 @@ func (a *analysis) mismatches(list missList) []cause {
 
 func (a *analysis) missDetails(m nearMiss) []string {
 	arrived := "arrived, unmatched: " + a.job.Op(m.message, snapshot.ListUnexpected)
+	if a.Ranks[m.rank].Queues.Unexpected == nil {
+		arrived = "sent, unmatched: " + a.job.Op(m.message, snapshot.ListUnexpected)
+	}
 	if slices.ContainsFunc(a.Ranks[m.rank].Waits, func(w proof.Wait) bool {
 		return slices.Contains(w.Receives, m.receive) || slices.Contains(w.Probes, m.receive)
 	}) {

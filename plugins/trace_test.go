@@ -41,7 +41,24 @@ func tracedFaults(rank *snapshot.Rank, record []posted) []string {
 			faults = append(faults, fmt.Sprintf("rank %d: no line for %+v", rank.Rank, op))
 		}
 	}
+	if rank.Queues.Unexpected == nil {
+		faults = append(faults, unmatchedFaults(rank, record)...)
+	}
 	return faults
+}
+
+// unmatchedFaults checks the list that stands in for the unexpected messages.
+// Each of random.c's messages has an envelope of its own.
+func unmatchedFaults(rank *snapshot.Rank, record []posted) (faults []string) {
+	standIn := snapshot.Rank{Rank: rank.Rank, Queues: snapshot.Queues{Unexpected: []snapshot.Op{}}}
+	for _, op := range rank.Queues.Unmatched {
+		if op.Line == 0 || slices.ContainsFunc(rank.Queues.Receives, func(r snapshot.Op) bool { return r.Comm == op.Comm && r.CommID != op.CommID }) {
+			faults = append(faults, fmt.Sprintf("rank %d: no line, or another communicator's ID, in %+v", rank.Rank, op))
+		}
+		op.Line = 0 // the record has only the receiver's lines
+		standIn.Queues.Unexpected = append(standIn.Queues.Unexpected, op)
+	}
+	return append(faults, compare(&standIn, record, snapshot.ListUnexpected)...)
 }
 
 func TestTraceGivesEachOperationItsLine(t *testing.T) {

@@ -45,6 +45,11 @@ type Queues struct {
 	Receives []Op `json:"receives"`
 	// Unexpected messages have arrived with no receive to match.
 	Unexpected []Op `json:"unexpected"`
+	// Unmatched stands in for Unexpected where that is unknown, with --trace. It
+	// has each envelope with which more was sent to the rank than it has posted
+	// receives for; the size and the line are those of the last send. It may lack
+	// some, and its messages may not have arrived.
+	Unmatched []Op `json:"unmatched,omitempty"`
 	// Internal is the traffic inside collectives and other library calls.
 	Internal []InternalOp `json:"internal,omitempty"`
 	// Probes are the searches of the MPI_Probe or MPI_Mprobe calls under way.
@@ -102,6 +107,9 @@ const (
 	GapCommunicator GapCode = "communicator"
 	// GapPartitioned is for a partitioned transfer, whose state is unknown.
 	GapPartitioned GapCode = "partitioned"
+	// GapDerivative is for a vendor's version of a library, which may hold
+	// messages that are on their way in places of its own.
+	GapDerivative GapCode = "derivative"
 	// GapTraceOnly is for queues that come from the tracing library alone.
 	GapTraceOnly GapCode = "trace-only"
 	// GapTraceLost is for a trace that overflowed, or is of another version.
@@ -124,6 +132,15 @@ func (q *Queues) SetGaps(gaps ...Gap) {
 	default:
 		q.Gaps, q.Coverage = nil, CoverageComplete
 	}
+}
+
+// Unclaimed returns the messages for the rank that are known to have no receive:
+// Unexpected if that was read, and otherwise Unmatched.
+func (q *Queues) Unclaimed() []Op {
+	if q.Unexpected != nil {
+		return q.Unexpected
+	}
+	return q.Unmatched
 }
 
 // HasGap reports whether the queues have a gap of the given kind.

@@ -79,6 +79,8 @@ type Ledger struct {
 	// OtherSent and OtherReceived count those whose envelopes found no room.
 	OtherSent     int64 `json:"other_sent,omitempty"`
 	OtherReceived int64 `json:"other_received,omitempty"`
+	// CommIDs has the queues' ID for each of the ledger's, where the two differ.
+	CommIDs map[string]string `json:"comm_ids,omitempty"`
 }
 
 // Traffic is a number of messages with one envelope.

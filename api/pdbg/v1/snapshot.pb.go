@@ -2093,8 +2093,11 @@ type Queues struct {
 	Collectives []*Collective `protobuf:"bytes,13,rep,name=collectives,proto3" json:"collectives,omitempty"`
 	Cut         *Cut          `protobuf:"bytes,14,opt,name=cut,proto3" json:"cut,omitempty"`
 	// Present with --trace.
-	Trace         *Trace `protobuf:"bytes,15,opt,name=trace,proto3" json:"trace,omitempty"`
-	Gaps          []*Gap `protobuf:"bytes,16,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	Trace *Trace `protobuf:"bytes,15,opt,name=trace,proto3" json:"trace,omitempty"`
+	Gaps  []*Gap `protobuf:"bytes,16,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	// With --trace, where unexpected is unknown: the envelopes of messages that
+	// were sent to the rank and have no receive.
+	Unmatched     []*Op `protobuf:"bytes,17,rep,name=unmatched,proto3" json:"unmatched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2237,6 +2240,13 @@ func (x *Queues) GetTrace() *Trace {
 func (x *Queues) GetGaps() []*Gap {
 	if x != nil {
 		return x.Gaps
+	}
+	return nil
+}
+
+func (x *Queues) GetUnmatched() []*Op {
+	if x != nil {
+		return x.Unmatched
 	}
 	return nil
 }
@@ -3118,8 +3128,9 @@ type Ledger struct {
 	Sent     []*Traffic             `protobuf:"bytes,1,rep,name=sent,proto3" json:"sent,omitempty"`
 	Received []*Traffic             `protobuf:"bytes,2,rep,name=received,proto3" json:"received,omitempty"`
 	// Those whose envelopes found no room.
-	OtherSent     int64 `protobuf:"varint,3,opt,name=other_sent,json=otherSent,proto3" json:"other_sent,omitempty"`
-	OtherReceived int64 `protobuf:"varint,4,opt,name=other_received,json=otherReceived,proto3" json:"other_received,omitempty"`
+	OtherSent     int64             `protobuf:"varint,3,opt,name=other_sent,json=otherSent,proto3" json:"other_sent,omitempty"`
+	OtherReceived int64             `protobuf:"varint,4,opt,name=other_received,json=otherReceived,proto3" json:"other_received,omitempty"`
+	CommIds       map[string]string `protobuf:"bytes,5,rep,name=comm_ids,json=commIds,proto3" json:"comm_ids,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3180,6 +3191,13 @@ func (x *Ledger) GetOtherReceived() int64 {
 		return x.OtherReceived
 	}
 	return 0
+}
+
+func (x *Ledger) GetCommIds() map[string]string {
+	if x != nil {
+		return x.CommIds
+	}
+	return nil
 }
 
 // A number of messages with one envelope.
@@ -3488,7 +3506,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xc1\x04\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xec\x04\n" +
 	"\x06Queues\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1a\n" +
 	"\bcoverage\x18\x02 \x01(\tR\bcoverage\x12\x12\n" +
@@ -3509,7 +3527,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\vcollectives\x18\r \x03(\v2\x13.pdbg.v1.CollectiveR\vcollectives\x12\x1e\n" +
 	"\x03cut\x18\x0e \x01(\v2\f.pdbg.v1.CutR\x03cut\x12$\n" +
 	"\x05trace\x18\x0f \x01(\v2\x0e.pdbg.v1.TraceR\x05trace\x12 \n" +
-	"\x04gaps\x18\x10 \x03(\v2\f.pdbg.v1.GapR\x04gaps\"-\n" +
+	"\x04gaps\x18\x10 \x03(\v2\f.pdbg.v1.GapR\x04gaps\x12)\n" +
+	"\tunmatched\x18\x11 \x03(\v2\v.pdbg.v1.OpR\tunmatched\"-\n" +
 	"\x03Gap\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\"\xaa\x01\n" +
@@ -3605,13 +3624,17 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04file\x18\b \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\t \x01(\x03R\x04line\x12\x15\n" +
 	"\x06age_ms\x18\n" +
-	" \x01(\x03R\x05ageMs\"\xa2\x01\n" +
+	" \x01(\x03R\x05ageMs\"\x97\x02\n" +
 	"\x06Ledger\x12$\n" +
 	"\x04sent\x18\x01 \x03(\v2\x10.pdbg.v1.TrafficR\x04sent\x12,\n" +
 	"\breceived\x18\x02 \x03(\v2\x10.pdbg.v1.TrafficR\breceived\x12\x1d\n" +
 	"\n" +
 	"other_sent\x18\x03 \x01(\x03R\totherSent\x12%\n" +
-	"\x0eother_received\x18\x04 \x01(\x03R\rotherReceived\"\xcd\x01\n" +
+	"\x0eother_received\x18\x04 \x01(\x03R\rotherReceived\x127\n" +
+	"\bcomm_ids\x18\x05 \x03(\v2\x1c.pdbg.v1.Ledger.CommIdsEntryR\acommIds\x1a:\n" +
+	"\fCommIdsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x01\n" +
 	"\aTraffic\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\x03R\bmessages\x12\x12\n" +
 	"\x04comm\x18\x02 \x01(\tR\x04comm\x12\x17\n" +
@@ -3635,7 +3658,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -3670,12 +3693,13 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Ledger)(nil),                // 30: pdbg.v1.Ledger
 	(*Traffic)(nil),               // 31: pdbg.v1.Traffic
 	nil,                           // 32: pdbg.v1.Setup.EnvEntry
-	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
+	nil,                           // 33: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	33, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	34, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	11, // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
@@ -3685,10 +3709,10 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	8,  // 9: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
 	9,  // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
 	10, // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	33, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	33, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	34, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	34, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
 	4,  // 14: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
-	33, // 15: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	34, // 15: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
 	5,  // 16: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
 	17, // 17: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
 	16, // 18: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
@@ -3697,7 +3721,7 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	21, // 21: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
 	32, // 22: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
 	15, // 23: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	33, // 24: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	34, // 24: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
 	15, // 25: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
 	21, // 26: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
 	16, // 27: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
@@ -3708,8 +3732,8 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	13, // 32: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
 	15, // 33: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
 	18, // 34: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	33, // 35: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	33, // 36: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	34, // 35: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	34, // 36: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
 	25, // 37: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
 	25, // 38: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
 	25, // 39: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
@@ -3719,22 +3743,24 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	23, // 43: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
 	27, // 44: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
 	22, // 45: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	24, // 46: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	28, // 47: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	28, // 48: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	29, // 49: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	31, // 50: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	30, // 51: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	28, // 52: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	25, // 53: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	25, // 54: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	31, // 55: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	31, // 56: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	25, // 46: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	24, // 47: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	28, // 48: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	28, // 49: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	29, // 50: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	31, // 51: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	30, // 52: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	28, // 53: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	25, // 54: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	25, // 55: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	31, // 56: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	31, // 57: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	33, // 58: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -3753,7 +3779,7 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

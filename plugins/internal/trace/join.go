@@ -14,6 +14,7 @@ func Join(job *snapshot.Job) {
 			place(q)
 		}
 	}
+	balance(job)
 	settle(job)
 }
 

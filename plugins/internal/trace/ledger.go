@@ -42,18 +42,32 @@ type receipts struct {
 
 type receipt struct {
 	comm      string
-	from, tag int
+	peer, tag int
+}
+
+func receiptsOf(l *snapshot.Ledger) *receipts {
+	r := &receipts{map[receipt]int64{}, l.OtherReceived != 0}
+	for _, got := range l.Received {
+		r.count[receipt{got.CommID, got.Peer, got.Tag}] += got.Messages
+	}
+	return r
+}
+
+// knows reports whether all the receives with an envelope were counted. If an
+// envelope has a count, that covers all of them.
+func (r *receipts) knows(key receipt) bool {
+	_, counted := r.count[key]
+	return counted || !r.incomplete
 }
 
 // unreceived returns how many of a rank's messages with one envelope are known
 // to be left over.
 func (r *receipts) unreceived(from int, sent *snapshot.Traffic) int64 {
-	// If an envelope has a count, it covers all of that envelope's messages.
-	received, counted := r.count[receipt{sent.CommID, from, sent.Tag}]
-	if !counted && r.incomplete {
+	key := receipt{sent.CommID, from, sent.Tag}
+	if !r.knows(key) {
 		return 0
 	}
-	left := max(0, sent.Messages-received)
+	left := max(0, sent.Messages-r.count[key])
 	for _, wild := range []receipt{{sent.CommID, from, snapshot.Any}, {sent.CommID, snapshot.Any, sent.Tag}, {sent.CommID, snapshot.Any, snapshot.Any}} {
 		if taken := min(left, r.count[wild]); taken > 0 {
 			left, r.count[wild] = left-taken, r.count[wild]-taken
@@ -68,12 +82,10 @@ func settle(job *snapshot.Job) {
 	var unexplained int64
 	for i := range job.Ranks {
 		if t := job.Ranks[i].Queues.Trace; t != nil && t.Ledger != nil {
-			r := &receipts{map[receipt]int64{}, t.Ledger.OtherReceived != 0}
 			for _, got := range t.Ledger.Received {
-				r.count[receipt{got.CommID, got.Peer, got.Tag}] += got.Messages
 				unexplained -= got.Messages
 			}
-			byRank[job.Ranks[i].Rank] = r
+			byRank[job.Ranks[i].Rank] = receiptsOf(t.Ledger)
 			unexplained += t.Ledger.OtherSent - t.Ledger.OtherReceived
 		}
 	}

@@ -43,7 +43,9 @@ type merger struct {
 	// byClaim has the indexes of the operations of each pending request.
 	byClaim map[claim][]int
 	// unplaced are recorded sends that could not be matched to one of the engine's.
-	unplaced    []*call
+	unplaced []*call
+	// sending are the blocking sends under way.
+	sending     []*call
 	epochs      []*call
 	partitioned bool
 }
@@ -208,6 +210,9 @@ func (m *merger) addCalls(calls []*collect.Call) {
 	m.tally.Trace = &snapshot.Trace{
 		Finished: m.lastFinished(finished), Collectives: m.lastCollectives(inside), Epochs: m.openEpochs(m.epochs), Unplaced: m.unplacedSends(),
 	}
+	if m.tally.NoUnexpected {
+		m.tally.Trace.Ledger = m.openLedger()
+	}
 }
 
 func (m *merger) addBlocking(caller *collect.Call, c *call) {
@@ -217,6 +222,9 @@ func (m *merger) addBlocking(caller *collect.Call, c *call) {
 		m.tally.WorksOn(caller, m.comm(c))
 	case c.Peer != nobody:
 		op := m.op(c)
+		if op.Kind == collect.Send {
+			m.sending = append(m.sending, c)
+		}
 		m.tally.ReleaseTraced(caller, op.Kind)
 		shown := m.tally.Awaited(caller, op.Kind)
 		if len(shown) == 1 && (shown[0].Tag == op.Tag || shown[0].Tag == snapshot.UnknownTag) {
