@@ -39,6 +39,9 @@ func startFinalize(t *testing.T, c mpitest.Config, places ...string) *mpitest.Jo
 func TestPastCallbacksOnlyOnceTheyHaveReturned(t *testing.T) {
 	mpitest.Each(t, eachBuild(t), func(t *testing.T, c mpitest.Config) {
 		places := []string{"running", "self", "past", "pending"}
+		if hidesWorld(c.Build) {
+			places = places[:2]
+		}
 		if c.Family == mpitest.MPICH {
 			places = append(places, "world")
 		}

@@ -27,7 +27,7 @@ func matching(t *testing.T) []mpitest.Config {
 // eachBuild returns each build with the engine that it uses within a node.
 func eachBuild(t *testing.T) []mpitest.Config {
 	mpitest.Exclusive(t) // once, not for each job
-	return slices.Concat(mpitest.Configs(t, mpitest.OpenMPI, "ob1"), installed(t, mpitest.MPICH, "shm"))
+	return slices.Concat(installed(t, mpitest.OpenMPI, "ob1"), installed(t, mpitest.MPICH, "shm"))
 }
 
 // onFabric returns the configurations in which libfabric matches the messages,
@@ -67,13 +67,19 @@ func installed(t *testing.T, family mpitest.Family, engines ...string) []mpitest
 
 // envOf is the environment of a job. Where all sends are eager, random.c can
 // keep no buffered one pending, and one of gigabytes would really be copied.
-// MPICH 3 is read through the trace alone, which loses sight of buffered sends.
+// The trace alone loses sight of buffered sends.
 func envOf(c mpitest.Config) []string {
-	if sendsEagerly(c) || strings.HasPrefix(c.Name, "mpich-3") {
+	if sendsEagerly(c) || onlyTraced(c.Build) {
 		return append(c.Env(), "RANDOM_MODEST=1")
 	}
 	return c.Env()
 }
+
+// onlyTraced reports whether pdbg reads a build through the trace alone.
+func onlyTraced(b mpitest.Build) bool { return strings.HasPrefix(b.Name, "mpich-3") || b.IsIntel() }
+
+// hidesWorld reports whether a build has too much data for pdbg to find MPI_COMM_WORLD in it.
+func hidesWorld(b mpitest.Build) bool { return b.IsIntel() && strings.HasSuffix(b.Name, "-stripped") }
 
 // start runs a program of testprogs/queues until each rank is ready.
 func start(t testing.TB, c mpitest.Config, ranks int, program string, args ...string) *mpitest.Job {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -21,13 +22,24 @@ const supportIntroduction = `# Supported MPI builds
 four ranks, on builds from conda-forge for x86-64, and compares what pdbg shows
 with the job's own record. It fails if pdbg shows anything wrong. With
 libfabric's providers tcp and sockets, which send everything at once, the job makes no
-buffered sends and none of gigabytes. conda-forge builds MPICH 3.4 with the ch3
-device, which pdbg reads only through the trace; the job is the same there.
+buffered sends and none of gigabytes. The job is the same on the libraries that pdbg
+reads only through the trace: Intel MPI, and MPICH 3.4, which conda-forge builds with
+the ch3 device. Intel MPI is packaged without its compilers, so its programs are built
+with the headers of MPICH 3.4.
+
+| library | a hang gets | with --trace | tested |
+|---|---|---|---|
+| Open MPI 3.1 to 5.0; MPICH 4.0 to 5.0 | its finding, and a proof | the same | live |
+| MPICH 5.0 for the standard ABI | its finding, and a proof | the same | live |
+| MVAPICH 4.1 | its finding | the same | live |
+| Intel MPI 2021.17; MPICH 3.4 | the calls that the ranks are in | its finding | live |
+| Cray MPICH | the calls that the ranks are in | its finding | untested; its name and its compiler on stand-ins |
+| Open MPI 6 | as 5.0, if it passes the checks | the same | untested; two of its changes on stand-ins |
 
 | cell | meaning |
 |---|---|
 | exact | All three queues equal the record. |
-| no unexpected | Sends and receives equal the record; unexpected messages are reported as unknown. |
+| no unexpected | Sends and receives equal the record; unexpected messages are reported as unknown. With the trace, the unmatched ones equal the record. |
 | some unknown | Every send and receive is listed, but a peer, tag or size of some is reported as unknown. |
 | not read | The queues are reported as unknown, with the reason. |
 
@@ -58,15 +70,20 @@ func TestSupportTable(t *testing.T) {
 		}
 		for _, engine := range enginesOf(b) {
 			shipped, stripped := mpitest.Config{Build: b, Engine: engine}, mpitest.Config{Build: mpitest.NewBuild(b.Name + "-stripped"), Engine: engine}
-			name, label := strings.Replace(string(b.Family), "openmpi", "Open MPI", 1)+" "+packageVersion(b, string(b.Family)), engine
+			name, label := productOf(b), engine
+			if strings.HasSuffix(b.Name, "-abi") {
+				name += ", standard ABI"
+			}
 			if engine == "ucx" {
 				label += " " + packageVersion(b, "ucx")
+			} else if hasFabric(shipped) && packageVersion(b, "libfabric1") == "" {
+				label += ", its own libfabric, tcp"
 			} else if hasFabric(shipped) {
 				layer, provider, _ := strings.Cut(engine, "-")
 				label = fmt.Sprintf("%s, libfabric %s, %s", layer, packageVersion(b, "libfabric1"), cmp.Or(provider, "tcp"))
 			}
 			t.Run(shipped.String(), func(t *testing.T) {
-				row := fmt.Sprintf("| %s | %s | %s | %s | %s |\n", strings.Replace(name, "mpich", "MPICH", 1), label,
+				row := fmt.Sprintf("| %s | %s | %s | %s | %s |\n", name, label,
 					cell(t, shipped, false), cell(t, stripped, false), cell(t, stripped, true))
 				page += row
 				if !*update && !slices.ContainsFunc(slices.Collect(strings.Lines(string(published))), func(line string) bool {
@@ -96,7 +113,25 @@ func packageVersion(b mpitest.Build, name string) string {
 	return strings.Split(filepath.Base(files[0]), "-")[1]
 }
 
+// productOf returns the name and the version of a build, as its package gives them.
+func productOf(b mpitest.Build) string {
+	kind, _, _ := strings.Cut(b.Name, "-")
+	if b.IsIntel() {
+		return "Intel MPI " + strings.TrimSuffix(packageVersion(b, "impi_rt"), ".0")
+	}
+	return map[string]string{"openmpi": "Open MPI", "mpich": "MPICH", "mvapich": "MVAPICH"}[kind] + " " + packageVersion(b, kind)
+}
+
+// isDerivative reports whether a build is a vendor's version of MPICH.
+func isDerivative(b mpitest.Build) bool { return !strings.HasPrefix(b.Name, string(b.Family)) }
+
 func enginesOf(b mpitest.Build) []string {
+	if isDerivative(b) { // it brings its own libfabric
+		return []string{"shm", "ofi"}
+	}
+	if strings.HasSuffix(b.Name, "-abi") { // the providers are the same as without it
+		return []string{"shm", "ucx", "ofi"}
+	}
 	local, fabric := "ob1", []string{"cm", "cm-rxm"}
 	if b.Family == mpitest.MPICH {
 		local, fabric = "shm", []string{"ofi", "ofi-rxm", "ofi-sockets"}
@@ -122,10 +157,18 @@ func cell(t *testing.T, c mpitest.Config, traced bool) (outcome string) {
 		job.Await("ready", randomRanks)
 		settled(t, job, func(seen *snapshot.Job) (faults []string) {
 			outcomes := map[string]bool{}
+			if c.Family == mpitest.MPICH && seen.MPI != productOf(c.Build) {
+				faults = append(faults, "the library is called "+seen.MPI)
+			}
 			for i := range seen.Ranks {
 				want := snapshot.World{Rank: i, Size: randomRanks}
-				if world := seen.Ranks[i].World; world == nil || *world != want {
+				optional := hidesWorld(c.Build) && !traced
+				if world := seen.Ranks[i].World; (world == nil && !optional) || (world != nil && *world != want) {
 					faults = append(faults, fmt.Sprintf("rank %d has the world %+v", i, world))
+				}
+				if signals := seen.Ranks[i].Signals; c.Family == mpitest.MPICH && seen.Ranks[i].Error == "" &&
+					(signals != nil && strings.Contains(signals.Caught, "SIGUSR1")) != commlib.CatchesItself(seen.MPI, "SIGUSR1") {
+					faults = append(faults, fmt.Sprintf("commlib is wrong about SIGUSR1 in %s, which has %+v", seen.MPI, signals))
 				}
 				var wrong []string
 				outcome, wrong = judge(&seen.Ranks[i], readRecord(t, job, i), traced)

@@ -29,6 +29,7 @@ var families = []struct {
 	{openmpi.Marker, func(p *msgq.Process, m msgq.Module) msgq.Reader { return openmpi.Bind(p, m, openMPIEngines) }},
 	{ch4.Marker, ch4.Bind},
 	{ch4.StaticMarker, ch4.Bind},
+	{ch4.StandardMarker, ch4.Bind},
 }
 
 // Bind does all the preparation that needs no stop, and returns the reader

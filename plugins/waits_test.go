@@ -60,6 +60,9 @@ var waitJobs = []map[string]string{
 
 // isExcused reports whether a library allows no better than what a call got.
 func isExcused(c mpitest.Config, call, got string) bool {
+	if strings.Contains(c.Name, "-abi") && strings.HasSuffix(call, "probe") {
+		return got == "" // the call converts its communicator, and keeps no copy
+	}
 	switch call {
 	case "file": // some work on the program's communicator, some on a copy
 		return got == "on copy"

@@ -8,12 +8,39 @@ root=${PDBG_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pdbg-test}/mpi
 names=
 wanted=$*
 
+# conda-forge has only the run-time of Intel MPI. These wrappers stand in for its
+# own, with the headers of MPICH 3.4, whose ABI it shares.
+add_compiler() {
+    [ -x "$root/mpich-3.4/bin/mpicc" ] ||
+        micromamba create -q -y -p "$root/mpich-3.4" --override-channels -c conda-forge mpich=3.4.3 >&2
+    for wrapper in mpicxx:g++: mpif90:gfortran:-lmpifort mpicc:gcc:; do
+        file=$1/bin/${wrapper%%:*}
+        compiler=${wrapper#*:}
+        cat >"$file" <<END
+#!/bin/sh
+exec ${compiler%:*} -I"$root/mpich-3.4/include" "\$@" -L"$1/lib" -Wl,-rpath,"$1/lib" ${compiler#*:} -lmpi
+END
+        chmod +x "$file"
+    done
+}
+
+# Makes a build's mpicc the one for MPI's standard ABI, which goes by its name.
+use_standard_abi() {
+    [ ! -e "$1/bin/mpicc.own" ] || return 0
+    mv "$1/bin/mpicc" "$1/bin/mpicc.own"
+    cp --remove-destination "$1/bin/mpicc.own" "$1/bin/mpicc_abi"
+    printf '#!/bin/sh\nexec "%s" "$@"\n' "$1/bin/mpicc_abi" >"$1/bin/mpicc"
+    chmod +x "$1/bin/mpicc"
+}
+
 install() {
     name=$1
     shift
     case " ${wanted:-$name} " in *" $name "*) ;; *) return ;; esac
     for prefix in "$root/$name" "$root/$name-stripped"; do
-        [ -x "$prefix/bin/mpicc" ] || micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
+        [ -x "$prefix/bin/mpiexec" ] || micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
+        [ -x "$prefix/bin/mpicc" ] || add_compiler "$prefix"
+        case $name in *-abi) use_standard_abi "$prefix" ;; esac
     done
     if [ ! -e "$prefix/.stripped" ]; then
         # The files are hard links into the package cache: replace, do not rewrite.
@@ -39,5 +66,8 @@ install mpich-4.1 mpich=4.1.2
 install mpich-4.2 mpich=4.2.3 ucx=1.18.1
 install mpich-4.3 mpich=4.3.2 ucx=1.20.1
 install mpich-5 mpich=5.0.2 ucx=1.22.0
+install mpich-5-abi mpich=5.0.2 ucx=1.22.0
+install mvapich-4.1 mvapich=4.1=h079d206_22
+install impi-2021.17 impi_rt=2021.17
 [ -n "$names" ] || { echo "the support table has no build called $wanted" >&2; exit 1; }
 echo "${names#,}"

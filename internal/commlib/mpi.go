@@ -45,7 +45,7 @@ var MPI = &Library{
 	FatalHandlers: regexp.MustCompile(`^(ompi_mpi_abort|ompi_mpi_errors_(are_fatal|abort)_\w+|MPIR_Handle_fatal_error|MPID_Abort)$`),
 
 	// Hydra uses it to tell of a failed rank.
-	OwnSignals: map[string]string{"MPICH": "SIGUSR1"},
+	OwnSignals: map[string]string{MPICH: "SIGUSR1", MVAPICH + " ": "SIGUSR1", IntelMPI: "SIGUSR1"},
 
 	Settings:        regexp.MustCompile(`^(OMPI_MCA_(pml|btl|bml|mtl|osc|coll|io|fs|fcoll|smsc|accelerator|mpi|opal)(_\w+)?|(UCX|UCC|HCOLL|FI|MPIR_CVAR|MPICH|I_MPI|MV2|PSM[23]|SLINGSHOT)_\w+)$`),
 	PerRankSettings: regexp.MustCompile(`I_MPI_(PIN|INFO|HYDRA)_|INTERFACE_HOSTNAME`),

@@ -60,6 +60,12 @@ var engineEnv = map[Family]map[string][]string{
 	},
 }
 
+// intelEnv selects the engines of Intel MPI, which has settings of its own.
+var intelEnv = map[string][]string{
+	"shm": {"I_MPI_FABRICS=shm"},
+	"ofi": {"I_MPI_FABRICS=ofi"},
+}
+
 // variantEnv selects a way of running that sends traffic past an engine's usual counters.
 var variantEnv = map[string][]string{
 	"ucc":    {"OMPI_MCA_coll_ucc_enable=1", "OMPI_MCA_coll_ucc_priority=100"},
@@ -87,11 +93,17 @@ func Cache() string {
 func NewBuild(name string) Build {
 	family, variant, _ := strings.Cut(name, "-")
 	b := Build{Name: name, Family: Family(family)}
+	if family == "mvapich" || family == "impi" {
+		b.Family = MPICH
+	}
 	if variant != "system" {
 		b.Prefix = filepath.Join(Cache(), "mpi", name)
 	}
 	return b
 }
+
+// IsIntel reports whether the build is Intel MPI.
+func (b Build) IsIntel() bool { return strings.HasPrefix(b.Name, "impi-") }
 
 // Tool returns the path of one of the build's programs, such as mpicc.
 func (b Build) Tool(name string) string {
@@ -213,6 +225,10 @@ func (c Config) String() string { return c.Name + "_" + c.Engine }
 func (c Config) Env() []string {
 	engine, variant, _ := strings.Cut(c.Engine, "+")
 	env := slices.Concat(os.Environ(), engineEnv[c.Family][engine], variantEnv[variant])
+	if c.IsIntel() { // as its package's activation script does
+		env = append(env, "I_MPI_ROOT="+c.Prefix, "FI_PROVIDER_PATH="+filepath.Join(c.Prefix, "lib"))
+		env = append(env, intelEnv[engine]...)
+	}
 	if c.Family == OpenMPI {
 		env = append(env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
 	}

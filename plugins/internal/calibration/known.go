@@ -38,7 +38,8 @@ func Check(job *snapshot.Job, round int) error {
 	}
 	for _, rank := range job.Ranks {
 		q, partner := rank.Queues, rank.Rank^1
-		if q.Coverage != snapshot.CoverageComplete {
+		onlyUnproven := len(q.Gaps) == 1 && q.HasGap(snapshot.GapDerivative)
+		if q.Coverage != snapshot.CoverageComplete && !onlyUnproven {
 			return fmt.Errorf("rank %d: %s%s", rank.Rank, rank.Error, q.Note)
 		}
 		with := func(peer int, k Known) envelope {

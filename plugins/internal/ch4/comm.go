@@ -46,7 +46,7 @@ func (w *walk) listComms() {
 		c := &comm{addr: addr, send: context(addr + w.commContext), receive: context(addr + w.commContext + w.contextWidth)}
 		if w.receiving[c.receive] == nil { // one that is being made has no context yet
 			w.commAt[addr], w.receiving[c.receive], w.sending[c.send] = c, c, append(w.sending[c.send], c)
-			w.commByHandle[w.U32(addr)] = c
+			w.commByHandle[w.handleOf(addr)] = c
 		}
 	}
 }

@@ -2,6 +2,7 @@ package ch4
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/pdbg/pdbg/plugins/internal/layout"
@@ -129,11 +130,25 @@ func (w *walk) poolShape(f *fields) {
 		}
 	}
 	procmem.Require(f.allocKind != 0, "there is a pool of communicators")
+	// A request in use may look like an allocator. A real one that has been used
+	// has numbered the requests of its array.
+	var likely, certain []uint64
 	for _, at := range statics {
-		if size := u32(at + f.allocKind + 4); u32(at+f.allocKind) == kindRequest && size%word == 0 && size >= 16*word && size < 1<<16 {
-			f.requestSize = size
+		size := u32(at + f.allocKind + 4)
+		if u32(at+f.allocKind) != kindRequest || size%word != 0 || size < 16*word || size >= 1<<16 {
+			continue
+		}
+		likely = append(likely, size)
+		first := binary.LittleEndian.Uint64(data[at+allocDirect:])
+		if w.isDirectRequest(first, 0) && w.isDirectRequest(first+size, 1) {
+			certain = append(certain, size)
 		}
 	}
+	if len(certain) > 0 {
+		likely = certain
+	}
+	procmem.Require(len(slices.Compact(likely)) == 1, "requests have one size")
+	f.requestSize = likely[0]
 	each(func(at uint64) {
 		kind, size, direct := u32(at+f.allocKind), u32(at+f.allocKind+4), binary.LittleEndian.Uint64(data[at+allocDirect:])
 		switch {
@@ -149,4 +164,12 @@ func (w *walk) poolShape(f *fields) {
 	if w.release == "4.0" { // it has one more pointer first
 		f.requestComm += word
 	}
+}
+
+// isDirectRequest reports whether addr, which may be any value, is the request with
+// an index in an allocator's static array.
+func (w *walk) isDirectRequest(addr uint64, index uint32) bool {
+	head, _ := w.Peek(addr)
+	handle := uint32(head)
+	return classOf(handle) == classDirect && kindOf(handle) == kindRequest && handle%(1<<indexBits) == index
 }

@@ -1,6 +1,7 @@
 package ch4
 
 import (
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/plugins/internal/calibration"
 	"github.com/pdbg/pdbg/plugins/internal/layout"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
@@ -37,32 +38,45 @@ const (
 )
 
 var (
+	// A release's table is not used for its derivatives: a vendor may have changed the layout.
 	messageTables = map[string]message{
-		"4.1": {Device: 200, Datatype: 16, Context: 8, Envelope: true},
-		"4.2": {Device: 256, Datatype: 16, Context: 8, Envelope: true},
-		"4.3": {Device: 256, Datatype: 16, Context: 4},
-		"5.0": {Device: 256, Datatype: 32, Context: 8},
+		"MPICH 4.1":                      {Device: 200, Datatype: 16, Context: 8, Envelope: true},
+		"MPICH 4.2":                      {Device: 256, Datatype: 16, Context: 8, Envelope: true},
+		"MPICH 4.3":                      {Device: 256, Datatype: 16, Context: 4},
+		"MPICH 5.0":                      {Device: 256, Datatype: 32, Context: 8},
+		"MPICH 5.0 for the standard ABI": {Device: 264, Datatype: 32, Context: 8},
+		"MVAPICH 4.1":                    {Device: 256, Datatype: 16, Context: 4},
 	}
 	messages layout.Cache[message]
 )
 
 // learnMessage sets the layout, or abandons the walk.
 func (w *walk) learnMessage() {
-	// A calibration comes first, since a vendor may have changed a release's layout.
 	learnt := messages.Learn(w.library,
 		func(m *message) {
-			procmem.Require(m.Device > w.requestComm+requestUnion && m.Device+m.Datatype+4*word < w.requestSize && m.Context < m.Datatype,
+			procmem.Require(m.Device > w.requestComm+w.requestUnion && m.Device+m.Datatype+4*word < w.requestSize && m.Context < m.Datatype,
 				"a request has room for its fields")
 		},
 		calibration.Source(w.process, w.library, w.calibrate),
 		layout.Source[message]{Origin: layout.Table, Learn: func(m *message) {
 			var known bool
-			*m, known = messageTables[w.release]
+			*m, known = messageTables[w.tableName()]
 			if !known {
 				procmem.Fail("there is none for %s", w.name)
 			}
 		}})
 	w.message, w.origin = learnt.Layout, learnt.Origin
+}
+
+func (w *walk) tableName() string {
+	name := w.product
+	if name.Name == commlib.MPICH {
+		name.Version = w.release
+	}
+	if w.standard {
+		return name.String() + " for the standard ABI"
+	}
+	return name.String()
 }
 
 // calibrate finds the fields from the calibration job's receives, each of which
@@ -87,5 +101,5 @@ func (w *walk) calibrate(m *message, buffer uint64) {
 	for m.Context = 4; w.U16(request+datatype+m.Context) != context; m.Context += 4 {
 		procmem.Require(m.Context < m.Datatype, "a receive has its context")
 	}
-	m.Envelope = uint64(w.U32(request+w.requestComm+statusTag)) != calibration.Receive.Tag
+	m.Envelope = uint64(w.U32(request+w.requestComm+w.statusTag)) != calibration.Receive.Tag
 }

@@ -106,7 +106,7 @@ func (f *fabric) unpack(e *ofi.Entry) (context uint32, source, tag int) {
 	field := func(value uint64, shift, width int) int { return int(value >> shift & (1<<width - 1)) }
 	source, tag = field(e.Tag, f.tagBits, f.sourceBits), field(e.Tag, 0, f.tagBits)
 	if field(e.Ignore, f.tagBits, f.sourceBits) != 0 || (f.sourceBits == 0 && e.Address == ofi.AnyAddress) {
-		source = anySource
+		source = anyPeer
 	}
 	if e.Ignore&1 != 0 {
 		tag = snapshot.Any
@@ -248,7 +248,7 @@ func (w *walk) addFabricReceive(e *ofi.Entry, request uint64) {
 	if datatype := w.U32(e.Context + fabricDatatype); w.release >= "4.3" && isDatatype(datatype) {
 		op.Bytes = w.bytes(w.Word(e.Context+fabricCount), datatype)
 	}
-	if w.fabric.sourceBits == 0 && source != anySource {
+	if w.fabric.sourceBits == 0 && source != anyPeer {
 		op.Peer, source = w.memberAt(e.Address), givenPeer
 	}
 	w.add(op, request, c, context, source, tag)

@@ -5,6 +5,7 @@ package ch4
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -21,8 +22,9 @@ import (
 )
 
 // Marker is a symbol that MPICH's library exports and Open MPI's does not.
-// A static link may leave it out, but has StaticMarker.
-const Marker, StaticMarker = "MPIR_Dup_fn", "MPIR_Comm_builtin"
+// A static link may leave it out, but has StaticMarker. The library for MPI's
+// standard ABI exports only StandardMarker.
+const Marker, StaticMarker, StandardMarker = "MPIR_Dup_fn", "MPIR_Comm_builtin", "MPII_Comm_get_attr"
 
 // reader is the msgq.Reader of one process.
 type reader struct {
@@ -80,7 +82,7 @@ func Bind(p *msgq.Process, library msgq.Module) msgq.Reader {
 	r := &reader{process: p, library: library, trace: trace.Find(p)}
 	r.data.Start, r.data.End = library.Writable()
 	r.build = buildOf(procmem.NewView(p.Memory), library)
-	r.name, r.origin = strings.TrimSpace("MPICH "+r.version), layout.Shape
+	r.name, r.origin = r.product.String(), layout.Shape
 	// Learn now, while the rank runs. If that fails Read tries again, and says why.
 	_ = procmem.Try(r.walk(p.Memory).prepare)
 	return r
@@ -92,8 +94,11 @@ func (r *reader) walk(mem io.ReaderAt) *walk { return &walk{View: procmem.NewVie
 // will look again next time, since the rank may still be in MPI_Init.
 func (w *walk) prepare() {
 	if !w.ready {
-		if w.release < "4" || !strings.HasPrefix(w.device, "ch4") {
-			procmem.Fail("%w %s with the device %q; it reads ch4, from 4.0 on", collect.ErrUnsupported, w.name, w.device)
+		switch {
+		case w.product.Name == commlib.IntelMPI, w.product.Name == commlib.CrayMPICH:
+			w.refuse(w.name + ", which has transports of its own")
+		case w.release < "4", !strings.HasPrefix(w.device, "ch4"):
+			w.refuse(fmt.Sprintf("%s with the device %q; it reads ch4, from MPICH 4.0 on", w.name, w.device))
 		}
 		w.fields = w.learn().Layout
 	}
@@ -105,6 +110,10 @@ func (w *walk) prepare() {
 	if !w.ready || pools != w.poolsInUse {
 		w.poolsInUse, w.endpoints = pools, nil
 		w.noMessage, w.noUCX = procmem.Try(w.learnMessage), procmem.Try(w.openUCX)
+		if w.noMessage != nil && w.matchesItself() {
+			// Its unexpected messages, and its copies of wildcard receives, would pass for receives.
+			w.refuse(fmt.Sprintf("the shared memory of %s: %v", w.name, w.noMessage))
+		}
 		w.openFabric()
 		if len(w.workers) > 0 && (w.noMessage != nil || !w.sharesMemory()) {
 			w.origin = w.workers[0].Origin
@@ -114,6 +123,14 @@ func (w *walk) prepare() {
 		}
 		w.ready = w.countsAllTraffic()
 	}
+}
+
+// refuse abandons the walk of a library whose queues cannot be read.
+func (w *walk) refuse(reason string) {
+	if w.trace == 0 {
+		reason += "; " + collect.TraceRemedy
+	}
+	procmem.Fail("%w %s", collect.ErrUnsupported, reason)
 }
 
 func (w *walk) countPools() (n int) {
@@ -142,11 +159,13 @@ func (w *walk) sharesMemory() bool {
 // seesAllTraffic reports whether no message is matched out of pdbg's sight.
 func (w *walk) seesAllTraffic() bool {
 	network := len(w.workers) > 0 || (w.fabric != nil && w.fabric.Readable())
-	if w.message.Device == 0 {
-		// Up to 4.0, a build for UCX alone leaves shared memory to UCX.
-		return network && (!w.sharesMemory() || w.release == "4.0" && w.device == "ch4:ucx")
-	}
 	return network || w.onlyShares()
+}
+
+// matchesItself reports whether ch4 matches the messages within a node. Up to 4.0,
+// a build for UCX alone leaves shared memory to UCX.
+func (w *walk) matchesItself() bool {
+	return w.sharesMemory() && (w.release != "4.0" || w.device != "ch4:ucx")
 }
 
 // onlyShares reports whether all of the job's ranks talk through shared memory.
@@ -194,7 +213,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 
 func (w *walk) read(s *msgq.State, calls []*collect.Call) {
 	if info := (procmem.Scope{w.library}).Optional("MPIR_ThreadInfo"); info != 0 {
-		s.ThreadLevel = collect.ThreadLevel(w.Int(info))
+		s.ThreadLevel = w.threadLevel(w.Int(info))
 	}
 	s.Queues.Layout = string(w.origin)
 	w.listComms()
@@ -211,18 +230,17 @@ func (w *walk) read(s *msgq.State, calls []*collect.Call) {
 			w.tally.AddProbe(w.arguments(), c, w.countsProbed(c))
 		}
 	}
-	if !w.seesAllTraffic() {
-		if !w.tally.NoUnexpected {
-			w.tally.NoUnexpected = true
-			w.tally.Lacks(snapshot.GapHiddenMatching, "messages are matched where pdbg cannot read, so the unexpected ones are unknown; "+
-				"`pdbg run --trace` gives the envelopes of sends and receives")
-		}
-		if w.noMessage != nil && w.sharesMemory() {
-			w.tally.Lacks(snapshot.GapLayout, w.noMessage.Error())
-		}
+	if !w.seesAllTraffic() && !w.tally.NoUnexpected {
+		w.tally.NoUnexpected = true
+		w.tally.Lacks(snapshot.GapHiddenMatching, "messages are matched where pdbg cannot read, so the unexpected ones are unknown; "+
+			"`pdbg run --trace` gives the envelopes of sends and receives")
 	}
 	if w.hasArrivals() {
 		w.tally.Lacks(snapshot.GapBacklog, "messages wait in shared memory, and will show once the rank has taken them")
+	}
+	if w.product.Name != commlib.MPICH {
+		w.tally.Lacks(snapshot.GapDerivative, w.name+" may hold messages in transports of its own that pdbg does not read; "+
+			"a hang gets its finding, but no proof")
 	}
 	if w.noUCX != nil {
 		w.tally.Lacks(snapshot.GapLayout, w.noUCX.Error()+"; install UCX's debug information, or "+collect.TraceRemedy)

@@ -10,14 +10,10 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// The fields of MPIR_Request. After its communicator come the status and a
-// union, which for a persistent request starts with the one that it started.
+// The first fields of MPIR_Request.
 const (
 	requestKind    = word
 	requestCounter = 2 * word
-	statusSource   = 2 * word
-	statusTag      = statusSource + 4
-	requestUnion   = 4 * word
 )
 
 // The values of MPIR_Request_kind_t that are the same in every version.
@@ -28,9 +24,9 @@ const (
 	requestPersistentReceive = 4
 )
 
-// anySource is MPI_ANY_SOURCE. givenPeer stands in for the rank of a peer that
+// anyPeer stands for MPI_ANY_SOURCE, and givenPeer for the rank of a peer that
 // an operation already has.
-const anySource, givenPeer = -2, math.MinInt
+const anyPeer, givenPeer = math.MinInt + 1, math.MinInt
 
 // collectives are the functions that the tags of a collective context stand for.
 var collectives = map[int]string{
@@ -50,7 +46,7 @@ func (w *walk) listRequests() {
 	for _, pool := range w.requests {
 		for request := range w.objects(pool) {
 			if kind := w.Int(request + requestKind); kind == requestPersistentSend || kind == requestPersistentReceive {
-				started := w.Word(request + w.requestComm + requestUnion)
+				started := w.Word(request + w.requestComm + w.requestUnion)
 				if started == 0 {
 					continue
 				}
@@ -102,7 +98,7 @@ func (w *walk) add(op collect.Op, request uint64, c *comm, context uint32, peer,
 	case peer == givenPeer:
 	case c == nil:
 		op.Peer = collect.Unknown
-	case peer == anySource:
+	case peer == anyPeer:
 		op.Peer = collect.Member{Rank: snapshot.Any}
 	default:
 		op.Peer = w.describe(c).Peer(peer)
@@ -150,7 +146,7 @@ func (w *walk) addSelf(request uint64, kind int) bool {
 	if c == nil && w.release != "4.0" { // only 4.0 leaves it unset
 		return false
 	}
-	start, size := w.requestComm+requestUnion+word, w.requestSize-w.requestComm-requestUnion-2*word
+	start, size := w.requestComm+w.requestUnion+word, w.requestSize-w.requestComm-w.requestUnion-2*word
 	if w.message.Device != 0 {
 		start, size = w.message.Device+2*word, word
 	}
@@ -167,7 +163,7 @@ func (w *walk) addSelf(request uint64, kind int) bool {
 			return false
 		}
 	}
-	context, tag := w.U32(field+word), w.Int(field+4)
+	context, tag := w.U32(field+word), w.tag(w.Int(field+4))
 	c = w.receiving[context&^contextCollective]
 	op := collect.Op{Kind: kindOfOp(kind), Buffer: w.Word(field - 2*word), Bytes: w.bytes(w.Word(field-word), w.U32(field))}
 	w.add(op, request, c, context, 0, tag)
@@ -210,14 +206,15 @@ func (w *walk) addMessage(request uint64, kind int) {
 	}
 	ext := w.Word(field - 4*word)
 	flags, context := w.Word(ext+extFlags), w.U32(field+w.message.Context)
-	source, tag := w.Int(request+w.requestComm+statusSource), w.Int(request+w.requestComm+statusTag)
+	source, tag := w.Int(request+w.requestComm+w.statusSource), w.Int(request+w.requestComm+w.statusTag)
 	if w.message.Envelope {
 		context &= 0xffff
 		source, tag = w.Int(field+w.message.Context-4), w.Int(field+w.message.Context+4)
 	} else if w.contextWidth == 2 {
 		context &= 0xffff
 	}
-	procmem.Require(flags < flagInProgress<<1 && source >= anySource && tag >= snapshot.Any, "a receive has a sane envelope")
+	source, tag, valid := w.envelope(source, tag)
+	procmem.Require(flags < flagInProgress<<1 && valid, "a receive has a sane envelope")
 	op := collect.Op{Kind: collect.Receive, Bytes: w.bytes(w.Word(field-word), w.U32(field))}
 	c := w.receiving[context&^contextCollective]
 	if owner := w.Word(request + w.requestComm); owner == 0 {
@@ -238,6 +235,12 @@ func (w *walk) addOpaque(request uint64, kind int) {
 	op := collect.Op{Kind: kindOfOp(kind), Peer: collect.Unknown, Tag: snapshot.UnknownTag, Bytes: collect.UnknownBytes}
 	op.Handles = [2]uint64{request, w.starter[request]}
 	op.Persistent, op.Comm = op.Handles[1] != 0, w.CommAt(w.Word(request+w.requestComm))
+	// ch4 keeps an unexpected message as a receive with no communicator, and a send
+	// on a communicator of one process is its own unexpected message. A layout that
+	// explains neither is wrong, though all its other checks pass on zeros.
+	alone := op.Comm != nil && op.Comm.Local == op.Comm.Remote && len(op.Comm.Local.Members) == 1
+	procmem.Require(w.message.Device == 0 || ((kind == requestSend || op.Comm != nil) && !alone),
+		"the layout fits every request; if this lasts, run `pdbg doctor --calibrate -- mpirun -n 2`")
 	w.tally.Add(op)
 }
 
@@ -271,7 +274,7 @@ func (w *walk) Pending(op *collect.Op, handle uint64) bool {
 	if w.byHandle == nil {
 		w.byHandle = map[uint32]uint64{}
 		for _, request := range w.order {
-			w.byHandle[w.unfinished[request]] = request
+			w.byHandle[w.handleOf(request)] = request
 		}
 	}
 	op.Handles[0] = w.byHandle[uint32(handle)]
@@ -334,7 +337,7 @@ func (w *walk) agreement(addresses, handles uint64) (n uint64) {
 
 func (w *walk) arguments() collect.Arguments {
 	return collect.Arguments{
-		View: w.View, Library: w.library, AnySource: anySource,
+		View: w.View, Library: w.library, AnySource: w.anySource, AnyTag: w.anyTag,
 		Comm:  func(handle uint32) *collect.Comm { return w.CommOf(uint64(handle)) },
 		Bytes: w.sendBytes,
 	}

@@ -123,7 +123,7 @@ func (w *walk) collectUCX() map[uint64]bool {
 func unpack(m ucx.Message) (context uint32, source, tag int) {
 	context, source, tag = uint32(m.Tag>>contextShift), int(m.Tag&sourceMask>>sourceShift), int(uint32(m.Tag))
 	if m.Kind != collect.Send && m.Mask&sourceMask == 0 {
-		source = anySource
+		source = anyPeer
 	}
 	if m.Kind != collect.Send && m.Mask&1 == 0 {
 		tag = snapshot.Any

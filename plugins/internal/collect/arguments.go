@@ -14,8 +14,8 @@ import (
 type Arguments struct {
 	View    *procmem.View
 	Library msgq.Module
-	// AnySource is the library's MPI_ANY_SOURCE.
-	AnySource int
+	// AnySource and AnyTag are the library's MPI_ANY_SOURCE and MPI_ANY_TAG.
+	AnySource, AnyTag int
 	// Comm returns the communicator whose handle has the given low half, or nil.
 	Comm func(handle uint32) *Comm
 	// Bytes returns the size of a send, or UnknownBytes, from the low halves of
@@ -52,8 +52,13 @@ func (t *Tally) AddProbe(a Arguments, c *Call, counted bool) {
 	} else if source < 0 {
 		return
 	}
+	if tag == a.AnyTag {
+		tag = snapshot.Any
+	} else if tag < 0 {
+		return
+	}
 	comm := a.Comm(handle)
-	if comm == nil || source >= len(comm.Remote.Members) || tag < snapshot.Any {
+	if comm == nil || source >= len(comm.Remote.Members) {
 		return
 	}
 	op := Op{Kind: Probe, Comm: comm, Peer: comm.Peer(source), Tag: tag}

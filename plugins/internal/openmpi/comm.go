@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,8 +67,7 @@ func (w *Walk) Comm(addr uint64) *collect.Comm {
 	switch {
 	case addr == w.symbol("ompi_mpi_comm_world"):
 		c.ID = collect.WorldID
-	case l.CommContext != l.CommIndex && w.Word(addr+l.CommContext) != 0:
-		// Made from a session: the index differs from member to member.
+	case w.fromSession(addr):
 		var context procmem.Digest
 		context.Add(w.Words(addr+l.CommContext, 2)...)
 		c.Identify(uint64(context) >> 40)
@@ -76,6 +76,18 @@ func (w *Walk) Comm(addr uint64) *collect.Comm {
 	}
 	w.comms[addr] = c
 	return c
+}
+
+// fromSession reports whether a communicator was made from a session. Its index
+// then differs from member to member.
+func (w *Walk) fromSession(comm uint64) bool {
+	return w.L.CommContext != w.L.CommIndex && w.Word(comm+w.L.CommContext) != 0
+}
+
+// IndexesAgree reports whether each of the rank's communicators has the same
+// index on all its members.
+func (w *Walk) IndexesAgree() bool {
+	return !slices.ContainsFunc(w.Comms(), func(comm uint64) bool { return comm != 0 && w.fromSession(comm) })
 }
 
 // derivedName matches the names that the library makes up.

@@ -1,6 +1,7 @@
 package openmpi
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -67,7 +68,9 @@ func (w *Walk) CommOf(handle uint64) *collect.Comm { return w.CommAt(handle) }
 
 // Arguments returns the reader of the arguments of calls.
 func (w *Walk) Arguments() collect.Arguments {
-	return collect.Arguments{View: w.View, Library: w.library, AnySource: snapshot.Any, Comm: func(low uint32) *collect.Comm {
+	// From 6 on the functions of MPI are in one library, and all else in another.
+	functions := cmp.Or(w.Symbols.Definer("PMPI_Probe"), w.library)
+	return collect.Arguments{View: w.View, Library: functions, AnySource: snapshot.Any, AnyTag: snapshot.Any, Comm: func(low uint32) *collect.Comm {
 		if i := slices.IndexFunc(w.Comms(), func(addr uint64) bool { return addr != 0 && uint32(addr) == low }); i >= 0 {
 			return w.Comm(w.Comms()[i])
 		}

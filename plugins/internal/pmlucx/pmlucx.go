@@ -63,13 +63,19 @@ func (e engine) Origin() layout.Origin { return e.worker.Origin }
 func (e engine) Progress(w *openmpi.Walk, d *procmem.Digest) { e.worker.Progress(w.View, d) }
 
 func (e engine) Collect(w *openmpi.Walk, calls []*collect.Call) {
-	peers := newEndpoints(w)
+	peers, indexesAgree := newEndpoints(w), w.IndexesAgree()
 	for m := range e.worker.Requests(w.View, calls) {
 		op := collect.Op{Kind: m.Kind, Bytes: m.Bytes, Buffer: m.Buffer, Matched: m.Matched}
 		track(w, &op, m)
-		if m.Kind == collect.Send {
+		switch {
+		case m.Kind == collect.Send && (indexesAgree || m.TagLost):
 			addSend(w, op, m, peers)
-		} else {
+		case m.Kind == collect.Send:
+			// From 6 on UCX serves sessions, and a send's tag has the receiver's index.
+			op.Peer = peers.owner(m.Endpoint, 0)
+			w.Tally.Lacks(snapshot.GapCommunicator, "in a rank that uses sessions, UCX does not show the communicator of a send; `pdbg run --trace` records it")
+			w.Add(op, decode(m.Tag, ^uint64(0)).tag)
+		default:
 			procmem.Require(m.Matched || isMask(m.Mask), "a posted receive has one of Open MPI's masks")
 			addIncoming(w, op, decode(m.Tag, m.Mask))
 		}

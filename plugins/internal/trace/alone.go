@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/collect"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
@@ -71,7 +72,12 @@ func number(q *snapshot.Queues) {
 
 // readAlone fills a state that has no queues from the trace.
 func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
-	s.MPI = cmp.Or(s.MPI, strings.Join(strings.Fields(h.Library.String()), " "))
+	// The running library may give a version that its file does not show.
+	banner := h.Library.String()
+	if product := commlib.ProductIn([]byte(banner)); product.Version != "" && (s.MPI == "" || s.MPI == product.Name) {
+		s.MPI = product.String()
+	}
+	s.MPI = cmp.Or(s.MPI, strings.Join(strings.Fields(banner), " "))
 	s.Phase = cmp.Or(s.Phase, h.phase())
 	var t collect.Tally
 	m := newMerger(newReading(v, h, &t, nil), true)
