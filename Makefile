@@ -64,7 +64,8 @@ dist:
 # BUILDS picks some of those in scripts/matrix.sh. UPDATE=1 writes the table anew, from all.
 matrix:
 	builds=$$(scripts/matrix.sh $(if $(UPDATE),,$(BUILDS))) && PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 \
-		$(GO) test -count=1 -timeout 60m -run 'SupportTable|PastCallbacksOnly' ./plugins $(if $(UPDATE),-update)
+		$(GO) test -count=1 -timeout 60m -run 'SupportTable|PastCallbacksOnly' ./plugins $(if $(UPDATE),-update) && \
+		PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 $(GO) test -count=1 -timeout 60m -run UnderTheTrace ./e2e/corpus
 
 bench-queues: setup
 	$(GO) test -count=1 -run '^$$' -bench Read ./plugins
