@@ -44,8 +44,14 @@ func variable(name string) func(procfs.Environ) string {
 	return func(env procfs.Environ) string { return env.Get(name) }
 }
 
-// unnamed is for Hydra, which names the job on its daemon's command line.
-func unnamed(procfs.Environ) string { return "" }
+// hydraJob returns the name that Intel MPI's Hydra gives a job. MPICH's names it
+// only on its daemon's command line.
+func hydraJob(env procfs.Environ) string {
+	if id := env.Get("I_MPI_HYDRA_UUID"); id != "" {
+		return hydraPrefix + id
+	}
+	return ""
+}
 
 func slurmStep(env procfs.Environ) string {
 	if step := env.Get("SLURM_STEP_ID"); step != "" {
@@ -70,7 +76,7 @@ var conventions = []convention{
 		job: func(env procfs.Environ) string {
 			return cmp.Or(env.Get("PMIX_NAMESPACE"), env.Get("OMPI_MCA_ess_base_jobid"))
 		}},
-	{rank: "PMI_RANK", size: []string{"PMI_SIZE"}, localSize: []string{"MPI_LOCALNRANKS"}, needs: "MPI_LOCALNRANKS", job: unnamed},
+	{rank: "PMI_RANK", size: []string{"PMI_SIZE"}, localSize: []string{"MPI_LOCALNRANKS"}, needs: "MPI_LOCALNRANKS", job: hydraJob},
 	{rank: "PMI_ID", localSize: []string{"MPI_LOCALNRANKS"}, needs: "MPI_LOCALNRANKS", job: variable("PMI_PORT")},
 	{rank: "PALS_RANKID", size: []string{"PMI_SIZE", "SLURM_STEP_NUM_TASKS"}, localSize: []string{"PALS_LOCAL_SIZE"}, job: palsJob},
 	{rank: "FLUX_TASK_RANK", size: []string{"FLUX_JOB_SIZE"}, job: variable("FLUX_JOB_ID")},
