@@ -166,3 +166,23 @@ func TestSlurmJobsOfEveryShape(t *testing.T) {
 		dump(t, "slurm:"+id, 2)
 	})
 }
+
+// `scripts/matrix.sh impi-2021.17` installs Intel MPI.
+func TestIntelMPIOnSeveralNodes(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	intel := mpitest.Config{Build: mpitest.NewBuild("impi-2021.17")}
+	intel.Need(t)
+	c := newCluster(t)
+	c.startSlurm()
+	script := strings.Replace(batchRecipe(t), "-- srun", "--timeout 6s -- "+intel.Tool("mpiexec"), 1)
+	env := append(intel.Env(), "FI_PROVIDER=tcp", "I_MPI_PIN=0")
+	s := c.submit(t, env, script, intel.Compile(t, ringSource), "--nodes=2", "--ntasks=4", "--ntasks-per-node=2")
+	if len(s.Jobs) != 1 || s.Verdict != snapshot.Stalled || len(s.Jobs[0].Ranks) != 4 {
+		t.Fatalf("verdict %s of %d jobs", s.Verdict, len(s.Jobs))
+	}
+	for i, r := range s.Jobs[0].Ranks {
+		if r.Host != computeNodes[i/2] || r.Call == nil || r.Call.Line != mpitest.Line(t, ringSource, "hangs") {
+			t.Errorf("rank %d on %s is in %+v: %s", i, r.Host, r.Call, r.Error)
+		}
+	}
+}

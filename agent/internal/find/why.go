@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/pdbg/pdbg/internal/commlib"
 )
 
 // WhyNone says why no rank is found below a process, and what to do about it.
@@ -18,7 +20,7 @@ func WhyNone(under int) string {
 	}
 	below := top.subtree()
 	if i := slices.IndexFunc(below, func(p *process) bool { return !p.isLauncher() && p.communicates() }); i >= 0 {
-		return below[i].label() + " has loaded MPI, but its environment does not say which rank it is, so its launcher is not one that pdbg knows; try `pdbg dump` with that pid"
+		return below[i].label() + " has loaded " + commlib.Names() + ", but its environment does not say which rank it is, so its launcher is not one that pdbg knows; try `pdbg dump` with that pid"
 	}
 	if i := slices.IndexFunc(below, (*process).isLauncher); i >= 0 {
 		return below[i].label() + " has no rank on this node and names no other node; it may be waiting for resources. If its ranks run elsewhere, use `pdbg watch --hosts LIST` or `pdbg watch slurm:JOB`"
@@ -31,7 +33,7 @@ func WhyNone(under int) string {
 	if len(below) > most {
 		names = append(names, fmt.Sprintf("%d more", len(below)-most))
 	}
-	return "none of the command's processes is a launcher that pdbg knows, or has loaded MPI: " + strings.Join(names, ", ") +
+	return "none of the command's processes is a launcher that pdbg knows, or has loaded " + commlib.Names() + ": " + strings.Join(names, ", ") +
 		". If it hands the job to a scheduler or a container service, put `pdbg run` directly before mpirun or srun"
 }
 
