@@ -24,11 +24,18 @@ func TestEveryLookReadsTheSame(t *testing.T) {
 	short := map[string]mpitest.Config{"ssend_ring.c": mpitest.Configs(t, mpitest.OpenMPI, "ucx")[0], "object_tag.py": configs[len(configs)-1]}
 	for _, p := range programs(t) {
 		for _, c := range configs {
-			if p.verdict == snapshot.Deadlock && p.kind != snapshot.StuckInInit && p.runsOn(c) && (short[p.file] == c || (mpitest.Full() && p.takesTurn(c, configs))) {
+			if p.verdict == snapshot.Deadlock && p.kind != snapshot.StuckInInit && p.runsOn(c) && !p.sentAtOnce(c) && (short[p.file] == c || (mpitest.Full() && p.takesTurn(c, configs))) {
 				t.Run(p.file+"/"+c.String(), func(t *testing.T) { wantSameReadings(t, p.start(t, c)) })
 			}
 		}
 	}
+}
+
+// sentAtOnce reports whether a program hangs only if a large send waits for its
+// receive, on a provider of libfabric that sends everything at once.
+func (p program) sentAtOnce(c mpitest.Config) bool {
+	eager := (c.Engine == "cm" && c.Prefix != "") || c.Engine == "ofi-sockets"
+	return eager && (p.file == "send_ring.c" || p.file == "never_received.c")
 }
 
 func wantSameReadings(t *testing.T, job *mpitest.Job) {
