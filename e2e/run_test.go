@@ -21,7 +21,7 @@ type supervised struct {
 }
 
 func supervise(t *testing.T, env []string, command string, args ...string) supervised {
-	if !mpitest.Full() {
+	if !mpitest.Full() && command != "dump" {
 		args = append([]string{"--confirm-after", "300ms"}, args...)
 	}
 	return supervised{mpitest.Start(t, env, slices.Concat([]string{mpitest.Binary(t), command, "-o", "out.json"}, args)...), t}
