@@ -77,7 +77,7 @@ func cpuTime(pid, tid int, stat procfs.Stat) time.Duration {
 
 // dozes reports whether a thread usually goes back to sleep at once.
 func (t *survey) dozes(pid int) bool {
-	sleeps := procfs.ReadFields(procfs.ThreadPath(pid, t.ID, "status")).Number("voluntary_ctxt_switches:")
+	sleeps := readSleeps(pid, t.ID)
 	return t.CPU < time.Duration(sleeps)*dozeSpell
 }
 

@@ -48,7 +48,7 @@ func TestIdleThreadsCostNoProof(t *testing.T) {
 				if isPython {
 					command = slices.Concat(command, python(t, c.Build), []string{"-B", mpitest.Source("idle/" + idle.file)})
 				} else {
-					command = append(command, c.Compile(t, "idle/"+idle.file, append(strings.Fields(idle.flags), headersFlag(t, "idle"))...))
+					command = append(command, c.Compile(t, "idle/"+idle.file, append(strings.Fields(idle.flags), sharedCodeFlag(t, "idle"))...))
 				}
 				job := c.Start(t, 2, command...)
 				job.Await("ready", 2)

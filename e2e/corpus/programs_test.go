@@ -178,22 +178,22 @@ func (p program) start(t *testing.T, c mpitest.Config, args ...string) *mpitest.
 	if filepath.Ext(p.file) == ".py" {
 		command = append(python(t, c.Build), "-B", mpitest.Source("faults/"+p.file))
 	} else {
-		command = []string{c.Compile(t, "faults/"+p.file, append(slices.Clone(p.flags), sharedCodeFlag(t))...)}
+		command = []string{c.Compile(t, "faults/"+p.file, append(slices.Clone(p.flags), sharedCodeFlag(t, "faults"))...)}
 	}
 	job := mpitest.Start(t, env, c.Command(ranks, append(command, args...)...)...)
 	job.Await("ready", ranks)
 	return job
 }
 
-// sharedCodeFlag returns a flag that changes with the included main programs,
-// so that no stale executable is used.
-func sharedCodeFlag(t *testing.T) string {
+// sharedCodeFlag returns a flag that changes with the files that a folder's
+// programs include, so that no stale executable is used.
+func sharedCodeFlag(t *testing.T, folder string) string {
+	headers, _ := filepath.Glob(mpitest.Source(folder + "/*.h"))
+	fortran, _ := filepath.Glob(mpitest.Source(folder + "/*.inc"))
 	sum := sha256.New()
-	for _, file := range []string{"faults/corpus.h", "faults/corpus.inc"} {
-		text, err := os.ReadFile(mpitest.Source(file))
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, file := range append(headers, fortran...) {
+		text, err := os.ReadFile(file)
+		mpitest.Must(t, err)
 		sum.Write(text)
 	}
 	return fmt.Sprintf("-DCORPUS=%.4x", sum.Sum(nil))

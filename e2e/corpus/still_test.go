@@ -1,7 +1,6 @@
 package corpus
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,19 +56,6 @@ func stillPrograms(t *testing.T) (all []stillProgram) {
 	return all
 }
 
-// headersFlag returns a flag that changes with a folder's headers, so that no stale
-// executable is used.
-func headersFlag(t *testing.T, folder string) string {
-	sum := sha256.New()
-	files, _ := filepath.Glob(mpitest.Source(folder + "/*.h"))
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		mpitest.Must(t, err)
-		sum.Write(text)
-	}
-	return fmt.Sprintf("-DHEADERS=%.4x", sum.Sum(nil))
-}
-
 // stillBuild is one way to build a program. The libraries' names start like those
 // of MPI's own, or of a run-time.
 type stillBuild struct{ optimise, library string }
@@ -95,7 +81,7 @@ func (p stillProgram) command(t *testing.T, c mpitest.Config, b stillBuild) []st
 		install(c.Compile(t, "still/device.c", "-shared", "-fPIC"), "libcuda.so.1")
 		command = append(command, "LD_LIBRARY_PATH="+dir)
 	}
-	flags := slices.Concat(p.flags, []string{b.optimise, headersFlag(t, "still")})
+	flags := slices.Concat(p.flags, []string{b.optimise, sharedCodeFlag(t, "still")})
 	if b.library == "" {
 		return append(command, c.Compile(t, "still/"+p.file, flags...))
 	}
