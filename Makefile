@@ -1,9 +1,11 @@
 # `go build ./cmd/pdbg` alone builds the product; these targets do the rest.
 export CGO_ENABLED = 0
 GO ?= go
+# Tests that start jobs run in a PID namespace, with limits.
+FENCED_TEST = scripts/fence.sh $(GO) test -count=1
 
 # The last release. `make promises` checks that what it offered still works.
-RELEASED = 19649cc
+RELEASED = 0bffa85
 
 .PHONY: build demo test test-all race promises lint generate proto bench torture test-arm64 dist setup matrix bench-queues
 
@@ -51,10 +53,10 @@ bench: setup
 	GO=$(GO) scripts/bench.sh $(RELEASED) '$(BENCH)'
 
 torture: setup
-	PDBG_TEST_SOAK=1 $(GO) test -count=1 -timeout 60m -v ./attach ./snapshot ./e2e/torture
-	PDBG_TEST_SOAK=1 $(GO) test -count=1 -timeout 60m -v -run Killing ./e2e/cluster
-	PDBG_TEST_SOAK=1 $(GO) test -count=1 -timeout 180m -v -run 'Healthy|ManyDumps|Suites|EveryLook' ./e2e/corpus
-	scripts/fuzz.sh
+	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 60m -v ./attach ./snapshot ./e2e/torture
+	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 60m -v -run Killing ./e2e/cluster
+	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 180m -v -run 'Healthy|ManyDumps|Suites|EveryLook' ./e2e/corpus
+	scripts/fence.sh scripts/fuzz.sh
 
 test-arm64:
 	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact$$|RepeatedSends' \
@@ -67,10 +69,10 @@ dist:
 # Without BUILDS, each PyTorch in scripts/pytorch.sh is tested too.
 matrix:
 	builds=$$(scripts/matrix.sh $(if $(UPDATE),,$(BUILDS))) && PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 \
-		$(GO) test -count=1 -timeout 60m -run 'SupportTable|PastCallbacksOnly' ./plugins $(if $(UPDATE),-update) && \
-		PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 $(GO) test -count=1 -timeout 60m -run UnderTheTrace ./e2e/corpus
-	$(if $(BUILDS),,versions=$$(scripts/pytorch.sh) && PDBG_TEST_PYTORCH=$$versions PDBG_TEST_FULL=1 $(GO) test -count=1 -timeout 90m ./e2e/torch)
+		$(FENCED_TEST) -timeout 60m -run 'SupportTable|PastCallbacksOnly' ./plugins $(if $(UPDATE),-update) && \
+		PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 $(FENCED_TEST) -timeout 60m -run UnderTheTrace ./e2e/corpus
+	$(if $(BUILDS),,versions=$$(scripts/pytorch.sh) && PDBG_TEST_PYTORCH=$$versions PDBG_TEST_FULL=1 $(FENCED_TEST) -timeout 90m ./e2e/torch)
 
 bench-queues: setup
-	$(GO) test -count=1 -run '^$$' -bench Read ./plugins
-	$(GO) test -count=1 -run '^$$' -bench TraceOverhead -benchtime 5x ./plugins
+	$(FENCED_TEST) -run '^$$' -bench Read ./plugins
+	$(FENCED_TEST) -run '^$$' -bench TraceOverhead -benchtime 5x ./plugins

@@ -9,7 +9,7 @@ export CGO_ENABLED=1
 mapfile -t packages < <({ scripts/packages.sh pure; scripts/packages.sh jobs | grep /agent || true; })
 # The detector makes the property tests take minutes, and they start no goroutine that others do not.
 slow='AnyJob|LessInformation|AgreesWithSimulation|Inconsistent|LookLikeListed|ShownSafely|AnyInput|Chromium|WhoseQueues|HugeJob|ALargeFile'
-"$go" test -race -count=1 -vet=off -skip "$slow" "${packages[@]}"
+scripts/fence.sh "$go" test -race -count=1 -vet=off -skip "$slow" "${packages[@]}"
 
 dir=$(mktemp -d)
 trap 'rm -rf "$dir"' EXIT
@@ -17,8 +17,10 @@ chmod 755 "$dir"
 "$go" build -race -o "$dir" ./cmd/pdbg
 # Agents and helpers have no standard error that a test reads, so reports go to files.
 status=0
-CGO_ENABLED=0 PDBG_TEST_BINARY=$dir/pdbg GORACE="log_path=$dir/race atexit_sleep_ms=0" "$go" test -count=1 -vet=off -p 1 \
-  -run 'TestRunEndsADeadlock|TestCoupledJobs|TestServeEventsAndControl|TestRunAcrossNodes' ./e2e ./e2e/cluster || status=1
+for package in ./e2e ./e2e/cluster; do
+  CGO_ENABLED=0 PDBG_TEST_BINARY=$dir/pdbg GORACE="log_path=$dir/race atexit_sleep_ms=0" scripts/fence.sh -q "$go" test -count=1 -vet=off \
+    -run 'TestRunEndsADeadlock|TestCoupledJobs|TestServeEventsAndControl|TestRunAcrossNodes' "$package" || status=1
+done
 for report in "$dir"/race.*; do
   [ -e "$report" ] || continue
   cat "$report"

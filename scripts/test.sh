@@ -15,7 +15,10 @@ export PDBG_TEST_BINARY=$bin/pdbg
 mapfile -t pure < <(scripts/packages.sh pure)
 mapfile -t jobs < <(scripts/packages.sh jobs)
 status=0
-"$go" test -count=1 -vet=off "$@" "${pure[@]}" || status=1
-# One package at a time: a compiler or a browser beside a job starves its ranks.
-"$go" test -count=1 -vet=off -timeout 90m -p 1 "$@" "${jobs[@]}" || status=1
+scripts/fence.sh "$go" test -count=1 -vet=off "$@" "${pure[@]}" || status=1
+# One package at a time: a compiler or a browser beside a job starves its ranks. Each has a fence
+# of its own, so that the jobs of one that timed out are gone before the next starts.
+for package in "${jobs[@]}"; do
+  scripts/fence.sh -q "$go" test -count=1 -vet=off -timeout 90m "$@" "$package" || status=1
+done
 exit $status

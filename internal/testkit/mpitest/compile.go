@@ -1,6 +1,7 @@
 package mpitest
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -57,7 +58,7 @@ func (b Build) Compile(t testing.TB, name string, flags ...string) string {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	partial := fmt.Sprintf("%s.%d", exe, os.Getpid())
+	partial := partialName(exe)
 	cmd := exec.Command(b.Tool(wrapper), append(args, "-o", partial)...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "OMPI_CC=gcc", "OMPI_CXX=g++", "OMPI_FC=gfortran",
@@ -70,6 +71,10 @@ func (b Build) Compile(t testing.TB, name string, flags ...string) string {
 	}
 	return exe
 }
+
+// partialName is where a file of the cache is built. A process id would not be
+// unique, as each run of the tests has a PID namespace of its own.
+func partialName(path string) string { return path + "." + rand.Text() }
 
 // Line returns the number of the first line of a file in testprogs/ that
 // contains marker.

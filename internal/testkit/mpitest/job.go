@@ -88,8 +88,9 @@ func Start(t testing.TB, env []string, argv ...string) *Job {
 	return j
 }
 
-// marker is an environment entry that only this job's processes inherit.
-func (j *Job) marker() string { return "PDBG_TEST_JOB=" + j.Cmd.Dir }
+// marker is an environment entry that only this job's processes inherit. It begins
+// with the value by which scripts/fence.sh finds what a killed test has left.
+func (j *Job) marker() string { return "PDBG_TEST_JOB=" + os.Getenv("PDBG_TEST_JOB") + j.Cmd.Dir }
 
 // PID returns the command's process id, as an argument for pdbg.
 func (j *Job) PID() string { return strconv.Itoa(j.Cmd.Process.Pid) }

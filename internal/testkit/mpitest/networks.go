@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 )
@@ -36,7 +35,7 @@ func (c Config) borrowedEnv() []string {
 // standInCard builds testprogs/cxi, and returns the library.
 var standInCard = sync.OnceValue(func() string {
 	library := filepath.Join(Cache(), "libcxi-stand-in.so")
-	partial := library + "." + strconv.Itoa(os.Getpid())
+	partial := partialName(library)
 	out, err := exec.Command("gcc", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread",
 		Source("cxi/libcxi.c"), Source("cxi/nic.c"), "-o", partial).CombinedOutput()
 	if err == nil {
