@@ -62,7 +62,7 @@ func TestCoresFromTheKernel(t *testing.T) {
 	settled(t, job, 0)
 	mpitest.Must(t, job.Cmd.Process.Signal(syscall.SIGSTOP)) // or it would cut the cores short
 	touch(t, job, "go")
-	mpitest.Must(t, syscall.Kill(waiter, syscall.SIGQUIT))
+	job.Signal(waiter, syscall.SIGQUIT)
 	job.Until("the ranks to end", func() bool { return len(job.Processes()) == 1 })
 	files, _ := filepath.Glob(filepath.Join(job.Cmd.Dir, "[01]", "core*"))
 	s := readCores(t, files...)

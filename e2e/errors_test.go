@@ -74,7 +74,7 @@ func TestOneRankVanished(t *testing.T) {
 	job := startRing(t, anyBuild(t), 3)
 	pid := settled(t, job, 0, 1, 2).Jobs[0].Ranks[1].PID
 	mpitest.Must(t, job.Cmd.Process.Signal(syscall.SIGSTOP)) // or it would end the others
-	mpitest.Must(t, syscall.Kill(pid, syscall.SIGKILL))
+	job.Signal(pid, syscall.SIGKILL)
 	var j snapshot.Job
 	job.Until("the rank to be gone", func() bool {
 		j = job.Dump("--once").Jobs[0]

@@ -25,9 +25,9 @@ func TestDumpFor(t *testing.T) {
 	t.Run("until there is a proof", func(t *testing.T) {
 		job := startRing(t, c, 2)
 		rank := settled(t, job, 0, 1).Jobs[0].Ranks[1].PID
-		mpitest.Must(t, syscall.Kill(rank, syscall.SIGSTOP))
+		job.Signal(rank, syscall.SIGSTOP)
 		dump := startStalledDump(t, job)
-		mpitest.Must(t, syscall.Kill(rank, syscall.SIGCONT))
+		job.Signal(rank, syscall.SIGCONT)
 		wantRing(t, dump.outcome(120, snapshot.Deadlock), 2)
 	})
 	t.Run("until the time is up", func(t *testing.T) {

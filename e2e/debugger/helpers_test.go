@@ -66,7 +66,7 @@ func TestJobOutlivesItsHelper(t *testing.T) {
 	commands := console.New(openSession(t, job))
 	runAll(t, commands, oneStoppedOneArmed(t)...)
 	runAll(t, commands, "halt")
-	mpitest.Must(t, syscall.Kill(helperOf(t, job, 1), syscall.SIGKILL))
+	job.Signal(helperOf(t, job, 1), syscall.SIGKILL)
 	if got := commands.Run(t.Context(), "continue").Error; !strings.Contains(got, "the helper that controlled this rank has ended") {
 		t.Errorf("the error is %q", got)
 	}

@@ -124,7 +124,7 @@ func TestStoppedRankStaysStopped(t *testing.T) {
 		stat, _ := procfs.ReadStat(procfs.Path(pid, "stat"))
 		return stat.Code == 'T'
 	}
-	_ = syscall.Kill(pid, syscall.SIGSTOP)
+	job.Signal(pid, syscall.SIGSTOP)
 	job.Until("the rank to stop", stopped)
 	for _, command := range [][]string{{"dump"}, {"watch", "--timeout", "500ms"}} {
 		s := mpitest.Pdbg(t, append(command, "--json", job.PID())...).Snapshot(t)
@@ -133,7 +133,7 @@ func TestStoppedRankStaysStopped(t *testing.T) {
 		}
 		job.Until("the rank to be stopped as before", stopped)
 	}
-	_ = syscall.Kill(pid, syscall.SIGCONT)
+	job.Signal(pid, syscall.SIGCONT)
 	if verdict := job.Dump().Verdict; verdict != snapshot.Deadlock {
 		t.Errorf("after SIGCONT the verdict is %s", verdict)
 	}

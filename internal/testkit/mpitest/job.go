@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
 // Timeout is how long a test waits for something that should come at once.
@@ -29,24 +31,6 @@ type Job struct {
 
 	t    testing.TB
 	done chan struct{}
-}
-
-// Output collects what a job writes to one stream.
-type Output struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (o *Output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buf.Write(p)
-}
-
-func (o *Output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buf.String()
 }
 
 // Command returns the words that run a program on n ranks.
@@ -97,15 +81,13 @@ func (j *Job) PID() string { return strconv.Itoa(j.Cmd.Process.Pid) }
 
 // Processes returns the live processes that the job consists of.
 func (j *Job) Processes() []int {
-	var pids []int
-	files, _ := filepath.Glob("/proc/[0-9]*/environ")
-	for _, file := range files {
-		if env, _ := os.ReadFile(file); bytes.Contains(env, []byte(j.marker()+"\x00")) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+	pids, _ := procfs.IDs("/proc")
+	return slices.DeleteFunc(pids, func(pid int) bool { return !j.has(pid) })
+}
+
+func (j *Job) has(pid int) bool {
+	env, _ := os.ReadFile(procfs.Path(pid, "environ"))
+	return bytes.Contains(env, []byte(j.marker()+"\x00"))
 }
 
 // Kill ends the job's processes.
@@ -166,6 +148,8 @@ var turn struct {
 	sync.Mutex
 	holders int
 	file    *os.File
+	// latest is the test that the journal names last.
+	latest testing.TB
 }
 
 // Exclusive keeps the tests of other processes from running MPI jobs until
@@ -197,4 +181,8 @@ func Exclusive(t testing.TB) {
 			time.Sleep(time.Millisecond) // lets a waiting process have its turn
 		}
 	})
+	if turn.latest != t {
+		turn.latest = t
+		Must(t, writeJournal(t))
+	}
 }
