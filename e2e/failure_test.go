@@ -2,10 +2,8 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -152,28 +150,11 @@ func TestAbortOutlivesTheLauncher(t *testing.T) {
 	})
 }
 
-// limitMemory puts a process in a cgroup of its own with a limit.
-func limitMemory(t *testing.T, pid int, bytes int) {
-	mpitest.NeedRoot(t)
-	root, limitFile := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
-	if _, err := os.Stat(root); err != nil {
-		root, limitFile = "/sys/fs/cgroup", "memory.max"
-	}
-	dir := filepath.Join(root, fmt.Sprint("pdbg-test-", pid))
-	err := os.Mkdir(dir, 0o755)
-	if err == nil {
-		t.Cleanup(func() { _ = os.Remove(dir) })
-		err = os.WriteFile(filepath.Join(dir, limitFile), []byte(strconv.Itoa(bytes)), 0o644)
-	}
-	mpitest.Need(t, err == nil, fmt.Sprintf("a memory cgroup of its own (%v)", err))
-	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0o644))
-}
-
 func TestOutOfMemory(t *testing.T) {
 	const limit = 200 << 20
 	c := anyBuild(t)
 	job := c.Start(t, 2, c.Compile(t, failSource), "leak", "go")
-	limitMemory(t, pidOf(t, job, 1), limit)
+	mpitest.LimitMemory(t, pidOf(t, job, 1), limit)
 	watch := supervise(t, c.Env(), "watch", job.PID())
 	awaitWatch(watch, pidOf(t, job, 0), pidOf(t, job, 1))
 	touch(t, job, "go")
