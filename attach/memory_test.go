@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 )
 
 // The source is larger than the cache, and ends in the middle of a page.
@@ -11,7 +13,7 @@ func TestPageCacheGivesWhatTheSourceHolds(t *testing.T) {
 	const pages = slabSize * (maxSlabs + 1) / pageSize
 	data := make([]byte, pages*pageSize+100)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	cache, random := newPageCache(bytes.NewReader(data)), rand.New(rand.NewPCG(1, 1))
+	cache, random := newPageCache(bytes.NewReader(data)), seed.Rand()
 	check := func(at int) {
 		got := make([]byte, 1+random.IntN(pageSize))
 		_, err := cache.ReadAt(got, int64(at))

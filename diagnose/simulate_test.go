@@ -9,12 +9,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line may choose another
+	seed.SetRapid()
 	_ = flag.Set("rapid.checks", "4000")
 	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()

@@ -22,7 +22,7 @@ func TestCalibratedLayoutsAreExact(t *testing.T) {
 		if doctor.Wait() != 0 || !strings.Contains(doctor.Stdout.String(), "saved") {
 			t.Fatalf("%s%s", &doctor.Stdout, &doctor.Stderr)
 		}
-		seen := exactly(t, start(t, c, randomRanks, "random.c", "7", randomOperations))
+		seen := exactly(t, start(t, c, randomRanks, "random.c", seeds()[0], randomOperations))
 		if got := seen.Ranks[0].Queues.Layout; got != "calibration" {
 			t.Errorf("the layout came from %q", got)
 		}

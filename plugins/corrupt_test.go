@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -93,8 +94,8 @@ func TestCorruptQueuesAreSurvived(t *testing.T) {
 	mpitest.EachOf(t, 4, replayable(t), func(t *testing.T, c mpitest.Config) {
 		r := recordingOf(t, c)
 		v, noticed := &victim{recording: r, bound: r.bind(0)}, 0
-		for seed := range uint64(75 * len(seeds())) {
-			if v.survive(t, uint8(seed), randomEdits(seed)) == snapshot.CoverageNone {
+		for i := range uint64(75 * len(seeds())) {
+			if v.survive(t, uint8(i), randomEdits(seed.Value()+i)) == snapshot.CoverageNone {
 				noticed++
 			}
 		}

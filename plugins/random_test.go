@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -120,8 +121,8 @@ func seeds() []string {
 		n = mpitest.Rounds(1, 2)
 	}
 	var all []string
-	for seed := range n {
-		all = append(all, strconv.Itoa(seed+1))
+	for i := range uint64(n) {
+		all = append(all, fmt.Sprint(seed.Value()+i))
 	}
 	return all
 }
@@ -159,7 +160,7 @@ func checkComms(t *testing.T, job *snapshot.Job) {
 
 func TestQueuesNeedNoDebugInformation(t *testing.T) {
 	c := matching(t)[0]
-	job := c.Start(t, randomRanks, c.Compile(t, "queues/random.c", "-g0", "-O2", "-s", "-no-pie"), "3", randomOperations)
+	job := c.Start(t, randomRanks, c.Compile(t, "queues/random.c", "-g0", "-O2", "-s", "-no-pie"), seeds()[0], randomOperations)
 	job.Await("ready", randomRanks)
 	exactly(t, job)
 }
@@ -172,7 +173,7 @@ func TestDWARFAgreesWithTheOtherSources(t *testing.T) {
 	configs := slices.DeleteFunc(mpitest.Configs(t, mpitest.OpenMPI, "ucx"), isSystem)
 	mpitest.Need(t, len(configs) > 0, "an Open MPI with debug information")
 	mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
-		seen := exactly(t, start(t, c, randomRanks, "random.c", "4", randomOperations))
+		seen := exactly(t, start(t, c, randomRanks, "random.c", seeds()[0], randomOperations))
 		if got := seen.Ranks[0].Queues.Layout; got != "dwarf" {
 			t.Errorf("the layout came from %q", got)
 		}

@@ -52,7 +52,7 @@ export CGO_ENABLED=0 GOARCH=arm64
 go build -o "$root/tests/pdbg" ./cmd/pdbg
 cat >"$root/tests/run" <<END
 export PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin HOME=/root CI=true LANG=C.UTF-8
-export PDBG_TEST_BINARY=/tests/pdbg PDBG_TEST_TIMEOUT=5m PDBG_TEST_MPI=openmpi-system,mpich-system
+export PDBG_TEST_SEED=$(scripts/seed.sh) PDBG_TEST_BINARY=/tests/pdbg PDBG_TEST_TIMEOUT=5m PDBG_TEST_MPI=openmpi-system,mpich-system
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
 mount -m -t devpts none /dev/pts; mount -m -t tmpfs none /dev/shm; mount -t tmpfs none /tmp
 mount -m --bind /tests/tree '$PWD'

@@ -4,6 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 go=${GO:-go}
 
+PDBG_TEST_SEED=$(scripts/seed.sh)
+export PDBG_TEST_SEED
+echo "To repeat this run's samples and random cases: PDBG_TEST_SEED=$PDBG_TEST_SEED"
+
 # One pdbg for all packages, in a folder that other users can read: some tests run it as one.
 bin=$(mktemp -d)
 trap 'rm -rf "$bin"' EXIT

@@ -1,9 +1,10 @@
 package snapshot
 
 import (
-	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 )
 
 // TestRankSetAgainstBits compares each operation with the same on bit masks.
@@ -17,7 +18,7 @@ func TestRankSetAgainstBits(t *testing.T) {
 		}
 		return ranks
 	}
-	random := rand.New(rand.NewPCG(1, 1))
+	random := seed.Rand()
 	set := func(bits uint32) RankSet {
 		ranks := slices.Repeat(members(bits), 2)
 		random.Shuffle(len(ranks), func(i, j int) { ranks[i], ranks[j] = ranks[j], ranks[i] })

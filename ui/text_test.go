@@ -11,13 +11,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line may choose another
+	seed.SetRapid()
 	_ = flag.Set("rapid.checks", "500")
 	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()

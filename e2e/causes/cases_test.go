@@ -12,6 +12,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
@@ -60,7 +61,12 @@ func (f fault) runsOn(c mpitest.Config) bool {
 // on a sample, with one build for each.
 func each(t *testing.T, sample int, faults []fault, test func(*testing.T, fault, mpitest.Config)) {
 	all := configs(t)
-	for i, f := range mpitest.Sample(t, sample, faults) {
+	indexes := make([]int, len(faults))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	for n, i := range mpitest.Sample(t, sample, indexes) {
+		f := faults[i]
 		var chosen []mpitest.Config
 		for _, family := range []mpitest.Family{mpitest.OpenMPI, mpitest.MPICH} {
 			fit := slices.DeleteFunc(slices.Clone(all), func(c mpitest.Config) bool { return c.Family != family || !f.runsOn(c) })
@@ -69,7 +75,7 @@ func each(t *testing.T, sample int, faults []fault, test func(*testing.T, fault,
 			}
 		}
 		if !mpitest.Full() && len(chosen) > 1 {
-			chosen = chosen[i%2:][:1]
+			chosen = chosen[(n+seed.Turn(2))%2:][:1]
 		}
 		t.Run(f.name+f.flag, func(t *testing.T) {
 			mpitest.Each(t, chosen, func(t *testing.T, c mpitest.Config) { test(t, f, c) })

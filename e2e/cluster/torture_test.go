@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"math/rand/v2"
 	"os/exec"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/pdbg/pdbg/e2e/internal/sentinel"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 )
 
 // TestKillingAgents signals the agents, the front end or both in the middle of
@@ -39,7 +39,7 @@ func TestKillingAgents(t *testing.T) {
 		took = append(took, time.Since(began))
 	}
 
-	random, hits, total := rand.New(rand.NewPCG(5, 6)), 0, mpitest.SoakRounds(12, 300)
+	random, hits, total := seed.Rand(), 0, mpitest.SoakRounds(12, 300)
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT, syscall.SIGTERM}
 	for round := range total {
 		argv := c.on(login, ways[round%2]...)

@@ -3,7 +3,6 @@
 package torture
 
 import (
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"github.com/pdbg/pdbg/e2e/internal/sentinel"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -55,7 +55,7 @@ func (job watched) timeOneLook() time.Duration {
 }
 
 func TestKillingPdbg(t *testing.T) {
-	job, random := startSentinel(t), rand.New(rand.NewPCG(1, 2))
+	job, random := startSentinel(t), seed.Rand()
 	look, hits, total := job.timeOneLook(), 0, mpitest.SoakRounds(60, 1000)
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 	for round := range total {
@@ -79,7 +79,7 @@ func TestKillingPdbg(t *testing.T) {
 }
 
 func TestFreezingPdbg(t *testing.T) {
-	job, random := startSentinel(t), rand.New(rand.NewPCG(3, 4))
+	job, random := startSentinel(t), seed.Rand()
 	look := job.timeOneLook()
 	for round := range mpitest.SoakRounds(10, 200) {
 		cmd := job.start([]string{"dump", "watch"}[round%2])

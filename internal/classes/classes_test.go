@@ -8,6 +8,7 @@ import (
 
 	"github.com/pdbg/pdbg/internal/base/packed"
 	"github.com/pdbg/pdbg/internal/classes"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -30,7 +31,9 @@ func randomJob(seed uint64) snapshot.Job {
 }
 
 func TestEveryRankComesBackAsItWas(t *testing.T) {
-	for seed := range uint64(300) {
+	first := seed.Value()
+	for i := range uint64(300) {
+		seed := first + i
 		job := randomJob(seed)
 		classes.Hold(&job)
 		reader, hosts := classes.NewReader(&job), slices.Collect(classes.Hosts(&job))

@@ -2,16 +2,16 @@ package merge
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"testing"
 
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 func TestRanksKeepTheirStacksInAnyOrder(t *testing.T) {
 	const size, kinds = 60, 4
 	name := func(rank int) string { return fmt.Sprint("f", rank%kinds) }
-	random := rand.New(rand.NewPCG(1, 1))
+	random := seed.Rand()
 	for range 50 {
 		parts := []snapshot.Job{{Ranks: []snapshot.Rank{{Rank: 7, Host: "stale"}}}}
 		for _, rank := range random.Perm(size) {

@@ -6,10 +6,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line may choose another
+	seed.SetRapid()
 	_ = flag.Set("rapid.checks", "3000")
 	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/internal/base/packed"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -12,7 +13,9 @@ import (
 var codec = packed.For[snapshot.Job]()
 
 func TestJobsComeBackTheSame(t *testing.T) {
-	for seed := range uint64(600) {
+	first := seed.Value()
+	for i := range uint64(600) {
+		seed := first + i
 		job := synthetic.Random[snapshot.Job](seed)
 		if back, err := codec.Unpack(codec.Pack(job)); err != nil || !reflect.DeepEqual(job, back) {
 			t.Fatalf("seed %d: %v\nsent %+v\ngot  %+v", seed, err, job, back)

@@ -2,8 +2,11 @@ package mpitest
 
 import (
 	"hash/fnv"
+	"math/rand/v2"
 	"os"
 	"testing"
+
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 )
 
 // Full reports whether every case is to run, as in `make test-all`, and not a sample.
@@ -37,15 +40,15 @@ func SoakRounds(usual, soak int) int {
 }
 
 // Sample returns all the cases in a full run, and otherwise n of them, evenly
-// spaced. The test's name decides which, so that different tests cover
-// different cases and each is repeatable.
+// spaced. The test's name and the seed decide which, so that different tests
+// and commits cover different cases.
 func Sample[T any](t testing.TB, n int, cases []T) []T {
 	if Full() || len(cases) <= n {
 		return cases
 	}
 	hash := fnv.New32a()
 	hash.Write([]byte(t.Name()))
-	first := int(hash.Sum32() % uint32(len(cases)))
+	first := rand.New(rand.NewPCG(seed.Value(), uint64(hash.Sum32()))).IntN(len(cases))
 	sample := make([]T, n)
 	for i := range sample {
 		sample[i] = cases[(first+i*len(cases)/n)%len(cases)]

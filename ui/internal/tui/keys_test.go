@@ -10,11 +10,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line may choose another
+	seed.SetRapid()
 	_ = flag.Set("rapid.checks", "200")
 	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()
