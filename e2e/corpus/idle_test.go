@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -36,6 +37,7 @@ func TestIdleThreadsCostNoProof(t *testing.T) {
 		if isPython {
 			configs = openMPI(t) // the system's Python has numpy
 		}
+		i += seed.Turn(2 * len(configs))
 		if !mpitest.Full() && i%2 == 0 {
 			continue
 		}
@@ -45,7 +47,9 @@ func TestIdleThreadsCostNoProof(t *testing.T) {
 		t.Run(idle.name, func(t *testing.T) {
 			mpitest.Each(t, configs, func(t *testing.T, c mpitest.Config) {
 				command := append([]string{"env"}, strings.Fields(idle.env)...)
+				mpitest.NeedPreloads(t, command)
 				if isPython {
+					mpitest.NeedNumPyOnOpenBLAS(t)
 					command = slices.Concat(command, c.Python(t), []string{"-B", mpitest.Source("idle/" + idle.file)})
 				} else {
 					command = append(command, c.Compile(t, "idle/"+idle.file, append(strings.Fields(idle.flags), mpitest.SharedCodeFlag(t, "idle"))...))

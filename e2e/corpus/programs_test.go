@@ -14,6 +14,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
@@ -107,6 +108,7 @@ func onFabric(t *testing.T) []mpitest.Config {
 // takes one program in every so many, on one configuration.
 func eachProgram(t *testing.T, configs []mpitest.Config, every int, test func(*testing.T, program, mpitest.Config)) {
 	for i, p := range programs(t) {
+		i += seed.Turn(every * len(configs))
 		if !mpitest.Full() && i%every != 0 {
 			continue
 		}

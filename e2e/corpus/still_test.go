@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
+	"github.com/pdbg/pdbg/internal/testkit/seed"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -77,6 +78,7 @@ func (p stillProgram) command(t *testing.T, c mpitest.Config, b stillBuild) []st
 		return filepath.Join(dir, name)
 	}
 	command := append([]string{"env"}, p.env...)
+	mpitest.NeedPreloads(t, command)
 	if p.file == "gpu_callback.c" {
 		install(c.Compile(t, "still/device.c", "-shared", "-fPIC"), "libcuda.so.1")
 		command = append(command, "LD_LIBRARY_PATH="+dir)
@@ -127,7 +129,8 @@ func TestStill(t *testing.T) {
 	for i, p := range stillPrograms(t) {
 		for f, configs := range families {
 			for k, b := range stillBuilds {
-				taken := i%5 == 0 && f == i/5%len(families) && k == i/10%2
+				turn := i + seed.Turn(20)
+				taken := turn%5 == 0 && f == turn/5%len(families) && k == turn/10%2
 				if mpitest.Full() {
 					taken = b.optimise == "-O2" || f == (i+k)%len(families)
 				}
@@ -167,8 +170,8 @@ func TestGeneratedPrograms(t *testing.T) {
 	if !mpitest.Full() {
 		configs = []mpitest.Config{configs[0], configs[len(configs)-1]}
 	}
-	for seed, c := range configs {
-		t.Run(c.String(), func(t *testing.T) { dumpGenerated(t, c, seed+1, rounds) })
+	for i, c := range configs {
+		t.Run(c.String(), func(t *testing.T) { dumpGenerated(t, c, int(seed.Value())+i, rounds) })
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -23,7 +24,8 @@ func Root() string {
 func Source(name string) string { return filepath.Join(Root(), "testprogs", name) }
 
 // Compile builds a C, C++ or Fortran file of testprogs/ with -g -O1 and then
-// flags, and returns the executable. Results are kept between runs.
+// flags, and returns the executable. Results are kept between runs. A header or
+// library that the system lacks is a Need.
 func (b Build) Compile(t testing.TB, name string, flags ...string) string {
 	t.Helper()
 	source := Source(name)
@@ -61,15 +63,38 @@ func (b Build) Compile(t testing.TB, name string, flags ...string) string {
 	partial := partialName(exe)
 	cmd := exec.Command(b.Tool(wrapper), append(args, "-o", partial)...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "OMPI_CC=gcc", "OMPI_CXX=g++", "OMPI_FC=gfortran",
+	cmd.Env = append(os.Environ(), "LC_ALL=C", "OMPI_CC=gcc", "OMPI_CXX=g++", "OMPI_FC=gfortran",
 		"MPICH_CC=gcc", "MPICH_CXX=g++", "MPICH_FC=gfortran")
 	if out, err := cmd.CombinedOutput(); err != nil {
+		if lacking := lackingDependency(out, args, source); lacking != "" {
+			Need(t, false, lacking)
+		}
 		t.Fatalf("compiling %s with %s: %v\n%s", name, b.Name, err, out)
 	}
 	if err := os.Rename(partial, exe); err != nil {
 		t.Fatal(err)
 	}
 	return exe
+}
+
+var (
+	missingHeader  = regexp.MustCompile(`fatal error: (\S+): No such file`)
+	missingLibrary = regexp.MustCompile(`cannot find (-l\S+?)(: |\n)`)
+)
+
+// lackingDependency returns the header or library that a compiler did not find, if
+// the program asked the system for it. One of our own or of MPI's is no such thing.
+func lackingDependency(output []byte, args []string, source string) string {
+	if m := missingLibrary.FindSubmatch(output); m != nil && slices.Contains(args, string(m[1])) {
+		return "the library of " + string(m[1])
+	}
+	text, _ := os.ReadFile(source)
+	if m := missingHeader.FindSubmatch(output); m != nil {
+		if header := "<" + string(m[1]) + ">"; header != "<mpi.h>" && strings.Contains(string(text), header) {
+			return "the header " + header
+		}
+	}
+	return ""
 }
 
 // partialName is where a file of the cache is built. A process id would not be

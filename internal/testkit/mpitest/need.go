@@ -1,8 +1,10 @@
 package mpitest
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -43,6 +45,25 @@ func NeedPrograms(t testing.TB, names ...string) {
 		_, err := exec.LookPath(name)
 		Need(t, err == nil, name)
 	}
+}
+
+// NeedPreloads is Need for the system's libraries that an LD_PRELOAD among the settings names.
+// The loader only warns of one that is missing.
+func NeedPreloads(t testing.TB, settings []string) {
+	t.Helper()
+	for _, setting := range settings {
+		if libraries, ok := strings.CutPrefix(setting, "LD_PRELOAD="); ok {
+			warning, _ := exec.Command("env", setting, "true").CombinedOutput()
+			Need(t, !bytes.Contains(warning, []byte("cannot be preloaded")), libraries)
+		}
+	}
+}
+
+// NeedNumPyOnOpenBLAS is Need for the system's NumPy, with the BLAS that has threads.
+func NeedNumPyOnOpenBLAS(t testing.TB) {
+	t.Helper()
+	const check = `import numpy; assert "libopenblas" in open("/proc/self/maps").read()`
+	Need(t, exec.Command("/usr/bin/python3", "-c", check).Run() == nil, "the system's NumPy and OpenBLAS")
 }
 
 // NeedWatchpoints is Need for perf's hardware watchpoints.

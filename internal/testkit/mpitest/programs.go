@@ -18,7 +18,13 @@ func MPI4PyForMPICH() string {
 // Python returns the command of a Python that has mpi4py for a build. The
 // versions of each MPI share an ABI.
 func (b Build) Python(t testing.TB) []string {
-	libraries := filepath.Join(b.Prefix, "lib")
+	t.Helper()
+	libraries, python := filepath.Join(b.Prefix, "lib"), filepath.Join(Cache(), "python", "3.12", "bin", "python3")
+	if b.Family == MPICH {
+		NeedPrograms(t, python)
+		_, err := os.Stat(MPI4PyForMPICH())
+		Need(t, err == nil, "mpi4py for MPICH, which .ci/run installs")
+	}
 	switch {
 	case b.Family == OpenMPI && b.Prefix == "":
 		return []string{"/usr/bin/python3"}
@@ -34,7 +40,7 @@ func (b Build) Python(t testing.TB) []string {
 			t.Fatal(err)
 		}
 	}
-	return []string{"env", "LD_LIBRARY_PATH=" + libraries, "PYTHONPATH=" + MPI4PyForMPICH(), filepath.Join(Cache(), "python", "3.12", "bin", "python3")}
+	return []string{"env", "LD_LIBRARY_PATH=" + libraries, "PYTHONPATH=" + MPI4PyForMPICH(), python}
 }
 
 // SharedCodeFlag returns a flag that changes with the files that a folder's
