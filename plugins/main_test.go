@@ -65,12 +65,18 @@ func installed(t *testing.T, family mpitest.Family, engines ...string) []mpitest
 	return mpitest.Configs(t, family, engines...)
 }
 
+// rendezvousEngines are known to leave a large send where it is until it has a
+// receive. On any other, one of gigabytes might really be copied.
+var rendezvousEngines = []string{"ob1", "ucx", "shm", "cm-rxm", "ofi-rxm", "ofi-shm"}
+
 // envOf is the environment of a job. Where all sends are eager, random.c can
-// keep no buffered one pending, and one of gigabytes would really be copied.
-// The trace alone loses sight of buffered sends.
+// keep no buffered one pending. The trace alone loses sight of buffered sends.
 func envOf(c mpitest.Config) []string {
 	if sendsEagerly(c) || onlyTraced(c.Build) {
 		return append(c.Env(), "RANDOM_MODEST=1")
+	}
+	if slices.Contains(rendezvousEngines, c.Engine) {
+		return append(c.Env(), "RANDOM_HUGE=1")
 	}
 	return c.Env()
 }

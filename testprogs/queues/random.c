@@ -5,7 +5,8 @@
  *
  * Usage: random SEED OPERATIONS, on an even number of ranks. All ranks draw the
  * same plan, so each knows what the others send it. With RANDOM_MODEST set
- * there are no buffered sends and none of gigabytes. */
+ * there are no buffered sends. With RANDOM_HUGE set, one send and one receive of
+ * the job have 4.8 GB: use it only where MPI is known not to copy such a send. */
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ enum { STANDARD, SYNCHRONOUS, BUFFERED, MODES };
 static const char *const mode_names[] = {"standard", "synchronous", "buffered"};
 
 static int me, size, modest;
+static int huge_sends_left, huge_receives_left;
 static uint64_t state;
 static FILE *record;
 static char *arena; /* never touched, so even huge messages cost no memory */
@@ -70,7 +72,7 @@ static void make_comms(void) {
         MPI_Comm_set_name(comms[i].handle, comms[i].name);
 }
 
-static struct shape draw_shape(int mode) {
+static struct shape draw_shape(int mode, int *huge_left) {
     static MPI_Datatype strided = MPI_DATATYPE_NULL;
     if (strided == MPI_DATATYPE_NULL) {
         MPI_Type_vector(3, 1, 2, MPI_INT, &strided);
@@ -86,8 +88,9 @@ static struct shape draw_shape(int mode) {
     case 4: return (struct shape){strided, small, 12LL * small};
     case 5: return (struct shape){strided, medium, 12LL * medium};
     default:
-        if (modest)
+        if (!huge_left || *huge_left == 0)
             return (struct shape){MPI_DOUBLE, large, 8LL * large};
+        --*huge_left;
         return (struct shape){MPI_DOUBLE, 600000000 + small, 8LL * (600000000 + small)};
     }
 }
@@ -152,7 +155,7 @@ static void plan_receive(int comm, int from, int to, int number) {
     /* MPICH keeps no source on a communicator of one. */
     int any_source = draw(4) == 0 && comm != 5, persistent = draw(4) == 0, line;
     int any_tag = draw(2) && quiet(comm, from, to) && (!any_source || comm == 1);
-    struct shape shape = draw_shape(STANDARD);
+    struct shape shape = draw_shape(STANDARD, &huge_receives_left);
     if (to != me)
         return;
     int source = any_source ? MPI_ANY_SOURCE : rank_in(comm, me, from);
@@ -181,7 +184,7 @@ static void plan(int operations) {
         *s = (struct send){.comm = comm, .from = from, .to = to, .tag = SEND_TAGS + number};
         s->mode = draw(comm == 5 || modest ? 4 : 5) / 2; /* MPICH keeps even small buffered sends to oneself */
         s->persistent = draw(4) == 0;
-        s->shape = draw_shape(s->mode);
+        s->shape = draw_shape(s->mode, from == to ? NULL : &huge_sends_left);
         if (from == me)
             post_send(s);
     }
@@ -255,6 +258,7 @@ int main(int argc, char **argv) {
         MPI_Abort(MPI_COMM_WORLD, 2);
     }
     modest = getenv("RANDOM_MODEST") != NULL;
+    huge_sends_left = huge_receives_left = getenv("RANDOM_HUGE") != NULL;
     state = strtoull(argv[1], NULL, 10);
     MPI_Buffer_attach(arena + (5ULL << 30), pool);
     make_comms();
