@@ -8,10 +8,25 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
+
+// allButOneCPU lists processors for spinning ranks, so that the machine keeps one for itself.
+func allButOneCPU(t *testing.T) string {
+	var allowed unix.CPUSet
+	mpitest.Must(t, unix.SchedGetaffinity(0, &allowed))
+	var list []string
+	for cpu := 0; len(list) < max(1, allowed.Count()-1); cpu++ {
+		if allowed.IsSet(cpu) {
+			list = append(list, fmt.Sprint(cpu))
+		}
+	}
+	return strings.Join(list, ",")
+}
 
 // The tree is 32 wide, so it takes more nodes than that for a second level.
 func TestTwoLevelsOfAgents(t *testing.T) {
@@ -26,7 +41,8 @@ func TestTwoLevelsOfAgents(t *testing.T) {
 	c := newClusterOf(t, nodes)
 	c.startSSH()
 	ring := b.Compile(t, ringSource)
-	job := c.start(t, env, b.Tool("mpirun"), "--host", strings.Join(nodes, ":4,")+":4", "--bind-to", "none", "-n", fmt.Sprint(size), "nice", ring)
+	job := c.start(t, env, b.Tool("mpirun"), "--host", strings.Join(nodes, ":4,")+":4", "--bind-to", "none", "-n", fmt.Sprint(size),
+		"nice", "taskset", "-c", allButOneCPU(t), ring)
 	job.Await("ready", size)
 	dump := []string{mpitest.Binary(t), "dump", "--json", "--node-timeout", "40s", "--for", "90s", c.pidOn(job)}
 
