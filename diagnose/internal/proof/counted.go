@@ -64,15 +64,46 @@ func (a *Analysis) mayYetBuffer(o Operation) bool {
 	}
 	var bytes int64 // the others may go first
 	for _, send := range a.Peek(o.Rank).Queues.Sends {
-		bytes += max(0, send.Bytes)
+		if send.Bytes < 0 {
+			return true
+		}
+		bytes += send.Bytes
 	}
-	return !a.stoodFor(o.AgeMillis, bytes)
+	// Data may move only while both ranks are in MPI. An old send has had no time yet
+	// if its receiver computed until a moment ago.
+	ageMillis := min(o.AgeMillis, a.waitedMillis(o.Rank))
+	if a.InJob(o.Peer) && a.Like(o.Peer).Role == Waiting {
+		ageMillis = min(ageMillis, a.waitedMillis(o.Peer))
+	}
+	stood := max(a.elapsed, time.Duration(ageMillis)*time.Millisecond-time.Second) // an age may be a second too high
+	return (stood - bufferingTime).Seconds() < float64(bytes)/slowestRate
 }
 
-// stoodFor reports whether an operation of some age has had the time to buffer its data.
-func (a *Analysis) stoodFor(ageMillis, bytes int64) bool {
-	stood := max(a.elapsed, time.Duration(ageMillis)*time.Millisecond-time.Second) // an age may be a second too high
-	return (stood - bufferingTime).Seconds() >= float64(bytes)/slowestRate
+// waitedMillis returns the age of the newest operation that a rank waits for, or 0 if that is unknown.
+func (a *Analysis) waitedMillis(rank int) int64 {
+	var ages []int64
+	addCollective := func(c *tracedCall) {
+		if c == nil {
+			ages = append(ages, 0)
+		} else {
+			ages = append(ages, c.AgeMillis)
+		}
+	}
+	for _, w := range a.Like(rank).Waits {
+		for _, op := range slices.Concat(w.Sends, w.Receives, w.Probes) {
+			ages = append(ages, op.AgeMillis)
+		}
+		for _, c := range w.Collectives {
+			addCollective(a.nonblockingEvent(rank, c))
+		}
+		if w.Class.IsCollective() {
+			addCollective(a.blockingEvent(rank, &w))
+		}
+	}
+	if len(ages) == 0 {
+		return 0
+	}
+	return slices.Min(ages)
 }
 
 // numberedWait is what the members of one collective have in common.
@@ -117,8 +148,9 @@ func (a *Analysis) awaitedByNumber(rank int, c *tracedCall) *SharedWait {
 	}
 	members, certain := a.Members(c.members)
 	key := numberedWait{turn{c.CommID, c.Number}, c.Call, NoRank}
-	switch row := commlib.CallOf(commlib.Blocking(c.Call)); {
-	case !certain, c.Datatype != "" && c.Bytes == 0 && !c.Forced:
+	name := commlib.Blocking(c.Call)
+	switch row := commlib.CallOf(name); {
+	case !certain, carriesData(name) && c.Bytes <= 0 && !c.Forced: // with no data it may return at once
 		return nil
 	case c.Forced, row.Class == commlib.Synchronizing, row.Flow == commlib.ToRoot && c.Root != nil && *c.Root == rank:
 	case row.Flow == commlib.FromRoot && c.Root != nil && *c.Root != rank && members.Contains(*c.Root):
@@ -140,6 +172,12 @@ func (a *Analysis) awaitedByNumber(rank int, c *tracedCall) *SharedWait {
 		a.awaited[key] = s
 	}
 	return s
+}
+
+// carriesData reports whether a blocking collective is given some of the program's data.
+func carriesData(name string) bool {
+	row := commlib.CallOf(name)
+	return name != "MPI_Barrier" && !row.MakesComm && row.Object != commlib.Window
 }
 
 // hasNotStarted reports whether a member has yet to get to a collective, or has made
