@@ -42,11 +42,13 @@ func eachOp(q *snapshot.Queues, change func(*snapshot.Op)) {
 	}
 }
 
-// losses are the ways in which a look can know less, each as pdbg would record it.
-var losses = []struct {
+// loss is a way in which a look can know less, as pdbg would record it.
+type loss struct {
 	name  string
 	apply func(site)
-}{
+}
+
+var losses = []loss{
 	{"rank unread", func(s site) {
 		*s.rank = snapshot.Rank{Rank: s.rank.Rank, State: snapshot.StateUnreadable, Queues: snapshot.UnknownQueues("unread")}
 	}},
@@ -125,6 +127,46 @@ var losses = []struct {
 	{"no processor time", func(s site) { s.thread.CPUMicros = 0 }},
 }
 
+// inTrace makes a loss of something that a rank's trace holds.
+func inTrace(lose func(*snapshot.Trace)) func(site) {
+	return func(s site) {
+		if t := s.rank.Queues.Trace; t != nil {
+			lose(t)
+		}
+	}
+}
+
+func inEvents(lose func(*snapshot.Event)) func(site) {
+	return inTrace(func(t *snapshot.Trace) {
+		for i := range t.Collectives {
+			lose(&t.Collectives[i])
+		}
+	})
+}
+
+func inOps(lose func(*snapshot.Op)) func(site) {
+	return func(s site) { eachOp(&s.rank.Queues, lose) }
+}
+
+// traceLosses are those that only a traced job can have.
+var traceLosses = []loss{
+	{"no trace", func(s site) {
+		s.rank.Queues.Trace = nil
+		eachOp(&s.rank.Queues, func(op *snapshot.Op) { op.Unanswered = false })
+	}},
+	{"counts dropped", inTrace(func(t *snapshot.Trace) { t.Counted = false })},
+	{"no counts of collectives", inTrace(func(t *snapshot.Trace) { t.Started = nil })},
+	{"no history", inTrace(func(t *snapshot.Trace) { t.Collectives = nil })},
+	{"short history", inTrace(func(t *snapshot.Trace) { t.Collectives = t.Collectives[min(1, len(t.Collectives)):] })},
+	{"roots unknown", inEvents(func(e *snapshot.Event) { e.Root = nil })},
+	{"datatypes unknown", inEvents(func(e *snapshot.Event) { e.Datatype = "" })},
+	{"collectives' ages unknown", inEvents(func(e *snapshot.Event) { e.AgeMillis = 0 })},
+	{"ages unknown", inOps(func(op *snapshot.Op) { op.AgeMillis = 0 })},
+	{"sizes unknown", inOps(func(op *snapshot.Op) { op.Bytes = -1 })},
+	{"modes unknown", inOps(func(op *snapshot.Op) { op.Mode = "" })},
+	{"other ends unknown", inOps(func(op *snapshot.Op) { op.Unanswered = false })},
+}
+
 // loseInformation applies a few losses to a snapshot of one job.
 func loseInformation(t *rapid.T, s *snapshot.Snapshot) {
 	job := &s.Jobs[0]
@@ -134,7 +176,11 @@ func loseInformation(t *rapid.T, s *snapshot.Snapshot) {
 		if threads := at.rank.Threads; len(threads) > 0 {
 			at.thread = &threads[rapid.IntRange(0, len(threads)-1).Draw(t, "thread")]
 		}
-		loss := losses[rapid.IntRange(0, len(losses)-1).Draw(t, "loss")]
+		choices := losses
+		if at.rank.Queues.Trace != nil && rapid.Bool().Draw(t, "in the trace") {
+			choices = traceLosses
+		}
+		loss := choices[rapid.IntRange(0, len(choices)-1).Draw(t, "loss")]
 		t.Logf("rank %d, thread %d: %s", rank, at.thread.ID, loss.name)
 		loss.apply(at)
 		if len(at.rank.Threads) > 0 {
@@ -187,6 +233,9 @@ func TestLessInformationNeverProvesMore(t *testing.T) {
 		j := m.job()
 		drawObstacle(t, j)
 		wantNoNewProof(t, diagnosed(j))
+	}))
+	t.Run("traced", rapid.MakeCheck(func(t *rapid.T) {
+		wantNoNewProof(t, diagnosed(drawTracedMachine(t).job()))
 	}))
 	paths, snapshots := recordings(t)
 	t.Run("recorded", rapid.MakeCheck(func(t *rapid.T) {
