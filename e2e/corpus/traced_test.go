@@ -72,7 +72,7 @@ func (p program) tracedDiagnosis(t *testing.T, c mpitest.Config) {
 	case "send_ring.c", "buffer_detach.c": // a standard send must first have had time to be buffered
 		job.Dump("--for", "20s")
 	}
-	p.diagnosis(t, job)
+	record(t, "traced", p.file, c, p.diagnosis(t, job))
 }
 
 // The counts must not accuse a correct program either.
