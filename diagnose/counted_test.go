@@ -82,6 +82,11 @@ func TestWhatCountsNeedOfASend(t *testing.T) {
 			p.Ranks[1] = tracedJob(2).Ranks[1]
 			p.CountAndEnter(1, snapshot.Event{Call: "MPI_Barrier", CommID: synthetic.World}).AgeMillis = longAgoMillis
 		}},
+		{"the receiver is in a collective that its trace lacks", buffering, func(p parts) {
+			p.Ranks[1] = tracedJob(2).Ranks[1]
+			p.Enter(1, "MPI_Barrier").CommID = synthetic.World
+		}},
+		{"it is unknown what the receiver waits for", buffering, func(p parts) { p.Ranks[1].Queues.Receives = []snapshot.Op{} }},
 		{"the receiver is in MPI_Finalize", proven, func(p parts) {
 			p.Ranks[1] = tracedJob(2).Ranks[1]
 			p.Finalize(1)
@@ -187,6 +192,12 @@ func TestWhatCountsNeedOfACollective(t *testing.T) {
 		{"it is the root of a broadcast", "MPI_Bcast", anyDoubt, root(0)},
 		{"it waits for the root of a broadcast", "MPI_Bcast", proven, root(1)},
 		{"the root of the broadcast is no member", "MPI_Bcast", anyDoubt, func(p parts) { root(2)(p); p.Comms[0].Members = snapshot.NewRankSet(0, 1) }},
+		{"the root is still in an earlier broadcast", "MPI_Bcast", anyDoubt, func(p parts) {
+			fresh, earlier := tracedJob(3), event("MPI_Bcast", synthetic.World)
+			p.event.Root, earlier.Root = new(1), new(2)
+			p.Ranks[1], p.Ranks[2].Queues.Trace = fresh.Ranks[1], fresh.Ranks[2].Queues.Trace
+			p.CountAndEnter(1, earlier)
+		}},
 		{"the root has broadcast", "MPI_Bcast", anyDoubt, func(p parts) { root(1)(p); p.Count(1, *p.event).Thread = 0 }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -202,15 +213,29 @@ func TestWhatCountsNeedOfACollective(t *testing.T) {
 	}
 }
 
-// Rank 0 has two nonblocking barriers under way, and rank 1 has started only the first.
+// Rank 0 has two nonblocking barriers under way, and waits for one of them.
+// Rank 1 has started only the shared one.
 func TestCountsTellNonblockingCollectivesApart(t *testing.T) {
-	for awaited, want := range []string{anyDoubt, proven} {
-		j, barrier := tracedJob(2), snapshot.Event{Call: "MPI_Ibarrier", CommID: synthetic.World}
-		j.CountAndWait(0, barrier)
-		j.CountAndWait(0, barrier)
-		j.Ranks[0].Queues.Collectives[1-awaited].AwaitedBy = 0
-		j.Count(1, barrier)
-		waitForRank0(j, 1)
-		wantVerdict(t, diagnosed(j), want)
+	for _, c := range []struct {
+		comms  [2]string
+		shared int
+	}{
+		{[2]string{synthetic.World, synthetic.World}, 0},
+		{[2]string{otherComm, synthetic.World}, 1},
+	} {
+		for awaited := range 2 {
+			j := tracedJob(2)
+			for _, comm := range c.comms {
+				j.CountAndWait(0, snapshot.Event{Call: "MPI_Ibarrier", CommID: comm})
+			}
+			j.Ranks[0].Queues.Collectives[1-awaited].AwaitedBy = 0
+			j.Count(1, snapshot.Event{Call: "MPI_Ibarrier", CommID: c.comms[c.shared]})
+			waitForRank0(j, 1)
+			if awaited == c.shared {
+				wantVerdict(t, diagnosed(j), anyDoubt)
+			} else {
+				wantVerdict(t, diagnosed(j), proven)
+			}
+		}
 	}
 }

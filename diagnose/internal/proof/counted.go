@@ -71,7 +71,7 @@ func (a *Analysis) mayYetBuffer(o Operation) bool {
 	}
 	// Data may move only while both ranks are in MPI. An old send has had no time yet
 	// if its receiver computed until a moment ago.
-	ageMillis := min(o.AgeMillis, a.waitedMillis(o.Rank))
+	ageMillis := a.waitedMillis(o.Rank)
 	if a.InJob(o.Peer) && a.Like(o.Peer).Role == Waiting {
 		ageMillis = min(ageMillis, a.waitedMillis(o.Peer))
 	}
