@@ -66,6 +66,7 @@ func agreeWithGDB(t *testing.T, job *mpitest.Job, place string, expressions ...s
 // wantFromNumPy runs a line of Python in a folder, and checks what it prints.
 func wantFromNumPy(t *testing.T, folder, code, want string) {
 	t.Helper()
+	mpitest.Need(t, exec.Command(systemPython, "-c", "import numpy").Run() == nil, "the system's NumPy")
 	cmd := exec.Command(systemPython, "-c", "import numpy as n; "+code)
 	cmd.Dir = folder
 	if got := mpitest.Run(t, cmd); strings.TrimSpace(got.Stdout) != want {
