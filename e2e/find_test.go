@@ -81,6 +81,7 @@ func TestRanksInAMountNamespace(t *testing.T) {
 func TestStaticallyLinkedMPI(t *testing.T) {
 	b := mpitest.NewBuild("mpich-system") // the only build with a static library
 	b.Need(t)
+	mpitest.NeedPrograms(t, "pkg-config")
 	exe := filepath.Join(t.TempDir(), "ring")
 	flags := strings.Fields(run(t, "pkg-config", "--cflags", "mpich").Stdout)
 	wantExit(t, run(t, slices.Concat([]string{"gcc", "-g", "-O1", "-o", exe, mpitest.Source(ringSource)}, flags,
