@@ -8,7 +8,7 @@ export CGO_ENABLED=1
 
 mapfile -t packages < <({ scripts/packages.sh pure; scripts/packages.sh jobs | grep /agent || true; })
 # The detector makes the property tests take minutes, and they start no goroutine that others do not.
-slow='AnyJob|LessInformation|AgreesWithSimulation|Inconsistent|LookLikeListed|ShownSafely|AnyInput|Chromium|WhoseQueues|HugeJob|ALargeFile'
+slow='AnyJob|LessInformation|Simulation|Inconsistent|LookLikeListed|ShownSafely|AnyInput|Chromium|WhoseQueues|HugeJob|ALargeFile'
 scripts/fence.sh "$go" test -race -count=1 -vet=off -skip "$slow" "${packages[@]}"
 
 dir=$(mktemp -d)
