@@ -52,6 +52,9 @@ func buildShim() (string, error) {
 	if out, err := exec.Command("cc", "-g", "-O0", "-rdynamic", "-Wall", "-Wextra", "-o", partial, source).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("the MPIR shim is compiled once, and needs a C compiler called cc on PATH: %w\n%s", err, out)
 	}
+	if err := os.Chmod(partial, 0o700); err != nil { // whatever the umask
+		return "", err
+	}
 	return path, os.Rename(partial, path)
 }
 

@@ -108,10 +108,20 @@ func sharedFolder() (string, error) {
 			return "", err
 		}
 	}
-	if dir, err := os.MkdirTemp(filepath.Dir(path), name); err == nil {
-		return dir, nil
+	// The job's program is run from there.
+	for _, parent := range []string{filepath.Dir(path), os.TempDir()} {
+		var dir string
+		if parent, err = filepath.Abs(parent); err == nil {
+			err = usercache.CheckPath(parent)
+		}
+		if err == nil {
+			dir, err = os.MkdirTemp(parent, name)
+		}
+		if err == nil {
+			return dir, nil
+		}
 	}
-	return os.MkdirTemp("", name)
+	return "", fmt.Errorf("%w; set XDG_CACHE_HOME to a folder that only you can write to", err)
 }
 
 // round starts the job, and gives check a look at it once it is ready.
