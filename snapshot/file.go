@@ -24,6 +24,7 @@ var zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 
 // Save writes the snapshot to a file, compressed if its name ends in .zst. The
 // file appears whole or not at all, and one of that name stays until it does.
+// It keeps that one's permissions.
 func (s *Snapshot) Save(path string) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() {
@@ -43,9 +44,17 @@ func (s *Snapshot) Save(path string) error {
 
 func (s *Snapshot) replace(path, name string) error {
 	partial := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%.200s.%d.partial", filepath.Base(path), os.Getpid()))
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	old, errOld := os.Stat(path)
+	mode := os.FileMode(0o666)
+	if errOld == nil {
+		mode = 0o600 // nobody else may open it before it has the old one's
+	}
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", name, errors.Unwrap(err))
+	}
+	if errOld == nil {
+		copyAccess(file, path, old)
 	}
 	err = errors.Join(s.writeAs(file, name), file.Sync(), file.Close())
 	if err == nil {
