@@ -3,6 +3,7 @@ package elfx
 import (
 	"cmp"
 	"debug/dwarf"
+	"path"
 	"slices"
 	"sort"
 	"sync"
@@ -142,6 +143,7 @@ func (d *debugInfo) parseUnit(offset dwarf.Offset) *unit {
 	if lines, _ := d.data.LineReader(root); lines != nil {
 		u.readLines(lines)
 		files = lines.Files()
+		resolvePaths(root, files)
 	}
 	for depth := 1; root.Children && depth > 0; {
 		e, _ := r.Next()
@@ -165,6 +167,17 @@ func (d *debugInfo) parseUnit(offset dwarf.Offset) *unit {
 		}
 	}
 	return u
+}
+
+// resolvePaths joins relative names to the compiler's folder, which package dwarf does
+// only before DWARF 5. The unit's rows point to the same files.
+func resolvePaths(root *dwarf.Entry, files []*dwarf.LineFile) {
+	folder, _ := root.Val(dwarf.AttrCompDir).(string)
+	for _, file := range files {
+		if file != nil && path.IsAbs(folder) && !path.IsAbs(file.Name) {
+			file.Name = path.Join(folder, file.Name)
+		}
+	}
 }
 
 func (u *unit) readLines(lines *dwarf.LineReader) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-delve/delve/pkg/dwarf/op"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -75,10 +76,9 @@ func defines(e *dwarf.Entry) bool {
 	switch e.Tag {
 	case dwarf.TagVariable:
 		// A function's own variables are not looked for from outside it.
-		const address = 0x03
 		location, _ := e.Val(dwarf.AttrLocation).([]byte)
 		return e.Val(dwarf.AttrConstValue) != nil || e.Val(dwarf.AttrSpecification) != nil ||
-			(len(location) > 0 && location[0] == address) || (e.Val(dwarf.AttrExternal) != nil && !isDeclaration(e))
+			(len(location) > 0 && slices.Contains([]op.Opcode{op.DW_OP_addr, opAddrx}, op.Opcode(location[0]))) || (e.Val(dwarf.AttrExternal) != nil && !isDeclaration(e))
 	case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine, dwarf.TagConstant, dwarf.TagEnumerator,
 		dwarf.TagTypedef, dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType, dwarf.TagEnumerationType:
 		return !isDeclaration(e)

@@ -24,10 +24,14 @@ type Row struct {
 // readRows returns the unit's statements by their addresses in the file.
 func (u *unit) readRows(data *dwarf.Data) (rows []Row) {
 	r, err := data.LineReader(u.head)
+	paths := map[*dwarf.LineFile]string{}
 	for e := (dwarf.LineEntry{}); r != nil && err == nil && r.Next(&e) == nil; {
 		// The linker leaves the rows of code that it dropped near address 0.
 		if e.IsStmt && !e.EndSequence && e.File != nil && e.Line > 0 && u.holds(e.Address) {
-			rows = append(rows, Row{e.Address, e.File.Name, e.Line})
+			if paths[e.File] == "" {
+				paths[e.File] = u.pathOf(e.File)
+			}
+			rows = append(rows, Row{e.Address, paths[e.File], e.Line})
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.PC, b.PC) })
@@ -39,11 +43,20 @@ func (u *unit) readSources(data *dwarf.Data) (names []unique.Handle[string]) {
 	if r, err := data.LineReader(u.head); r != nil && err == nil {
 		for _, file := range r.Files() {
 			if file != nil {
-				names = append(names, unique.Make(file.Name))
+				names = append(names, unique.Make(u.pathOf(file)))
 			}
 		}
 	}
 	return names
+}
+
+// pathOf joins a relative name to the compiler's folder, which package dwarf does
+// only before DWARF 5.
+func (u *unit) pathOf(file *dwarf.LineFile) string {
+	if folder, _ := u.head.Val(dwarf.AttrCompDir).(string); path.IsAbs(folder) && !path.IsAbs(file.Name) {
+		return path.Join(folder, file.Name)
+	}
+	return file.Name
 }
 
 func (u *unit) holds(address uint64) bool {
@@ -156,6 +169,10 @@ func (m *Module) FindLine(file string, line int) []Row {
 // Expression returns the DWARF expression that an attribute holds for an
 // address; nil if it has none there.
 func (u *Unit) Expression(e *Entry, attr dwarf.Attr, pc uint64) []byte {
+	return resolveIndexes(u.rawExpression(e, attr, pc), u.indexed)
+}
+
+func (u *Unit) rawExpression(e *Entry, attr dwarf.Attr, pc uint64) []byte {
 	switch value := e.Val(attr).(type) {
 	case []byte:
 		return value

@@ -18,8 +18,6 @@ import (
 	"github.com/pdbg/pdbg/internal/control/internal/debuginfo"
 )
 
-var errOptimizedOut = errors.New("optimized out")
-
 // Scope is what can be named in one frame.
 type Scope struct {
 	Unit *debuginfo.Unit
@@ -125,7 +123,7 @@ func (s *Scope) variable(e *debuginfo.Entry) (value, error) {
 	}
 	address, pieces, err := s.run(code)
 	if err != nil {
-		return value{}, errOptimizedOut
+		return value{}, whyNotLocated(err)
 	}
 	if pieces == nil {
 		return s.valueOf(declared, uint64(address), nil)
