@@ -15,6 +15,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/scheduler/pals"
 	"github.com/pdbg/pdbg/agent/internal/scheduler/slurm"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -72,7 +73,7 @@ func allocationOf(job find.Job) allocation {
 
 // jobOf describes a step, whose ranks are yet to be found.
 func (a allocation) jobOf(s scheduler.Step) find.Job {
-	return find.Job{ID: a.Name() + ":" + s.ID, Source: snapshot.Source(a.Name()), Command: s.Name,
+	return find.Job{ID: a.Name() + ":" + s.ID, Source: snapshot.Source(a.Name()), Command: secrets.Hide(s.Name),
 		Ranks: make([]find.Rank, min(s.Tasks, snapshot.MaxRanks)), Reach: find.Reach{Hosts: s.Hosts, Env: a.env}}
 }
 

@@ -11,16 +11,13 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/internal/base/safetext"
+	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// networkSetting matches the variables that choose or tune the way in which messages
-// go, and isSecret those among them that a report must leave out.
-var (
-	networkSetting = regexp.MustCompile(`^(FI_|PSM3_|UCX_|MPIR_CVAR_|MPICH_|MVP_|I_MPI_|OMPI_MCA_(pml|mtl|btl))`)
-	isSecret       = regexp.MustCompile(`KEY|UUID|AUTH|TOKEN|PASS`)
-)
+// networkSetting matches the variables that choose or tune the way in which messages go.
+var networkSetting = regexp.MustCompile(`^(FI_|PSM3_|UCX_|MPIR_CVAR_|MPICH_|MVP_|I_MPI_|OMPI_MCA_(pml|mtl|btl))`)
 
 // calibrate is doctor --calibrate. Its output is all that a bug report needs.
 func (c checklist) calibrate(ctx context.Context, target *targeting, mpicc string, launcher []string) error {
@@ -28,10 +25,11 @@ func (c checklist) calibrate(ctx context.Context, target *targeting, mpicc strin
 		return usagef("give the command that starts two ranks, as in: pdbg doctor --calibrate -- mpirun -n 2")
 	}
 	c.machine()
-	fmt.Fprintf(c.w, "\nCalibration with %s\n", safetext.Line(strings.Join(launcher, " ")))
+	fmt.Fprintf(c.w, "\nCalibration with %s\n", safetext.Line(secrets.CommandLine(launcher)))
 	for _, setting := range slices.Sorted(slices.Values(os.Environ())) {
-		if name, _, _ := strings.Cut(setting, "="); networkSetting.MatchString(name) && !isSecret.MatchString(name) {
-			c.line("", "%s", setting)
+		// A job's UUID admits a process to its network.
+		if name, _, _ := strings.Cut(setting, "="); networkSetting.MatchString(name) && !secrets.SuggestedBy(name) && !strings.Contains(name, "UUID") {
+			c.line("", "%s", secrets.Hide(setting))
 		}
 	}
 	var first *snapshot.Job

@@ -123,6 +123,8 @@ type Request struct {
 	// gives no digests and no statistics.
 	Hex   bool `json:"hex,omitempty"`
 	Brief bool `json:"brief,omitempty"`
+	// HideSecrets leaves unread the variables and members whose names suggest a secret.
+	HideSecrets bool `json:"hide_secrets,omitempty"`
 	// File has RankMark in place of the rank's number.
 	File string `json:"file,omitempty"`
 }

@@ -3,6 +3,7 @@ package capture
 import (
 	"path/filepath"
 
+	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -13,6 +14,9 @@ func (r *Rank) placeTrace(state *msgq.State) {
 	trace := state.Queues.Trace
 	if trace == nil {
 		return
+	}
+	if e := trace.Exception; e != nil {
+		e.Text = secrets.HideByForm(e.Text)
 	}
 	places := map[uint64]snapshot.Frame{}
 	place := func(address uint64, file *string, line *int, age *int64) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent/internal/launch"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/secrets"
 )
 
 // Scheduler finds jobs and starts agents on their nodes.
@@ -83,7 +84,7 @@ func Ask(ctx context.Context, env []string, command string, args ...string) (str
 	cmd := exec.CommandContext(ctx, command, args...)
 	cmd.Env, cmd.WaitDelay = env, time.Second
 	out, err := cmd.Output()
-	slog.Debug("ran "+command, "arguments", args, "output", fmt.Sprintf("%.500s", out), "error", err)
+	slog.Debug("ran "+command, "arguments", secrets.Command(args), "output", secrets.Hide(fmt.Sprintf("%.500s", out)), "error", err)
 	var failed *exec.ExitError
 	switch {
 	case err == nil:

@@ -105,6 +105,7 @@ func carryOut(r *driver.Rank, request control.Request, reply *control.Reply) (er
 	case control.Print, control.Locals, control.Children, control.Blocks, control.Draw, control.Save, control.Describe, control.Complete:
 		scope, err := r.Scope(request.Frame)
 		if err == nil {
+			scope.HideSecrets = request.HideSecrets
 			reply.Values, err = scope.Answer(request)
 		}
 		return err

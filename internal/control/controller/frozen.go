@@ -31,6 +31,7 @@ func OfCores(targets []Target) (*Controller, error) {
 
 // Variables returns those of the program's own frames, on a thread of a process
 // that stands still, such as one that is held at its death; nil if there are none.
+// Nobody has asked for them by name, so those that may be secrets are not read.
 func Variables(process *attach.Process, thread int) *snapshot.Locals {
 	var frames []snapshot.FrameVariables
 	const mostFrames, mostVariables = 16, 64
@@ -43,7 +44,7 @@ func Variables(process *attach.Process, thread int) *snapshot.Locals {
 			continue
 		}
 		found := snapshot.FrameVariables{Function: f.Function, File: f.File, Line: f.Line}
-		values := answer(r, control.Request{Op: control.Locals, Frame: &i, Brief: true}).Values
+		values := answer(r, control.Request{Op: control.Locals, Frame: &i, Brief: true, HideSecrets: true}).Values
 		for _, v := range values[:min(len(values), mostVariables)] {
 			found.Variables = append(found.Variables, snapshot.Variable{Name: v.Name, Value: cmp.Or(v.Text, "<"+v.Error+">")})
 		}

@@ -73,8 +73,12 @@ func (s *Scope) variables() parts {
 		return e.Tag == dwarf.TagConstant || (artificial && (name[0] == '_' || strings.Contains(name, ".")))
 	})
 	return parts{count: int64(len(entries)), at: func(i int64) (string, value, error) {
+		name := debuginfo.Name(entries[i])
+		if s.withholds(name) {
+			return name, value{}, errSecret
+		}
 		v, err := s.variable(entries[i])
-		return debuginfo.Name(entries[i]), v, err
+		return name, v, err
 	}}
 }
 

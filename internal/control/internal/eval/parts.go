@@ -2,6 +2,7 @@ package eval
 
 import (
 	"debug/dwarf"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,6 +32,9 @@ func (v value) sequence(count int64, element func(i int64) (value, error)) value
 func (v value) mapping(count int64, entry func(i int64) (key, element value, err error)) value {
 	v.kind, v.items = collection, &parts{count: count, keyed: true, at: func(i int64) (string, value, error) {
 		key, part, err := entry(i)
+		if errors.Is(err, errSecret) || v.scope.withholds(keyName(key, err)) {
+			return keyName(key, nil), value{}, errSecret
+		}
 		return keyName(key, err), part, err
 	}}
 	return v
@@ -56,8 +60,12 @@ func (v value) parts() parts {
 			return !isField(e) || strings.HasPrefix(debuginfo.Name(e), "_vptr")
 		})
 		return parts{count: int64(len(fields)), at: func(i int64) (string, value, error) {
+			name := debuginfo.Name(fields[i])
+			if v.scope.withholds(name) {
+				return name, value{}, errSecret
+			}
 			part, err := v.field(fields[i])
-			return debuginfo.Name(fields[i]), part, err
+			return name, part, err
 		}}
 	case array:
 		return parts{count: v.length(), indexed: true, at: func(i int64) (string, value, error) {

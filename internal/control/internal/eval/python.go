@@ -85,8 +85,12 @@ func (s *Scope) pythonLocals() parts {
 		}
 	}
 	return parts{count: int64(len(found)), at: func(i int64) (string, value, error) {
+		name := (&python{Scope: s}).text(found[i][0])
+		if s.withholds(name) {
+			return name, value{}, errSecret
+		}
 		v, err := s.object(found[i][1])
-		return (&python{Scope: s}).text(found[i][0]), v, err
+		return name, v, err
 	}}
 }
 
@@ -255,9 +259,9 @@ func (s *Scope) object(address uint64) (v value, err error) {
 	case "complex":
 		v = value{kind: complexNumber, size: 16, data: p.bytes(address+pyPayload, 16)}
 	case "str":
-		v = stringValue(p.text(address))
+		v = stringValue(s.discreet(p.text(address)))
 	case "bytes":
-		v = stringValue(string(p.bytes(address+32, uint64(count))))
+		v = stringValue(s.discreet(string(p.bytes(address+32, uint64(count)))))
 	case "list", "tuple":
 		items := p.tupleItems(address)
 		if kind == "list" {
@@ -279,6 +283,9 @@ func (s *Scope) object(address uint64) (v value, err error) {
 		entries := p.entries(address)
 		v = v.mapping(int64(len(entries)), func(i int64) (value, value, error) {
 			key, errKey := s.object(entries[i][0])
+			if s.HideSecrets && s.withholds(keyName(key, errKey)) {
+				return key, value{}, errSecret
+			}
 			mapped, err := s.object(entries[i][1])
 			return key, mapped, errors.Join(errKey, err)
 		})

@@ -42,11 +42,13 @@ type Scope struct {
 	Handle func(kind string, handle uint64) string
 	// Python is set in place of Unit for a frame of Python code.
 	Python *PythonFrame
+	// HideSecrets leaves unread the variables and members whose names suggest a secret.
+	HideSecrets bool
 }
 
 // in returns the scope of another unit's global names.
 func (s *Scope) in(u *debuginfo.Unit) *Scope {
-	return &Scope{Unit: u, Registers: s.Registers, Memory: s.Memory, Modules: s.Modules, SymbolAt: s.SymbolAt, Exported: s.Exported, Handle: s.Handle}
+	return &Scope{Unit: u, Registers: s.Registers, Memory: s.Memory, Modules: s.Modules, SymbolAt: s.SymbolAt, Exported: s.Exported, Handle: s.Handle, HideSecrets: s.HideSecrets}
 }
 
 // run runs a DWARF expression.
