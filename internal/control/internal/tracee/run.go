@@ -44,6 +44,9 @@ func (p *Process) Run() ([]Hit, error) {
 		if id, status, ok := p.wait(0); ok {
 			p.handle(id, status, false)
 		}
+		if p.inVfork() {
+			_ = p.stopAll() // the loop sees if the process has ended
+		}
 	}
 	err := p.stopAll()
 	if len(p.hits) != 1 || p.hits[0].Trap == 0 {
@@ -127,7 +130,16 @@ func (p *Process) wait(options int) (int, unix.WaitStatus, bool) {
 	return got, status, got > 0
 }
 
+// stopAll leaves every thread standing still, and no child in the process's memory.
 func (p *Process) stopAll() error {
+	for p.stopThreads(); p.inVfork(); p.stopThreads() {
+		p.finishVforks()
+	}
+	p.releaseOrphans()
+	return p.ended
+}
+
+func (p *Process) stopThreads() {
 	for _, t := range p.threads {
 		if t.running && !t.exiting {
 			_ = ptrace(unix.PTRACE_INTERRUPT, t.id, 0, 0) // if it was killed, wait says so
@@ -138,7 +150,6 @@ func (p *Process) stopAll() error {
 			p.handle(id, status, true)
 		}
 	}
-	return p.ended
 }
 
 // settled reports whether some threads are left, and all of those stand still.
@@ -157,6 +168,7 @@ func (p *Process) settled() (some bool) {
 func (p *Process) handle(id int, status unix.WaitStatus, stopping bool) {
 	if !status.Stopped() {
 		delete(p.threads, id)
+		delete(p.children, id)
 		if id == p.pid {
 			p.ended = Ended{status}
 		}
@@ -165,7 +177,7 @@ func (p *Process) handle(id int, status unix.WaitStatus, stopping bool) {
 	t := p.threads[id]
 	if t == nil { // it reports before the thread that started it
 		if _, err := os.Stat(procfs.Path(p.pid, "task/"+strconv.Itoa(id))); err != nil {
-			p.release(id)
+			p.children[id] = true
 			return
 		}
 		t = &thread{id: id}
@@ -183,43 +195,18 @@ func (p *Process) handle(id int, status unix.WaitStatus, stopping bool) {
 	case unix.PTRACE_EVENT_EXIT:
 		t.exiting, t.suspended = true, false
 		p.resume(t)
+	case unix.PTRACE_EVENT_VFORK_DONE:
+		t.vforked = 0
 	case unix.PTRACE_EVENT_EXEC:
+		p.releaseOrphans()
+		t.vforked = 0
 		p.threads, p.cells, t.exiting = map[int]*thread{id: t}, nil, false
 		clear(p.traps)
 		p.memory.Close()
 		p.memory, _ = openMemory(p.pid) // without it, setting a trap fails
 	default:
-		p.adopt(id, event == unix.PTRACE_EVENT_FORK)
+		p.adopt(t, event)
 	}
-}
-
-// adopt takes note of the thread or process that a thread has just started.
-func (p *Process) adopt(parent int, forked bool) {
-	child, err := unix.PtraceGetEventMsg(parent)
-	id := int(child)
-	if err != nil || p.threads[id] != nil {
-		return
-	}
-	// Its first report comes at once. There is none if it has been dealt with.
-	for {
-		var status unix.WaitStatus
-		_, err := unix.Wait4(id, &status, unix.WALL|unix.WNOTHREAD, nil)
-		switch {
-		case errors.Is(err, unix.EINTR):
-			continue
-		case err == nil && forked:
-			p.release(id)
-		case err == nil:
-			p.handle(id, status, true)
-		}
-		return
-	}
-}
-
-// release lets go of a child process, without the traps that it has inherited.
-func (p *Process) release(child int) {
-	restore(child, p.patches())
-	_ = ptrace(unix.PTRACE_DETACH, child, 0, 0) // fails only if it was killed
 }
 
 func (p *Process) signalled(t *thread, signal unix.Signal, stopping bool) {
@@ -318,6 +305,9 @@ func (p *Process) step(t *thread) {
 		case !ok:
 		case id != t.id || !status.Stopped() || (event != 0 && event != unix.PTRACE_EVENT_STOP):
 			p.handle(id, status, true)
+			if p.inVfork() {
+				_ = p.stopAll() // the loop sees if the process has ended
+			}
 		case event != 0: // an interruption that came too late to be needed
 			t.running = false
 		case signal == unix.SIGTRAP:

@@ -27,6 +27,8 @@ type Process struct {
 	threads     map[int]*thread
 	memory      *os.File
 	journal     Journal
+	// children are new processes that stand at their start.
+	children map[int]bool
 	// traps has the bytes that each trap instruction replaces.
 	traps map[uint64][]byte
 	cells []Cell
@@ -46,6 +48,8 @@ type thread struct {
 	held unix.Signal
 	// watching is set while its debug registers are in use.
 	watching bool
+	// vforked is the child that it waits for in vfork, or 0.
+	vforked int
 }
 
 // Hit is why a thread stopped: at a trap, with a fatal signal, or else after a
@@ -71,9 +75,10 @@ func (e Ended) Error() string {
 
 // Seize takes hold of a process and stops it.
 func Seize(pid int, journal Journal) (*Process, error) {
-	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT
+	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACEVFORKDONE |
+		unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT
 	letSignalEndWaits()
-	p := &Process{pid: pid, tracer: unix.Gettid(), threads: map[int]*thread{}, journal: journal, traps: map[uint64][]byte{}}
+	p := &Process{pid: pid, tracer: unix.Gettid(), threads: map[int]*thread{}, children: map[int]bool{}, journal: journal, traps: map[uint64][]byte{}}
 	for known := -1; known != len(p.threads); { // a thread may start another meanwhile
 		known = len(p.threads)
 		ids, err := procfs.IDs(procfs.Path(pid, "task"))
