@@ -18,7 +18,7 @@ type program struct {
 	arg string
 	// soname is the name by which it asks for the library.
 	soname string
-	// library is the file that the loader finds for that, or "".
+	// library is the file that the loader finds for that.
 	library string
 }
 
@@ -36,14 +36,9 @@ func programsOf(ctx context.Context, argv []string) (programs []program) {
 		if !isELF(path) {
 			continue
 		}
-		p := program{arg: arg, soname: trace.NeededMPI(path)}
-		for _, loaded := range librariesOf(ctx, path, env) {
-			if loaded.soname == p.soname || (p.soname == "" && trace.IsMPI(loaded.soname)) {
-				p.soname, p.library = loaded.soname, loaded.path
-			}
-		}
-		if p.soname != "" {
-			programs = append(programs, p)
+		libraries := librariesOf(ctx, path, env)
+		if i := slices.IndexFunc(libraries, func(l sharedLibrary) bool { return trace.IsMPI(l.path) }); i >= 0 {
+			programs = append(programs, program{arg, libraries[i].soname, libraries[i].path})
 		}
 	}
 	return programs

@@ -1,13 +1,11 @@
 package plugins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,6 +23,9 @@ type Tracing struct {
 	StrictSends bool
 	// Check also makes collectives synchronise, and looks for errors that do not hang.
 	Check bool
+	// RollFolder is an empty folder that all nodes can write to. With it, the ranks of a job
+	// run the checks only if all of them can. Without it, a rank that lacks the library hangs the others.
+	RollFolder string
 	// Hold names a file that all nodes see. Each rank waits at the end of
 	// MPI_Init for as long as that is there and its first 8 bytes keep changing.
 	Hold string
@@ -37,7 +38,10 @@ type Tracing struct {
 // that starts a job, and builds it if need be. It refuses a compiler that
 // belongs to another MPI than a program in the command.
 func (t Tracing) Library(ctx context.Context, argv []string) (string, error) {
-	programs := programsOf(ctx, argv)
+	return t.libraryFor(ctx, programsOf(ctx, argv), argv)
+}
+
+func (t Tracing) libraryFor(ctx context.Context, programs []program, argv []string) (string, error) {
 	var first program
 	if len(programs) > 0 {
 		first = programs[0]
@@ -71,21 +75,22 @@ func (t Tracing) Library(ctx context.Context, argv []string) (string, error) {
 // Command returns the command and the environment that start a job with the
 // tracing library preloaded into every rank.
 func (t Tracing) Command(ctx context.Context, argv, env []string) (tracedArgv, tracedEnv []string, err error) {
-	preload, err := t.Library(ctx, argv)
+	programs := programsOf(ctx, argv)
+	library, err := t.libraryFor(ctx, programs, argv)
 	if err != nil {
 		return nil, nil, err
 	}
+	settings := []string{preloadSetting + library}
 	for _, entry := range env {
-		if others, ok := strings.CutPrefix(entry, "LD_PRELOAD="); ok && others != "" {
-			preload = others + ":" + preload // a sanitizer or a profiler has to come first
+		if strings.HasPrefix(entry, preloadSetting) {
+			settings[0] = addToSetting(entry, library)
 		}
 	}
-	settings := []string{"LD_PRELOAD=" + preload}
 	if t.StrictSends {
 		settings = append(settings, "PDBG_STRICT_SENDS=1")
 	}
 	if t.Check {
-		settings = append(settings, "PDBG_CHECK=1")
+		settings = append(settings, "PDBG_CHECK="+cmp.Or(t.RollFolder, "1"))
 	}
 	if t.Hold != "" {
 		settings = append(settings, "PDBG_HOLD="+t.Hold)
@@ -93,32 +98,21 @@ func (t Tracing) Command(ctx context.Context, argv, env []string) (tracedArgv, t
 	if t.Watched {
 		settings = append(settings, "PDBG_WATCHED=1")
 	}
-	// Hydra and srun pass the environment on to other nodes; Open MPI has to be asked.
-	var forward []string
-	launcher := slices.IndexFunc(argv, isOpenMPILauncher) // it may come after env or nice
-	if launcher >= 0 {
-		for _, setting := range settings {
-			name, _, _ := strings.Cut(setting, "=")
-			forward = append(forward, "-x", name)
-		}
+	var names []string
+	for _, setting := range settings {
+		name, _, _ := strings.Cut(setting, "=")
+		names = append(names, name)
 	}
-	return slices.Concat(argv[:launcher+1], forward, argv[launcher+1:]), slices.Concat(env, settings), nil
+	argv, launcherSettings := forward(ctx, keepPreloaded(argv, programs, library), env, names, library)
+	return argv, slices.Concat(env, settings, launcherSettings), nil
 }
 
-func isOpenMPILauncher(command string) bool {
-	path, err := exec.LookPath(command)
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	if err != nil {
-		return false
-	}
-	if name := filepath.Base(path); name != "mpirun" {
-		return name == "orterun" || name == "prterun" || name == "prte"
-	}
-	_, err = os.Stat(filepath.Join(filepath.Dir(path), "ompi_info"))
-	return err == nil
-}
+// Roll says which ranks of a job were there to run the checks.
+type Roll = trace.Roll
+
+// Rolls returns a Roll for each job of which some rank has used RollFolder. If a library on
+// the profiling interface kept a rank from running the checks, layer is its path.
+func (t Tracing) Rolls() (rolls []Roll, layer string) { return trace.ReadRolls(t.RollFolder) }
 
 // withTrace adds to a reader what the tracing library knows alone.
 func withTrace(p *msgq.Process, reader msgq.Reader) msgq.Reader { return trace.Beside(p, reader) }

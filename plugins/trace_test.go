@@ -132,7 +132,7 @@ func TestTraceRefusesAnotherMPIsCompiler(t *testing.T) {
 func TestTraceLibraryCompilesCleanly(t *testing.T) {
 	sources, _ := filepath.Glob(filepath.Join("internal", "trace", "c", "*.c"))
 	for _, c := range mpitest.Sample(t, 1, oneOfEach(t)) {
-		cmd := exec.Command(c.Tool("mpicc"), append([]string{"-Wall", "-Wextra", "-Werror", "-fsyntax-only", `-DLIBMPI=""`}, sources...)...)
+		cmd := exec.Command(c.Tool("mpicc"), append([]string{"-Wall", "-Wextra", "-Werror", "-fsyntax-only", `-DLIBMPI=""`, "-DHAS_MPI_4", "-DHAS_LARGE_COUNTS", "-DHAS_LARGE_DATATYPES"}, sources...)...)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("%s: %v\n%s", c.Name, err, out)
 		}

@@ -67,6 +67,8 @@ const (
 	LeftOpen Kind = "left-open"
 	// TypeMismatch is a message that was received as another type than it was sent.
 	TypeMismatch Kind = "type-mismatch"
+	// Unchecked is ranks on which --check did not run, or whose results were not read.
+	Unchecked Kind = "unchecked"
 )
 
 // Finding is one cause of trouble.

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +38,21 @@ func (t *tracing) command(ctx context.Context, argv []string) (traced, env []str
 	if _, err := library(ctx, t.Tracing, argv); err != nil {
 		return nil, nil, err
 	}
+	if t.Check {
+		if t.RollFolder, err = newRollFolder(); err != nil {
+			return nil, nil, fmt.Errorf("--check needs a folder that the ranks can write to: %w", err)
+		}
+	}
 	return t.Command(ctx, argv, os.Environ())
+}
+
+// newRollFolder makes it beside the tracing library, which every node has to see as well.
+func newRollFolder() (string, error) {
+	path, err := usercache.Place(filepath.Join("rolls", rand.Text()))
+	if err != nil {
+		return "", err
+	}
+	return path, os.Mkdir(path, 0o700)
 }
 
 // library returns the path of the tracing library, and warns if other nodes may not see it.
@@ -44,6 +60,9 @@ func library(ctx context.Context, t plugins.Tracing, argv []string) (string, err
 	path, err := t.Library(ctx, argv)
 	if usercache.Temporary(path) {
 		say("the tracing library is among the temporary files, so other nodes see it only if they share TMPDIR; XDG_CACHE_HOME moves it")
+		if why := usercache.Unusable(); why != nil {
+			say("your cache folder is not used: %v", why)
+		}
 	}
 	return path, err
 }

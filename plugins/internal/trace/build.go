@@ -3,7 +3,6 @@ package trace
 import (
 	"context"
 	"crypto/sha256"
-	"debug/elf"
 	"embed"
 	"errors"
 	"fmt"
@@ -102,43 +101,70 @@ func cacheName(mpicc string) (string, error) {
 	return filepath.Join("trace", fmt.Sprintf("%.8x", sum.Sum(nil))), nil
 }
 
-// probeName is a library that is linked to MPI, and so names it. It has to call
-// MPI, since some compilers link only the libraries that are used.
-const (
-	probeName   = "probe.so"
-	probeSource = "#include <mpi.h>\nint probe(void) { return MPI_Finalize(); }\n"
-)
+// mpiNameFile lies beside the library, and holds its Library.MPI.
+const mpiNameFile = "mpi"
 
 func cached(dir string) (Library, bool) {
-	lib := Library{Path: filepath.Join(dir, libraryName+".so"), MPI: NeededMPI(filepath.Join(dir, probeName))}
+	mpi, errName := os.ReadFile(filepath.Join(dir, mpiNameFile))
+	lib := Library{Path: filepath.Join(dir, libraryName+".so"), MPI: string(mpi)}
 	_, err := os.Stat(lib.Path)
-	return lib, err == nil && lib.MPI != ""
+	return lib, err == nil && errName == nil
+}
+
+// builder runs an MPI's compiler on the files in a folder.
+type builder struct{ mpicc, dir string }
+
+func (b builder) file(name string) string { return filepath.Join(b.dir, name) }
+
+func (b builder) run(ctx context.Context, args ...string) (output string, err error) {
+	out, err := exec.CommandContext(ctx, b.mpicc, append([]string{"-fPIC"}, args...)...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s could not build the tracing library (%w); name a working one with --mpicc\n%s", b.mpicc, err, out)
+	}
+	return string(out), nil
 }
 
 func compile(ctx context.Context, mpicc, wanted, dir string) error {
-	file := func(name string) string { return filepath.Join(dir, name) }
-	run := func(args ...string) error {
-		out, err := exec.CommandContext(ctx, mpicc, append([]string{"-fPIC"}, args...)...).CombinedOutput()
-		if err != nil {
-			return fmt.Errorf("%s could not build the tracing library (%w); name a working one with --mpicc\n%s", mpicc, err, out)
-		}
-		return nil
-	}
-	if err := errors.Join(os.CopyFS(dir, sources), os.WriteFile(file("probe.c"), []byte(probeSource), 0o600)); err != nil {
+	b := builder{mpicc, dir}
+	if err := os.CopyFS(dir, sources); err != nil {
 		return err
 	}
-	if err := run("-shared", "-Wl,--no-as-needed", file("probe.c"), "-o", file(probeName)); err != nil {
-		return err
-	}
-	mpi := NeededMPI(file(probeName))
-	if mpi == "" {
-		return fmt.Errorf("%s links no shared MPI library, and --trace needs one; name another with --mpicc", mpicc)
-	}
-	err := checkMPI(mpicc, mpi, wanted)
+	exported, mpi, err := b.probe(ctx)
 	if err != nil {
 		return err
 	}
-	link := []string{"-shared", "-pthread", "-Wl,--as-needed", "-o", file(libraryName + ".so")}
+	if err := checkMPI(mpicc, mpi, wanted); err != nil {
+		return err
+	}
+	objects, err := b.compileSources(ctx, append(exported.macros(), fmt.Sprintf("-DLIBMPI=%q", mpi)))
+	if err != nil {
+		return err
+	}
+	if err := b.link(ctx, objects, exported); err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(b.file(mpiNameFile), []byte(mpi), 0o600), os.RemoveAll(b.file("c")))
+}
+
+// probe returns the symbols and the name of the MPI library that the compiler links.
+func (b builder) probe(ctx context.Context) (exported symbols, soname string, err error) {
+	// It has to call MPI, since some compilers link only the libraries that are used.
+	const source = "#include <mpi.h>\nint probe(void) { return MPI_Finalize(); }\n"
+	if err := os.WriteFile(b.file("c/probe.c"), []byte(source), 0o600); err != nil {
+		return nil, "", err
+	}
+	listing, err := b.run(ctx, "-shared", "-Wl,--trace", b.file("c/probe.c"), "-o", b.file("c/probe.so"))
+	if err != nil {
+		return nil, "", err
+	}
+	exported, soname = linkedMPI(listing)
+	if soname == "" {
+		return nil, "", fmt.Errorf("%s links no shared MPI library, and --trace needs one; name another with --mpicc", b.mpicc)
+	}
+	return exported, soname, nil
+}
+
+func (b builder) compileSources(ctx context.Context, macros []string) (objects []string, err error) {
 	var compilers errgroup.Group
 	compilers.SetLimit(runtime.NumCPU())
 	names, _ := fs.Glob(sources, "c/*.c") // the pattern is sound
@@ -147,36 +173,34 @@ func compile(ctx context.Context, mpicc, wanted, dir string) error {
 		if slices.Contains(hotFiles, filepath.Base(name)) {
 			level = "-O2"
 		}
-		link = append(link, file(name+".o"))
+		object := b.file(name + ".o")
+		objects = append(objects, object)
 		compilers.Go(func() error {
-			return run("-c", level, "-std=gnu11", "-fno-plt", "-fno-stack-protector", fmt.Sprintf("-DLIBMPI=%q", mpi), file(name), "-o", file(name+".o"))
+			flags := []string{"-c", level, "-std=gnu11", "-fno-plt", "-fno-stack-protector", b.file(name), "-o", object}
+			_, err := b.run(ctx, append(flags, macros...)...)
+			return err
 		})
 	}
-	if err := compilers.Wait(); err != nil {
+	return objects, compilers.Wait()
+}
+
+// link makes the library. It exports no function that MPI lacks, since programs such as
+// mpi4py call whatever they find.
+func (b builder) link(ctx context.Context, objects []string, mpi symbols) error {
+	path, script := b.file(libraryName+".so"), b.file("c/hidden.map")
+	// With -Bsymbolic-functions, MPI_X jumps to this library's PMPI_X and to no other's.
+	args := slices.Concat([]string{"-shared", "-pthread", "-Wl,--as-needed,-Bsymbolic-functions", "-o", path}, objects, []string{"-ldl"})
+	if _, err := b.run(ctx, args...); err != nil {
 		return err
 	}
-	return errors.Join(run(append(link, "-ldl")...), os.RemoveAll(file("c")))
-}
-
-// NeededMPI returns the name by which an executable or a library asks for
-// MPI's C library, or "" if it does not.
-func NeededMPI(path string) string {
-	f, err := elf.Open(path)
-	if err != nil {
-		return ""
+	wrapped, _ := readExports(path)
+	if extra := wrapped.without(mpi); len(extra) > 0 {
+		if err := os.WriteFile(script, fmt.Appendf(nil, "{ local: %s; };\n", strings.Join(extra, "; ")), 0o600); err != nil {
+			return err
+		}
+		if _, err := b.run(ctx, append(args, "-Wl,--version-script="+script)...); err != nil {
+			return err
+		}
 	}
-	defer f.Close()
-	needed, _ := f.ImportedLibraries() // none if they cannot be read
-	i := slices.IndexFunc(needed, IsMPI)
-	if i < 0 {
-		return ""
-	}
-	return needed[i]
-}
-
-// IsMPI reports whether a name is that of MPI's C library.
-func IsMPI(soname string) bool {
-	stem, _, _ := strings.Cut(soname, ".so")
-	isBinding := slices.ContainsFunc([]string{"fort", "f90", "cxx", "_mpifh", "_usempi", "_gtl"}, func(part string) bool { return strings.Contains(stem, part) })
-	return strings.HasPrefix(stem, "libmpi") && !isBinding
+	return os.Chmod(path, 0o700) // whatever the umask
 }

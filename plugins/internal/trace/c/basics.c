@@ -26,7 +26,8 @@ static uint32_t basics_of_named(MPI_Datatype type, MPI_Count size) {
 
 struct envelope_of_type describe_datatype(MPI_Datatype type) {
     struct envelope_of_type e = {.combiner = MPI_COMBINER_NAMED};
-#if MPI_VERSION >= 4 /* the older function refuses a datatype with large counts */
+#ifdef HAS_LARGE_DATATYPES /* the older function refuses a datatype with large counts */
+    int PMPI_Type_get_envelope_c(MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *, int *);
     MPI_Count n[4] = {0};
     REAL(Type_get_envelope_c)(type, &n[0], &n[1], &n[2], &n[3], &e.combiner);
     e.integers = (int)n[0], e.addresses = (int)n[1], e.types = n[2] ? 0 : (int)n[3];

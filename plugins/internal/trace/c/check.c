@@ -5,11 +5,11 @@
 
 enum { FUNCTION, ROOT, OPERATOR, BYTES, TYPES, FACTS };
 
-static int64_t hash(const char *name) {
-    uint64_t sum = 0;
-    while (*name)
-        sum = mix(sum, (uint64_t)*name++);
-    return (int64_t)(sum >> 2);
+static int has_strangers(const struct run *run) {
+    for (; run && run->length; run++)
+        if (run->first == NOBODY || run->first + run->stride * (run->length - 1) == NOBODY)
+            return 1;
+    return 0;
 }
 
 static int is_typed(uint32_t basics) { return basics && !(basics & UNTYPED); }
@@ -18,7 +18,8 @@ static int is_typed(uint32_t basics) { return basics && !(basics & UNTYPED); }
  * whether all agree. Those who do not keep their own, for pdbg to compare. */
 void agree(struct call *call, MPI_Comm comm) {
     const struct object *object = living(COMM, HANDLE(comm));
-    if (!object)
+    /* The ranks of another job, spawned or connected to, may not run the checks. */
+    if (!object || has_strangers(object->local) || has_strangers(object->remote))
         return;
     call->mode = SYNCHRONOUS;
     if (object->remote) { /* each side would learn only the other's */
@@ -27,7 +28,7 @@ void agree(struct call *call, MPI_Comm comm) {
         return;
     }
     uint32_t basics = basics_in(call);
-    int64_t facts[FACTS] = {hash(call->name), call->peer, call->tag, call->bytes, basics}, own[2 * FACTS], most[2 * FACTS];
+    int64_t facts[FACTS] = {(int64_t)(hash_text(call->name) >> 2), call->peer, call->tag, call->bytes, basics}, own[2 * FACTS], most[2 * FACTS];
     for (int i = 0; i < FACTS; i++) {
         int known = i != TYPES || is_typed(basics);
         own[i] = known ? facts[i] : INT64_MIN;

@@ -1,19 +1,25 @@
 /* Wraps the calls that make and free communicators. */
 #include "trace.h"
 
-/* One that is collective over `comm`, and makes `made`. A communicator whose
- * parent is unknown, such as a session's, stays unknown. */
+/* One that is collective over `comm`, and makes `made`. */
 #define MAKING(name, root, learn, ...)                                                                                 \
     struct call *call = enter_collective(ORIGIN(name), COMM, HANDLE(comm), ROOTED_AT(root));                           \
     int result = REAL(name)(__VA_ARGS__);                                                                              \
-    struct object *parent = living(COMM, HANDLE(comm));                                                                \
-    if (result == MPI_SUCCESS && call && parent)                                                                       \
+    if (result == MPI_SUCCESS && call)                                                                                 \
         learn;                                                                                                         \
     return leave(call, result);
 
-#define COPY derive(COMM, HANDLE(*made), parent)
-#define PART learn_comm(*made, mix(parent->identity, (uint64_t)parent->collectives))
+/* All of a communicator's members must know it, or none, since the checks make those
+ * that do wait for each other. So one whose parent is unknown, such as a session's, stays
+ * unknown; but not a bridge, whose other side has a parent of its own. */
+#define COPY derive(COMM, HANDLE(*made), living(COMM, HANDLE(comm)))
+#define PART learn_part(*made, living(COMM, HANDLE(comm)))
 #define BRIDGE(tag) learn_unrelated_comm(*made, tag)
+
+static void learn_part(MPI_Comm part, const struct object *parent) {
+    if (parent)
+        learn_comm(part, mix(parent->identity, (uint64_t)parent->collectives));
+}
 
 WRAP(Comm_dup, MPI_Comm comm, MPI_Comm *made) { MAKING(Comm_dup, NO_ROOT, COPY, comm, made) }
 WRAP(Comm_dup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm *made) { MAKING(Comm_dup_with_info, NO_ROOT, COPY, comm, info, made) }

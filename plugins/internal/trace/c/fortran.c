@@ -3,20 +3,15 @@
 
 PER_THREAD const void *fortran_site;
 
-/* Every argument is a pointer. To pass on more than there are does no harm,
- * since the caller clears them away. */
-#define PARAMETERS                                                                                                     \
-    void *a, void *b, void *c, void *d, void *e, void *f, void *g, void *h, void *i, void *j, void *k, void *l, void *m
-#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m
-typedef void binding(PARAMETERS);
+typedef void binding(ANY_PARAMETERS);
 
 /* One binding may call another. */
 #define SPELLING(name)                                                                                                 \
-    EXPORT void name(PARAMETERS) {                                                                                     \
+    EXPORT void name(ANY_PARAMETERS) {                                                                                 \
         const void *caller = __builtin_return_address(0);                                                              \
         if (!fortran_site)                                                                                             \
             fortran_site = caller;                                                                                     \
-        ONCE(binding *, find_function(#name, caller))(ARGUMENTS);                                                      \
+        ONCE(binding *, find_function(#name, caller))(ANY_ARGUMENTS);                                                  \
         if (fortran_site) /* the binding went past the C function */                                                   \
             pdbg_trace.miscounted = 1;                                                                                 \
         fortran_site = NULL;                                                                                           \

@@ -32,7 +32,7 @@ __attribute__((noinline)) void pdbg_hold(void) {
 
 static int64_t watcher_due_ms;
 
-static int64_t clock_ms(void) {
+int64_t clock_ms(void) {
     struct timespec t;
     clock_gettime(CLOCK_MONOTONIC, &t);
     return (int64_t)t.tv_sec * 1000 + t.tv_nsec / 1000000;

@@ -46,7 +46,8 @@ static int posted(int result, const MPI_Request *request, int flags, struct orig
 #define NONBLOCKING(name, stricter, Buffer, kind, mode, flags, c, Count)                                               \
     WRAP(name##c, PARAMETERS(Buffer, Count), MPI_Request *request) {                                                   \
         struct origin origin = ORIGIN(name);                                                                           \
-        int result = (IS_STRICT(count) && origin.site ? REAL(stricter##c) : REAL(name##c))(ARGUMENTS, request);        \
+        int is_strict = IS_STRICT(count) && origin.site;                                                               \
+        int result = (is_strict ? REAL_LIKE(PMPI_##name##c, stricter##c) : REAL(name##c))(ARGUMENTS, request);         \
         return posted(result, request, flags, origin, MESSAGE_OF(kind, mode));                                         \
     }
 
@@ -156,7 +157,7 @@ WRAP(Improbe, int peer, int tag, MPI_Comm comm, int *flag, MPI_Message *message,
     return result;
 }
 
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#ifdef HAS_MPI_4
 
 static int posted_both(int result, const MPI_Request *request, struct origin origin, struct message out, struct message in) {
     if (result == MPI_SUCCESS && origin.site) {
@@ -186,18 +187,12 @@ static int posted_both(int result, const MPI_Request *request, struct origin ori
 EXCHANGES(, int)
 LARGE_COUNTS(EXCHANGES(_c, MPI_Count))
 
-/* The libraries disagree on what is const in these, so they go by other names here. */
-#define WRAP_LOOSELY(name, ...)                                                                                        \
-    EXPORT int public_##name(__VA_ARGS__) __asm__("MPI_" #name) __attribute__((alias("PMPI_" #name)));                 \
-    EXPORT int wrap_##name(__VA_ARGS__) __asm__("PMPI_" #name);                                                        \
-    int wrap_##name(__VA_ARGS__)
-
 #define PARTITIONED(name, kind, mode)                                                                                  \
     WRAP_LOOSELY(name, void *buffer, int partitions, MPI_Count each, MPI_Datatype type, int peer, int tag,             \
                  MPI_Comm comm, MPI_Info info, MPI_Request *request) {                                                 \
         struct origin origin = ORIGIN(name);                                                                           \
         MPI_Count count = each * partitions;                                                                           \
-        int result = REAL(name)(buffer, partitions, each, type, peer, tag, comm, info, request);                       \
+        int result = REAL_LIKE(wrap_##name, name)(buffer, partitions, each, type, peer, tag, comm, info, request);     \
         if (result == MPI_SUCCESS && origin.site) {                                                                    \
             struct call call = describe(origin, MESSAGE_OF(kind, mode));                                               \
             call.partitions = partitions;                                                                              \
@@ -230,7 +225,7 @@ WRAP(Pready_range, int low, int high, MPI_Request request) {
 
 WRAP_LOOSELY(Pready_list, int length, int list[], MPI_Request request) {
     mark_ready(ORIGIN(Pready_list), request, length);
-    return REAL(Pready_list)(length, list, request);
+    return REAL_LIKE(wrap_Pready_list, Pready_list)(length, list, request);
 }
 
 #endif

@@ -49,6 +49,7 @@ static int initialized(int result, uint32_t before) {
         return result;
     }
     learn_library();
+    call_roll();
     learn_world();
     follow_callbacks();
     follow_python();
@@ -58,9 +59,17 @@ static int initialized(int result, uint32_t before) {
     return result;
 }
 
+static uint32_t initializing(const void *caller) {
+    uint32_t before = __atomic_exchange_n(&pdbg_trace.phase, INITIALIZING, __ATOMIC_ACQ_REL);
+    find_layers(caller);
+    if (before == BEFORE_INIT)
+        announce_start();
+    return before;
+}
+
 /* One of the two may call the other. */
 #define INITIALIZING_BY(call)                                                                                          \
-    uint32_t before = __atomic_exchange_n(&pdbg_trace.phase, INITIALIZING, __ATOMIC_ACQ_REL);                          \
+    uint32_t before = initializing(__builtin_return_address(0));                                                       \
     return initialized(call, before);
 
 WRAP(Init, int *argc, char ***argv) { INITIALIZING_BY(REAL(Init)(argc, argv)) }

@@ -23,10 +23,15 @@ static int widen(struct dl_phdr_info *module, size_t size, void *data) {
     return 0;
 }
 
-static struct span code_around(void *function) {
+struct span code_around(void *function) {
     struct span span = {(uintptr_t)function, 0};
     dl_iterate_phdr(widen, &span);
     return span;
+}
+
+void *module_around(const void *address) {
+    Dl_info module;
+    return address && dladdr(address, &module) ? dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
 static void *open_mpi_library(void) {
@@ -49,10 +54,9 @@ static void *open_mpi_library(void) {
  * bindings where only their caller sees them. */
 static void *find(void *first, const char *name, const void *caller) {
     void *library = ONCE(void *, open_mpi_library()), *found = dlsym(first, name);
-    Dl_info module;
     if (!found)
         found = dlsym(library, name);
-    if (!found && caller && dladdr(caller, &module) && (library = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD)))
+    if (!found && (library = module_around(caller)))
         found = dlsym(library, name);
     if (!found) {
         fprintf(stderr, "pdbg: the MPI library has no %s; pass the program's own mpicc with --mpicc\n", name);

@@ -37,14 +37,16 @@ static void set_up(void) {
     have_thread_key = pthread_key_create(&thread_key, retire) == 0;
 }
 
-static int is_set(const char *name) {
-    const char *value = getenv(name);
-    return value && strcmp(value, "1") == 0;
+void set_checking(int on) {
+    const char *strict_sends = getenv("PDBG_STRICT_SENDS");
+    pdbg_trace.checking = checking = on;
+    pdbg_trace.strict = strict = on || (strict_sends && strcmp(strict_sends, "1") == 0);
 }
 
+/* PDBG_CHECK is the folder of a roll call, or 1 if the user vouches for all ranks. */
 static __attribute__((constructor)) void read_settings(void) {
-    pdbg_trace.checking = checking = is_set("PDBG_CHECK");
-    pdbg_trace.strict = strict = checking || is_set("PDBG_STRICT_SENDS");
+    const char *check = getenv("PDBG_CHECK");
+    set_checking(check && (check[0] == '/' || strcmp(check, "1") == 0));
 }
 
 /* Returns the index of a new row, or 0. */

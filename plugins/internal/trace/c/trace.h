@@ -14,6 +14,7 @@
 #include "record.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
 #define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE static __attribute__((noinline))
 #define COLD __attribute__((noinline, cold))
@@ -23,13 +24,14 @@
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define HANDLE(handle) ((uint64_t)(uintptr_t)(handle))
 
-/* Open MPI 5 has MPI 4's functions but for the large counts. */
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+/* The build sets the HAS_ macros by the symbols that MPI's library exports, since
+ * MPI_VERSION does not tell: Intel MPI has had MPI 4's calls while it said 3. */
+#ifdef HAS_MPI_4
 #define SINCE_MPI_4(...) __VA_ARGS__
 #else
 #define SINCE_MPI_4(...)
 #endif
-#if MPI_VERSION >= 4
+#ifdef HAS_LARGE_COUNTS
 #define LARGE_COUNTS(...) __VA_ARGS__
 #else
 #define LARGE_COUNTS(...)
@@ -43,6 +45,10 @@ struct span {
     uintptr_t start, size;
 };
 extern struct span libraries[2]; /* MPI's and this one */
+INLINE int is_within(struct span span, const void *address) { return (uintptr_t)address - span.start < span.size; }
+struct span code_around(void *function);
+/* Returns a handle for dlsym, or NULL. */
+void *module_around(const void *address);
 COLD void *find_function(const char *name, const void *caller);
 COLD void *find_variable(const char *name);
 
@@ -54,15 +60,28 @@ COLD void *find_variable(const char *name);
             STORE(kept_, now_ = (value));                                                                              \
         now_;                                                                                                          \
     })
+/* mpi.h may not declare all that the library has, so the type is that of a wrapper. */
+#define REAL_LIKE(wrapper, name) ONCE(__typeof__(wrapper) *, find_function("PMPI_" #name, NULL))
 #define REAL(name) ONCE(__typeof__(PMPI_##name) *, find_function("PMPI_" #name, NULL))
 
 /* Open MPI's constants are the addresses of its variables. */
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(Type, name) ((Type)ONCE(void *, find_variable(#name)))
 
-#define WRAP(name, ...)                                                                                                \
-    EXPORT int MPI_##name(__VA_ARGS__) __attribute__((alias("PMPI_" #name)));                                          \
-    EXPORT int PMPI_##name(__VA_ARGS__)
+#include "entry.h"
+
+/* layers.c */
+
+/* The call that a thread is passing through a layer. What the layer calls counts as the caller's. */
+struct passing {
+    const void *caller;
+    struct span layer_code;
+};
+extern PER_THREAD struct passing passing;
+/* Is the path of a layer whose calls go past the wrappers, or NULL. */
+extern const char *bypassing_layer;
+void find_layers(const void *caller);
+const void *caller_of_layer(const void *from);
 
 /* An origin is a call of a wrapper. One that MPI itself made has no site, and
  * is not recorded. */
@@ -79,8 +98,9 @@ INLINE const void *site_of(const void *from) {
         fortran_site = NULL;
         return from;
     }
-    uintptr_t at = (uintptr_t)from;
-    return at - libraries[0].start < libraries[0].size || at - libraries[1].start < libraries[1].size ? NULL : from;
+    if (UNLIKELY(passing.caller))
+        from = caller_of_layer(from);
+    return is_within(libraries[0], from) || is_within(libraries[1], from) ? NULL : from;
 }
 
 #define ORIGIN(name) ((struct origin){"MPI_" #name, site_of(__builtin_return_address(0)), __builtin_frame_address(0)})
@@ -89,6 +109,7 @@ INLINE const void *site_of(const void *from) {
 
 extern __attribute__((visibility("protected"))) struct record pdbg_trace;
 extern int strict, checking, threaded;
+void set_checking(int on);
 /* The checks leave an empty send alone: it needs no buffer, and well-known programs rely on that. */
 #define IS_STRICT(count) UNLIKELY(strict && ((count) > 0 || !checking))
 extern PER_THREAD struct thread *own_thread;
@@ -111,6 +132,13 @@ INLINE uint64_t mix(uint64_t a, uint64_t b) {
     const uint64_t odd = 0x9e3779b97f4a7c15u; /* 2^64 over the golden ratio */
     uint64_t x = (a + 1) * odd;
     return ((x ^ x >> 32) + b) * odd;
+}
+
+INLINE uint64_t hash_text(const char *text) {
+    uint64_t sum = 0;
+    while (*text)
+        sum = mix(sum, (uint64_t)*text++);
+    return sum;
 }
 
 INLINE uint32_t *bucket(struct shape s, uint64_t handle, uint64_t part) { return &s.buckets[mix(handle, part) >> (64 - s.bits)]; }
@@ -306,6 +334,12 @@ void compare_sides(const struct call *call, MPI_Count count, MPI_Datatype type);
 COLD void count_basics(struct envelope *e, const struct call *call);
 void check_epochs(uint64_t win);
 
+/* roll.c */
+
+/* These go round MPI_Init. Afterwards the checks are on in all ranks or in none. */
+void announce_start(void);
+void call_roll(void);
+
 /* python.c */
 
 void follow_python(void);
@@ -369,6 +403,7 @@ struct call *enter_collective(struct origin origin, enum sort sort, uint64_t han
 
 /* hold.c */
 
+int64_t clock_ms(void);
 void pdbg_hold(void);
 void expect_watcher(void);
 void await_watcher(void);
