@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/merge"
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
@@ -42,33 +44,114 @@ func (s *Session) EndingWith(ctx context.Context, launcher Launcher) (*snapshot.
 	if err != nil {
 		return nil, err
 	}
+	if launcher == nil && !hasFailure(snap) {
+		stuck, err := s.awaitStatuses(ctx, snap)
+		if stuck != nil || err != nil {
+			return stuck, err
+		}
+	}
 	chooseFailures(snap, launcher)
 	diagnose.ApplyEnded(snap)
-	if launcher == nil && snap.Verdict == snapshot.Finished && !slices.ContainsFunc(snap.Jobs, sawAnExit) {
-		return s.awaitLaunchers(ctx, snap) // the ranks had gone before the watch began
-	}
 	slog.Debug("diagnosed the jobs' end", "verdict", snap.Verdict, "jobs", len(snap.Jobs))
 	return snap, nil
 }
 
-func sawAnExit(job snapshot.Job) bool {
-	return classes.Any(&job, func(r *snapshot.Rank) bool { return r.Exit != nil })
+func hasFailure(snap *snapshot.Snapshot) bool {
+	return slices.ContainsFunc(snap.Jobs, func(j snapshot.Job) bool { return merge.Cause(&j, func() *int { return nil }) != nil })
 }
 
-// chooseFailures gives each job its first failure. The launcher's death counts
+// awaitStatuses adds to jobs that have no rank left how their launchers exit. If a launcher
+// stays behind, it returns the diagnosis of that.
+func (s *Session) awaitStatuses(ctx context.Context, ended *snapshot.Snapshot) (stuck *snapshot.Snapshot, err error) {
+	now, err := s.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	diagnose.Apply(nil, now)
+	now, err = s.awaitLaunchers(ctx, now)
+	if err != nil || slices.ContainsFunc(now.Findings, func(f snapshot.Finding) bool { return f.Kind == snapshot.LauncherStuck }) {
+		return now, err
+	}
+	statuses := s.local.LauncherStatuses(lingerAfter)
+	for i := range ended.Jobs {
+		if status, known := statuses[ended.Jobs[i].ID]; known {
+			ended.Jobs[i].ExitStatus = &status
+		}
+	}
+	if len(ended.Jobs) == 1 {
+		ended.ExitStatus = ended.Jobs[0].ExitStatus
+	}
+	return nil, nil
+}
+
+// markOutlived marks the failures after which the followed command has had ranks for longer than
+// a launcher takes to end them.
+func (s *Session) markOutlived(snap *snapshot.Snapshot) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, job := range snap.Jobs {
+		if job.Failure != nil && s.lastAlive.Sub(job.Failure.Time) > merge.OutlivedAfter {
+			snap.Jobs[i].Failure = outlived(job.Failure)
+		}
+	}
+}
+
+func outlived(f *snapshot.Failure) *snapshot.Failure {
+	marked := *f
+	marked.Outlived = true
+	return &marked
+}
+
+// chooseFailures gives each job its first failure. The launcher's death or status counts
 // only if no rank failed, and is then the first job's.
 func chooseFailures(snap *snapshot.Snapshot, launcher Launcher) {
 	for i := range snap.Jobs {
-		snap.Jobs[i].Failure = merge.Cause(&snap.Jobs[i], func() *int { return exitCode(launcher) })
+		job := &snap.Jobs[i]
+		job.Failure = merge.Cause(job, func() *int {
+			if status := job.ExitStatus; launcher == nil && status != nil && *status <= 128 { // more may stand for a signal
+				return status
+			}
+			return exitCode(launcher)
+		})
+	}
+	if launcher != nil && launcher.EndsWithin(0) {
+		status, _ := launcher.Status()
+		snap.ExitStatus = &status
+	}
+	for i, job := range snap.Jobs {
+		if job.Failure != nil && snap.ExitStatus != nil && *snap.ExitStatus == 0 {
+			snap.Jobs[i].Failure = outlived(job.Failure)
+		}
 	}
 	death := launcherDeath(launcher)
+	if death == nil && (launcher == nil || find.IsLauncher(launcher.Name())) {
+		death = unseenCrash(snap)
+	}
 	if death == nil || slices.ContainsFunc(snap.Jobs, func(j snapshot.Job) bool { return j.Failure != nil }) {
 		return
 	}
-	if len(snap.Jobs) == 0 {
+	if len(snap.Jobs) == 0 && launcher != nil {
 		snap.Jobs = []snapshot.Job{{ID: fmt.Sprint("pid-", launcher.PID()), Source: snapshot.SourceProc, Ranks: []snapshot.Rank{}}}
 	}
 	snap.Jobs[0].Failure = death
+}
+
+// unseenCrash returns the crash that a launcher's status tells of, unless a rank is known to
+// have exited with that status; or nil.
+func unseenCrash(snap *snapshot.Snapshot) *snapshot.Failure {
+	if snap.ExitStatus == nil {
+		return nil
+	}
+	sig := syscall.Signal(*snap.ExitStatus - 128)
+	exitedSo := func(job snapshot.Job) bool {
+		return classes.Any(&job, func(r *snapshot.Rank) bool {
+			return r.Exit != nil && r.Exit.Signal == "" && r.Exit.Code == *snap.ExitStatus
+		})
+	}
+	if !attach.IsFatal(sig) || slices.ContainsFunc(snap.Jobs, exitedSo) {
+		return nil
+	}
+	return &snapshot.Failure{Kind: snapshot.Crash, Rank: -1, Signal: unix.SignalName(sig), Time: time.Now().UTC()}
 }
 
 // launcherDeath returns nil unless a signal has ended the launcher.
@@ -84,9 +167,10 @@ func launcherDeath(launcher Launcher) *snapshot.Failure {
 		Process: fmt.Sprintf("%s (pid %d)", launcher.Name(), launcher.PID()), Time: time.Now().UTC()}
 }
 
-// exitCode waits for the launcher to exit and returns its code, or nil.
+// exitCode waits for the launcher to exit and returns its code, or nil. That of a script
+// around it says nothing of an abort.
 func exitCode(launcher Launcher) *int {
-	if launcher == nil || !launcher.EndsWithin(abortTimeout) {
+	if launcher == nil || !find.IsLauncher(launcher.Name()) || !launcher.EndsWithin(abortTimeout) {
 		return nil
 	}
 	code, sig := launcher.Status()

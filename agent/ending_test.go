@@ -22,6 +22,7 @@ func TestChooseFailures(t *testing.T) {
 	now, killed := time.Now(), exitedLauncher{137, syscall.SIGKILL}
 	earlyExit := []snapshot.Rank{{Exit: &snapshot.Exit{Code: 3, Time: now.Add(-time.Second)}}}
 	unseenEnd := []snapshot.Rank{{State: snapshot.StateExited}}
+	killedRanks := []snapshot.Rank{{State: snapshot.StateExited, Exit: &snapshot.Exit{Code: 137, Signal: "SIGKILL"}}}
 	for _, c := range []struct {
 		name     string
 		seen     snapshot.Kind
@@ -41,6 +42,11 @@ func TestChooseFailures(t *testing.T) {
 		{name: "a crash after an early exit", seen: snapshot.Crash, ranks: earlyExit, want: snapshot.Crash},
 		{name: "an abort gets the launcher's code", seen: snapshot.Abort, launcher: exitedLauncher{code: 42}, want: snapshot.Abort, code: 42},
 		{name: "but not a killed launcher's", seen: snapshot.Abort, launcher: killed, want: snapshot.Abort},
+		{name: "a launcher that kills its ranks and exits has obeyed an abort", seen: snapshot.LauncherLost, ranks: killedRanks,
+			launcher: exitedLauncher{code: 42}, want: snapshot.Abort, code: 42},
+		{name: "one that was killed itself is lost", seen: snapshot.LauncherLost, ranks: killedRanks, launcher: killed, want: snapshot.LauncherLost},
+		{name: "the launcher's status tells of a crash", launcher: exitedLauncher{code: 139}, want: snapshot.Crash},
+		{name: "unless a rank has exited with it", ranks: []snapshot.Rank{{Exit: &snapshot.Exit{Code: 139}}}, launcher: exitedLauncher{code: 139}},
 	} {
 		snap := &snapshot.Snapshot{Jobs: []snapshot.Job{{Ranks: c.ranks, Daemons: []snapshot.Daemon{{PID: 42}}}}}
 		if c.seen != "" {

@@ -77,6 +77,9 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		job.Notes = append(job.Notes, troubleNotes(troubles)...)
 		snap.Jobs = append(snap.Jobs, complete(job, s.options.KeepClasses, whyMissing(found, troubles)))
 	}
+	if s.following != 0 && !endings {
+		s.markOutlived(snap)
+	}
 	diagnose.SetSources(snap, s.options.Sources)
 	switch {
 	case s.following != 0 || seen > 0:

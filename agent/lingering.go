@@ -41,7 +41,7 @@ func (s *Session) awaitLaunchers(ctx context.Context, ended *snapshot.Snapshot) 
 		return nil, err
 	}
 	for _, launcher := range idleLaunchers(latest) {
-		launcher.Lingering = true
+		launcher.Lingering, launcher.HeldBy = true, find.Holder(launcher.PID)
 	}
 	latest.Looks += ended.Looks
 	diagnose.Apply(ended, latest)

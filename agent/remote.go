@@ -47,7 +47,8 @@ func (r *remote) close() {
 func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 	own, _ := os.Hostname()
 	hosts := slices.Clone(options.Hosts)
-	plan := &wire.Plan{Within: sc.within, Any: sc.any, LibraryLines: options.LibraryLines, NoCatch: options.NoCatch, Log: logging.Enabled()}
+	plan := &wire.Plan{Within: sc.within, Any: sc.any, LibraryLines: options.LibraryLines, Log: logging.Enabled(),
+		NoCatch: options.NoCatch, CatchAll: options.CatchAll, NoWatchpoints: options.NoWatchpoints}
 	for _, job := range sc.jobs {
 		plan.JobIds = append(plan.JobIds, job.ID)
 	}
@@ -132,7 +133,8 @@ func Serve(ctx context.Context, shipped bool) error {
 	joinToken.Host = cmp.Or(joinToken.Host, launch.NodeName())
 	budgetMemory()
 	open := func(plan *wire.Plan) fanout.Backend {
-		n := node.New(node.Config{Select: selector(plan.JobIds, plan.Within, plan.Any), LibraryLines: plan.LibraryLines, NoCatch: plan.NoCatch})
+		n := node.New(node.Config{Select: selector(plan.JobIds, plan.Within, plan.Any), LibraryLines: plan.LibraryLines,
+			NoCatch: plan.NoCatch, CatchAll: plan.CatchAll, NoWatchpoints: plan.NoWatchpoints})
 		if isDaemon {
 			go leaveAfterJob(ctx, n, leave)
 		}

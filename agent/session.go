@@ -15,6 +15,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/control/controller"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"
@@ -54,12 +55,23 @@ type Options struct {
 	// NodeTimeout is how long another node may take to start its agent, and
 	// to answer; 0 means DefaultNodeTimeout.
 	NodeTimeout time.Duration
-	// NoCatch has Pulse watch the ranks without tracing them. They are then
-	// traced only during looks, and a failure is known only from the launcher.
+	// NoCatch has Pulse trace no thread of the ranks between looks, not even one of
+	// their library's. A failure then has a signal or a status, but no stack.
 	NoCatch bool
+	// CatchAll has it trace all their threads. Every failure then has its stack, but the
+	// job can tell that it is traced.
+	CatchAll bool
+	// NoWatchpoints keeps looks from using hardware breakpoints. Some proofs need those.
+	NoWatchpoints bool
 	// KeepClasses has a job of more than 1,024 ranks on several nodes hold them in
 	// Classes, and not in Ranks, which takes a small part of the time and memory.
 	KeepClasses bool
+}
+
+// newNode returns this machine's share of the jobs that are known, or that a selector picks.
+func (o Options) newNode(jobs []find.Job, selector find.Selector) *node.Node {
+	return node.New(node.Config{Jobs: jobs, Select: selector, LibraryLines: o.LibraryLines,
+		NoCatch: o.NoCatch, CatchAll: o.CatchAll, NoWatchpoints: o.NoWatchpoints})
 }
 
 // Session is a set of jobs, prepared for looks. It is safe for concurrent use.
@@ -68,6 +80,7 @@ type Session struct {
 	local   *node.Node
 	// following is the process below which jobs are awaited, or 0.
 	following int
+	followed  procfs.Lifetime
 
 	// turn keeps looks and run control apart: both need to trace the ranks. It
 	// guards controlling, which is set once a rank has been taken control of.
@@ -85,6 +98,8 @@ type Session struct {
 	// over are the other nodes' parts of followed jobs that have ended.
 	over      []snapshot.Job
 	overPulse Pulse
+	// remoteFailures is the most failures that the present agents have reported.
+	remoteFailures int
 	// lastAlive is when a heartbeat last showed a live rank.
 	lastAlive time.Time
 	// unreached are the nodes that missed the last heartbeat.
@@ -107,7 +122,7 @@ func Open(ctx context.Context, targets []string, options Options) (*Session, err
 	for _, job := range sc.jobs {
 		slog.Debug("found a job", "job", job.ID, "source", job.Source, "ranks", len(job.Ranks), "launcher", job.Launcher, "other_nodes", len(job.Reach.Hosts))
 	}
-	s := &Session{options: options, scope: *sc, local: node.New(node.Config{Jobs: sc.jobs, Select: selector(nil, sc.within, sc.any), LibraryLines: options.LibraryLines, NoCatch: options.NoCatch})}
+	s := &Session{options: options, scope: *sc, local: options.newNode(sc.jobs, selector(nil, sc.within, sc.any))}
 	s.remote, err = connect(ctx, sc, options)
 	if err != nil {
 		return nil, err
@@ -117,8 +132,8 @@ func Open(ctx context.Context, targets []string, options Options) (*Session, err
 
 // Follow returns a session for whatever jobs come to run below a process.
 func Follow(pid int, options Options) *Session {
-	return &Session{options: options, following: pid, began: time.Now(),
-		local: node.New(node.Config{Select: find.Selector{Under: pid}, LibraryLines: options.LibraryLines, NoCatch: options.NoCatch})}
+	return &Session{options: options, following: pid, followed: procfs.LifetimeOf(pid), began: time.Now(),
+		local: options.newNode(nil, find.Selector{Under: pid})}
 }
 
 // Close detaches from the jobs and stops the agents.

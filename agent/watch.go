@@ -13,6 +13,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
 // Pulse is how watched jobs are doing.
@@ -24,13 +25,15 @@ type Pulse struct {
 	Idle time.Duration
 	// Failed is set once a failure has been caught; looks then show that moment.
 	Failed bool
+	// Failures grows with each further one.
+	Failures int
 	// Noticed is set once the trace of a rank holds a warning, which a look would show.
 	Noticed bool
 }
 
 // Pulse waits a fraction of a second, less if a rank ends, and reports. From
-// the first call until Close the session traces the ranks, to catch the first
-// failure, and keeps their memory history.
+// the first call until Close the session catches each job's first
+// failure, and keeps the ranks' memory history.
 func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	s.local.Watch()
 	remote := s.followSpread(ctx)
@@ -42,14 +45,20 @@ func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	}
 	here, err := s.local.Heartbeat(ctx)
 	asking.Wait()
-	if s.following != 0 && remote != nil && others.Alive == 0 && (others.Seen > 0 || (len(troubles) == 0 && s.allHadStarted())) {
+	s.mu.Lock()
+	s.remoteFailures = max(s.remoteFailures, others.Failures)
+	// A launcher that ends a failed job may take its agents along.
+	failed := s.remoteFailures > 0 && here.Alive == 0
+	s.mu.Unlock()
+	if s.following != 0 && remote != nil && others.Alive == 0 && (others.Seen > 0 || failed || (len(troubles) == 0 && s.allHadStarted())) {
 		s.dismiss(ctx, remote, others)
 		others = node.Heartbeat{}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := Pulse{Seen: here.Seen + others.Seen + s.overPulse.Seen, Alive: here.Alive + others.Alive,
-		Idle: max(here.Idle, others.Idle), Failed: here.Failed || others.Failed || s.overPulse.Failed, Noticed: here.Noticed || others.Noticed}
+		Idle: max(here.Idle, others.Idle), Failures: here.Failures + s.remoteFailures + s.overPulse.Failures, Noticed: here.Noticed || others.Noticed}
+	p.Failed = p.Failures > 0
 	s.unreached = troubles
 	if p.Alive > 0 || p.Seen == 0 {
 		s.lastAlive = time.Now()
@@ -138,7 +147,7 @@ func (s *Session) dismiss(ctx context.Context, r *remote, last node.Heartbeat) {
 	}
 	r.close()
 	s.over, s.remote, s.began = append(s.over, parts...), nil, time.Now()
-	s.overPulse = Pulse{Seen: s.overPulse.Seen + last.Seen, Failed: s.overPulse.Failed || last.Failed}
+	s.overPulse, s.remoteFailures = Pulse{Seen: s.overPulse.Seen + last.Seen, Failures: s.overPulse.Failures + s.remoteFailures}, 0
 }
 
 // WhyNoRanks says why a followed process has shown no rank, and what to do about it.
@@ -165,8 +174,10 @@ func (s *Session) Wake() { s.local.Wake() }
 
 // End ends the jobs and closes the session. It sends SIGTERM to their
 // launchers, and to the process above them if top is not 0, and SIGKILL to
-// whatever of them is left after the time-out.
+// whatever of them is left after the time-out. A process that has merely taken over
+// top's id is left alone.
 func (s *Session) End(top int, timeout time.Duration) {
+	above := s.processAbove(top)
 	s.mu.Lock()
 	remote := s.remote
 	launched := top != 0 || !slices.ContainsFunc(s.scope.jobs, func(j find.Job) bool { return j.Launcher == 0 })
@@ -177,5 +188,24 @@ func (s *Session) End(top int, timeout time.Duration) {
 		remote.End(context.Background())
 	}
 	s.Close()
-	s.local.End(top, timeout)
+	s.local.End(above, timeout)
+}
+
+// processAbove returns the process with an id if it is the one that the session follows, or
+// has one of the session's jobs below it. Otherwise it returns none.
+func (s *Session) processAbove(pid int) procfs.Lifetime {
+	switch pid {
+	case 0:
+		return procfs.Lifetime{}
+	case s.following:
+		return s.followed
+	}
+	process := procfs.LifetimeOf(pid)
+	below, _ := find.Local(find.Selector{Under: pid}) // if the search fails, none is known to be
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.ContainsFunc(below, func(job find.Job) bool { return slices.ContainsFunc(s.scope.jobs, job.Same) }) {
+		return process
+	}
+	return procfs.Lifetime{}
 }

@@ -62,19 +62,42 @@ func returnAtEntry(f *Frame, _ io.ReaderAt) (ret, sp uint64, ok bool) {
 
 // signalReturn unwinds the kernel's signal trampoline, which has no tables.
 func signalReturn(f *Frame, mem io.ReaderAt) (caller registers, ok bool) {
-	const (
-		trampoline = 0xd4000001<<32 | 0xd2800008 | unix.SYS_RT_SIGRETURN<<5 // mov x8, #nr; svc 0
-		savedAt    = 128 + 176 + 8                                          // siginfo, ucontext's head, fault address
-	)
+	const trampoline = 0xd4000001<<32 | 0xd2800008 | unix.SYS_RT_SIGRETURN<<5 // mov x8, #nr; svc 0
 	if f.Module != nil && f.Module.Path() != "[vdso]" {
 		return caller, false
 	}
 	if code, err := readWord(mem, f.PC); err != nil || code != trampoline {
 		return caller, false
 	}
+	caller, err := savedRegisters(f.SP, mem)
+	return caller, err == nil
+}
+
+// savedRegisters reads those of the signal frame at sp, which follow the fault's address.
+func savedRegisters(sp uint64, mem io.ReaderAt) (registers, error) {
 	raw := make([]byte, 8*kernelRegisters)
-	if _, err := mem.ReadAt(raw, int64(f.SP+savedAt)); err != nil {
-		return caller, false
-	}
-	return decodeRegisters(raw), true
+	_, err := mem.ReadAt(raw, int64(sp+faultAddressAt+8))
+	return decodeRegisters(raw), err
+}
+
+// signalFrameMark returns a word that every signal frame holds, and how far that is
+// from the SP of the frame which returns from the handler. It is the magic number and
+// size of the floating-point registers' record.
+func (*Process) signalFrameMark() (word uint64, toSP int64) {
+	return 528<<32 | 0x46508001, -(faultAddressAt + 288)
+}
+
+// interruptedBy returns the registers that the signal frame at sp holds.
+func (*Process) interruptedBy(_, sp uint64, mem io.ReaderAt) (registers, error) {
+	return savedRegisters(sp, mem)
+}
+
+// callerAt returns what is known of the function whose return address is in a slot.
+// The word before holds its frame pointer, which GCC leaves equal to its SP.
+func callerAt(slot, ret uint64, mem io.ReaderAt) (regs registers) {
+	fp, _ := readWord(mem, slot-8) // without it the stack does not unwind
+	regs.set(regPC, ret)
+	regs.set(regFP, fp)
+	regs.set(regSP, fp)
+	return regs
 }

@@ -21,6 +21,8 @@ type Frame struct {
 	// returned is set when PC is a return address, which may belong to the
 	// line or even the function after the call.
 	returned bool
+	// searched is set when CFA was found by a search for the return address.
+	searched bool
 }
 
 // site is the file's address of the instruction that the frame is in.

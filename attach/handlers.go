@@ -14,6 +14,9 @@ import (
 
 var fatalSignals = []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT}
 
+// IsFatal reports whether a signal is one that a crash ends in.
+func IsFatal(sig unix.Signal) bool { return slices.Contains(fatalSignals, sig) }
+
 // Handling returns the first fatal signal whose handler a live thread is in, or nil.
 func (p *Process) Handling(t *Thread, mem io.ReaderAt) *snapshot.Fault {
 	if p.core != nil || !slices.ContainsFunc(t.Frames, func(f Frame) bool { return f.Signal }) {
@@ -59,4 +62,20 @@ func signalOf(f *Frame, interrupted []Frame, newlyBlocked uint64, mem io.ReaderA
 		return unix.Signal(number)
 	}
 	return 0
+}
+
+// ActingHandlers returns the signals, as a mask with bit 0 for signal 1, for which the module's
+// code may install a handler that does more than set a flag or print. It leaves out what
+// the functions do for which ignored holds.
+func (m *Module) ActingHandlers(ignored func(function string) bool) (mask uint64) {
+	for _, at := range m.file.HandlerInstallations() {
+		switch {
+		case at.Passive, ignored(at.Function):
+		case at.Signal < 1 || at.Signal > 64:
+			return ^uint64(0)
+		default:
+			mask |= 1 << (at.Signal - 1)
+		}
+	}
+	return mask
 }

@@ -2,20 +2,12 @@ package attach
 
 import (
 	"errors"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
-// This file decides when a watch would harm its process, and so must not begin
-// or must end. The kernel makes three things different for a traced process: no
-// one else can trace it, it stops at each signal and each new thread, and a
-// signal that it ignores still interrupts a system call.
+// This file decides when a watch would break its process or slow it down, and so must
+// not begin or must end.
 
 const (
 	// A watch ends when the process stops maxStops times within stopWindow. A stop
@@ -27,18 +19,12 @@ const (
 	// took, and at least for minRest.
 	restFactor = 10
 	minRest    = 3 * time.Second
-
-	// The pause between checks for a blocked write grows from minWriteCheck after
-	// a fork to maxWriteCheck, as most children are short-lived.
-	minWriteCheck = time.Millisecond
-	maxWriteCheck = 250 * time.Millisecond
 )
 
-// The reasons for which Watch declines a process, or ends early.
+// The reasons for which a watch declines a process, or ends early.
 var (
-	errLeakCheck    = errors.New("LeakSanitizer's check fails in a traced process")
-	errManyStops    = errors.New("tracing would slow it down, as it takes very many signals or starts very many threads")
-	errBlockedWrite = errors.New("it is blocked in a write, which a child's exit would cut short in a traced process")
+	errLeakCheck = errors.New("LeakSanitizer's check fails in a traced process")
+	errManyStops = errors.New("tracing would slow it down, as it takes very many signals or starts very many threads")
 )
 
 // checksLeaks reports whether the process has LeakSanitizer, which
@@ -71,21 +57,15 @@ func (p *Process) checksLeaks() bool {
 	return false
 }
 
-// tracingCost is what a watch knows of the harm that it could do. It passes from
-// each watch of a process to the next.
-type tracingCost struct {
+// stopCount counts a process's stops. It passes from each watch of the process to the next.
+type stopCount struct {
 	windowStart time.Time
 	stops       int
 	restUntil   time.Time
-
-	// parents are the threads that have started a process, and forked is when
-	// one last did.
-	parents []int
-	forked  time.Time
 }
 
-// countStop returns errManyStops if this stop is one too many.
-func (c *tracingCost) countStop(now time.Time) error {
+// add returns errManyStops if this stop is one too many.
+func (c *stopCount) add(now time.Time) error {
 	if now.Sub(c.windowStart) > stopWindow {
 		c.windowStart, c.stops = now, 0
 	}
@@ -96,70 +76,4 @@ func (c *tracingCost) countStop(now time.Time) error {
 	c.restUntil = now.Add(max(minRest, restFactor*now.Sub(c.windowStart)))
 	c.stops = 0
 	return errManyStops
-}
-
-// noteFork records that a thread has started a process.
-func (c *tracingCost) noteFork(tid int) {
-	c.forked = time.Now()
-	if !slices.Contains(c.parents, tid) {
-		c.parents = append(c.parents, tid)
-	}
-}
-
-// findParents notes the threads that had children before the watch began.
-func (c *tracingCost) findParents(pid int) {
-	tids, _ := procfs.IDs(procfs.Path(pid, "task")) // if it is gone, seizing it fails
-	for _, tid := range tids {
-		if hasChildren(pid, tid) && !slices.Contains(c.parents, tid) {
-			c.noteFork(tid)
-		}
-	}
-}
-
-// hasChildren errs on the side of yes for a live thread, as some kernels lack the file.
-func hasChildren(pid, tid int) bool {
-	children, err := procfs.Read(procfs.ThreadPath(pid, tid, "children"), 64)
-	if err != nil {
-		return unix.Access(procfs.ThreadPath(pid, tid, ""), unix.F_OK) == nil
-	}
-	return len(children) > 0
-}
-
-// nextCheck returns a channel that fires when check is due; nil if it never is.
-func (c *tracingCost) nextCheck() <-chan time.Time {
-	if len(c.parents) == 0 {
-		return nil
-	}
-	return time.After(min(max(time.Since(c.forked)/20, minWriteCheck), maxWriteCheck))
-}
-
-// check returns why the process should not be traced now, or nil. A child's
-// SIGCHLD goes to the thread that started the child.
-func (c *tracingCost) check(pid int) error {
-	if time.Now().Before(c.restUntil) {
-		return errManyStops
-	}
-	c.parents = slices.DeleteFunc(c.parents, func(tid int) bool { return !hasChildren(pid, tid) })
-	for _, tid := range c.parents {
-		if inPartialCall(pid, tid) && !catches(pid, unix.SIGCHLD) {
-			return errBlockedWrite
-		}
-	}
-	return nil
-}
-
-// inPartialCall reports whether a thread sleeps in a call that a signal would
-// end with only a part of its data sent.
-func inPartialCall(pid, tid int) bool {
-	data, _ := procfs.Read(procfs.ThreadPath(pid, tid, "syscall"), 256)
-	first, _, _ := strings.Cut(string(data), " ")
-	number, err := strconv.Atoi(first)
-	return err == nil && slices.Contains([]int{unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDFILE}, number)
-}
-
-// catches reports whether a process has a handler for a signal.
-func catches(pid int, sig unix.Signal) bool {
-	mask := strings.Join(procfs.ReadFields(procfs.Path(pid, "status")).Words("SigCgt:"), "")
-	caught, _ := strconv.ParseUint(mask, 16, 64)
-	return caught&(1<<(sig-1)) != 0
 }

@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"bytes"
 	"debug/dwarf"
 	"debug/elf"
 	"errors"
@@ -80,7 +81,7 @@ func (p *Process) openFile(first procfs.Mapping) (*elfx.File, error) {
 // namespace, or have been replaced since.
 func (p *Process) loadFile(first procfs.Mapping) (*elfx.File, error) {
 	head := make([]byte, pageSize)
-	n, headErr := p.source.ReadAt(head, int64(first.Start))
+	n, headErr := p.uncached().ReadAt(head, int64(first.Start))
 	// A core may lack that page, and then the file is taken on trust.
 	unchecked := n < len(head)
 	root, paths := "", []string{first.Path}
@@ -88,11 +89,11 @@ func (p *Process) loadFile(first procfs.Mapping) (*elfx.File, error) {
 		if unchecked {
 			return nil, headErr
 		}
-		root = procfs.Path(p.PID, "root")
+		root = procfs.Path(p.liveThread(), "root")
 		// Only a privileged user may open map_files.
-		paths = []string{root + first.Path, procfs.Path(p.PID, fmt.Sprintf("map_files/%x-%x", first.Start, first.End))}
+		paths = []string{root + first.Path, procfs.Path(p.liveThread(), fmt.Sprintf("map_files/%x-%x", first.Start, first.End))}
 		if first.Path == p.Exe {
-			paths = append([]string{procfs.Path(p.PID, "exe")}, paths...)
+			paths = append([]string{procfs.Path(p.liveThread(), "exe")}, paths...)
 		}
 	}
 	for _, path := range paths {
@@ -100,7 +101,7 @@ func (p *Process) loadFile(first procfs.Mapping) (*elfx.File, error) {
 			return file, nil
 		}
 	}
-	file, err := elfx.FromMemory(p.source, first.Start, head)
+	file, err := elfx.FromMemory(p.uncached(), first.Start, head)
 	if err != nil && p.core != nil {
 		p.core.missing = append(p.core.missing, first.Path)
 	}
@@ -191,3 +192,20 @@ func (m *Module) CalleeBefore(ret uint64) string {
 
 // Imports returns the symbols that the module takes from others, in no order.
 func (m *Module) Imports() iter.Seq[string] { return m.file.Imports() }
+
+// ImportsMatching returns one of those that starts with a prefix, or "". It is quick if there is none.
+func (m *Module) ImportsMatching(prefixes []string) string {
+	names, _ := m.file.Section(".dynstr")
+	found := ""
+	for _, prefix := range prefixes {
+		if !bytes.Contains(names, []byte(prefix)) {
+			continue
+		}
+		for name := range m.Imports() {
+			if strings.HasPrefix(name, prefix) && (found == "" || name < found) {
+				found = name
+			}
+		}
+	}
+	return found
+}

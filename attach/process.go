@@ -25,11 +25,15 @@ type Process struct {
 	PID int
 	// Exe is the path of the executable.
 	Exe string
+	// LastFault, if set, returns the main thread's registers and address at its last page fault.
+	// The registers are as for Rewind, or nil.
+	LastFault func() (registers []uint64, address uint64)
 
-	source  io.ReaderAt // uncached memory
+	source  io.ReaderAt // a core's memory
 	environ procfs.Environ
 	maps    []procfs.Mapping
 	modules []*Module // by address
+	devices []string
 	// mapsAt is the size and the page faults at the last whole reading of the maps.
 	mapsAt [2]int64
 	// writers has what the last look saw of the threads that may write.
@@ -52,6 +56,8 @@ type View struct {
 	MissedThreads int
 	// Unstopped says why a process was read while it ran, if it was.
 	Unstopped error
+	// Death is how the process has died, if Threads were rebuilt from its memory.
+	Death *Death
 	// Paused is how long the process was kept stopped. Look sets it last.
 	Paused time.Duration
 
@@ -89,6 +95,8 @@ type Thread struct {
 	Interpreter *Module
 	// Err says why the stack is missing or cut short.
 	Err error
+	// LastCall is as in snapshot.Thread.
+	LastCall bool
 
 	regs  registers
 	futex *futexSleep
@@ -103,7 +111,7 @@ func Open(pid int) (*Process, error) {
 	if err != nil {
 		return nil, explain(pid, err)
 	}
-	p := &Process{PID: pid, source: liveMemory(pid), started: stat.Started}
+	p := &Process{PID: pid, started: stat.Started}
 	if _, err := p.Refresh(); err != nil {
 		return nil, err
 	}
@@ -112,10 +120,7 @@ func Open(pid int) (*Process, error) {
 
 // Alive reports whether the process that was opened still runs, as opposed to
 // another with the same id.
-func (p *Process) Alive() bool {
-	stat, err := procfs.ReadStat(procfs.Path(p.PID, "stat"))
-	return err == nil && stat.Started == p.started && (stat.State() != snapshot.StateExited || stat.Threads > 1)
-}
+func (p *Process) Alive() bool { return procfs.Lifetime{PID: p.PID, Started: p.started}.Alive() }
 
 // Refresh reads the process's mappings again if they can have changed, and reports whether it has
 // loaded or unloaded anything.
@@ -128,21 +133,24 @@ func (p *Process) Refresh() (changed bool, err error) {
 	if stat.Size > 0 && stat.Started == p.started && p.mapsAt == [2]int64{stat.Size, stat.Faults} {
 		return false, nil
 	}
-	maps, err := procfs.ReadMaps(p.PID)
+	maps, err := procfs.ReadMaps(p.liveThread())
 	if err != nil {
 		return false, explain(p.PID, err)
 	}
 	if len(maps) == 0 || !p.Alive() {
 		return false, explain(p.PID, ErrGone)
 	}
-	exe, _ := os.Readlink(procfs.Path(p.PID, "exe"))
+	exe, _ := os.Readlink(procfs.Path(p.liveThread(), "exe"))
 	p.Exe, p.maps = strings.TrimSuffix(exe, " (deleted)"), maps
 	before := p.modules
 	p.mapsAt = [2]int64{stat.Size, stat.Faults}
 	p.modules = p.findModules()
 	// The rest, and the text that it points into, is much to keep for each rank.
-	p.maps = nil
+	p.maps, p.devices = nil, nil
 	for _, m := range maps {
+		if strings.HasPrefix(m.Path, "/dev/") && !strings.HasPrefix(m.Path, "/dev/shm/") && !slices.Contains(p.devices, m.Path) {
+			p.devices = append(p.devices, strings.Clone(m.Path))
+		}
 		if m.Writable {
 			p.maps = append(p.maps, procfs.Mapping{Start: m.Start, End: m.End, Writable: true, Shared: m.Shared})
 		}
@@ -150,7 +158,7 @@ func (p *Process) Refresh() (changed bool, err error) {
 	if slices.Equal(before, p.modules) {
 		return false, nil
 	}
-	p.environ, err = procfs.ReadEnviron(p.PID)
+	p.environ, err = procfs.ReadEnviron(p.liveThread())
 	if err != nil {
 		return false, explain(p.PID, err)
 	}
@@ -165,7 +173,26 @@ func (p *Process) Environ() []string { return p.environ.Entries() }
 
 // Memory returns the process's memory, read at addresses. It remembers the
 // pages that it has read, so take a new one for each moment.
-func (p *Process) Memory() io.ReaderAt { return newPageCache(p.source) }
+func (p *Process) Memory() io.ReaderAt { return newPageCache(p.uncached()) }
+
+func (p *Process) uncached() io.ReaderAt {
+	if p.core != nil {
+		return p.source
+	}
+	return liveMemory(p.liveThread())
+}
+
+// liveThread returns the thread through which the kernel is asked about the process. A
+// watched one is the last to die.
+func (p *Process) liveThread() int {
+	if w := p.watch; w != nil && w.thread != 0 && !w.Ended() {
+		return w.thread
+	}
+	return p.PID
+}
+
+// Devices returns the paths of the devices that the process has mapped.
+func (p *Process) Devices() []string { return p.devices }
 
 // Writable calls visit with each of the process's data mappings, in order.
 func (p *Process) Writable(visit func(start, end uint64)) {
@@ -180,7 +207,7 @@ func (p *Process) Writable(visit func(start, end uint64)) {
 // Keep visit short. Whatever happens to the caller, the kernel resumes the
 // process. Threads that a stop could disturb are read as they sleep.
 func (p *Process) Look(visit func(*View)) (*View, error) {
-	cache := newPageCache(p.source)
+	cache := newPageCache(p.uncached())
 	view := &View{Memory: cache, cache: cache}
 	scripts := p.scriptReader()
 	inspect := func() {
@@ -198,8 +225,17 @@ func (p *Process) Look(visit func(*View)) (*View, error) {
 		inspect()
 		return view, nil
 	}
+	if p.diedAroundWatch() {
+		if p.watch.remains == nil {
+			p.watch.remains = p.rebuildThreads(p.watch.death, view.Memory)
+		}
+		view.Threads, view.Death = slices.Clone(p.watch.remains.threads), &p.watch.remains.death
+		scripts(view)
+		visit(view)
+		return view, nil
+	}
 	var err error
-	if p.watch == nil || !p.watch.do(func(t *tracer) { err = t.look(view, inspect) }) {
+	if p.watch == nil || p.watch.thread != 0 || !p.watch.do(func(t *tracer) { err = t.look(view, inspect) }) {
 		onTracerThread(func() { err = newTracer(p).look(view, inspect) })
 	}
 	if err != nil {
@@ -209,4 +245,22 @@ func (p *Process) Look(visit func(*View)) (*View, error) {
 		return nil, fmt.Errorf("process %d: %w", p.PID, ErrGone)
 	}
 	return view, nil
+}
+
+// Sleepers returns those of the wanted threads that sleep in a system call, with their
+// stacks. It stops and traces none.
+func (p *Process) Sleepers(wanted func(thread int) bool) (threads []Thread) {
+	tids, _ := procfs.IDs(procfs.Path(p.PID, "task")) // a process that has gone has none
+	mem := p.Memory()
+	for _, tid := range tids {
+		if !wanted(tid) {
+			continue
+		}
+		stat, _ := procfs.ReadStat(procfs.ThreadPath(p.PID, tid, "stat")) // nor does its thread sleep
+		if t := (&survey{Thread: Thread{ID: tid, Name: stat.Name}}).asleep(p.PID); t.Syscall != "" {
+			p.unwind(&t.Thread, mem)
+			threads = append(threads, t.Thread)
+		}
+	}
+	return threads
 }

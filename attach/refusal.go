@@ -33,7 +33,7 @@ func (p *Process) Readable() error {
 		return nil
 	}
 	// Permission is checked before the address is.
-	if _, err := p.source.ReadAt(make([]byte, 1), 0); err != nil && !errors.Is(err, unix.EFAULT) {
+	if _, err := p.uncached().ReadAt(make([]byte, 1), 0); err != nil && !errors.Is(err, unix.EFAULT) {
 		return explain(p.PID, err)
 	}
 	return nil

@@ -115,3 +115,8 @@ func (p *Process) ScriptFrame(mem io.ReaderAt, code uint64, offset int) (snapsho
 	}
 	return p.interpreter.Frame(mem, code, offset)
 }
+
+// ScriptMayCatch reports whether an exception would run a handler of the frame with an index in Script.
+func (p *Process) ScriptMayCatch(t *Thread, i int, mem io.ReaderAt) bool {
+	return p.interpreter.MayCatch(mem, t.script.Objects[i], t.script.Code[i])
+}

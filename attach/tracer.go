@@ -3,6 +3,7 @@ package attach
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,20 +35,10 @@ func newTracer(p *Process) *tracer { return &tracer{p: p, stopped: map[int]stop{
 
 // look fills in the view's threads and calls inspect while they are stopped.
 func (t *tracer) look(view *View, inspect func()) error {
-	threads, err := t.seize(view)
+	defer t.resume()
+	threads, waiting, err := t.interruptAll(view)
 	if err != nil {
 		return err
-	}
-	defer t.resume()
-
-	var waiting []*survey
-	writersUntil := time.Now().Add(writerTimeout)
-	for i := range threads {
-		th := &threads[i]
-		_, held := t.stopped[th.ID]
-		if held || (view.Unstopped == nil && t.interrupt(th, writersUntil)) {
-			waiting = append(waiting, th)
-		}
 	}
 	first := t.await(waiting)
 	if view.Unstopped != nil && t.p.useHeld(threads) {
@@ -77,46 +68,68 @@ func (t *tracer) look(view *View, inspect func()) error {
 	return nil
 }
 
-// interrupt asks a thread to stop, unless that would show, and reports whether it did.
-func (t *tracer) interrupt(th *survey, writersUntil time.Time) bool {
-	th.awaitWriter(t.p, writersUntil)
-	return th.stoppable(t.p.PID) && ptrace(unix.PTRACE_INTERRUPT, th.ID, 0) == nil
-}
-
-// seize surveys the threads and becomes the tracer of those to be stopped.
+// interruptAll surveys the threads, and returns those that it has asked to stop.
 // Under another tracer it sets view.Unstopped instead.
-func (t *tracer) seize(view *View) ([]survey, error) {
+func (t *tracer) interruptAll(view *View) (threads []survey, waiting []*survey, err error) {
 	pid := t.p.PID
 	for deadline := time.Now().Add(tracerTimeout); ; time.Sleep(2 * time.Millisecond) {
 		if !t.p.Alive() {
-			return nil, explain(pid, ErrGone)
+			return nil, nil, explain(pid, ErrGone)
 		}
-		threads, err := surveyThreads(pid)
+		threads, err = surveyThreads(pid)
 		if err != nil {
-			return nil, explain(pid, err)
+			return nil, nil, explain(pid, err)
 		}
-		if t.watch != nil {
-			return threads, nil
-		}
-		seized := false
-		for i := 0; i < len(threads) && err == nil; i++ {
-			// The first thread is always seized, as a lock against other tracers.
-			if th := threads[i]; i == 0 || !th.undisturbed {
-				err = ptrace(unix.PTRACE_SEIZE, th.ID, 0)
-				if seized || errors.Is(err, unix.ESRCH) {
-					err = nil // a thread that is exiting cannot be seized
-				}
-				seized = true
-			}
+		if err = t.otherTracer(); err == nil {
+			waiting, err = t.interruptEach(threads)
 		}
 		if err == nil {
-			return threads, nil
+			return threads, waiting, nil
 		}
+		t.await(waiting) // or two runs of pdbg could each hold some threads
+		t.resume()
+		waiting = nil
 		if t.p.held != nil || time.Now().After(deadline) {
 			view.Unstopped = explain(pid, err)
-			return threads, nil
+			return threads, nil, nil
 		}
 	}
+}
+
+func (t *tracer) otherTracer() error {
+	if t.watch == nil && Tracer(t.p.PID) != 0 {
+		return unix.EPERM
+	}
+	return nil
+}
+
+// interruptEach asks each thread to stop, unless that would show. A thread is traced only
+// while it is stopped, and the main thread, whose tracer any thread can read in
+// /proc/self/status, only while the others are.
+func (t *tracer) interruptEach(threads []survey) (waiting []*survey, err error) {
+	writersUntil := time.Now().Add(writerTimeout)
+	for i := range slices.Backward(threads) {
+		th := &threads[i]
+		if _, held := t.stopped[th.ID]; held {
+			waiting = append(waiting, th)
+			continue
+		}
+		th.awaitWriter(t.p, writersUntil)
+		if !th.stoppable(t.p.PID) {
+			continue
+		}
+		if t.watch == nil {
+			// A thread that is exiting cannot be seized, nor can one that a watch traces.
+			err := ptrace(unix.PTRACE_SEIZE, th.ID, 0)
+			if err != nil && th.ID == t.p.PID && !errors.Is(err, unix.ESRCH) {
+				return waiting, err
+			}
+		}
+		if ptrace(unix.PTRACE_INTERRUPT, th.ID, 0) == nil {
+			waiting = append(waiting, th)
+		}
+	}
+	return waiting, nil
 }
 
 // await waits for interrupted threads and takes their registers. It returns
@@ -211,8 +224,15 @@ func (t *tracer) resume() {
 		t.watch.resume(t)
 		return
 	}
-	for tid, why := range t.stopped {
-		_ = ptrace(unix.PTRACE_DETACH, tid, why.pending()) // fails only if it was killed
+	t.detach(t.p.PID) // before another thread can see that it is traced
+	for tid := range t.stopped {
+		t.detach(tid)
 	}
-	clear(t.stopped)
+}
+
+func (t *tracer) detach(tid int) {
+	if why, stopped := t.stopped[tid]; stopped {
+		_ = ptrace(unix.PTRACE_DETACH, tid, why.pending()) // fails only if it was killed
+		delete(t.stopped, tid)
+	}
 }

@@ -42,12 +42,15 @@ func (r *registers) set(n, value uint64) {
 var errUnknownRegister = errors.New("a register that it needs is not known")
 
 // unwind fills in a thread's frames from its registers.
-func (p *Process) unwind(t *Thread, mem io.ReaderAt) {
+func (p *Process) unwind(t *Thread, mem io.ReaderAt) { p.unwindFrom(t, false, mem) }
+
+// unwindFrom is unwind for a PC that may be a return address.
+func (p *Process) unwindFrom(t *Thread, returned bool, mem io.ReaderAt) {
 	if _, ok := t.regs.get(regPC); !ok {
 		return
 	}
 	t.Frames = make([]Frame, 0, 16)
-	for regs, returned := t.regs, false; ; {
+	for regs := t.regs; ; {
 		f := Frame{PC: regs.values[regPC], SP: regs.values[regSP], regs: regs, returned: returned}
 		f.Module, f.CFA = p.moduleAt(f.PC), f.SP
 		caller, err := p.step(&f, mem)
@@ -93,6 +96,7 @@ func (p *Process) step(f *Frame, mem io.ReaderAt) (caller registers, err error) 
 	cfa, err := evaluate(rule, f, mem)
 	if errors.Is(err, errUnknownRegister) {
 		cfa, err = p.scanForCFA(f, row, mem)
+		f.searched = true
 	}
 	if err != nil {
 		return caller, err

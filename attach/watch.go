@@ -33,44 +33,64 @@ type Death struct {
 	Time    time.Time
 }
 
-// Watch traces a process so as to see it die. The process stops briefly at each
-// signal, new thread and fork. If that would harm it, the watch ends by itself.
+// Watch traces a process, or one of its threads, so as to see it die. A traced thread
+// stops briefly at each signal. If that would slow it down, the watch ends by itself.
 type Watch struct {
+	// thread is the one thread that is traced, or 0 if all are.
+	thread  int
 	onDeath func(Death)
+	onLeave func()
 	calls   chan func(*tracer)
 	quit    chan struct{}
 	done    chan struct{}
 	once    sync.Once
+	// death is set before died is closed.
+	death Death
+	died  chan struct{}
+	// remains are the threads that died untraced, once a look has rebuilt them.
+	remains *remains
 
 	// The tracing thread owns the rest.
 	signals map[unix.Signal]Death // the latest delivery of each
 	exiting []int                 // threads held at their exit
 	dying   bool
-	cost    tracingCost
+	cost    stopCount
 	// withdrawn is why the watch ended by itself.
 	withdrawn error
 }
 
-// Watch starts to trace the process; looks go on working. When the process
-// begins to exit, onDeath is called, once, and must not block. The process
+// Watch starts to trace all of the process's threads; looks go on working. When the
+// process begins to exit, onDeath is called, once, and must not block. The process
 // can then still be looked at, until the watch is closed.
 //
-// Watch fails for a process that tracing would harm; that may change later.
+// The process can tell: it sees its tracer, and signals that it ignores interrupt its
+// calls. Watch fails for a process that tracing would break; that may change later.
 func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
-	w := &Watch{onDeath: onDeath, calls: make(chan func(*tracer)), quit: make(chan struct{}),
-		done: make(chan struct{}), signals: map[unix.Signal]Death{}}
+	return p.startWatch(&Watch{onDeath: onDeath})
+}
+
+// WatchThread is Watch with just one thread traced, so that the others run as they would
+// alone. The kernel holds that thread when the process dies, and with it the memory. A
+// look then rebuilds the other threads' stacks from that memory.
+//
+// If the thread ends while the process goes on, onLeave is called in place of onDeath.
+// The thread is held until the watch is closed.
+func (p *Process) WatchThread(thread int, onDeath func(Death), onLeave func()) (*Watch, error) {
+	return p.startWatch(&Watch{thread: thread, onDeath: onDeath, onLeave: onLeave})
+}
+
+func (p *Process) startWatch(w *Watch) (*Watch, error) {
+	w.calls, w.signals = make(chan func(*tracer)), map[unix.Signal]Death{}
+	w.quit, w.done, w.died = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	if p.watch != nil {
 		p.watch.Close()
 		w.cost = p.watch.cost
-		w.cost.parents = slices.Clone(w.cost.parents)
 	}
 	if p.checksLeaks() {
 		return nil, errLeakCheck
 	}
-	w.cost.findParents(p.PID)
-	err := w.cost.check(p.PID)
-	if err != nil {
-		return nil, err
+	if time.Now().Before(w.cost.restUntil) {
+		return nil, errManyStops
 	}
 	started := make(chan error)
 	go func() {
@@ -81,14 +101,14 @@ func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
 			defer signal.Stop(wake)
 			t := newTracer(p)
 			t.watch = w
-			err := seizeAll(p.PID)
+			err := w.seize(p.PID)
 			started <- err
 			if err == nil {
 				w.serve(t, wake)
 			}
 		})
 	}()
-	err = <-started
+	err := <-started
 	if err != nil {
 		return nil, explain(p.PID, err)
 	}
@@ -104,11 +124,21 @@ func (w *Watch) Close() {
 
 // Withdrawn returns why the watch has ended by itself to spare the process, or nil.
 func (w *Watch) Withdrawn() error {
-	select {
-	case <-w.done:
-		return w.withdrawn
-	default:
+	if !isClosed(w.done) {
 		return nil
+	}
+	return w.withdrawn
+}
+
+// Ended reports whether the watch traces nothing any more.
+func (w *Watch) Ended() bool { return isClosed(w.done) }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -124,10 +154,12 @@ func (w *Watch) do(f func(*tracer)) bool {
 	}
 }
 
-// seizeAll traces every thread, without stopping any.
-func seizeAll(pid int) error {
-	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACEEXEC |
-		unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK
+// seize traces the watch's threads, without stopping any.
+func (w *Watch) seize(pid int) error {
+	if w.thread != 0 {
+		return ptrace(unix.PTRACE_SEIZE, w.thread, unix.PTRACE_O_TRACEEXIT)
+	}
+	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACEEXEC
 	if err := ptrace(unix.PTRACE_SEIZE, pid, options); err != nil {
 		return err
 	}
@@ -149,20 +181,13 @@ func seizeAll(pid int) error {
 }
 
 func (w *Watch) serve(t *tracer, wake <-chan os.Signal) {
-	var giveUp, check <-chan time.Time
-	var forked time.Time
+	var giveUp <-chan time.Time
 	for w.drain(t) {
-		if w.dying && giveUp == nil {
+		if len(w.exiting) > 0 && giveUp == nil {
 			giveUp = time.After(maxHold)
-		}
-		if check == nil || !forked.Equal(w.cost.forked) {
-			check, forked = w.cost.nextCheck(), w.cost.forked
 		}
 		select {
 		case <-wake:
-		case <-check:
-			check = nil
-			w.withdraw(w.cost.check(t.p.PID))
 		case f := <-w.calls:
 			f(t)
 		case <-giveUp:
@@ -194,7 +219,7 @@ func (w *Watch) drain(t *tracer) bool {
 		case r.tid == 0:
 			return true
 		case r.stopped && r.stop.event == unix.PTRACE_EVENT_STOP && !isThreadOf(t.p.PID, r.tid):
-			_ = ptrace(unix.PTRACE_DETACH, r.tid, 0) // a new child, which the kernel traces from birth
+			_ = ptrace(unix.PTRACE_DETACH, r.tid, 0) // a child made by clone, which the kernel traces from birth
 		case r.stopped:
 			t.stopped[r.tid] = r.stop
 			if !r.stop.jobControl() {
@@ -202,7 +227,7 @@ func (w *Watch) drain(t *tracer) bool {
 				undoInterruption(r.tid)
 			}
 			w.resume(t)
-			w.withdraw(w.cost.countStop(time.Now()))
+			w.withdraw(w.cost.add(time.Now()))
 		case r.tid == t.p.PID:
 			// It is left for its parent to reap, which may be this very process.
 			w.die(r.status, 0)
@@ -226,13 +251,11 @@ func (w *Watch) resume(t *tracer) {
 		switch {
 		case why.event == unix.PTRACE_EVENT_EXIT:
 			// A child that is killed at birth stops here, and is not the process.
-			if slices.Contains(w.exiting, tid) || (isThreadOf(t.p.PID, tid) && w.holdAtExit(tid)) {
+			if slices.Contains(w.exiting, tid) || (isThreadOf(t.p.PID, tid) && w.holdAtExit(t.p.PID, tid)) {
 				continue
 			}
 		case why.event == unix.PTRACE_EVENT_EXEC:
 			reap(tid, unix.WSTOPPED) // after an exec, ptrace requests fail until this is done
-		case why.event == unix.PTRACE_EVENT_FORK, why.event == unix.PTRACE_EVENT_VFORK:
-			w.cost.noteFork(tid)
 		case why.jobControl():
 			reap(tid, unix.WSTOPPED)
 			request = unix.PTRACE_LISTEN
@@ -244,20 +267,46 @@ func (w *Watch) resume(t *tracer) {
 	}
 }
 
-// holdAtExit keeps a thread whose exit is that of the whole process.
-func (w *Watch) holdAtExit(tid int) bool {
+// holdAtExit keeps a thread whose exit is that of the whole process, and the watch's one
+// thread at its own.
+func (w *Watch) holdAtExit(pid, tid int) bool {
 	message, err := unix.PtraceGetEventMsg(tid)
 	status, call := unix.WaitStatus(message), currentSyscall(tid)
-	if err != nil || call == unix.SYS_EXIT || (status == 0 && call != unix.SYS_EXIT_GROUP && !w.dying) {
+	leaves := call == unix.SYS_EXIT
+	switch {
+	case err != nil, leaves && w.thread == 0:
 		return false
+	case status != 0, call == unix.SYS_EXIT_GROUP, leaves, w.dying:
+	case w.thread == 0 || !othersEnd(pid):
+		return false // another thread has called exec, or will be held as the one that exits
 	}
 	reap(tid, unix.WSTOPPED)
 	w.exiting = append(w.exiting, tid)
-	if call != unix.SYS_EXIT_GROUP {
-		tid = 0
+	switch {
+	case leaves:
+		w.onLeave()
+	case call == unix.SYS_EXIT_GROUP:
+		w.die(status, tid)
+	default:
+		w.die(status, 0)
 	}
-	w.die(status, tid)
 	return true
+}
+
+// othersEnd waits until one thread is all that is left of a process. It returns false as
+// soon as another is seen in exec, which ends its fellows just as an exit does.
+func othersEnd(pid int) bool {
+	for until := time.Now().Add(stopTimeout); liveThreads(pid) > 1; nap(100 * time.Microsecond) {
+		tids, _ := procfs.IDs(procfs.Path(pid, "task")) // if it is gone, so are they
+		if time.Now().After(until) || slices.ContainsFunc(tids, func(tid int) bool { return inExec(pid, tid) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func inExec(pid, tid int) bool {
+	return (&survey{Thread: Thread{ID: tid}}).asleep(pid).Syscall == "execve"
 }
 
 func (w *Watch) die(status unix.WaitStatus, thread int) {
@@ -265,14 +314,13 @@ func (w *Watch) die(status unix.WaitStatus, thread int) {
 		return
 	}
 	w.dying = true
-	d := Death{Code: status.ExitStatus(), Thread: thread, Time: time.Now()}
-	if status.Signaled() {
-		d = w.signals[status.Signal()]
-		d.Signal = status.Signal()
-		if d.Time.IsZero() {
-			d.Time = time.Now()
-		}
+	d := deathOf(status)
+	d.Thread, d.Time = thread, time.Now()
+	if delivery, seen := w.signals[d.Signal]; seen {
+		d = delivery
 	}
+	w.death = d
+	close(w.died)
 	w.onDeath(d)
 }
 

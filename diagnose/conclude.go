@@ -45,6 +45,8 @@ type outcome struct {
 	// warnings are about ranks that seem stuck while others move.
 	warnings []snapshot.Finding
 	doubts   []string
+	// assumptions are those of a proof.
+	assumptions []string
 }
 
 // cause is a finding with the nodes at its root.
@@ -53,10 +55,14 @@ type cause struct {
 	roots []node
 }
 
-func (a *analysis) conclude() outcome {
+// conclude is told whether the job's command has exited with 0.
+func (a *analysis) conclude(succeeded bool) outcome {
 	a.job.Waits = a.SavedWaits()
 	o := outcome{job: a.job.Job}
-	if a.job.Failure != nil {
+	fail := a.job.Failure
+	if fail != nil && fail.Outlived && (succeeded || !a.job.Ended.IsZero()) {
+		o.verdict = snapshot.Finished // the ranks are as they were at the failure
+	} else if fail != nil && !fail.Outlived {
 		o.verdict, o.findings = snapshot.Crashed, append(a.disputeBehindFailure(), a.failure())
 	} else if f, crashed := a.crashInHandler(); crashed {
 		o.verdict, o.findings = snapshot.Crashed, []snapshot.Finding{f}
@@ -64,6 +70,14 @@ func (a *analysis) conclude() outcome {
 		o = a.explainWaits()
 	} else {
 		o = a.concludeEnded()
+	}
+	if succeeded && !a.checked() { // the command has coped with whatever a rank's early exit led to
+		o.findings, o.warnings = nil, append(o.findings, o.warnings...)
+	}
+	if fail != nil && fail.Outlived {
+		f := a.failure()
+		f.Summary += " The command went on."
+		o.warnings = slices.Insert(o.warnings, 0, f)
 	}
 	o.analysis = a
 	if f, wrong := a.wrongLauncher(); wrong && o.verdict == snapshot.Crashed {
@@ -87,7 +101,7 @@ func (a *analysis) explainWaits() outcome {
 	still := !a.AnyRank(func(r *proof.Rank) bool { return r.Moved })
 	switch {
 	case len(proven) > 0:
-		o.verdict = snapshot.Deadlock
+		o.verdict, o.assumptions = snapshot.Deadlock, a.assumptions()
 	case !a.AnyRank(func(r *proof.Rank) bool {
 		return len(r.Waits) > 0 || (r.Call != nil && r.State == snapshot.StateStopped)
 	}):

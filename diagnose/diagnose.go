@@ -21,7 +21,7 @@ func Apply(earlier, latest *snapshot.Snapshot) {
 	for i := range latest.Jobs {
 		latest.Jobs[i].Earlier = proof.Recall(earlier, &latest.Jobs[i])
 	}
-	replay(latest, oneLookDoubt)
+	replay(latest, oneLookDoubt, false)
 }
 
 // ApplyFinal is Apply for jobs that cannot be looked at again, as in core files.
@@ -29,7 +29,7 @@ func ApplyFinal(latest *snapshot.Snapshot) {
 	for i := range latest.Jobs {
 		latest.Jobs[i].Earlier = nil
 	}
-	replay(latest, coreDoubt)
+	replay(latest, coreDoubt, false)
 }
 
 // Replay derives a snapshot's diagnosis from the snapshot alone. One that was saved
@@ -40,7 +40,7 @@ func Replay(s *snapshot.Snapshot) {
 		return
 	}
 	verdict, doubts := s.Verdict, s.Doubts
-	replay(s, whyOneLook(s))
+	replay(s, whyOneLook(s), false)
 	if verdict == snapshot.Running && len(doubts) == 1 {
 		ApplyUnfinished(s, doubts[0]) // only the doubt records that the command still ran
 	}
@@ -49,7 +49,10 @@ func Replay(s *snapshot.Snapshot) {
 // ApplyEnded is Apply for watched jobs that are over, as they were at their
 // first failure or early exit. The verdict is Crashed or Finished.
 func ApplyEnded(latest *snapshot.Snapshot) {
-	Apply(nil, latest)
+	for i := range latest.Jobs {
+		latest.Jobs[i].Earlier = nil
+	}
+	replay(latest, oneLookDoubt, latest.ExitStatus != nil && *latest.ExitStatus == 0)
 	if latest.Verdict != snapshot.Crashed {
 		latest.Verdict, latest.Doubts = snapshot.Finished, nil
 	}
@@ -65,14 +68,16 @@ var precedence = []snapshot.Kind{
 	snapshot.CollectiveMismatch, snapshot.Cycle, snapshot.StalledTransfer, snapshot.Straggler, snapshot.UnseenPeer, snapshot.Blocked,
 }
 
-// replay diagnoses a snapshot. oneLook is the doubt to give if it has no earlier look.
-func replay(latest *snapshot.Snapshot, oneLook string) {
+// replay diagnoses a snapshot. oneLook is the doubt to give if it has no earlier look, and
+// succeeded says that the jobs' command has ended by itself, with status 0.
+func replay(latest *snapshot.Snapshot, oneLook string, succeeded bool) {
+	latest.Assumptions = nil
 	latest.Verdict, latest.Findings, latest.Warnings, latest.Doubts = snapshot.Finished, []snapshot.Finding{}, nil, nil
 	var outcomes []outcome
 	lookedTwice := false
 	for i := range latest.Jobs {
 		a := analyse(&latest.Jobs[i], latest.Taken)
-		o := a.conclude()
+		o := a.conclude(succeeded)
 		if mistakes := a.mistakes(); o.verdict == snapshot.Finished && a.checked() {
 			o.findings = append(o.findings, mistakes...)
 		} else {
@@ -91,6 +96,7 @@ func replay(latest *snapshot.Snapshot, oneLook string) {
 	for _, o := range outcomes {
 		latest.Verdict = outcomes[0].verdict
 		latest.Findings = append(latest.Findings, o.findings...)
+		latest.Assumptions = slices.Compact(append(latest.Assumptions, o.assumptions...))
 		for _, doubt := range o.doubts {
 			if len(outcomes) > 1 {
 				doubt = "Job " + o.job.ID + ": " + doubt
@@ -156,17 +162,32 @@ func SameProof(a, b *snapshot.Snapshot) bool {
 		if stuck.IsZero() {
 			continue
 		}
-		if after == nil || stuck.Max() >= min(before.Len(), after.Len()) {
+		if after == nil || stuck.Max() >= min(before.Len(), after.Len()) || anyMoved(before, after, stuck) {
 			return false
-		}
-		was, is := classes.NewReader(before), classes.NewReader(after)
-		for rank := range stuck.All() {
-			if proof.Moved(was.At(rank), is.At(rank)) {
-				return false
-			}
 		}
 	}
 	return true
+}
+
+// StoodStill reports whether no rank has made progress between two snapshots, a the earlier.
+func StoodStill(a, b *snapshot.Snapshot) bool {
+	for i := range b.Jobs {
+		before, after := a.Job(b.Jobs[i].ID), &b.Jobs[i]
+		if before == nil || before.Len() != after.Len() || anyMoved(before, after, snapshot.RankRange(0, after.Len())) {
+			return false
+		}
+	}
+	return true
+}
+
+func anyMoved(before, after *snapshot.Job, ranks snapshot.RankSet) bool {
+	was, is := classes.NewReader(before), classes.NewReader(after)
+	for rank := range ranks.All() {
+		if proof.Moved(was.At(rank), is.At(rank)) {
+			return true
+		}
+	}
+	return false
 }
 
 func provenRanks(s *snapshot.Snapshot, job string) (roots, waiting snapshot.RankSet) {

@@ -11,9 +11,23 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
+const forTheLine = "For the line, run it again with --catch-all."
+
 // failure explains the first failure of a job.
 func (a *analysis) failure() snapshot.Finding {
 	fail := a.job.Failure
+	if !a.InJob(fail.Rank) && fail.Kind == snapshot.Crash {
+		f := a.finding(fail.Kind, snapshot.RankSet{})
+		f.Summary = "A rank crashed" + bySignal(fail) + ", by the launcher's status. pdbg did not see which, or where."
+		f.Advice = "See the launcher's output. " + forTheLine
+		return f
+	}
+	if !a.InJob(fail.Rank) && fail.Kind == snapshot.Abort {
+		f := a.finding(fail.Kind, snapshot.RankSet{})
+		f.Summary = "The launcher killed the ranks and exited" + code(" with status %d", fail.Code) + ", as it does when a rank aborts. pdbg did not see which did."
+		f.Advice = "The library's or the launcher's own message is in the job's output."
+		return f
+	}
 	if !a.InJob(fail.Rank) {
 		f := a.finding(fail.Kind, snapshot.RankSet{})
 		f.Summary = "The launcher's process " + cmp.Or(fail.Process, "of this job") + " ended before the ranks did" + bySignal(fail) + "."
@@ -39,7 +53,15 @@ func (a *analysis) failure() snapshot.Finding {
 	} else if e.Function != "" {
 		at = " in " + e.Function
 	}
-	switch who := fmt.Sprintf("Rank %d", fail.Rank); {
+	switch who, t := fmt.Sprintf("Rank %d", fail.Rank), failingThread(r, fail); {
+	case fail.Kind == snapshot.Crash && at == "":
+		f.Summary, f.Advice = who+" crashed"+bySignal(fail)+".", "See the rank's output. "+forTheLine
+	case fail.Kind == snapshot.Crash && t != nil && t.LastCall && a.job.ProgramFrame(t).Module != "python":
+		f.Summary = who + " crashed" + bySignal(fail) + ". The last call that its main thread made was" + at + "."
+		f.Advice = "The fault is in that call, after it, or on another thread. " + forTheLine
+	case fail.Kind == snapshot.Killed && a.killedTogether(fail):
+		f.Summary = who + " was killed" + bySignal(fail) + ", and other ranks with it."
+		f.Advice = "A launcher does that when a rank aborts or meets a fatal MPI error, and a scheduler at a limit. See the job's output."
 	case fail.Kind == snapshot.Crash:
 		f.Summary, f.Advice = who+" crashed"+bySignal(fail)+at+".", crashAdvice(fail)
 	case fail.Kind == snapshot.Killed:
@@ -59,6 +81,9 @@ func (a *analysis) failure() snapshot.Finding {
 	case fail.Call != nil:
 		f.Summary = who + " met a fatal MPI error in " + wording.Through(fail.Call, fail.Call.Name) + at + a.errorClass(r, fail.Code) + "."
 		f.Advice = "Check the arguments of this call. The library's own message is in the job's output."
+	case r.Exit != nil && r.Exit.Signal != "":
+		f.Summary, e = who+" aborted"+code(" with code %d", fail.Code)+".", snapshot.Evidence{Text: "abort", Details: e.Details[len(e.Details)-min(1, len(e.Details)):]}
+		f.Advice = "MPI let it run on until the launcher killed it, so the line is lost. The library's own message is in the job's output."
 	default:
 		f.Summary = who + " exited" + code(" with status %d", fail.Code) + at + " without finalizing MPI."
 		f.Advice = "See the rank's output for its reason."
@@ -69,6 +94,22 @@ func (a *analysis) failure() snapshot.Finding {
 	e.Ranks, e.Details = ranks, append(e.Details, a.noticeDetails(r)...)
 	f.Evidence = []snapshot.Evidence{e}
 	return f
+}
+
+// failingThread returns the rank's main thread if it is not known which failed, or nil if none was read.
+func failingThread(r *proof.Rank, fail *snapshot.Failure) *snapshot.Thread {
+	if len(r.Threads) == 0 {
+		return nil
+	}
+	return &r.Threads[max(0, slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == fail.Thread }))]
+}
+
+// killedTogether reports whether other ranks had died of the same signal by the time of a
+// failure, with no sign of who sent it or that memory ran out.
+func (a *analysis) killedTogether(fail *snapshot.Failure) bool {
+	killed := a.Where(func(r *proof.Rank) bool { return r.Exit != nil && r.Exit.Signal == fail.Signal })
+	clause, _ := memoryVerdict(a.At(fail.Rank).Memory)
+	return killed.Len() > 1 && fail.Sender == "" && clause == ""
 }
 
 // neverInitialized reports whether a rank failed before MPI_Init. Inside a call, MPICH's phase
@@ -116,8 +157,10 @@ func bySignal(fail *snapshot.Failure) string {
 func (a *analysis) failureSite(r *proof.Rank, fail *snapshot.Failure) snapshot.Evidence {
 	const mostFrames = 8
 	e := snapshot.Evidence{Text: cmp.Or(fail.Signal, string(fail.Kind))}
-	if len(r.Threads) > 0 {
-		t := &r.Threads[max(0, slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == fail.Thread }))]
+	if t := failingThread(r, fail); t != nil {
+		if t.LastCall {
+			e.Text += ", after its last call"
+		}
 		f := a.job.ProgramFrame(t)
 		e.File, e.Line, e.Function = f.File, f.Line, f.Function
 		frames := wording.FoldRecursion(fromUsersCall(a.job.Frames(t)))

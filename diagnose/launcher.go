@@ -29,6 +29,12 @@ func (a *analysis) launcherStuck(d snapshot.Daemon) snapshot.Finding {
 		f.Summary += ": it is stuck in I/O."
 		f.Advice = "Check the file systems that hold the job's output and its temporary files."
 	default:
+		if p := d.HeldBy; p != nil {
+			f.Summary += fmt.Sprintf(": it waits for pid %d (%s), which rank %d started and which holds its pipes open.", p.PID, p.Command, p.Rank)
+			f.Advice = fmt.Sprintf("A process that is to outlive its rank must close all the descriptors that it has inherited. "+
+				"The launcher exits once that one does, as after kill %d.", p.PID)
+			return f
+		}
 		f.Summary += "."
 		f.Advice = fmt.Sprintf("Look for a script or a background process of a rank that still holds its output, and for an output pipe that nobody reads. "+
 			"If there is none, the launcher itself hangs: end it with kill -KILL %d.", d.PID)

@@ -72,6 +72,8 @@ func (a *analysis) straggler(workers []node) snapshot.Finding {
 	})...)
 	f.Advice = "If that takes longer than it should, look there for an endless loop, a lock or slow I/O. Otherwise the job is only out of balance."
 	switch r := a.At(ranks.Min()); {
+	case r.Frozen:
+		f.Advice = "Its cgroup is frozen, as by `docker pause` or a scheduler that has suspended the job. It goes on once that is thawed."
 	case r.State == snapshot.StateStopped:
 		f.Advice = "A signal or a debugger stopped it. Resume it with kill -CONT, or detach the debugger."
 	case r.Worker == nil:

@@ -46,6 +46,8 @@ type Rank struct {
 	PID   int    `json:"pid"`
 	Exe   string `json:"exe,omitempty"`
 	State State  `json:"state,omitempty"`
+	// Frozen is set if the cgroup freezer has paused the rank. Its State is then stopped.
+	Frozen bool `json:"frozen,omitempty"`
 	// Error says what could not be read, why, and what to do about it.
 	Error string `json:"error,omitempty"`
 	// Call is that of the first thread inside MPI. It is absent outside MPI.
@@ -89,7 +91,13 @@ type Rank struct {
 	Uncounted []string `json:"uncounted,omitempty"`
 	// Signals is present if the rank has a handler for some signal.
 	Signals *Signals `json:"signals,omitempty"`
-	// Undelivered is set if data that the rank sent to another node over TCP is
+	// Hook is a function that the program uses, and with which it can have the library's
+	// own threads or progress loop run its code, such as MPIX_Async_start.
+	Hook string `json:"hook,omitempty"`
+	// RDMA is set if the rank uses a network card directly. The kernel does not show
+	// what is under way in such a network.
+	RDMA bool `json:"rdma,omitempty"`
+	// Undelivered is set if data that the rank sent over TCP is
 	// still under way. Of several such connections it is the worst.
 	Undelivered *Undelivered `json:"undelivered,omitempty"`
 	// PausedMicros is how long the look kept the rank stopped.
@@ -113,6 +121,9 @@ type Signals struct {
 	Caught string `json:"caught"`
 	// Timed are those of them that a timer made by timer_create sends.
 	Timed string `json:"timed,omitempty"`
+	// Acting are those of them for which the user's code may have installed a handler
+	// that does more than set a flag or print.
+	Acting string `json:"acting,omitempty"`
 	// Children is the number of the rank's child processes. They are counted
 	// only if it catches SIGCHLD, SIGUSR1 or SIGUSR2.
 	Children int `json:"children,omitempty"`
@@ -144,6 +155,9 @@ type Call struct {
 	// just those that the call was given. Otherwise they include those, and
 	// perhaps others.
 	Exact bool `json:"exact,omitempty"`
+	// ExpiryIsFatal is set for a call with a time limit, if the error at that limit
+	// would end the job: no frame catches it, and the launcher starts no other attempt.
+	ExpiryIsFatal bool `json:"expiry_is_fatal,omitempty"`
 	// Number is 1 for the first collective that the rank started on the
 	// communicator or window, and so on. It is known with --trace.
 	Number int64 `json:"number,omitempty"`
@@ -170,16 +184,22 @@ type Arguments struct {
 
 // Thread is one thread of a rank.
 type Thread struct {
+	// ID is -1 for a thread that had died, other than the main one.
 	ID    int    `json:"id"`
 	Name  string `json:"name,omitempty"`
 	State State  `json:"state"`
 	// Stack is an index into the job's Stacks, or -1 if it was not read.
 	Stack int   `json:"stack"`
 	Call  *Call `json:"call,omitempty"`
+	// LastCall is set for a thread that had died. Stack is that of the last call which
+	// it made, and which may have returned.
+	LastCall bool `json:"last_call,omitempty"`
 	// Syscall is the system call that a thread is asleep in, if known.
 	Syscall string `json:"syscall,omitempty"`
 	// Wait is absent unless the thread was seen in one of these ways of waiting.
 	Wait ThreadWait `json:"wait,omitempty"`
+	// WakesAtSignal is set if a signal handler can end that wait.
+	WakesAtSignal bool `json:"wakes_at_signal,omitempty"`
 	// Blocker is what a thread that sleeps outside MPI waits for, where that is known.
 	Blocker *Blocker `json:"blocker,omitempty"`
 	// SleepMillis is the most that is left of a sleep for a set time.

@@ -20,7 +20,9 @@ type Snapshot struct {
 	Warnings []Finding `json:"warnings,omitempty"`
 	// Doubts say why a stall is not a proven deadlock.
 	Doubts []string `json:"doubts,omitempty"`
-	// ExitStatus is the launcher's own status, once `pdbg run` has seen it
+	// Assumptions are what a proof could not check, each with its bound in time.
+	Assumptions []string `json:"assumptions,omitempty"`
+	// ExitStatus is the launcher's own status, once `pdbg run` or `pdbg watch` has seen it
 	// end: its exit code, or 128 plus the signal that ended it.
 	ExitStatus *int `json:"exit_status,omitempty"`
 	// Taken is when the last look began.
@@ -118,13 +120,24 @@ type Daemon struct {
 	// Lingering is set for a launcher that had no rank left, and still did not
 	// exit in the seconds for which pdbg waited.
 	Lingering bool `json:"lingering,omitempty"`
+	// HeldBy is a process that keeps a lingering launcher's pipes open.
+	HeldBy *Leftover `json:"held_by,omitempty"`
+}
+
+// Leftover is a process that a rank has started, and that has outlived the rank.
+type Leftover struct {
+	PID int `json:"pid"`
+	// Command is shortened as in Job.
+	Command string `json:"command"`
+	// Rank is the rank that it descends from.
+	Rank int `json:"rank"`
 }
 
 // Failure is the first failure in a job.
 type Failure struct {
 	// Kind is Crash, Abort, Killed or LauncherLost.
 	Kind Kind `json:"kind"`
-	// Rank is the rank that failed, or -1 for a launcher or daemon.
+	// Rank is the rank that failed; -1 for a launcher or daemon, or if it is not known which.
 	Rank int `json:"rank"`
 	// Thread is the id of the thread that failed, if known.
 	Thread int `json:"thread,omitempty"`
@@ -143,6 +156,9 @@ type Failure struct {
 	Call *Call `json:"call,omitempty"`
 	// Time is when it happened.
 	Time time.Time `json:"time,omitzero"`
+	// Outlived is set if the command went on after the failure, or ended well in spite of
+	// it. The failure is then a warning.
+	Outlived bool `json:"outlived,omitempty"`
 	// Locals are those of the program's frames on that thread.
 	// They are the program's data, and so are saved only with --locals.
 	Locals *Locals `json:"locals,omitempty"`

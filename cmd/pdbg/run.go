@@ -11,6 +11,7 @@ import (
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/internal/service/launch"
 	"github.com/pdbg/pdbg/internal/service/supervise"
+	"github.com/pdbg/pdbg/snapshot"
 )
 
 // runFlags are the flags of run.
@@ -30,8 +31,9 @@ func runCommand() *cobra.Command {
 		Short: "Run a job, and explain it if it hangs or crashes",
 		Long: `Run starts a job with its input, output, signals and exit status passed through.
 A proven deadlock is reported on standard error and the job is ended. A stall is
-reported and the job goes on, until --timeout. A crash is caught before the
-launcher ends the other ranks. SIGTERM and SIGUSR1 take a snapshot first.
+reported and the job goes on, until --timeout or --end-stalled. A crash is caught
+before the launcher ends the other ranks.
+SIGTERM and SIGUSR1 take a snapshot first.
 
 With --json the job's output goes to standard error.`,
 		Example: "  pdbg run --hang-after 30s --timeout 20m -o pdbg.json -- mpirun -n 8 ./solver",
@@ -39,7 +41,7 @@ With --json the job's output goes to standard error.`,
 			if len(argv) == 0 {
 				return usagef("give the command that starts the job, as in: pdbg run -- mpirun -n 4 ./program")
 			}
-			err := errors.Join(flags.check(), flags.target.resolve())
+			err := errors.Join(flags.check(&flags.target, flags.keep), flags.target.resolve())
 			if err != nil {
 				return usage(err)
 			}
@@ -80,7 +82,8 @@ func runJob(ctx context.Context, flags runFlags, argv []string) error {
 	return superviseLaunch(ctx, flags, job, signals)
 }
 
-func superviseLaunch(ctx context.Context, flags runFlags, job *launch.Process, signals <-chan os.Signal) error {
+func superviseLaunch(ctx context.Context, flags runFlags, job *launch.Process, signals <-chan launch.Caught) error {
+	go job.ForwardAll(launch.CatchOtherSignals())
 	session := agent.Follow(job.PID(), flags.target.options)
 	suspendSafely(session)
 	go func() {
@@ -96,6 +99,8 @@ func runCode(result supervise.Result, checking bool) int {
 	snap := result.Snapshot
 	code := verdictCode(snap.Verdict)
 	switch {
+	case !result.GaveUp && snap.ExitStatus != nil && *snap.ExitStatus == 0 && snap.Verdict != snapshot.Finished:
+		return 0 // it has ended well since the snapshot that a signal asked for
 	case code == exitDeadlock, code == exitCrashed, code == exitStalled && result.GaveUp:
 		return code
 	case snap.ExitStatus == nil: // the job was left running

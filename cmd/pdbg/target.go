@@ -39,6 +39,7 @@ func (t *targeting) addNodeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.hosts, "hosts", "", "the job's nodes, as a `LIST` like n1,gpu[01-08] or @FILE, if the launcher does not say")
 	cmd.Flags().StringVar(&t.rsh, "rsh", "", "start agents on other nodes with this `COMMAND`, used like ssh; {host} in it stands for the node")
 	cmd.Flags().DurationVar(&t.options.NodeTimeout, "node-timeout", agent.DefaultNodeTimeout, "how long another node may take to answer")
+	cmd.Flags().BoolVar(&t.options.NoWatchpoints, "no-watchpoints", false, "use no hardware breakpoint; some proofs need one")
 	addLibraryLinesFlag(cmd, &t.options)
 	t.sources.addFlag(cmd)
 }

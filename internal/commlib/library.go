@@ -69,8 +69,18 @@ type Library struct {
 	WaitLoops []string
 	// FatalHandlers matches the functions in which the library ends the job.
 	FatalHandlers *regexp.Regexp
-	// ErrorPrefix starts the names of those that hand an error to its handler.
+	// AbortMessage matches the text, with the code, that the library makes on the stack as it aborts.
+	AbortMessage *regexp.Regexp
+	// ErrorPrefix starts the names of those that deal with an error.
 	ErrorPrefix string
+
+	// Hooks start the names of the functions with which a program has the library's threads or
+	// progress loop run its own code, or talks to the layers below the library.
+	Hooks []string
+	// TimedCalls is set if every call gives up with an error after a time limit.
+	TimedCalls bool
+	// Rethrowing matches "file:function" of the Python frames that let any error pass.
+	Rethrowing *regexp.Regexp
 
 	// OwnSignals has the signal that a product catches for itself, by the start of its name.
 	OwnSignals map[string]string
@@ -160,6 +170,24 @@ func IsErrorPath(f snapshot.Frame) bool {
 	})
 }
 
+// Hooks returns those of all libraries.
+func Hooks() (all []string) {
+	for _, l := range Libraries {
+		all = append(all, l.Hooks...)
+	}
+	return all
+}
+
+// HasTimeLimit reports whether a call gives up by itself.
+func HasTimeLimit(call string) bool {
+	return anyLibrary(func(l *Library) bool { return l.TimedCalls && l.Calls[call].Class != Unknown })
+}
+
+// Rethrows reports whether a Python frame is known to let an error pass, whatever handlers it has.
+func Rethrows(f snapshot.Frame) bool {
+	return anyLibrary(func(l *Library) bool { return l.Rethrowing != nil && l.Rethrowing.MatchString(f.File+":"+f.Function) })
+}
+
 // CatchesItself reports whether a product, named as in snapshot.Job.MPI, has a
 // handler of its own for a signal.
 func CatchesItself(product, signal string) bool {
@@ -245,3 +273,6 @@ func ScriptCall(native string, around []snapshot.Frame) string {
 	}
 	return name
 }
+
+// EndsLibrary reports whether a call is a library's final one, or that of a session.
+func EndsLibrary(call string) bool { return ClassOf(call) == Finalize || call == SessionEnd }

@@ -7,6 +7,9 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
+// SessionEnd is the last call of a program that uses sessions alone.
+const SessionEnd = "MPI_Session_finalize"
+
 // MPI describes Open MPI, MPICH and the libraries derived from them.
 var MPI = &Library{
 	Name:       "MPI",
@@ -43,8 +46,17 @@ var MPI = &Library{
 		"ompi_request_default_wait", "ompi_sync_wait_mt", "MPIDI_progress_test", "MPID_Progress_wait", "MPIR_Wait", "MPIC_Wait",
 		"sched_yield", "pthread_barrier_wait",
 	},
-	ErrorPrefix:   "MPIR_Err_return_",
+	ErrorPrefix:   "MPIR_Err_",
+	AbortMessage:  regexp.MustCompile(`Abort\((-?\d+)\) on node \d+`),
 	FatalHandlers: regexp.MustCompile(`^(ompi_mpi_abort|ompi_mpi_errors_(are_fatal|abort)_\w+|MPIR_Handle_fatal_error|MPID_Abort)$`),
+
+	Hooks: []string{
+		"MPIX_Async_start", "MPIX_Grequest_start", "MPIX_Grequest_class_create", "MPIX_Continue", "MPI_T_event_register_callback",
+		"opal_progress_register", "opal_progress_thread_init", "opal_sync_event_base", "PMIx_Register_event_handler",
+		"ucp_worker_", "uct_worker_", "ucs_async_",
+		// An MPI that was built for one of these switches to the program's other user-level threads as it waits.
+		"ABT_thread_create", "qthread_fork",
+	},
 
 	// Hydra uses it to tell of a failed rank.
 	OwnSignals: map[string]string{MPICH: "SIGUSR1", MVAPICH + " ": "SIGUSR1", IntelMPI: "SIGUSR1"},

@@ -39,3 +39,10 @@ func (p *Process) namesFunction(l *Loaded, m Module, name string) bool {
 	}
 	return p.imported[m][name]
 }
+
+// Uses reports whether the program imports a function of a library.
+func (p *Process) Uses(function string) bool {
+	return slices.ContainsFunc(p.Loaded, func(l *Loaded) bool {
+		return slices.ContainsFunc(p.modules, func(m Module) bool { return p.namesFunction(l, m, function) })
+	})
+}

@@ -175,3 +175,8 @@ func (p *Process) Origin(m Module) snapshot.Origin {
 	}
 	return snapshot.OriginProgram
 }
+
+// IsInternal reports whether a function of a module is a library's own, as in a static link.
+func (p *Process) IsInternal(m Module, function string) bool {
+	return slices.ContainsFunc(p.Loaded, func(l *Loaded) bool { return m == l.Core && l.Internals.MatchString(function) })
+}

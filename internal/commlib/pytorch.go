@@ -31,6 +31,9 @@ var PyTorch = &Library{
 	Calls:          torchCalls,
 
 	FatalHandlers: none,
+	TimedCalls:    true,
+	Rethrowing: regexp.MustCompile(`/torch/(distributed/(c10d_logger\.py:wrapper|distributed_c10d\.py:\w+)|autograd/graph\.py:_engine_run_backward|` +
+		`nn/parallel/distributed\.py:forward|utils/_contextlib\.py:decorate_context)$`),
 	// A DataLoader watches its workers with a handler in Python, which runs only between calls.
 	OwnSignals: map[string]string{"PyTorch ": "SIGCHLD"},
 

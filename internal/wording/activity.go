@@ -37,8 +37,12 @@ func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
 	switch {
 	case r.State == snapshot.StateExited:
 		return exited(r.Exit)
+	case r.Frozen:
+		return "frozen"
 	case r.State == snapshot.StateStopped:
 		return "stopped"
+	case t.LastCall && t.Call == nil:
+		return exited(r.Exit) + " after its last call"
 	case commlib.Unread(r):
 		return "not read"
 	case commlib.DeviceOf(j.Frames(t)) != "":

@@ -3,6 +3,7 @@ package capture
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -38,14 +39,8 @@ func CausedByProgram(job *snapshot.Job, f *snapshot.Failure) bool {
 	if f.Call == nil || f.Call.Function == "" || commlib.CallOf(f.Call.Name).UsesIO() {
 		return false
 	}
-	for _, r := range job.Ranks {
-		for _, t := range r.Threads {
-			if r.Rank == f.Rank && t.ID == f.Thread {
-				return !commlib.InWaitLoop(job.Frames(&t))
-			}
-		}
-	}
-	return false
+	t := failingThread(job, f)
+	return t != nil && !commlib.InWaitLoop(job.Frames(t))
 }
 
 // AskedForKill returns the abort behind a launcher's SIGKILL, or nil. The
@@ -64,6 +59,69 @@ func AskedForKill(job *snapshot.Job) *snapshot.Failure {
 		}
 	}
 	return nil
+}
+
+// wasStillIn reports whether the last call of a dead thread had not returned.
+func wasStillIn(t *snapshot.Thread, frames []snapshot.Frame, q *snapshot.Queues, aborted bool) bool {
+	if commlib.ClassOf(t.Call.Name) == commlib.Abort || slices.ContainsFunc(frames, commlib.IsFatalHandler) ||
+		(aborted && slices.ContainsFunc(frames, commlib.IsErrorPath)) {
+		return true
+	}
+	awaited := commlib.AwaitedBy(q, t)
+	return commlib.ClassOf(t.Call.Name).Blocks() && awaited.Len() > 0 && !awaited.Assumed
+}
+
+// abortBeforeDeath returns the abort that a rank had begun when a signal ended it, or nil. MPICH
+// leaves the killing to its launcher, and from 5.0 on even returns to the program meanwhile.
+func (r *Rank) abortBeforeDeath(d *attach.Death) *snapshot.Failure {
+	if d == nil || d.Signal == 0 || !r.HasLibrary() || r.libraries.Loaded[0].AbortMessage == nil {
+		return nil
+	}
+	match := r.Process.SearchStack(r.libraries.Loaded[0].AbortMessage)
+	if match == nil {
+		return nil
+	}
+	code, _ := strconv.Atoi(match[1]) // too many digits give 0
+	return &snapshot.Failure{Kind: snapshot.Abort, Rank: r.rank, Thread: r.Process.PID, Code: new(code & 0xff), Time: d.Time.UTC()}
+}
+
+// HasExactStack reports whether it is known just where the failing thread was.
+func HasExactStack(job *snapshot.Job, f *snapshot.Failure) bool {
+	t := failingThread(job, f)
+	return t != nil && t.Stack >= 0 && !t.LastCall
+}
+
+func failingThread(job *snapshot.Job, f *snapshot.Failure) *snapshot.Thread {
+	for _, r := range job.Ranks {
+		for i := range r.Threads {
+			if r.Rank == f.Rank && r.Threads[i].ID == f.Thread {
+				return &r.Threads[i]
+			}
+		}
+	}
+	return nil
+}
+
+// Death adds to what the kernel has said of the rank's death what the last look found in its memory.
+func (r *Rank) Death(d attach.Death) attach.Death {
+	if r.death != nil {
+		return *r.death
+	}
+	return d
+}
+
+// EndedSessions reports whether a rank that exits in a phase has used sessions alone. The
+// library is then as it was before its start.
+func (r *Rank) EndedSessions(phase snapshot.Phase) bool {
+	return (phase == snapshot.PhaseBeforeInit || phase == "") && r.HasLibrary() && r.libraries.Uses(commlib.SessionEnd)
+}
+
+// ExitOf is a death as a snapshot has it.
+func ExitOf(d attach.Death) *snapshot.Exit {
+	if d.Signal != 0 {
+		return &snapshot.Exit{Code: 128 + int(d.Signal), Signal: unix.SignalName(d.Signal), Time: d.Time.UTC()}
+	}
+	return &snapshot.Exit{Code: d.Code, Time: d.Time.UTC()}
 }
 
 // threadOf returns the thread that got the signal or called exit.
@@ -92,7 +150,7 @@ func FailureOf(r *snapshot.Rank, d attach.Death) *snapshot.Failure {
 	switch {
 	case d.Fault:
 		f.Kind, f.Address = snapshot.Crash, fmt.Sprintf("%#x", d.Address)
-	case d.Sender == r.PID && d.Signal != unix.SIGTERM && d.Signal != unix.SIGINT, d.Sender == 0 && d.Signal == unix.SIGTRAP:
+	case d.Sender == r.PID && d.Signal != unix.SIGTERM && d.Signal != unix.SIGINT, d.Sender == 0 && signalBit(d.Signal)&faultSignals != 0:
 		f.Kind = snapshot.Crash
 	case d.Sender != 0:
 		f.Sender = fmt.Sprintf("pid %d", d.Sender)

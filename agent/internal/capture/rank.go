@@ -3,6 +3,7 @@
 package capture
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/perfwatch"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
@@ -25,6 +27,10 @@ type Rank struct {
 	Process *attach.Process
 	// LibraryLines asks for source lines in the communication and system libraries too.
 	LibraryLines bool
+	// NoWatchpoints has looks leave the rank's debug registers alone.
+	NoWatchpoints bool
+	// Wrapped is set if the launcher has not started the process itself, but a script around it.
+	Wrapped bool
 
 	rank, size  int
 	host        string
@@ -33,6 +39,10 @@ type Rank struct {
 	watchpoints watchpoints
 	searches    pollSearches
 	command     string
+	product     string
+	faults      *perfwatch.Faults
+	// helpers has each thread that was examined, and whether it is a library's own.
+	helpers map[int]helper
 
 	// libraries is nil until the process has been inspected.
 	libraries *commlib.Process
@@ -41,6 +51,8 @@ type Rank struct {
 	// settled is set once the reader was bound to an initialised library.
 	settled bool
 	setup   snapshot.Setup
+	// death is how the process had died at the last look, if that rebuilt its stacks.
+	death *attach.Death
 }
 
 // Open prepares to look at a live rank.
@@ -109,6 +121,9 @@ func (r *Rank) prepare() error {
 // it was last read.
 func (r *Rank) HasLibrary() bool { return r.libraries != nil && len(r.libraries.Loaded) > 0 }
 
+// Library returns that library's name and version, as far as they were read.
+func (r *Rank) Library() string { return r.product }
+
 // LoadedLibrary reports whether it has loaded one by now.
 func (r *Rank) LoadedLibrary() bool {
 	if !r.HasLibrary() {
@@ -135,7 +150,18 @@ func (r *Rank) Progress() string {
 	}
 	digest := r.reader.Progress(r.Process.Memory())
 	r.settled = digest != ""
+	if r.settled {
+		r.LearnLibrary()
+	}
 	return digest
+}
+
+// LearnLibrary reads the library's name and version without a stop, for a rank that may end
+// before any look. The reader of looks would take a read with no threads for a whole one.
+func (r *Rank) LearnLibrary() {
+	if r.product == "" {
+		r.product = bind(forPlugins(r.Process)).Read(r.Process.Memory(), nil).MPI
+	}
 }
 
 // Noticed reports, without stopping the rank, whether its trace holds a warning.
@@ -202,12 +228,13 @@ func (r *Rank) look() (snapshot.Job, error) {
 			continue
 		}
 		r.settled = state.Phase == snapshot.PhaseInitialized && state.Queues.Coverage != snapshot.CoverageNone
-		if r.live && try < maxTries && r.watchpoints.extend(&state, inCalls) {
+		watchable := r.live && !r.NoWatchpoints && view.Death == nil
+		if watchable && try < maxTries && r.watchpoints.extend(&state, inCalls) {
 			continue // a look counts from when they are armed
 		}
-		if !state.Torn || !r.live || last || try == maxTries {
+		if !state.Torn || !r.live || view.Death != nil || last || try == maxTries {
 			view.Paused = paused
-			if r.live && state.Phase != snapshot.PhaseBeforeInit && state.Phase != snapshot.PhaseFinalized {
+			if watchable && state.Phase != snapshot.PhaseBeforeInit && state.Phase != snapshot.PhaseFinalized {
 				r.searchForPolls(sleepers, &state.Queues)
 			}
 			return r.assemble(view, stacks, state, sleepers), nil
@@ -219,6 +246,7 @@ func (r *Rank) look() (snapshot.Job, error) {
 // assemble names the frames, now that the rank runs again.
 func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.State, sleepers []sleeper) snapshot.Job {
 	r.placeTrace(&state)
+	r.product = cmp.Or(state.MPI, r.product)
 	job := snapshot.Job{MPI: state.MPI, Command: r.command, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
@@ -228,9 +256,12 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 		rank.Phase = snapshot.PhaseBeforeInit
 		rank.Queues = snapshot.UnknownQueues("the process has not loaded an " + commlib.Names() + " library, or holds a static one with no symbols; in that case keep the executable unstripped")
 	}
-	if r.live {
-		rank.Signals = readSignals(r.Process.PID)
+	if view.Death != nil {
+		rank.Exit = ExitOf(*view.Death)
+	} else if r.live {
+		r.noteSurroundings(&rank)
 	}
+	r.death, job.Failure = view.Death, r.abortBeforeDeath(view.Death)
 	if view.Unstopped != nil {
 		rank.Error = fmt.Sprintf("read without stopping it, so running threads have no stack: %v", view.Unstopped)
 	} else if err := r.Process.Incomplete(); err != nil {
@@ -242,7 +273,8 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 	}
 	for i := range view.Threads {
 		t := &view.Threads[i]
-		thread := snapshot.Thread{ID: t.ID, Name: t.Name, State: t.State, Syscall: t.Syscall, Wait: t.Wait, CPUMicros: t.CPU.Microseconds(), Stack: -1}
+		thread := snapshot.Thread{ID: t.ID, Name: t.Name, State: t.State, Syscall: t.Syscall, Wait: t.Wait, CPUMicros: t.CPU.Microseconds(),
+			Stack: -1, LastCall: t.LastCall, WakesAtSignal: r.wakesAtSignal(t, &stacks[i])}
 		if t.Err != nil {
 			thread.Error = t.Err.Error()
 		}
@@ -259,15 +291,20 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 			call.CommID, call.Exact = state.Calls[t.ID].CommID, state.Calls[t.ID].Exact
 			call.Arguments = state.Calls[t.ID].Arguments
 			call.Sampled = slices.ContainsFunc(sleepers, func(s sleeper) bool { return s.id == t.ID })
+			call.ExpiryIsFatal = commlib.HasTimeLimit(call.Name) && r.expiryIsFatal(view, t)
 			numberCall(call, t.ID, state.Queues.Trace)
 			thread.Call = call
-			if rank.Call == nil {
-				rank.Call = call
+			if t.LastCall && !wasStillIn(&thread, frames, &state.Queues, job.Failure != nil) {
+				thread.Call = nil
 			}
+			rank.Call = cmp.Or(rank.Call, thread.Call)
 		}
 		rank.Threads = append(rank.Threads, thread)
 	}
 	rank.ScriptEnded = r.HasLibrary() && r.Process.ScriptEnded(&view.Threads[0])
+	if job.Failure != nil && rank.Call != nil && (commlib.ClassOf(rank.Call.Name) == commlib.Abort || slices.ContainsFunc(job.Frames(&rank.Threads[0]), commlib.IsErrorPath)) {
+		job.Failure.Call = rank.Call
+	}
 	job.Ranks = []snapshot.Rank{rank}
 	return job
 }

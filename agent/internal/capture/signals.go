@@ -6,7 +6,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -19,25 +21,29 @@ func signalBit(sig unix.Signal) uint64 { return 1 << (sig - 1) }
 var faultSignals = signalBit(unix.SIGSEGV) | signalBit(unix.SIGBUS) | signalBit(unix.SIGFPE) | signalBit(unix.SIGILL) |
 	signalBit(unix.SIGABRT) | signalBit(unix.SIGTRAP) | signalBit(unix.SIGSYS)
 
-// readSignals says what could run a signal handler in a live process, or returns
+// readSignals says what could run a signal handler in a live rank, or returns
 // nil if it has none.
-func readSignals(pid int) *snapshot.Signals {
-	words := procfs.ReadFields(procfs.Path(pid, "status")).Words("SigCgt:")
-	caught := ^uint64(0) // what cannot be read may be anything
-	if len(words) == 1 {
-		if mask, err := strconv.ParseUint(words[0], 16, 64); err == nil {
-			caught = mask
-		}
-	}
+func (r *Rank) readSignals() *snapshot.Signals {
+	pid := r.Process.PID
+	caught := caughtSignals(pid)
 	s := &snapshot.Signals{Caught: signalNames(caught &^ faultSignals)}
 	if s.Caught == "" {
 		return nil
 	}
-	s.Timed = signalNames(caught & timerSignals(pid))
+	s.Timed, s.Acting = signalNames(caught&timerSignals(pid)), signalNames(caught&^faultSignals&r.code().actingHandlers)
 	if caught&(signalBit(unix.SIGCHLD)|signalBit(unix.SIGUSR1)|signalBit(unix.SIGUSR2)) != 0 {
 		s.Children = len(procfs.Children(pid))
 	}
 	return s
+}
+
+func caughtSignals(pid int) uint64 {
+	words := procfs.ReadFields(procfs.Path(pid, "status")).Words("SigCgt:")
+	mask, err := strconv.ParseUint(strings.Join(words, ""), 16, 64)
+	if err != nil {
+		return ^uint64(0) // what cannot be read may be anything
+	}
+	return mask
 }
 
 func signalNames(mask uint64) string {
@@ -67,4 +73,26 @@ func timerSignals(pid int) (mask uint64) {
 		}
 	}
 	return mask
+}
+
+// wakesAtSignal reports whether a signal can end the sleep of a thread that is in no call.
+// A handler may post a semaphore, and a bare futex returns once a handler has run; conditions,
+// mutexes and joins do neither. Python runs its handlers on the main thread.
+func (r *Rank) wakesAtSignal(t *attach.Thread, s *commlib.Stack) bool {
+	if t.Wait != snapshot.WaitFutex || s.Call != "" {
+		return false
+	}
+	if len(t.Script) > 0 {
+		return t.ID == r.Process.PID
+	}
+	for _, sorted := range s.Frames {
+		f := unwound(sorted)
+		if f.Callee() == "sem_wait" {
+			return !s.Service
+		}
+		if sorted.Origin != snapshot.OriginSystem {
+			return sorted.Origin == snapshot.OriginProgram && f.Callee() == "syscall" && !r.isInstalled(f.Module)
+		}
+	}
+	return false
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/base/mtls"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -52,7 +53,7 @@ type Backend interface {
 	Endings(context.Context) ([]snapshot.Job, error)
 	Heartbeat(context.Context) (node.Heartbeat, error)
 	Control(ctx context.Context, command []byte) ([]byte, error)
-	End(top int, timeout time.Duration)
+	End(top procfs.Lifetime, timeout time.Duration)
 	Close()
 }
 
@@ -249,10 +250,10 @@ func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) 
 	switch req.Op {
 	case wire.Op_OP_HEARTBEAT:
 		p, err := a.backend.Heartbeat(ctx)
-		reply.Heartbeat = &wire.Heartbeat{Seen: int64(p.Seen), Alive: int64(p.Alive), IdleMs: p.Idle.Milliseconds(), Failed: p.Failed, Noticed: p.Noticed}
+		reply.Heartbeat = &wire.Heartbeat{Seen: int64(p.Seen), Alive: int64(p.Alive), IdleMs: p.Idle.Milliseconds(), Failures: int64(p.Failures), Noticed: p.Noticed}
 		return reply, err
 	case wire.Op_OP_END:
-		a.backend.End(0, time.Duration(req.BudgetMs)*time.Millisecond/2)
+		a.backend.End(procfs.Lifetime{}, time.Duration(req.BudgetMs)*time.Millisecond/2)
 		return reply, nil
 	case wire.Op_OP_CONTROL:
 		answer, err := a.backend.Control(ctx, req.Command)

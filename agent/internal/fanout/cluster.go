@@ -317,7 +317,7 @@ func (c *Cluster) Look(ctx context.Context, endings bool) ([]snapshot.Job, Troub
 func (c *Cluster) Heartbeat(ctx context.Context) (node.Heartbeat, Troubles) {
 	reply, troubles := c.ask(ctx, &wire.Request{Op: wire.Op_OP_HEARTBEAT})
 	p := reply.Heartbeat
-	return node.Heartbeat{Seen: int(p.GetSeen()), Alive: int(p.GetAlive()), Idle: time.Duration(p.GetIdleMs()) * time.Millisecond, Failed: p.GetFailed(), Noticed: p.GetNoticed()}, troubles
+	return node.Heartbeat{Seen: int(p.GetSeen()), Alive: int(p.GetAlive()), Idle: time.Duration(p.GetIdleMs()) * time.Millisecond, Failures: int(p.GetFailures()), Noticed: p.GetNoticed()}, troubles
 }
 
 // Control gives every node a debugger command, and returns their answers.

@@ -170,6 +170,6 @@ func (g *replySum) add(r *wire.Reply) {
 	sum.Troubles = append(sum.Troubles, r.Troubles...)
 	if p, q := r.Heartbeat, sum.Heartbeat; p != nil {
 		sum.Heartbeat = &wire.Heartbeat{Seen: p.Seen + q.GetSeen(), Alive: p.Alive + q.GetAlive(),
-			IdleMs: max(p.IdleMs, q.GetIdleMs()), Failed: p.Failed || q.GetFailed(), Noticed: p.Noticed || q.GetNoticed()}
+			IdleMs: max(p.IdleMs, q.GetIdleMs()), Failures: p.Failures + q.GetFailures(), Noticed: p.Noticed || q.GetNoticed()}
 	}
 }

@@ -39,6 +39,9 @@ func noJobf(format string, args ...any) error { return noJob{fmt.Errorf(format, 
 type Job struct {
 	ID     string
 	Source snapshot.Source
+	// Meeting tells apart PyTorch's jobs that have one ID, such as two in a step of Slurm, or
+	// a job and its restart. It is empty for others, and where it is not known.
+	Meeting string
 	// Launcher is the process id of mpirun or its like; 0 if it is not here.
 	Launcher int
 	// Command is what the lowest rank on this machine runs.
@@ -60,6 +63,9 @@ type Job struct {
 // may give their jobs the same id. A scheduler's or Hydra's is its own, and such a
 // job is found both through its launcher and below the scheduler's daemon.
 func (j Job) Same(other Job) bool {
+	if j.Meeting != "" && other.Meeting != "" {
+		return j.Meeting == other.Meeting
+	}
 	return j.ID == other.ID && (j.Launcher == other.Launcher || j.Launcher == 0 || other.Launcher == 0 || uniqueID.MatchString(j.ID))
 }
 
@@ -74,6 +80,8 @@ type Rank struct {
 	Local bool
 	// Exited is set when the rank is known to be gone.
 	Exited bool
+	// Wrapper is the process that the launcher has started, such as a script, if that is another.
+	Wrapper int
 }
 
 // Jobs returns the jobs that the targets name, or the user's only job if there
@@ -115,6 +123,8 @@ func All(ctx context.Context) ([]Job, error) {
 // Selector picks jobs without the help of a launcher.
 type Selector struct {
 	IDs []string
+	// Known picks jobs that were found before, and their restarts.
+	Known []Job
 	// Under, if not 0, picks the jobs that run below that process.
 	Under int
 	// Within, if not nil, picks those whose ranks have an environment that it accepts.
@@ -132,7 +142,7 @@ func Local(s Selector) ([]Job, error) {
 	var jobs []Job
 	top := m.byPID[s.Under]
 	for _, g := range m.groups() {
-		if slices.Contains(s.IDs, g.id) || (s.Any && g.any(isOurs)) ||
+		if slices.Contains(s.IDs, g.id) || slices.ContainsFunc(s.Known, g.continues) || (s.Any && g.any(isOurs)) ||
 			(s.Within != nil && s.Within(g.env())) ||
 			(top != nil && (g.launcher.under(top) || g.any(func(p *process) bool { return p.under(top) }))) {
 			jobs = append(jobs, m.fromProc(g))
@@ -145,6 +155,14 @@ func Local(s Selector) ([]Job, error) {
 		jobs = append(jobs, m.singleton(top))
 	}
 	return jobs, nil
+}
+
+// continues reports whether the group is a job that was found before, or a restart of it.
+func (g *group) continues(job Job) bool {
+	if job.Meeting == "" || g.identity.meeting == "" {
+		return job.ID == g.id
+	}
+	return job.Meeting == g.identity.meeting || (g.launcher != nil && g.launcher.pid == job.Launcher)
 }
 
 func (m *machine) singleton(p *process) Job {

@@ -17,6 +17,8 @@ type group struct {
 	identity identity
 	// members are by rank, parents first.
 	members map[int][]*process
+	// tasks has the process that a daemon has started for each rank.
+	tasks map[int]*process
 	// daemons started the members.
 	daemons []*process
 	// launcher is the topmost launcher above the members; nil if it is gone.
@@ -25,23 +27,24 @@ type group struct {
 
 // groups sorts the processes that have a rank's environment into jobs.
 func (m *machine) groups() (groups []*group) {
-	byKey := map[string]*group{}
+	type key struct{ id, nonce, meeting string }
+	byKey := map[key]*group{}
 	for _, p := range m.all {
-		if !p.identity.known || (p.parent != nil && p.parent.identity == p.identity) {
+		if !p.identity.known || (p.parent != nil && p.parent.identity == p.identity) || p.isLeftover() {
 			continue
 		}
 		id := cmp.Or(p.identity.job, m.nameAfterDaemon(p.parent))
 		// From MPICH 5 on, the first job's daemon starts those that it spawns too. Each has its own rank 0.
 		for n, first := 1, id; p.identity.spawned && strings.HasSuffix(first, "@0"); n++ {
 			id = fmt.Sprintf("%s.%d", first, n)
-			if g := byKey[id+"\x00"+p.identity.nonce]; g == nil || (g.members[p.identity.rank] == nil && g.identity.size == p.identity.size) {
+			if g := byKey[key{id, p.identity.nonce, p.identity.meeting}]; g == nil || (g.members[p.identity.rank] == nil && g.identity.size == p.identity.size) {
 				break
 			}
 		}
-		g := byKey[id+"\x00"+p.identity.nonce]
+		g := byKey[key{id, p.identity.nonce, p.identity.meeting}]
 		if g == nil {
-			g = &group{id: id, identity: p.identity, members: map[int][]*process{}}
-			byKey[id+"\x00"+p.identity.nonce], groups = g, append(groups, g)
+			g = &group{id: id, identity: p.identity, members: map[int][]*process{}, tasks: map[int]*process{}}
+			byKey[key{id, p.identity.nonce, p.identity.meeting}], groups = g, append(groups, g)
 		}
 		g.add(p)
 	}
@@ -51,6 +54,7 @@ func (m *machine) groups() (groups []*group) {
 		return !started && !g.any((*process).communicates)
 	})
 	m.joinSteps(groups)
+	nameTorchJobs(groups)
 	return groups
 }
 
@@ -96,7 +100,15 @@ func (g *group) add(top *process) {
 		return
 	}
 	g.members[rank] = append(inherits, g.members[rank]...)
+	if !top.identity.renumbered { // PyTorch's ranks may share a task
+		g.tasks[rank] = top.lineage()[at]
+	}
 	g.climb(line[at])
+}
+
+// isLeftover reports whether a process is a copy that a rank has forked, and has outlived it.
+func (p *process) isLeftover() bool {
+	return p.Forked && !p.identity.renumbered && (p.parent == nil || p.parent.identity != p.identity)
 }
 
 // climb takes a launcher or daemon, and the unbroken chain of them above it. A

@@ -26,7 +26,9 @@ type identity struct {
 	job string
 	// nonce tells apart jobs that got the same name.
 	nonce string
-	rank  int
+	// meeting is as in Job.
+	meeting string
+	rank    int
 	// spawned is set for a process that Hydra started for MPI_Comm_spawn.
 	spawned bool
 	// renumbered is set if the ranks are not the tasks that a launcher's table lists.
@@ -125,7 +127,7 @@ func identify(env procfs.Environ) identity {
 		if rank < 0 || (c.needs != "" && env.Get(c.needs) == "") {
 			continue
 		}
-		id := identity{known: true, job: c.job(env), rank: rank, nonce: env.Get("OMPI_MCA_orte_precondition_transports") + env.Get("TORCHELASTIC_RESTART_COUNT"),
+		id := identity{known: true, job: c.job(env), rank: rank, nonce: env.Get("OMPI_MCA_orte_precondition_transports"),
 			spawned: env.Get("PMI_SPAWNED") == "1", size: max(number(c.size...), 0), localSize: max(number(c.localSize...), 0)}
 		if tasks := env.Get("SLURM_GTIDS"); tasks != "" && id.localSize == 0 && id.job == slurmStep(env) {
 			id.localSize = 1 + strings.Count(tasks, ",")
@@ -138,7 +140,7 @@ func identify(env procfs.Environ) identity {
 		}
 		id.renumbered = c.rank == "RANK"
 		if id.renumbered {
-			id.localSize = max(number(c.localSize...), 0)
+			id.localSize, id.meeting = max(number(c.localSize...), 0), torchMeeting(env)
 		}
 		return id
 	}

@@ -9,13 +9,19 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// exitsWithItsJob matches the launchers that start their own daemons, and have no
+// ownsItsDaemons matches the launchers that start their own daemons, and have no
 // reason to stay once the ranks are gone. srun may be waiting for resources.
-var exitsWithItsJob = regexp.MustCompile(`^(mpirun|mpiexec|orterun|prterun)`)
+var ownsItsDaemons = regexp.MustCompile(`^(mpirun|mpiexec|orterun|prterun)`)
+
+// ExitsWithItsJob reports whether a process of that name exits once the ranks that it has started
+// have, with a status that says how they ended.
+func ExitsWithItsJob(name string) bool {
+	return ownsItsDaemons.MatchString(name) || name == "srun" || name == torchAgent
+}
 
 // outlived reports whether a launcher with no rank here has had some, and has none elsewhere.
 func (m *machine) outlived(launcher *process) bool {
-	if launcher == nil || !exitsWithItsJob.MatchString(launcher.Name) {
+	if launcher == nil || !ownsItsDaemons.MatchString(launcher.Name) {
 		return false
 	}
 	tree := launcher.subtree()
@@ -60,6 +66,28 @@ func Idle(pid int) bool {
 		return false
 	}
 	p := m.byPID[pid]
-	return (exitsWithItsJob.MatchString(p.Name) || p.Name == "srun") &&
+	return (ownsItsDaemons.MatchString(p.Name) || p.Name == "srun") &&
 		!slices.ContainsFunc(p.subtree(), func(q *process) bool { return !q.isLauncher() && !loginName.MatchString(q.Name) })
+}
+
+// Holder returns a process that a rank has left behind, and that has a pipe or a socket
+// in common with a launcher or its daemons; or nil.
+func Holder(launcher int) *snapshot.Leftover {
+	m, err := scan()
+	if err != nil || m.byPID[launcher] == nil {
+		return nil
+	}
+	top, channels := m.byPID[launcher], map[string]bool{}
+	for _, daemon := range top.subtree() {
+		for _, channel := range procfs.Channels(daemon.pid) {
+			channels[channel] = true
+		}
+	}
+	for _, p := range m.all {
+		if p.identity.known && p.identity != top.identity && p.Started >= top.Started &&
+			slices.ContainsFunc(procfs.Channels(p.pid), func(channel string) bool { return channels[channel] }) {
+			return &snapshot.Leftover{PID: p.pid, Command: procfs.Command(p.pid), Rank: p.identity.rank}
+		}
+	}
+	return nil
 }

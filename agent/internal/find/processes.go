@@ -90,6 +90,15 @@ func (p *process) subtree() []*process {
 
 func (p *process) isLauncher() bool { return launcherName.MatchString(p.Name) }
 
+// IsLauncher reports whether a command's name is that of a launcher or of its daemon.
+func IsLauncher(command string) bool { return launcherName.MatchString(filepath.Base(command)) }
+
+// ServesOthers reports whether a daemon of that name may run other jobs too: a scheduler's, or
+// one of a persistent PRRTE. A node's daemon does not show whether its launcher is persistent.
+func ServesOthers(name string) bool {
+	return ServesScheduler(name) || name == "prte" || name == "prted" || name == "orted"
+}
+
 // ServesScheduler reports whether a daemon of that name belongs to a scheduler, and
 // starts tasks of every kind for it.
 func ServesScheduler(name string) bool {

@@ -150,7 +150,7 @@ func (s *site) pmixTables(ctx context.Context) ([]table, error) {
 // fromProc describes a job from its processes alone.
 func (m *machine) fromProc(g *group) Job {
 	ranks := slices.Sorted(maps.Keys(g.members))
-	job := Job{ID: g.id, Source: snapshot.SourceProc, LocalSize: g.identity.localSize, Ranks: make([]Rank, max(g.identity.size, ranks[len(ranks)-1]+1))}
+	job := Job{ID: g.id, Meeting: g.identity.meeting, Source: snapshot.SourceProc, LocalSize: g.identity.localSize, Ranks: make([]Rank, max(g.identity.size, ranks[len(ranks)-1]+1))}
 	if g.launcher != nil {
 		job.Launcher = g.launcher.pid
 	}
@@ -165,12 +165,21 @@ func (m *machine) fromProc(g *group) Job {
 	}
 	for _, rank := range ranks {
 		p := pickRank(g.members[rank])
-		job.Ranks[rank] = Rank{Host: m.host, PID: p.pid, Local: true}
+		job.Ranks[rank] = m.localRank(p, g.tasks[rank])
 		if job.Command == "" {
 			job.Command = strings.Join(p.args(), " ")
 		}
 	}
 	return job
+}
+
+// localRank describes a rank whose launcher has started task, which may be nil if that is not known.
+func (m *machine) localRank(p, task *process) Rank {
+	r := Rank{Host: m.host, PID: p.pid, Local: true}
+	if task != nil && task != p {
+		r.Wrapper = task.pid
+	}
+	return r
 }
 
 func (m *machine) daemon(p *process) snapshot.Daemon {
@@ -227,7 +236,7 @@ func (m *machine) applyTable(job *Job, procs []pmixtool.Proc) {
 				wrong = append(wrong, e.Rank)
 			}
 		case p != nil && !e.Ended && uses[e.PID] == 1 && m.couldBe(p, e.Rank, job):
-			*r = Rank{Host: m.host, PID: pickRank(p.subtree()).pid, Local: true}
+			*r = m.localRank(pickRank(p.subtree()), p)
 		case e.Ended || (p == nil && e.PID > 0 && uses[e.PID] == 1 && r.Exited):
 			*r = Rank{Host: m.host, PID: e.PID, Exited: true}
 		default:

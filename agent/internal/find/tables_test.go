@@ -36,8 +36,8 @@ func TestAWrongTableIsCorrected(t *testing.T) {
 		{Rank: 6, Host: "there", PID: base + 10},
 	}
 	job := m.fromTables(m.sites()[0], snapshot.SourcePMIx, []table{{"j", procs}})[0]
-	want := []Rank{{"here", base + 10, true, false}, {"here", base + 11, true, false}, {"here", base + 12, true, false},
-		{"here", base + 13, true, false}, {"here", base + 14, true, false}, {Host: "here"}, {Host: "there", PID: base + 10}}
+	local := func(pid int) Rank { return Rank{Host: "here", PID: pid, Local: true} }
+	want := []Rank{local(base + 10), local(base + 11), local(base + 12), local(base + 13), local(base + 14), {Host: "here"}, {Host: "there", PID: base + 10}}
 	if !slices.Equal(job.Ranks, want) || len(job.Notes) != 1 || !strings.Contains(job.Notes[0], "ranks 1-5") {
 		t.Errorf("ranks are %+v, notes %q", job.Ranks, job.Notes)
 	}

@@ -26,13 +26,30 @@ func torchJob(env procfs.Environ) string {
 	return cmp.Or(slurmStep(env), "torch:"+env.Get("MASTER_ADDR")+":"+env.Get("MASTER_PORT"))
 }
 
-// lifetime tells a process from a later one with its id.
-type lifetime struct {
-	pid     int
-	started uint64
+// torchMeeting is where the ranks of one attempt at a job meet. PyTorch itself tells jobs apart by that.
+func torchMeeting(env procfs.Environ) string {
+	meeting := env.Get("MASTER_ADDR") + ":" + env.Get("MASTER_PORT")
+	if attempt := env.Get("TORCHELASTIC_RESTART_COUNT"); attempt != "" && attempt != "0" {
+		meeting += "#" + attempt
+	}
+	return meeting
 }
 
-// worlds remembers the *snapshot.World of each lifetime that has shown one.
+// nameTorchJobs gives each of PyTorch's jobs an id that no other has: a restart, and one that
+// shares its step of Slurm with another job, are named after their meeting.
+func nameTorchJobs(groups []*group) {
+	uses := map[string]int{}
+	for _, g := range groups {
+		uses[g.id]++
+	}
+	for _, g := range groups {
+		if meeting := g.identity.meeting; meeting != "" && (uses[g.id] > 1 || strings.Contains(meeting, "#")) {
+			g.id = "torch:" + meeting
+		}
+	}
+}
+
+// worlds remembers the *snapshot.World of each process that has shown one.
 var worlds sync.Map
 
 // identifyTorch corrects what the environment says of PyTorch's processes. torchrun is no
@@ -59,6 +76,9 @@ func (m *machine) identifyTorch() {
 			p.identity = identity{known: true, renumbered: true, rank: w.Rank, size: w.Size, job: fmt.Sprintf("spawn-%s-%d", m.host, first.pid)}
 			if slurmStep(p.env) != "" || (first != p && p.env.Get("MASTER_PORT") != "" && first.torchWorld() == nil) {
 				p.identity.job = torchJob(p.env)
+				if p.env.Get("MASTER_PORT") != "" {
+					p.identity.meeting = torchMeeting(p.env)
+				}
 			}
 			if first != p && first.torchWorld() == nil {
 				first.identity = identity{}
@@ -69,7 +89,7 @@ func (m *machine) identifyTorch() {
 
 // torchWorld returns what a process's default group says of it, or nil.
 func (p *process) torchWorld() *snapshot.World {
-	key := lifetime{p.pid, p.Started}
+	key := procfs.Lifetime{PID: p.pid, Started: p.Started}
 	if known, ok := worlds.Load(key); ok {
 		return known.(*snapshot.World)
 	}

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // This file decides which of the failures seen in a job was the first.
+
+// OutlivedAfter is the time in which a launcher ends the ranks of a job that has failed.
+const OutlivedAfter = 5 * time.Second
 
 // FirstFailure returns the one of two failures, either of which may be nil,
 // that is the more likely cause of the other.
@@ -22,7 +26,7 @@ func FirstFailure(a, b *snapshot.Failure) *snapshot.Failure {
 	// A launcher kills all ranks at once after an abort, so the abort may be
 	// seen later than the first kill. Its SIGTERM comes after any failure.
 	answers := func(f, to *snapshot.Failure) bool {
-		return f.Kind == snapshot.Killed && to.Kind != snapshot.Killed && (f.Sender != "" || (to.Kind == snapshot.Abort && to.Code == nil))
+		return f.Kind == snapshot.Killed && to.Kind != snapshot.Killed && (f.Sender != "" || f.Signal == "SIGTERM" || (to.Kind == snapshot.Abort && to.Code == nil))
 	}
 	if answers(a, b) || (b.Time.Before(a.Time) && !answers(b, a)) {
 		return b
@@ -43,9 +47,16 @@ func Cause(job *snapshot.Job, launcherCode func() *int) *snapshot.Failure {
 		withCode := *seen
 		withCode.Code = launcherCode()
 		return &withCode
+	case seen.Kind == snapshot.LauncherLost && classes.Any(job, wasKilled):
+		// A launcher that has killed its ranks and exits with a code is not lost: Hydra does so for an abort.
+		if code := launcherCode(); code != nil {
+			return &snapshot.Failure{Kind: snapshot.Abort, Rank: -1, Code: code, Time: seen.Time}
+		}
 	}
 	return seen
 }
+
+func wasKilled(r *snapshot.Rank) bool { return r.Exit != nil && r.Exit.Signal == "SIGKILL" }
 
 // followsEarlyExit reports whether a job's failure is only the launcher's
 // answer to a rank that exited before, on another node or unseen.
@@ -53,10 +64,15 @@ func followsEarlyExit(job *snapshot.Job) bool {
 	f := job.Failure
 	return f.Kind == snapshot.Killed && classes.Any(job, func(r *snapshot.Rank) bool {
 		if r.Exit == nil {
-			return r.State == snapshot.StateExited && r.Phase != snapshot.PhaseFinalized && f.Sender != "" && slices.ContainsFunc(job.Daemons, func(d snapshot.Daemon) bool {
-				return strings.HasSuffix(f.Sender, fmt.Sprintf("(pid %d)", d.PID))
-			})
+			return r.State == snapshot.StateExited && r.Phase != snapshot.PhaseFinalized && mayBeFromLauncher(job, f)
 		}
 		return r.Exit.Signal == "" && r.Exit.Time.Before(f.Time) && (r.Exit.Code != 0 || r.Phase != snapshot.PhaseFinalized)
+	})
+}
+
+// mayBeFromLauncher reports whether nothing shows that a fatal signal came from another process.
+func mayBeFromLauncher(job *snapshot.Job, f *snapshot.Failure) bool {
+	return f.Sender == "" || slices.ContainsFunc(job.Daemons, func(d snapshot.Daemon) bool {
+		return strings.HasSuffix(f.Sender, fmt.Sprintf("(pid %d)", d.PID))
 	})
 }

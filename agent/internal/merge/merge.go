@@ -148,7 +148,7 @@ func mergeHeader(job, part *snapshot.Job) {
 	if part.Ended.After(job.Ended) {
 		job.Ended = part.Ended
 	}
-	job.Failure = FirstFailure(job.Failure, part.Failure)
+	job.Failure, job.ExitStatus = FirstFailure(job.Failure, part.Failure), cmp.Or(job.ExitStatus, part.ExitStatus)
 }
 
 // interner numbers distinct keys and gathers the ranks of each.

@@ -57,6 +57,9 @@ func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
 	if command.Peek != nil {
 		return n.peek(command)
 	}
+	if command.Op == control.Watch && n.config.NoWatchpoints {
+		return Answer{}, errors.New("`watch` needs a hardware watchpoint; leave out --no-watchpoints")
+	}
 	if command.Op == control.Watch {
 		n.mu.Lock()
 		n.lend(1) // never undone: the kernel keeps a tracer's registers until the thread ends
@@ -100,7 +103,7 @@ func (n *Node) targets() (targets []controller.Target) {
 	}
 	for _, j := range n.jobs {
 		for number := range j.found.Ranks {
-			if r := j.ranks[number]; r != nil && r.last == nil && !r.Exited {
+			if r := j.ranks[number]; r != nil && r.live() {
 				targets = append(targets, controller.Target{Job: j.found.ID, Rank: number, PID: r.PID})
 			}
 		}

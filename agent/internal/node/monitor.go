@@ -1,15 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pdbg/pdbg/agent/internal/merge"
-	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -36,28 +34,10 @@ type Heartbeat struct {
 	Seen, Alive int
 	// Idle is the longest time for which a live rank's counters have stood still.
 	Idle time.Duration
-	// Failed is set once a failure has been caught.
-	Failed bool
+	// Failures counts the jobs in which a failure has been caught.
+	Failures int
 	// Noticed is set once a rank's trace holds a warning.
 	Noticed bool
-}
-
-// watched is the monitor's knowledge of a rank.
-type watched struct {
-	watch *attach.Watch
-	// untraced says why there is no watch, once that is known.
-	untraced string
-	digest   string
-	advanced time.Time
-	noticed  bool
-}
-
-type death struct {
-	attach.Death
-	job  *job
-	rank *rank
-	// orphaned is set if a daemon of the job was gone by then.
-	orphaned bool
 }
 
 // monitor is the state of the goroutine that watches the ranks.
@@ -65,13 +45,13 @@ type monitor struct {
 	began                   time.Time
 	polled, sampled, sought time.Time
 	lastTraced              time.Time
-	deaths                  queue[death]
+	events                  queue[event]
 	wake                    chan struct{}
 	stop                    context.CancelFunc
 	done                    chan struct{}
 }
 
-// Watch starts to trace the ranks, to catch the first failure, and to follow
+// Watch starts to catch the ranks' first failure, and to follow
 // their progress and memory. Other runs of pdbg get their looks through it.
 func (n *Node) Watch() {
 	n.mu.Lock()
@@ -81,7 +61,7 @@ func (n *Node) Watch() {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	m := &monitor{began: time.Now(), wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
-	m.deaths.ready = make(chan struct{}, 1)
+	m.events.ready = make(chan struct{}, 1)
 	n.monitor = m
 	go n.serveLooks(ctx)
 	go func() {
@@ -90,8 +70,8 @@ func (n *Node) Watch() {
 			select {
 			case <-ctx.Done():
 				return
-			case <-m.deaths.ready:
-				n.handleDeaths()
+			case <-m.events.ready:
+				n.handleEvents()
 			case <-timer.C:
 				timer.Reset(n.poll())
 			}
@@ -108,7 +88,17 @@ func (n *Node) Close() {
 		m.stop()
 		<-m.done
 	}
-	n.Suspend(func() {})
+	n.Suspend(func() {
+		for _, j := range n.jobs {
+			for _, r := range j.ranks {
+				r.forgetExit()
+			}
+			if j.launcherExit != nil {
+				j.launcherExit.Close()
+				j.launcherExit = nil
+			}
+		}
+	})
 	n.endControl()
 }
 
@@ -125,13 +115,7 @@ func (n *Node) releaseAll() {
 		for _, r := range j.ranks {
 			r.release()
 		}
-	}
-}
-
-func (r *rank) release() {
-	if r.watch != nil {
-		r.watch.Close()
-		r.watch = nil
+		j.releaseLauncher()
 	}
 }
 
@@ -148,11 +132,13 @@ func (n *Node) Heartbeat(ctx context.Context) (Heartbeat, error) {
 	defer n.mu.Unlock()
 	var p Heartbeat
 	for _, j := range n.jobs {
-		p.Failed = p.Failed || (j.ending != nil && j.ending.Failure != nil)
+		if j.failed() {
+			p.Failures++
+		}
 		for _, r := range j.ranks {
 			p.Seen++
 			p.Noticed = p.Noticed || r.noticed
-			if r.last == nil && !r.Exited {
+			if r.live() {
 				p.Alive++
 				if !r.advanced.IsZero() {
 					p.Idle = max(p.Idle, n.monitor.polled.Sub(r.advanced))
@@ -167,17 +153,16 @@ func (n *Node) Heartbeat(ctx context.Context) (Heartbeat, error) {
 // wrong, as it was at that moment.
 func (n *Node) Endings(ctx context.Context) ([]snapshot.Job, error) {
 	// The launcher may be gone a moment before the ranks that it killed.
-	for until := time.Now().Add(tick); n.handleDeaths() && time.Now().Before(until); {
+	for until := time.Now().Add(tick); n.handleEvents() && time.Now().Before(until); {
 		time.Sleep(startTick)
 	}
 	parts, err := n.Look(ctx)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for i, j := range n.jobs[:len(parts)] {
-		if j.ending != nil {
-			ended := parts[i].Ended
-			parts[i] = merge.Clone(*j.ending)
-			parts[i].Ended = ended
+	// Look gives the jobs that it knew first and in order, and then what is left of others.
+	for i, j := range n.jobs[:min(len(n.jobs), len(parts))] {
+		if j.ending != nil && j.found.ID == parts[i].ID {
+			parts[i] = j.asItEnded()
 		}
 	}
 	return parts, err
@@ -199,13 +184,16 @@ func (n *Node) poll() time.Duration {
 	if starting || (n.config.Select.Under != 0 && due(&m.sought, searchTick)) {
 		n.search()
 	}
+	for _, j := range n.jobs {
+		n.awaitExits(j)
+	}
 	read, sample := due(&m.polled, tick), due(&m.sampled, memoryTick)
 	// Binding to a large library takes seconds, in which the next ranks would go untraced.
 	counters := read && (!starting || now.Sub(m.lastTraced) > bindDelay)
 	newlyTraced := false
 	for _, j := range n.jobs {
 		for _, r := range j.ranks {
-			if r.last == nil && !r.Exited {
+			if r.live() {
 				untraced := r.watch == nil
 				n.pollRank(j, r, sample)
 				newlyTraced = newlyTraced || (untraced && r.watch != nil)
@@ -214,7 +202,8 @@ func (n *Node) poll() time.Duration {
 		if newlyTraced {
 			m.lastTraced, counters = now, counters && !n.starting()
 		}
-		if counters {
+		starting = starting || j.awaitsHelper()
+		if counters && !j.awaitsHelper() {
 			j.readCounters()
 		}
 		// A launcher that ends its job may exit before the ranks' deaths are in.
@@ -240,7 +229,16 @@ func (n *Node) poll() time.Duration {
 
 func (j *job) alive() bool {
 	for _, r := range j.ranks {
-		if r.last == nil && !r.Exited {
+		if r.live() {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *job) awaitsHelper() bool {
+	for _, r := range j.ranks {
+		if r.awaitsHelper() {
 			return true
 		}
 	}
@@ -253,29 +251,22 @@ func (n *Node) pollRank(j *job, r *rank, sample bool) {
 	}
 	n.open(j, r)
 	if r.opened == nil {
-		r.Exited = errors.Is(r.err, attach.ErrGone)
 		return
 	}
-	n.checkTracing(j, r)
-	if r.Exited {
-		return
-	}
-	if r.watch == nil {
-		// A wrapper is left alone: it may start a set-uid program, which
-		// would lose its rights if it were traced.
-		if r.opened.LoadedLibrary() && n.yielded == 0 {
-			sample = sample || r.untraced == ""
-			n.trace(j, r)
-		}
+	r.checkTracing(j)
+	if r.watch == nil && !r.shuttingDown && r.opened.LoadedLibrary() && n.yielded == 0 {
+		sample, r.loaded = sample || r.loaded.IsZero(), cmp.Or(r.loaded, time.Now())
+		n.trace(j, r)
 	}
 	if sample {
 		r.opened.SampleMemory()
+		r.followFaults()
 	}
 }
 
 func (j *job) readCounters() {
 	for _, r := range j.ranks {
-		if r.last != nil || r.Exited || !r.hasLibrary() {
+		if !r.live() || !r.hasLibrary() {
 			continue
 		}
 		if digest := r.opened.Progress(); digest != r.digest && digest != "" {

@@ -7,8 +7,8 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// noteUndelivered marks the ranks whose messages may be on their way to other
-// nodes. It comes after their looks, to cover all that they had sent by then.
+// noteUndelivered marks the ranks whose messages may be on their way over TCP,
+// loopback included. It comes after their looks, to cover all that they had sent by then.
 func noteUndelivered(ranks []snapshot.Rank) {
 	byNetwork := map[string]map[uint64]snapshot.Undelivered{}
 	for i := range ranks {

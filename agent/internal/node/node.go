@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -15,12 +16,15 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // parallelLooks is how many ranks are looked at together. A rank needs a
 // processor to stop, so on a crowded node most of a look is waiting.
 const parallelLooks = 16
+
+var errBetweenPrograms = errors.New("the rank's program has just exited, and the script that started it goes on; look again")
 
 // Config says which ranks a Node is for.
 type Config struct {
@@ -30,8 +34,10 @@ type Config struct {
 	Select find.Selector
 	// LibraryLines is as in capture.Rank.
 	LibraryLines bool
-	// NoCatch has Watch follow the ranks without tracing them.
-	NoCatch bool
+	// NoCatch has Watch trace no thread of the ranks, and CatchAll all of them.
+	NoCatch, CatchAll bool
+	// NoWatchpoints is as in capture.Rank.
+	NoWatchpoints bool
 }
 
 // Node is this machine's share of some jobs. It is safe for concurrent use.
@@ -60,18 +66,53 @@ type job struct {
 	lastProgress time.Time
 	// orphaned is set once live ranks were seen without a daemon.
 	orphaned bool
+	launcherEnd
 }
 
 // rank is one local rank.
 type rank struct {
 	find.Rank
 	number int
+	// process and wrapper are those of PID and Wrapper.
+	process, wrapper procfs.Lifetime
 	// opened is nil until the first look, and while err says why.
 	opened *capture.Rank
 	err    error
 	// last is the rank's final entry, once it has been seen to exit.
 	last *snapshot.Rank
+	// earlier is that of a process which was the rank before, under the same wrapper.
+	earlier *snapshot.Rank
 	watched
+}
+
+// put makes a process the rank of a number.
+func (j *job) put(number int, at find.Rank) *rank {
+	r := &rank{Rank: at, number: number, process: procfs.LifetimeOf(at.PID)}
+	if at.Wrapper != 0 {
+		r.wrapper = procfs.LifetimeOf(at.Wrapper)
+	}
+	if old := j.ranks[number]; old != nil {
+		old.release()
+		old.forgetExit()
+		r.earlier = cmp.Or(old.last, old.earlier)
+	}
+	j.ranks[number] = r
+	return r
+}
+
+func (r *rank) live() bool { return r.last == nil && !r.Exited }
+
+func (r *rank) hasLiveWrapper() bool { return r.Wrapper != 0 && r.wrapper.Alive() }
+
+// handToWrappers lets each wrapper stand for the rank whose process it has outlived. The
+// rank has not gone: the script may have run a first step, and start another.
+func (j *job) handToWrappers() {
+	for number, r := range j.ranks {
+		// A watch is still to tell how its process has ended.
+		if r.Wrapper != 0 && (r.exit == nil || !r.live()) && !r.process.Alive() && r.hasLiveWrapper() {
+			j.put(number, find.Rank{Host: r.Host, PID: r.Wrapper, Local: true})
+		}
+	}
 }
 
 // New returns a node. It has not touched any rank yet.
@@ -102,9 +143,9 @@ func (n *Node) adopt(found []find.Job) {
 			// A rank that has loaded its library is never replaced by another process.
 			if r := j.ranks[number]; r != nil && (r.hasLibrary() || r.PID == at.PID) {
 				continue
-			} else if at.Local || (r != nil && at.Exited) {
+			} else if at.Local || (r != nil && at.Exited && r.exit == nil) {
 				slog.Debug("found a rank", "job", f.ID, "rank", number, "pid", at.PID, "exited", at.Exited)
-				j.ranks[number] = &rank{Rank: at, number: number}
+				j.put(number, at)
 			}
 		}
 	}
@@ -116,7 +157,7 @@ func (r *rank) hasLibrary() bool { return r.opened != nil && r.opened.HasLibrary
 func (n *Node) starting() bool {
 	return len(n.jobs) == 0 || slices.ContainsFunc(n.jobs, func(j *job) bool {
 		for _, r := range j.ranks {
-			if !r.hasLibrary() && !r.Exited {
+			if !r.hasLibrary() && r.live() {
 				return true
 			}
 		}
@@ -126,9 +167,8 @@ func (n *Node) starting() bool {
 
 func (n *Node) search() {
 	selector := n.config.Select
-	selector.IDs = slices.Clone(selector.IDs)
 	for _, j := range n.jobs {
-		selector.IDs = append(selector.IDs, j.found.ID)
+		selector.Known = append(selector.Known, j.found)
 	}
 	found, err := find.Local(selector)
 	if err != nil {
@@ -149,7 +189,7 @@ func (n *Node) open(j *job, r *rank) {
 			slog.Debug("cannot open a rank", "job", j.found.ID, "rank", r.number, "pid", r.PID, "error", r.err)
 		}
 		if r.err == nil {
-			r.opened.LibraryLines = n.config.LibraryLines
+			r.opened.LibraryLines, r.opened.NoWatchpoints, r.opened.Wrapped = n.config.LibraryLines, n.config.NoWatchpoints, r.Wrapper != 0
 			r.opened.LendDebugRegisters(n.borrowers > 0)
 		}
 	}
@@ -160,6 +200,9 @@ func (n *Node) open(j *job, r *rank) {
 func (n *Node) Look(ctx context.Context) ([]snapshot.Job, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	for _, j := range n.jobs {
+		j.handToWrappers()
+	}
 	if (n.looked && n.starting()) || n.config.Select.Under != 0 || (!n.looked && (len(n.jobs) == 0 || n.config.Select.Any || n.config.Select.Within != nil)) {
 		n.search()
 	}
@@ -179,10 +222,15 @@ func (n *Node) Look(ctx context.Context) ([]snapshot.Job, error) {
 	return parts, n.refusal()
 }
 
-// part returns a job as it was at its failure, or else as it is now.
+// part returns a job as it was at its failure, unless ranks have outlived that; or else as it is now.
 func (n *Node) part(ctx context.Context, j *job) snapshot.Job {
-	if j.ending != nil && j.ending.Failure != nil {
-		return merge.Clone(*j.ending)
+	if j.failed() && (!j.alive() || time.Since(j.ending.Failure.Time) < merge.OutlivedAfter) {
+		return j.asItEnded()
+	}
+	if j.failed() {
+		part := n.look(j)
+		part.Failure = j.ending.Failure
+		return part
 	}
 	part, answered := askWatcher(ctx, j)
 	if answered {
@@ -222,12 +270,10 @@ func (n *Node) look(j *job) snapshot.Job {
 	_ = looks.Wait() // a rank's trouble is in its entry
 	parts[0] = j.header()
 	part := merge.Jobs(parts...)
-	part.Failure = capture.Aborting(&part)
+	part.Failure = cmp.Or(part.Failure, capture.Aborting(&part))
 	n.nameOtherEnds(j, part.Ranks)
 	n.noteConnections(part.Ranks)
-	if len(part.Ranks) < part.Size {
-		noteUndelivered(part.Ranks)
-	}
+	noteUndelivered(part.Ranks)
 	return part
 }
 
@@ -236,11 +282,15 @@ func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
 		return snapshot.Job{Ranks: []snapshot.Rank{*r.last}}
 	}
 	n.open(j, r)
-	if r.opened == nil {
-		return snapshot.Job{Ranks: []snapshot.Rank{capture.Absent(r.number, r.Host, r.PID, r.err)}}
+	if r.opened != nil {
+		part, r.err = r.opened.Look()
+	} else {
+		part.Ranks = []snapshot.Rank{capture.Absent(r.number, r.Host, r.PID, r.err)}
 	}
-	part, r.err = r.opened.Look()
 	entry := &part.Ranks[0]
+	if entry.State == snapshot.StateExited && r.hasLiveWrapper() {
+		*entry = capture.Absent(r.number, r.Host, r.Wrapper, errBetweenPrograms)
+	}
 	slog.Debug("looked at a rank", "job", j.found.ID, "rank", r.number, "pid", r.PID, "state", entry.State, "paused_us", entry.PausedMicros,
 		"queues", entry.Queues.Coverage, "note", entry.Queues.Note, "error", entry.Error)
 	return part
@@ -248,17 +298,18 @@ func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
 
 // header is the job without its ranks.
 func (j *job) header() snapshot.Job {
-	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.library, Notes: slices.Concat(j.found.Notes, j.untracedNotes()), LastProgress: j.lastProgress}
+	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.library, Notes: slices.Concat(j.found.Notes, j.unknownEndNotes()), LastProgress: j.lastProgress,
+		ExitStatus: j.launcherStatus}
 	for _, d := range j.daemons {
 		part.Daemons = append(part.Daemons, d.now())
 	}
 	for _, r := range j.ranks {
-		if r.last == nil || r.last.Exit == nil {
+		if r.live() {
 			part.Ended = time.Time{}
 			break
 		}
-		if r.last.Exit.Time.After(part.Ended) {
-			part.Ended = r.last.Exit.Time
+		if r.ended.After(part.Ended) {
+			part.Ended = r.ended
 		}
 	}
 	return part

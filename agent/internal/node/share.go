@@ -18,7 +18,7 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// A process has one tracer, so a pdbg that watches a job serves others on a
+// A thread has one tracer, so a pdbg that watches a job serves others on a
 // socket. They send one byte, which is one of these.
 const (
 	// wantLook is answered with a JSON list of jobs.
@@ -112,10 +112,14 @@ func askToYield(pid int) (io.Closer, error) {
 	return conn, nil
 }
 
-// watcherOf returns the other process that may be watching a rank, or 0. That is
-// its tracer or, as `pdbg run` does not trace every rank, a pdbg above it.
+// watcherOf returns the other process that may be watching a rank, or 0. That is the
+// tracer of one of its threads or, as `pdbg run` does not trace every rank, a pdbg above it.
 func watcherOf(pid int) int {
-	watcher := attach.Tracer(pid)
+	watcher := 0
+	threads, _ := procfs.IDs(procfs.Path(pid, "task")) // a process that has gone has none
+	for i := 0; i < len(threads) && watcher == 0; i++ {
+		watcher = attach.Tracer(threads[i])
+	}
 	for watcher == 0 && pid > 1 {
 		stat, err := procfs.ReadStat(procfs.Path(pid, "stat"))
 		if err != nil {
@@ -151,7 +155,7 @@ func askWatcher(ctx context.Context, j *job) (snapshot.Job, bool) {
 	}
 	watcher := 0
 	for _, r := range j.ranks {
-		if r.last == nil && !r.Exited {
+		if r.live() {
 			watcher = watcherOf(r.PID)
 			break
 		}

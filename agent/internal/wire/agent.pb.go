@@ -154,10 +154,13 @@ type Plan struct {
 	// All of the user's jobs.
 	Any          bool `protobuf:"varint,3,opt,name=any,proto3" json:"any,omitempty"`
 	LibraryLines bool `protobuf:"varint,4,opt,name=library_lines,json=libraryLines,proto3" json:"library_lines,omitempty"`
-	// Watch the ranks without tracing them.
+	// Watch the ranks without tracing any thread.
 	NoCatch bool `protobuf:"varint,5,opt,name=no_catch,json=noCatch,proto3" json:"no_catch,omitempty"`
 	// Keep a log, and send it with the replies.
-	Log           bool `protobuf:"varint,6,opt,name=log,proto3" json:"log,omitempty"`
+	Log bool `protobuf:"varint,6,opt,name=log,proto3" json:"log,omitempty"`
+	// Trace all their threads.
+	CatchAll      bool `protobuf:"varint,7,opt,name=catch_all,json=catchAll,proto3" json:"catch_all,omitempty"`
+	NoWatchpoints bool `protobuf:"varint,8,opt,name=no_watchpoints,json=noWatchpoints,proto3" json:"no_watchpoints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +233,20 @@ func (x *Plan) GetNoCatch() bool {
 func (x *Plan) GetLog() bool {
 	if x != nil {
 		return x.Log
+	}
+	return false
+}
+
+func (x *Plan) GetCatchAll() bool {
+	if x != nil {
+		return x.CatchAll
+	}
+	return false
+}
+
+func (x *Plan) GetNoWatchpoints() bool {
+	if x != nil {
+		return x.NoWatchpoints
 	}
 	return false
 }
@@ -717,7 +734,7 @@ type Heartbeat struct {
 	Seen          int64                  `protobuf:"varint,1,opt,name=seen,proto3" json:"seen,omitempty"`
 	Alive         int64                  `protobuf:"varint,2,opt,name=alive,proto3" json:"alive,omitempty"`
 	IdleMs        int64                  `protobuf:"varint,3,opt,name=idle_ms,json=idleMs,proto3" json:"idle_ms,omitempty"`
-	Failed        bool                   `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Failures      int64                  `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
 	Noticed       bool                   `protobuf:"varint,5,opt,name=noticed,proto3" json:"noticed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -774,11 +791,11 @@ func (x *Heartbeat) GetIdleMs() int64 {
 	return 0
 }
 
-func (x *Heartbeat) GetFailed() bool {
+func (x *Heartbeat) GetFailures() int64 {
 	if x != nil {
-		return x.Failed
+		return x.Failures
 	}
-	return false
+	return 0
 }
 
 func (x *Heartbeat) GetNoticed() bool {
@@ -857,14 +874,16 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\x05Hello\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\rR\x04port\"\x9b\x01\n" +
+	"\x04port\x18\x03 \x01(\rR\x04port\"\xdf\x01\n" +
 	"\x04Plan\x12\x17\n" +
 	"\ajob_ids\x18\x01 \x03(\tR\x06jobIds\x12\x16\n" +
 	"\x06within\x18\x02 \x03(\tR\x06within\x12\x10\n" +
 	"\x03any\x18\x03 \x01(\bR\x03any\x12#\n" +
 	"\rlibrary_lines\x18\x04 \x01(\bR\flibraryLines\x12\x19\n" +
 	"\bno_catch\x18\x05 \x01(\bR\anoCatch\x12\x10\n" +
-	"\x03log\x18\x06 \x01(\bR\x03log\"6\n" +
+	"\x03log\x18\x06 \x01(\bR\x03log\x12\x1b\n" +
+	"\tcatch_all\x18\a \x01(\bR\bcatchAll\x12%\n" +
+	"\x0eno_watchpoints\x18\b \x01(\bR\rnoWatchpoints\"6\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\xe9\x01\n" +
@@ -898,12 +917,12 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\x05Class\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\rR\x04size\x12\x14\n" +
 	"\x05parts\x18\x02 \x03(\fR\x05parts\x12\x18\n" +
-	"\arepeats\x18\x03 \x03(\rR\arepeats\"\x80\x01\n" +
+	"\arepeats\x18\x03 \x03(\rR\arepeats\"\x84\x01\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x14\n" +
 	"\x05alive\x18\x02 \x01(\x03R\x05alive\x12\x17\n" +
-	"\aidle_ms\x18\x03 \x01(\x03R\x06idleMs\x12\x16\n" +
-	"\x06failed\x18\x04 \x01(\bR\x06failed\x12\x18\n" +
+	"\aidle_ms\x18\x03 \x01(\x03R\x06idleMs\x12\x1a\n" +
+	"\bfailures\x18\x04 \x01(\x03R\bfailures\x12\x18\n" +
 	"\anoticed\x18\x05 \x01(\bR\anoticed\"I\n" +
 	"\aTrouble\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +

@@ -40,12 +40,14 @@ type Snapshot struct {
 	// Worth knowing whatever the verdict.
 	Warnings []*Finding `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// Why a stall is not a proven deadlock.
-	Doubts        []string               `protobuf:"bytes,5,rep,name=doubts,proto3" json:"doubts,omitempty"`
-	ExitStatus    *int32                 `protobuf:"varint,6,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
-	Taken         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=taken,proto3" json:"taken,omitempty"`
-	Looks         int32                  `protobuf:"varint,8,opt,name=looks,proto3" json:"looks,omitempty"`
-	Tool          string                 `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
-	Jobs          []*Job                 `protobuf:"bytes,10,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Doubts     []string               `protobuf:"bytes,5,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	ExitStatus *int32                 `protobuf:"varint,6,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
+	Taken      *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=taken,proto3" json:"taken,omitempty"`
+	Looks      int32                  `protobuf:"varint,8,opt,name=looks,proto3" json:"looks,omitempty"`
+	Tool       string                 `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
+	Jobs       []*Job                 `protobuf:"bytes,10,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// What a proof could not check, each with its bound in time.
+	Assumptions   []string `protobuf:"bytes,11,rep,name=assumptions,proto3" json:"assumptions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +148,13 @@ func (x *Snapshot) GetTool() string {
 func (x *Snapshot) GetJobs() []*Job {
 	if x != nil {
 		return x.Jobs
+	}
+	return nil
+}
+
+func (x *Snapshot) GetAssumptions() []string {
+	if x != nil {
+		return x.Assumptions
 	}
 	return nil
 }
@@ -874,7 +883,9 @@ type Daemon struct {
 	Pid   int32                  `protobuf:"varint,3,opt,name=pid,proto3" json:"pid,omitempty"`
 	State string                 `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
 	// Set for a launcher that had no rank left, and still did not exit.
-	Lingering     bool `protobuf:"varint,5,opt,name=lingering,proto3" json:"lingering,omitempty"`
+	Lingering bool `protobuf:"varint,5,opt,name=lingering,proto3" json:"lingering,omitempty"`
+	// A process that keeps a lingering launcher's pipes open.
+	HeldBy        *Leftover `protobuf:"bytes,6,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -944,6 +955,74 @@ func (x *Daemon) GetLingering() bool {
 	return false
 }
 
+func (x *Daemon) GetHeldBy() *Leftover {
+	if x != nil {
+		return x.HeldBy
+	}
+	return nil
+}
+
+// Leftover is a process that a rank has started, and that has outlived the rank.
+type Leftover struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pid           int32                  `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	Command       string                 `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	Rank          int32                  `protobuf:"varint,3,opt,name=rank,proto3" json:"rank,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leftover) Reset() {
+	*x = Leftover{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leftover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leftover) ProtoMessage() {}
+
+func (x *Leftover) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
+func (*Leftover) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Leftover) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *Leftover) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Leftover) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
 // Each of ranks waits on all of on or, with any set, on one of them.
 type Wait struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -957,7 +1036,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1048,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1061,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Wait) GetRanks() string {
@@ -1019,23 +1098,25 @@ type Failure struct {
 	// crash, abort, killed or launcher-lost.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// -1 for a launcher or daemon.
-	Rank          int32                  `protobuf:"varint,2,opt,name=rank,proto3" json:"rank,omitempty"`
-	Thread        int32                  `protobuf:"varint,3,opt,name=thread,proto3" json:"thread,omitempty"`
-	Process       string                 `protobuf:"bytes,4,opt,name=process,proto3" json:"process,omitempty"`
-	Signal        string                 `protobuf:"bytes,5,opt,name=signal,proto3" json:"signal,omitempty"`
-	Address       string                 `protobuf:"bytes,6,opt,name=address,proto3" json:"address,omitempty"`
-	Sender        string                 `protobuf:"bytes,7,opt,name=sender,proto3" json:"sender,omitempty"`
-	Code          *int32                 `protobuf:"varint,8,opt,name=code,proto3,oneof" json:"code,omitempty"`
-	Call          *Call                  `protobuf:"bytes,9,opt,name=call,proto3" json:"call,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=time,proto3" json:"time,omitempty"`
-	Locals        *Locals                `protobuf:"bytes,11,opt,name=locals,proto3" json:"locals,omitempty"`
+	Rank    int32                  `protobuf:"varint,2,opt,name=rank,proto3" json:"rank,omitempty"`
+	Thread  int32                  `protobuf:"varint,3,opt,name=thread,proto3" json:"thread,omitempty"`
+	Process string                 `protobuf:"bytes,4,opt,name=process,proto3" json:"process,omitempty"`
+	Signal  string                 `protobuf:"bytes,5,opt,name=signal,proto3" json:"signal,omitempty"`
+	Address string                 `protobuf:"bytes,6,opt,name=address,proto3" json:"address,omitempty"`
+	Sender  string                 `protobuf:"bytes,7,opt,name=sender,proto3" json:"sender,omitempty"`
+	Code    *int32                 `protobuf:"varint,8,opt,name=code,proto3,oneof" json:"code,omitempty"`
+	Call    *Call                  `protobuf:"bytes,9,opt,name=call,proto3" json:"call,omitempty"`
+	Time    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=time,proto3" json:"time,omitempty"`
+	Locals  *Locals                `protobuf:"bytes,11,opt,name=locals,proto3" json:"locals,omitempty"`
+	// The command went on after the failure, or ended well in spite of it.
+	Outlived      bool `protobuf:"varint,12,opt,name=outlived,proto3" json:"outlived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1128,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1141,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Failure) GetKind() string {
@@ -1140,6 +1221,13 @@ func (x *Failure) GetLocals() *Locals {
 	return nil
 }
 
+func (x *Failure) GetOutlived() bool {
+	if x != nil {
+		return x.Outlived
+	}
+	return false
+}
+
 // The variables of the program's frames on one thread, the innermost first.
 type Locals struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1150,7 +1238,7 @@ type Locals struct {
 
 func (x *Locals) Reset() {
 	*x = Locals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1250,7 @@ func (x *Locals) String() string {
 func (*Locals) ProtoMessage() {}
 
 func (x *Locals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1263,7 @@ func (x *Locals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locals.ProtoReflect.Descriptor instead.
 func (*Locals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Locals) GetFrames() []*FrameVariables {
@@ -1198,7 +1286,7 @@ type FrameVariables struct {
 
 func (x *FrameVariables) Reset() {
 	*x = FrameVariables{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1210,7 +1298,7 @@ func (x *FrameVariables) String() string {
 func (*FrameVariables) ProtoMessage() {}
 
 func (x *FrameVariables) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1223,7 +1311,7 @@ func (x *FrameVariables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrameVariables.ProtoReflect.Descriptor instead.
 func (*FrameVariables) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FrameVariables) GetFunction() string {
@@ -1264,7 +1352,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1364,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1377,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Variable) GetName() string {
@@ -1341,13 +1429,19 @@ type Rank struct {
 	MissedThreads int32         `protobuf:"varint,25,opt,name=missed_threads,json=missedThreads,proto3" json:"missed_threads,omitempty"`
 	ScriptEnded   bool          `protobuf:"varint,26,opt,name=script_ended,json=scriptEnded,proto3" json:"script_ended,omitempty"`
 	Connections   []*Connection `protobuf:"bytes,27,rep,name=connections,proto3" json:"connections,omitempty"`
+	// The cgroup freezer has paused the rank.
+	Frozen bool `protobuf:"varint,28,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	// A function with which the program can have the library run its code.
+	Hook string `protobuf:"bytes,29,opt,name=hook,proto3" json:"hook,omitempty"`
+	// The rank uses a network card directly.
+	Rdma          bool `protobuf:"varint,30,opt,name=rdma,proto3" json:"rdma,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1453,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1466,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -1564,6 +1658,27 @@ func (x *Rank) GetConnections() []*Connection {
 	return nil
 }
 
+func (x *Rank) GetFrozen() bool {
+	if x != nil {
+		return x.Frozen
+	}
+	return false
+}
+
+func (x *Rank) GetHook() string {
+	if x != nil {
+		return x.Hook
+	}
+	return ""
+}
+
+func (x *Rank) GetRdma() bool {
+	if x != nil {
+		return x.Rdma
+	}
+	return false
+}
+
 type World struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Rank          int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
@@ -1574,7 +1689,7 @@ type World struct {
 
 func (x *World) Reset() {
 	*x = World{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1701,7 @@ func (x *World) String() string {
 func (*World) ProtoMessage() {}
 
 func (x *World) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1714,7 @@ func (x *World) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use World.ProtoReflect.Descriptor instead.
 func (*World) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *World) GetRank() int32 {
@@ -1617,17 +1732,19 @@ func (x *World) GetSize() int32 {
 }
 
 type Signals struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Caught        string                 `protobuf:"bytes,1,opt,name=caught,proto3" json:"caught,omitempty"`
-	Timed         string                 `protobuf:"bytes,2,opt,name=timed,proto3" json:"timed,omitempty"`
-	Children      int32                  `protobuf:"varint,3,opt,name=children,proto3" json:"children,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Caught   string                 `protobuf:"bytes,1,opt,name=caught,proto3" json:"caught,omitempty"`
+	Timed    string                 `protobuf:"bytes,2,opt,name=timed,proto3" json:"timed,omitempty"`
+	Children int32                  `protobuf:"varint,3,opt,name=children,proto3" json:"children,omitempty"`
+	// Those whose handler may be the user's, and do more than set a flag or print.
+	Acting        string `protobuf:"bytes,4,opt,name=acting,proto3" json:"acting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Signals) Reset() {
 	*x = Signals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1639,7 +1756,7 @@ func (x *Signals) String() string {
 func (*Signals) ProtoMessage() {}
 
 func (x *Signals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1652,7 +1769,7 @@ func (x *Signals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signals.ProtoReflect.Descriptor instead.
 func (*Signals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Signals) GetCaught() string {
@@ -1676,6 +1793,13 @@ func (x *Signals) GetChildren() int32 {
 	return 0
 }
 
+func (x *Signals) GetActing() string {
+	if x != nil {
+		return x.Acting
+	}
+	return ""
+}
+
 // Data that a rank sent to another node over TCP, and that is still under way.
 type Undelivered struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1690,7 +1814,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1826,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1839,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -1754,18 +1878,20 @@ type Call struct {
 	Exact bool `protobuf:"varint,8,opt,name=exact,proto3" json:"exact,omitempty"`
 	// With --trace: which collective on the communicator it is, from 1, and the
 	// world rank of its root.
-	Number        int64      `protobuf:"varint,9,opt,name=number,proto3" json:"number,omitempty"`
-	Root          *int64     `protobuf:"varint,10,opt,name=root,proto3,oneof" json:"root,omitempty"`
-	Arguments     *Arguments `protobuf:"bytes,11,opt,name=arguments,proto3" json:"arguments,omitempty"`
-	Via           string     `protobuf:"bytes,12,opt,name=via,proto3" json:"via,omitempty"`
-	Sampled       bool       `protobuf:"varint,13,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	Number    int64      `protobuf:"varint,9,opt,name=number,proto3" json:"number,omitempty"`
+	Root      *int64     `protobuf:"varint,10,opt,name=root,proto3,oneof" json:"root,omitempty"`
+	Arguments *Arguments `protobuf:"bytes,11,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	Via       string     `protobuf:"bytes,12,opt,name=via,proto3" json:"via,omitempty"`
+	Sampled   bool       `protobuf:"varint,13,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	// The error at the call's time limit would end the job.
+	ExpiryIsFatal bool `protobuf:"varint,14,opt,name=expiry_is_fatal,json=expiryIsFatal,proto3" json:"expiry_is_fatal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +1903,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +1916,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Call) GetName() string {
@@ -1884,6 +2010,13 @@ func (x *Call) GetSampled() bool {
 	return false
 }
 
+func (x *Call) GetExpiryIsFatal() bool {
+	if x != nil {
+		return x.ExpiryIsFatal
+	}
+	return false
+}
+
 // The arguments of a blocking call that were recovered from its frame.
 type Arguments struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1901,7 +2034,7 @@ type Arguments struct {
 
 func (x *Arguments) Reset() {
 	*x = Arguments{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2046,7 @@ func (x *Arguments) String() string {
 func (*Arguments) ProtoMessage() {}
 
 func (x *Arguments) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2059,7 @@ func (x *Arguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arguments.ProtoReflect.Descriptor instead.
 func (*Arguments) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Arguments) GetSend() *Op {
@@ -1977,23 +2110,27 @@ type Thread struct {
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	State string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
 	// An index into the job's stacks, or -1.
-	Stack         int32    `protobuf:"varint,4,opt,name=stack,proto3" json:"stack,omitempty"`
-	Call          *Call    `protobuf:"bytes,5,opt,name=call,proto3" json:"call,omitempty"`
-	Syscall       string   `protobuf:"bytes,6,opt,name=syscall,proto3" json:"syscall,omitempty"`
-	CpuUs         int64    `protobuf:"varint,7,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
-	Error         string   `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
-	Wait          string   `protobuf:"bytes,9,opt,name=wait,proto3" json:"wait,omitempty"`
-	Blocker       *Blocker `protobuf:"bytes,10,opt,name=blocker,proto3" json:"blocker,omitempty"`
-	SleepMs       int64    `protobuf:"varint,11,opt,name=sleep_ms,json=sleepMs,proto3" json:"sleep_ms,omitempty"`
-	Sampling      bool     `protobuf:"varint,12,opt,name=sampling,proto3" json:"sampling,omitempty"`
-	Handling      *Fault   `protobuf:"bytes,13,opt,name=handling,proto3" json:"handling,omitempty"`
+	Stack    int32    `protobuf:"varint,4,opt,name=stack,proto3" json:"stack,omitempty"`
+	Call     *Call    `protobuf:"bytes,5,opt,name=call,proto3" json:"call,omitempty"`
+	Syscall  string   `protobuf:"bytes,6,opt,name=syscall,proto3" json:"syscall,omitempty"`
+	CpuUs    int64    `protobuf:"varint,7,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
+	Error    string   `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	Wait     string   `protobuf:"bytes,9,opt,name=wait,proto3" json:"wait,omitempty"`
+	Blocker  *Blocker `protobuf:"bytes,10,opt,name=blocker,proto3" json:"blocker,omitempty"`
+	SleepMs  int64    `protobuf:"varint,11,opt,name=sleep_ms,json=sleepMs,proto3" json:"sleep_ms,omitempty"`
+	Sampling bool     `protobuf:"varint,12,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	Handling *Fault   `protobuf:"bytes,13,opt,name=handling,proto3" json:"handling,omitempty"`
+	// The thread had died, and the stack is that of its last call.
+	LastCall bool `protobuf:"varint,14,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
+	// A signal handler can end its wait.
+	WakesAtSignal bool `protobuf:"varint,15,opt,name=wakes_at_signal,json=wakesAtSignal,proto3" json:"wakes_at_signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2142,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2155,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Thread) GetId() int32 {
@@ -2112,6 +2249,20 @@ func (x *Thread) GetHandling() *Fault {
 	return nil
 }
 
+func (x *Thread) GetLastCall() bool {
+	if x != nil {
+		return x.LastCall
+	}
+	return false
+}
+
+func (x *Thread) GetWakesAtSignal() bool {
+	if x != nil {
+		return x.WakesAtSignal
+	}
+	return false
+}
+
 // A stack that a set of ranks shares, innermost frame first.
 type Stack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2123,7 +2274,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2286,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2299,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Stack) GetRanks() string {
@@ -2185,7 +2336,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2348,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2210,7 +2361,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Frame) GetFunction() string {
@@ -2299,7 +2450,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +2462,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +2475,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -2387,7 +2538,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2399,7 +2550,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2412,7 +2563,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -2477,7 +2628,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2489,7 +2640,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2502,7 +2653,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Queues) GetEngine() string {
@@ -2673,7 +2824,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2685,7 +2836,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2698,7 +2849,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Window) GetId() string {
@@ -2732,7 +2883,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2744,7 +2895,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2757,7 +2908,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Gap) GetCode() string {
@@ -2789,7 +2940,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2801,7 +2952,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2814,7 +2965,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -2874,7 +3025,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2886,7 +3037,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2899,7 +3050,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -2984,7 +3135,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2996,7 +3147,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3009,7 +3160,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Op) GetComm() string {
@@ -3202,7 +3353,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3214,7 +3365,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3227,7 +3378,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Collective) GetName() string {
@@ -3343,7 +3494,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3355,7 +3506,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3368,7 +3519,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -3500,7 +3651,7 @@ type TraceEvent struct {
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3512,7 +3663,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3525,7 +3676,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -3690,7 +3841,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3702,7 +3853,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3715,7 +3866,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Epoch) GetCall() string {
@@ -3811,7 +3962,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3823,7 +3974,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3836,7 +3987,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -3902,7 +4053,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3914,7 +4065,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3927,7 +4078,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -4025,7 +4176,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4037,7 +4188,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4050,7 +4201,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Blocker) GetKind() string {
@@ -4127,7 +4278,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4139,7 +4290,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4152,7 +4303,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Fault) GetSignal() string {
@@ -4180,7 +4331,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4192,7 +4343,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4205,7 +4356,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Connection) GetLocal() string {
@@ -4234,7 +4385,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4246,7 +4397,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4259,7 +4410,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Exception) GetText() string {
@@ -4294,7 +4445,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4306,7 +4457,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4319,7 +4470,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -4350,7 +4501,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4362,7 +4513,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4375,7 +4526,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Group) GetCommId() string {
@@ -4417,7 +4568,7 @@ var File_api_pdbg_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1aapi/pdbg/v1/snapshot.proto\x12\apdbg.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf3\x02\n" +
+	"\x1aapi/pdbg/v1/snapshot.proto\x12\apdbg.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x95\x03\n" +
 	"\bSnapshot\x12%\n" +
 	"\x0eschema_version\x18\x01 \x01(\x05R\rschemaVersion\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x12,\n" +
@@ -4430,7 +4581,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05looks\x18\b \x01(\x05R\x05looks\x12\x12\n" +
 	"\x04tool\x18\t \x01(\tR\x04tool\x12 \n" +
 	"\x04jobs\x18\n" +
-	" \x03(\v2\f.pdbg.v1.JobR\x04jobsB\x0e\n" +
+	" \x03(\v2\f.pdbg.v1.JobR\x04jobs\x12 \n" +
+	"\vassumptions\x18\v \x03(\tR\vassumptionsB\x0e\n" +
 	"\f_exit_status\"\xee\x01\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
@@ -4502,18 +4654,23 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x03env\x18\x04 \x03(\v2\x17.pdbg.v1.Setup.EnvEntryR\x03env\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"v\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x01\n" +
 	"\x06Daemon\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12\x14\n" +
 	"\x05state\x18\x04 \x01(\tR\x05state\x12\x1c\n" +
-	"\tlingering\x18\x05 \x01(\bR\tlingering\"R\n" +
+	"\tlingering\x18\x05 \x01(\bR\tlingering\x12*\n" +
+	"\aheld_by\x18\x06 \x01(\v2\x11.pdbg.v1.LeftoverR\x06heldBy\"J\n" +
+	"\bLeftover\x12\x10\n" +
+	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x18\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\x12\x12\n" +
+	"\x04rank\x18\x03 \x01(\x05R\x04rank\"R\n" +
 	"\x04Wait\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x0e\n" +
 	"\x02on\x18\x02 \x01(\tR\x02on\x12\x10\n" +
 	"\x03any\x18\x03 \x01(\bR\x03any\x12\x12\n" +
-	"\x04call\x18\x04 \x01(\tR\x04call\"\xcb\x02\n" +
+	"\x04call\x18\x04 \x01(\tR\x04call\"\xe7\x02\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x16\n" +
@@ -4526,7 +4683,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\t \x01(\v2\r.pdbg.v1.CallR\x04call\x12.\n" +
 	"\x04time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12'\n" +
-	"\x06locals\x18\v \x01(\v2\x0f.pdbg.v1.LocalsR\x06localsB\a\n" +
+	"\x06locals\x18\v \x01(\v2\x0f.pdbg.v1.LocalsR\x06locals\x12\x1a\n" +
+	"\boutlived\x18\f \x01(\bR\boutlivedB\a\n" +
 	"\x05_code\"9\n" +
 	"\x06Locals\x12/\n" +
 	"\x06frames\x18\x01 \x03(\v2\x17.pdbg.v1.FrameVariablesR\x06frames\"\x85\x01\n" +
@@ -4537,7 +4695,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\tvariables\x18\x04 \x03(\v2\x11.pdbg.v1.VariableR\tvariables\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x92\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xd2\a\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -4566,18 +4724,22 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\asignals\x18\x18 \x01(\v2\x10.pdbg.v1.SignalsR\asignals\x12%\n" +
 	"\x0emissed_threads\x18\x19 \x01(\x05R\rmissedThreads\x12!\n" +
 	"\fscript_ended\x18\x1a \x01(\bR\vscriptEnded\x125\n" +
-	"\vconnections\x18\x1b \x03(\v2\x13.pdbg.v1.ConnectionR\vconnections\"/\n" +
+	"\vconnections\x18\x1b \x03(\v2\x13.pdbg.v1.ConnectionR\vconnections\x12\x16\n" +
+	"\x06frozen\x18\x1c \x01(\bR\x06frozen\x12\x12\n" +
+	"\x04hook\x18\x1d \x01(\tR\x04hook\x12\x12\n" +
+	"\x04rdma\x18\x1e \x01(\bR\x04rdma\"/\n" +
 	"\x05World\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x05R\x04size\"S\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\"k\n" +
 	"\aSignals\x12\x16\n" +
 	"\x06caught\x18\x01 \x01(\tR\x06caught\x12\x14\n" +
 	"\x05timed\x18\x02 \x01(\tR\x05timed\x12\x1a\n" +
-	"\bchildren\x18\x03 \x01(\x05R\bchildren\"M\n" +
+	"\bchildren\x18\x03 \x01(\x05R\bchildren\x12\x16\n" +
+	"\x06acting\x18\x04 \x01(\tR\x06acting\"M\n" +
 	"\vUndelivered\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x18\n" +
-	"\aretries\x18\x03 \x01(\x03R\aretries\"\xd5\x02\n" +
+	"\aretries\x18\x03 \x01(\x03R\aretries\"\xfd\x02\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -4592,7 +4754,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	" \x01(\x03H\x00R\x04root\x88\x01\x01\x120\n" +
 	"\targuments\x18\v \x01(\v2\x12.pdbg.v1.ArgumentsR\targuments\x12\x10\n" +
 	"\x03via\x18\f \x01(\tR\x03via\x12\x18\n" +
-	"\asampled\x18\r \x01(\bR\asampledB\a\n" +
+	"\asampled\x18\r \x01(\bR\asampled\x12&\n" +
+	"\x0fexpiry_is_fatal\x18\x0e \x01(\bR\rexpiryIsFatalB\a\n" +
 	"\x05_root\"\xd2\x01\n" +
 	"\tArguments\x12\x1f\n" +
 	"\x04send\x18\x01 \x01(\v2\v.pdbg.v1.OpR\x04send\x12%\n" +
@@ -4602,7 +4765,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\boperator\x18\x05 \x01(\tR\boperator\x12\x17\n" +
 	"\x04root\x18\x06 \x01(\x03H\x01R\x04root\x88\x01\x01B\b\n" +
 	"\x06_countB\a\n" +
-	"\x05_root\"\xe5\x02\n" +
+	"\x05_root\"\xaa\x03\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -4617,7 +4780,9 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	" \x01(\v2\x10.pdbg.v1.BlockerR\ablocker\x12\x19\n" +
 	"\bsleep_ms\x18\v \x01(\x03R\asleepMs\x12\x1a\n" +
 	"\bsampling\x18\f \x01(\bR\bsampling\x12*\n" +
-	"\bhandling\x18\r \x01(\v2\x0e.pdbg.v1.FaultR\bhandling\"E\n" +
+	"\bhandling\x18\r \x01(\v2\x0e.pdbg.v1.FaultR\bhandling\x12\x1b\n" +
+	"\tlast_call\x18\x0e \x01(\bR\blastCall\x12&\n" +
+	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +
 	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\x85\x02\n" +
@@ -4874,7 +5039,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -4885,130 +5050,132 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Comm)(nil),                  // 6: pdbg.v1.Comm
 	(*Setup)(nil),                 // 7: pdbg.v1.Setup
 	(*Daemon)(nil),                // 8: pdbg.v1.Daemon
-	(*Wait)(nil),                  // 9: pdbg.v1.Wait
-	(*Failure)(nil),               // 10: pdbg.v1.Failure
-	(*Locals)(nil),                // 11: pdbg.v1.Locals
-	(*FrameVariables)(nil),        // 12: pdbg.v1.FrameVariables
-	(*Variable)(nil),              // 13: pdbg.v1.Variable
-	(*Rank)(nil),                  // 14: pdbg.v1.Rank
-	(*World)(nil),                 // 15: pdbg.v1.World
-	(*Signals)(nil),               // 16: pdbg.v1.Signals
-	(*Undelivered)(nil),           // 17: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 18: pdbg.v1.Call
-	(*Arguments)(nil),             // 19: pdbg.v1.Arguments
-	(*Thread)(nil),                // 20: pdbg.v1.Thread
-	(*Stack)(nil),                 // 21: pdbg.v1.Stack
-	(*Frame)(nil),                 // 22: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 23: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 24: pdbg.v1.Exit
-	(*Queues)(nil),                // 25: pdbg.v1.Queues
-	(*Window)(nil),                // 26: pdbg.v1.Window
-	(*Gap)(nil),                   // 27: pdbg.v1.Gap
-	(*Cut)(nil),                   // 28: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 29: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 30: pdbg.v1.Op
-	(*Collective)(nil),            // 31: pdbg.v1.Collective
-	(*Trace)(nil),                 // 32: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 33: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 34: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 35: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 36: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 37: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 38: pdbg.v1.Fault
-	(*Connection)(nil),            // 39: pdbg.v1.Connection
-	(*Exception)(nil),             // 40: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 41: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 42: pdbg.v1.Group
-	nil,                           // 43: pdbg.v1.Setup.EnvEntry
-	nil,                           // 44: pdbg.v1.Trace.StartedEntry
-	nil,                           // 45: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*Leftover)(nil),              // 9: pdbg.v1.Leftover
+	(*Wait)(nil),                  // 10: pdbg.v1.Wait
+	(*Failure)(nil),               // 11: pdbg.v1.Failure
+	(*Locals)(nil),                // 12: pdbg.v1.Locals
+	(*FrameVariables)(nil),        // 13: pdbg.v1.FrameVariables
+	(*Variable)(nil),              // 14: pdbg.v1.Variable
+	(*Rank)(nil),                  // 15: pdbg.v1.Rank
+	(*World)(nil),                 // 16: pdbg.v1.World
+	(*Signals)(nil),               // 17: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 18: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 19: pdbg.v1.Call
+	(*Arguments)(nil),             // 20: pdbg.v1.Arguments
+	(*Thread)(nil),                // 21: pdbg.v1.Thread
+	(*Stack)(nil),                 // 22: pdbg.v1.Stack
+	(*Frame)(nil),                 // 23: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 24: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 25: pdbg.v1.Exit
+	(*Queues)(nil),                // 26: pdbg.v1.Queues
+	(*Window)(nil),                // 27: pdbg.v1.Window
+	(*Gap)(nil),                   // 28: pdbg.v1.Gap
+	(*Cut)(nil),                   // 29: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 30: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 31: pdbg.v1.Op
+	(*Collective)(nil),            // 32: pdbg.v1.Collective
+	(*Trace)(nil),                 // 33: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 34: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 35: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 36: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 37: pdbg.v1.Traffic
+	(*Blocker)(nil),               // 38: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 39: pdbg.v1.Fault
+	(*Connection)(nil),            // 40: pdbg.v1.Connection
+	(*Exception)(nil),             // 41: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 42: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 43: pdbg.v1.Group
+	nil,                           // 44: pdbg.v1.Setup.EnvEntry
+	nil,                           // 45: pdbg.v1.Trace.StartedEntry
+	nil,                           // 46: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	46, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	47, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
-	14, // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	21, // 6: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	15, // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	22, // 6: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
 	6,  // 7: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
 	7,  // 8: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
 	8,  // 9: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	9,  // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	10, // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	46, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	46, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	10, // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	11, // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	47, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	47, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
 	4,  // 14: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
-	46, // 15: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	47, // 15: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
 	5,  // 16: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	21, // 17: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	20, // 18: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	17, // 19: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	16, // 20: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	25, // 21: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	43, // 22: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	18, // 23: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	46, // 24: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	11, // 25: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	12, // 26: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	13, // 27: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	18, // 28: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	25, // 29: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	20, // 30: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	23, // 31: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	24, // 32: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	17, // 33: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	15, // 34: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	16, // 35: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	39, // 36: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	19, // 37: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	30, // 38: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	30, // 39: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	18, // 40: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	37, // 41: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	38, // 42: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	22, // 43: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	46, // 44: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	46, // 45: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	30, // 46: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	30, // 47: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	30, // 48: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	30, // 49: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	30, // 50: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	31, // 51: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	28, // 52: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	32, // 53: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	27, // 54: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	30, // 55: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	30, // 56: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	26, // 57: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	42, // 58: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	34, // 59: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	29, // 60: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	33, // 61: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	33, // 62: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	34, // 63: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	36, // 64: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	35, // 65: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	33, // 66: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	44, // 67: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	40, // 68: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	33, // 69: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	41, // 70: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	33, // 71: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	30, // 72: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	30, // 73: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	36, // 74: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	36, // 75: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	45, // 76: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	36, // 77: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	36, // 78: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	79, // [79:79] is the sub-list for method output_type
-	79, // [79:79] is the sub-list for method input_type
-	79, // [79:79] is the sub-list for extension type_name
-	79, // [79:79] is the sub-list for extension extendee
-	0,  // [0:79] is the sub-list for field type_name
+	22, // 17: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	21, // 18: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	18, // 19: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	17, // 20: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	26, // 21: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	44, // 22: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	9,  // 23: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
+	19, // 24: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	47, // 25: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	12, // 26: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	13, // 27: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	14, // 28: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	19, // 29: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	26, // 30: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	21, // 31: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	24, // 32: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	25, // 33: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	18, // 34: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	16, // 35: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	17, // 36: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	40, // 37: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	20, // 38: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	31, // 39: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	31, // 40: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	19, // 41: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	38, // 42: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	39, // 43: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	23, // 44: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	47, // 45: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	47, // 46: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	31, // 47: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	31, // 48: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	31, // 49: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	31, // 50: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	31, // 51: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	32, // 52: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	29, // 53: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	33, // 54: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	28, // 55: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	31, // 56: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	31, // 57: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	27, // 58: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	43, // 59: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	35, // 60: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	30, // 61: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	34, // 62: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	34, // 63: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	35, // 64: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	37, // 65: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	36, // 66: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	34, // 67: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	45, // 68: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	41, // 69: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	34, // 70: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	42, // 71: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	34, // 72: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	31, // 73: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	31, // 74: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	37, // 75: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	37, // 76: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	46, // 77: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	37, // 78: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	37, // 79: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	80, // [80:80] is the sub-list for method output_type
+	80, // [80:80] is the sub-list for method input_type
+	80, // [80:80] is the sub-list for extension type_name
+	80, // [80:80] is the sub-list for extension extendee
+	0,  // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -5018,18 +5185,18 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[18].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[11].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[19].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[33].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[37].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[20].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[34].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[38].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   46,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -50,6 +50,23 @@ func (f *File) CallBefore(ret uint64) (callee Symbol, isCall bool) {
 	return r.callee, r.isCall
 }
 
+// CallTarget returns the address that the direct call before a return address goes to, or 0.
+func (f *File) CallTarget(ret uint64) uint64 {
+	return guard(func() uint64 {
+		if f.machine == elf.EM_AARCH64 {
+			if in := le.Uint32(f.At(ret - 4)); in>>26 == 0b100101 { // bl
+				return ret - 4 + armOffset(in)
+			}
+			return 0
+		}
+		code := f.At(ret - 5)[:5]
+		if target := ret + uint64(int32(le.Uint32(code[1:]))); code[0] == 0xe8 && f.At(target) != nil {
+			return target
+		}
+		return 0
+	})
+}
+
 // TailCalls lists the jumps from a function to the start of another.
 func (f *File) TailCalls(fn Symbol) []Branch {
 	return guard(func() (jumps []Branch) {

@@ -11,10 +11,10 @@ import (
 
 // Row says how to find the caller's registers at one address.
 type Row struct {
-	// Start is where the function begins.
-	Start uint64
-	CFA   frame.DWRule
-	Saved []SavedRegister
+	// Start and End bound the function.
+	Start, End uint64
+	CFA        frame.DWRule
+	Saved      []SavedRegister
 	// Return is the register that holds the return address.
 	Return uint64
 	// Outermost is set where the stack ends.
@@ -50,7 +50,7 @@ func (f *File) Row(addr uint64) *Row {
 		if err != nil {
 			return nil
 		}
-		row := &Row{Start: fde.Begin(), CFA: rules.CFA, Return: rules.RetAddrReg,
+		row := &Row{Start: fde.Begin(), End: fde.End(), CFA: rules.CFA, Return: rules.RetAddrReg,
 			Signal: strings.Contains(fde.CIE.Augmentation, "S")}
 		for number, rule := range rules.Regs {
 			// Delve reports a register that was restored as undefined.

@@ -42,6 +42,7 @@ type File struct {
 	allFDEs      func() fdeIndex
 	imports      func() map[uint64]string
 	dependencies func() Dependencies
+	handlers     memo[struct{}, []Installation]
 	exported     memo[string, bool]
 	byName       memo[string, Symbol]
 	byAddr       memo[uint64, Symbol]

@@ -193,3 +193,30 @@ func (in *Interpreter) lineAt(r *reader, code uint64, offset int) int {
 	}
 	return lineOf311(table, first, offset/2)
 }
+
+// MayCatch reports whether an exception in a frame would run a handler of that frame: an except
+// or finally clause, or the exit of a with statement. Before 3.11 that is not known, and so it may.
+func (in *Interpreter) MayCatch(mem io.ReaderAt, frame, code uint64) bool {
+	if in.minor < 11 {
+		return true
+	}
+	r := &reader{mem: mem}
+	object := r.word(code + in.length + 24) // co_exceptiontable follows the constants and the names
+	table := r.bytes(object+in.bytes, min(r.word(object+in.length), maxLineTable))
+	instruction := (r.word(frame+in.instruction) - code - in.start) / 2
+	// An entry is four numbers: the first instruction, how many, the handler and the stack's depth.
+	next := func() (n uint64) {
+		const more, bits = 0x40, 6
+		for last := false; !last && len(table) > 0; table = table[1:] {
+			n, last = n<<bits|uint64(table[0]%more), table[0]&more == 0
+		}
+		return n
+	}
+	for len(table) > 0 {
+		first, count, _, _ := next(), next(), next(), next()
+		if instruction-first < count {
+			return true
+		}
+	}
+	return r.err != nil
+}

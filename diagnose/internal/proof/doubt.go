@@ -34,8 +34,12 @@ const (
 
 	// OtherThread is a thread that is not known to be idle.
 	OtherThread
-	// SignalHandler is a handler that a timer or a process of the job could set off.
+	// SignalHandler is a handler that could let the rank go on, or end it.
 	SignalHandler
+	// Hook is a way in which the library may run the program's code while it waits.
+	Hook
+	// TimeLimit is a call that will give up, with no sign that this ends the job.
+	TimeLimit
 
 	// QueuesUnread is coverage that is not complete.
 	QueuesUnread
@@ -90,6 +94,8 @@ const (
 	Buffering
 	// Outside is a wait on a file, a pipe or a socket.
 	Outside
+	// AfterFailure is any wait in a job that has lost a rank.
+	AfterFailure
 	// StartUp and ShutDown are waits that the launcher may still end.
 	StartUp
 	ShutDown

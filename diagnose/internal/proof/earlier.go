@@ -88,7 +88,7 @@ func (a *Analysis) PeekEarlier(rank int) []snapshot.Thread {
 func restore(was *snapshot.Rank, kept *snapshot.EarlierRank, is *snapshot.Rank) {
 	*was = snapshot.Rank{PID: kept.PID, State: kept.State, Threads: kept.Threads, Phase: kept.Phase, PastCallbacks: kept.PastCallbacks,
 		Progress: kept.Progress, ProgressWraps: kept.ProgressWraps, Undelivered: kept.Undelivered, Signals: kept.Signals,
-		MissedThreads: kept.MissedThreads, Queues: is.Queues, ThreadLevel: is.ThreadLevel, World: is.World}
+		MissedThreads: kept.MissedThreads, Queues: is.Queues, ThreadLevel: is.ThreadLevel, World: is.World, Hook: is.Hook}
 	if kept.Queues != nil {
 		was.Queues = *kept.Queues
 	}

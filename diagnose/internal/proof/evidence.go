@@ -23,6 +23,13 @@ func networkDoubt(r *Rank) Doubt {
 	return Certain
 }
 
+func hookDoubt(r *Rank) Doubt {
+	if r.Hook != "" {
+		return Doubt{Hook, r.Hook}
+	}
+	return Certain
+}
+
 // callDoubt requires each waiting thread to be in a known blocking call, and to
 // run the library's code there.
 func (l look) callDoubt(r *Rank) Doubt {
@@ -32,6 +39,8 @@ func (l look) callDoubt(r *Rank) Doubt {
 			return Doubt{UnknownCall, w.Call.Name}
 		case w.Class.Polls():
 			return Doubt{Polling, w.Call.Name}
+		case commlib.HasTimeLimit(w.Call.Name) && !w.Call.ExpiryIsFatal:
+			return Doubt{TimeLimit, w.Call.Name}
 		case w.Class == commlib.OneSided && len(r.AwaitedEpochs(&w)) == 0:
 			return doubt(OneSided)
 		case !l.hasStack(w.Thread):
@@ -123,7 +132,9 @@ func (a *Analysis) steadyDoubt(was, r *Rank) Doubt {
 		ran := time.Duration(w.CPUMicros-then.CPUMicros) * time.Microsecond
 		// Start-up and shut-down sleep between polls, and so use little time.
 		dozes := (w.Class == commlib.Init || w.Class == commlib.Finalize) && (ran > 0 || then.State == snapshot.StateSleeping)
-		slept := (w.State == snapshot.StateSleeping || dozes) && a.elapsed >= enoughSleep
+		// A thread that the kernel has taken off the processor in some other way seems to sleep too.
+		inWait := w.State == snapshot.StateSleeping && w.Syscall != "" && w.Syscall != "sched_yield"
+		slept := (inWait || dozes) && a.elapsed >= enoughSleep
 		// A call that the counts hold up needs no turn, unless MPI could buffer its send. A rank that
 		// yields the processor gets little of it beside one that spins, and yields only when it is idle.
 		held := isCounted(r.Rank) && (r.Role == Finalizing || len(w.Sends) == 0 || (ran > 0 && w.Wait == snapshot.WaitSpin && then.Wait == snapshot.WaitSpin))
@@ -145,4 +156,21 @@ func (a *Analysis) doubtWorld() {
 			r.Doubt = doubt(WorldDiffers)
 		}
 	}
+}
+
+// doubtAfterFailure withholds the proof from a job that has lost a rank. A library that
+// tolerates faults ends the waits for that rank with an error, and a launcher may start over.
+func (a *Analysis) doubtAfterFailure() {
+	if a.job.Failure != nil {
+		for r := range a.Likes() {
+			r.Doubt = r.Doubt.or(doubt(AfterFailure))
+		}
+	}
+}
+
+// CountsOnNoBuffering reports whether a rank waits for a standard send of which only the trace tells.
+func (r *Rank) CountsOnNoBuffering() bool {
+	return isCounted(r.Rank) && slices.ContainsFunc(r.Waits, func(w Wait) bool {
+		return slices.ContainsFunc(w.Sends, func(op *snapshot.Op) bool { return op.Mode != snapshot.ModeSynchronous })
+	})
 }

@@ -46,11 +46,15 @@ func Assess(job *snapshot.Job, earlier *snapshot.EarlierLook, taken time.Time) *
 	a.assessAll()
 	a.doubtSignals()
 	a.doubtWorld()
+	a.doubtAfterFailure()
 	return a
 }
 
 // LookedTwice reports whether there is an earlier look to compare with.
 func (a *Analysis) LookedTwice() bool { return a.earlier != nil }
+
+// Elapsed returns the time between the looks.
+func (a *Analysis) Elapsed() time.Duration { return a.elapsed }
 
 // World returns all the job's ranks.
 func (a *Analysis) World() snapshot.RankSet { return snapshot.RankRange(0, a.Len()) }

@@ -283,7 +283,7 @@ func (r *Rank) appendKey(key []byte, rank int) []byte {
 	}
 	key = append(key, byte(r.Role), byte(r.Doubt.Kind))
 	text(r.Doubt.Subject)
-	flags(r.Moved, r.Blocked, r.threadsIdle, r.misplaced, r.Worker != nil, r.signalsBefore != nil)
+	flags(r.Moved, r.Blocked, r.misplaced, r.Worker != nil, r.signalsBefore != nil)
 	if s := r.signalsBefore; s != nil {
 		text(s.Caught)
 		text(s.Timed)

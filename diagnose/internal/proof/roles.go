@@ -32,8 +32,6 @@ type Rank struct {
 	Blocked bool
 	Doubt   Doubt
 
-	// threadsIdle is set if all its other threads were idle at both looks.
-	threadsIdle bool
 	// misplaced is set if its library disagrees with the launcher about its number or the job's size.
 	misplaced     bool
 	signalsBefore *snapshot.Signals
@@ -72,7 +70,6 @@ func (a *Analysis) assessRank(rank int, r *Rank, kept *snapshot.EarlierRank, was
 	if r.Doubt == Certain && !r.Moved {
 		a.before.assign(was, callersBefore)
 		r.Doubt = a.steadyDoubt(was, r)
-		r.threadsIdle = r.threadsIdle && was.threadsIdle
 	}
 }
 
@@ -102,10 +99,10 @@ func (l look) assign(r *Rank, callers []*snapshot.Thread) {
 		}
 	case r.Waits[0].Class == commlib.Finalize:
 		r.Role, r.Waits, r.Worker = Finalizing, r.Waits[:1], nil
-		r.Doubt = networkDoubt(r).or(finalizeDoubt(r))
+		r.Doubt = networkDoubt(r).or(finalizeDoubt(r)).or(hookDoubt(r))
 	default:
 		r.Role = Waiting
-		r.Doubt = l.checkThreads(r).or(networkDoubt(r)).or(l.callDoubt(r)).or(queueDoubt(r))
+		r.Doubt = l.checkThreads(r).or(networkDoubt(r)).or(l.callDoubt(r)).or(queueDoubt(r)).or(hookDoubt(r))
 	}
 }
 

@@ -1,45 +1,39 @@
 package proof
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// checkThreads requires every other thread of a waiting rank to be idle, or to be
-// barred from the library by the thread level. One that is visibly at work becomes
-// the rank's Worker.
+// checkThreads requires every other thread of a waiting rank to be idle, whatever the thread
+// level: one that wakes may save the rank's state and exit, or use a session with another
+// level. If the level lets it call the library, one that is visibly at work becomes the rank's Worker.
 func (l look) checkThreads(r *Rank) Doubt {
 	inRegion := false
 	for i := range r.Threads {
 		inRegion = inRegion || commlib.InRegion(&r.Threads[i], l.of(&r.Threads[i]).kind)
 	}
-	barred := r.Worker == nil && oneCallAtATime(r.Rank)
-	result := Certain
-	if r.Worker != nil || (r.MissedThreads > 0 && !barred) {
-		result = doubt(OtherThread)
-	}
-	r.threadsIdle = r.Worker == nil && r.MissedThreads == 0
+	mayCall := r.ThreadLevel != snapshot.ThreadSingle && !oneCallAtATime(r.Rank)
+	allIdle := r.Worker == nil && r.MissedThreads == 0
 	for i := range r.Threads {
 		t := &r.Threads[i]
 		kind := l.of(t).kind
 		if r.waitOf(t.ID) != nil || commlib.Idle(t, kind, inRegion) {
 			continue
 		}
-		r.threadsIdle = false
-		// Programs that ask for no thread support often have threads that call the
-		// library all the same. A GPU's run-time has its threads whatever they ask for.
-		if barred || (r.ThreadLevel == snapshot.ThreadSingle && kind == commlib.DeviceStack && t.Error == "") {
-			continue
-		}
-		result = doubt(OtherThread)
+		allIdle = false
 		computes := t.State == snapshot.StateRunning && kind != commlib.WorkerStack && kind != commlib.TeamStack
-		if r.Worker == nil && r.ThreadLevel != snapshot.ThreadSingle && (computes || commlib.InTimedSleep(t) || commlib.InIO(t)) {
+		if r.Worker == nil && mayCall && (computes || commlib.InTimedSleep(t) || commlib.InIO(t)) {
 			r.Worker = t
 		}
 	}
-	return result
+	if !allIdle {
+		return doubt(OtherThread)
+	}
+	return Certain
 }
 
 // oneCallAtATime reports whether the thread level forbids a second thread to enter
@@ -48,23 +42,36 @@ func oneCallAtATime(r *snapshot.Rank) bool {
 	return r.ThreadLevel == snapshot.ThreadFunneled || r.ThreadLevel == snapshot.ThreadSerialized
 }
 
-// doubtSignals doubts each waiting rank in which something inside the job could
-// set off a signal handler. A signal from outside the job is not its own doing.
+// doubtSignals doubts each waiting rank in which a signal handler could make a difference.
 func (a *Analysis) doubtSignals() {
-	ranksAtWork := a.AnyRank(func(r *Rank) bool {
-		return r.Doubt != Certain || r.Moved || (r.Role == Waiting && !r.threadsIdle)
-	})
+	ranksAtWork := a.AnyRank(func(r *Rank) bool { return r.Doubt != Certain || r.Moved })
 	for r := range a.Likes() {
 		if r.Role != Waiting || r.Doubt != Certain {
 			continue
 		}
-		r.Doubt = signalDoubt(r.Signals, ranksAtWork, a.job.MPI)
+		r.Doubt = handlerDoubt(r).or(signalDoubt(r.Signals, ranksAtWork, a.job.MPI))
 		if a.LookedTwice() {
 			r.Doubt = r.Doubt.or(signalDoubt(r.signalsBefore, ranksAtWork, a.job.MPI))
 		}
 	}
 }
 
+// handlerDoubt is about a handler that can wake a thread or end the rank, wherever its signal comes from.
+func handlerDoubt(r *Rank) Doubt {
+	if r.Signals == nil {
+		return Certain
+	}
+	signals := r.Signals.Acting
+	if signals == "" && slices.ContainsFunc(r.Threads, func(t snapshot.Thread) bool { return t.WakesAtSignal }) {
+		signals = r.Signals.Caught
+	}
+	if signals == "" {
+		return Certain
+	}
+	return Doubt{SignalHandler, strings.ReplaceAll(signals, " ", " or ")}
+}
+
+// signalDoubt is about any handler that something inside the job could set off.
 func signalDoubt(s *snapshot.Signals, ranksAtWork bool, library string) Doubt {
 	if s == nil {
 		return Certain

@@ -79,6 +79,19 @@ func Openers(link string, writing bool) []int {
 	})
 }
 
+// Channels returns the pipes and sockets that a process has open, as in /proc/PID/fd. Both
+// ends of a pipe have one name.
+func Channels(pid int) (links []string) {
+	fds, _ := IDs(Path(pid, "fd")) // a process that has gone has none
+	for _, fd := range fds {
+		link, _ := os.Readlink(Path(pid, "fd/"+strconv.Itoa(fd)))
+		if strings.HasPrefix(link, "pipe:") || strings.HasPrefix(link, "socket:") {
+			links = append(links, link)
+		}
+	}
+	return links
+}
+
 // LockHolder returns the process whose lock on a file keeps another waiting, or 0.
 // The kernel lists each waiter below the lock in its way.
 func LockHolder(waiter int, inode uint64) int {

@@ -58,6 +58,8 @@ type Stat struct {
 	Threads int
 	// Kernel is set for a kernel thread; Exiting, once it has begun to exit.
 	Kernel, Exiting bool
+	// Forked is set from its fork until it calls exec.
+	Forked bool
 	// Reaped is set once it has waited for a child that exited.
 	Reaped bool
 	// Started tells a process from a later one with the same id.
@@ -66,6 +68,8 @@ type Stat struct {
 	Ticks int64
 	// Size is that of its address space, and Faults counts its page faults.
 	Size, Faults int64
+	// Status is how a process ended that its parent has not yet waited for.
+	Status unix.WaitStatus
 }
 
 // ReadStat reads a stat file.
@@ -76,18 +80,18 @@ func ReadStat(path string) (Stat, error) {
 	}
 	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
 	fields := strings.Fields(string(data[end+1:]))
-	if open < 0 || end < open || len(fields) < 21 {
+	if open < 0 || end < open || len(fields) < 50 {
 		return Stat{}, fmt.Errorf("%s is not in the kernel's format", path)
 	}
-	const pfExiting, pfKThread = 0x4, 0x200000
+	const pfExiting, pfForkNoExec, pfKThread = 0x4, 0x40, 0x200000
 	number := func(i int) int64 {
 		n, _ := strconv.ParseInt(fields[i], 10, 64)
 		return n
 	}
 	return Stat{Name: string(data[open+1 : end]), Code: fields[0][0], Parent: int(number(1)),
-		Kernel: number(6)&pfKThread != 0, Exiting: number(6)&pfExiting != 0, Reaped: number(8) > 0,
+		Kernel: number(6)&pfKThread != 0, Exiting: number(6)&pfExiting != 0, Forked: number(6)&pfForkNoExec != 0, Reaped: number(8) > 0,
 		Ticks: number(11) + number(12), Threads: int(number(17)), Started: uint64(number(19)),
-		Size: number(20), Faults: number(7) + number(9)}, nil
+		Size: number(20), Faults: number(7) + number(9), Status: unix.WaitStatus(number(49))}, nil
 }
 
 // State translates the kernel's letter.

@@ -39,11 +39,11 @@ func TCP(pid int) map[uint64]Socket {
 }
 
 // Undelivered returns, by inode, the TCP sockets of a process's network whose
-// peers on other machines have not acknowledged all that was sent to them.
+// peers have not acknowledged all that was sent to them.
 func Undelivered(pid int) map[uint64]snapshot.Undelivered {
 	sockets := map[uint64]snapshot.Undelivered{}
 	for inode, s := range TCP(pid) {
-		if s.Unacknowledged > 0 && s.leadsOut() {
+		if s.Unacknowledged > 0 && s.Remote.Port() != 0 {
 			sockets[inode] = snapshot.Undelivered{To: s.Remote.Addr().String(), Bytes: s.Unacknowledged, Retries: s.Retries}
 		}
 	}

@@ -18,10 +18,6 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// interruptTimeout is how long a launcher has to act on the terminal's Ctrl-C
-// before it is sent another.
-const interruptTimeout = 2 * time.Second
-
 // Command is a command to start, with its environment and its streams.
 type Command struct {
 	Argv, Env []string
@@ -122,24 +118,4 @@ func (p *Process) Status() (int, syscall.Signal) {
 		return 128 + int(status.Signal()), status.Signal()
 	}
 	return status.ExitStatus(), 0
-}
-
-// Forward passes a signal on. The terminal sends Ctrl-C to the launcher too,
-// and a second one would make the launcher skip its clean-up.
-func (p *Process) Forward(sig os.Signal) {
-	if (sig == unix.SIGINT || sig == unix.SIGQUIT) && inForeground() && p.EndsWithin(interruptTimeout) {
-		return
-	}
-	err := p.cmd.Process.Signal(sig)
-	slog.Debug("passed a signal on", "signal", sig, "pid", p.PID(), "error", err)
-}
-
-func inForeground() bool {
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close()
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
 }

@@ -26,7 +26,7 @@ func TestStatusIsTheShells(t *testing.T) {
 	if sleeps.EndsWithin(0) {
 		t.Error("it has ended already")
 	}
-	sleeps.Forward(syscall.SIGTERM)
+	sleeps.Forward(Caught{Signal: syscall.SIGTERM})
 	<-sleeps.Done()
 	if status, sig := sleeps.Status(); status != 143 || sig != syscall.SIGTERM {
 		t.Errorf("a signal gave %d and %v", status, sig)

@@ -91,13 +91,14 @@ func RunGuarded() (int, error) {
 	}
 	defer crashes.Close()
 
-	signals := launch.CatchSignals()
+	signals, others := launch.CatchSignals(), launch.CatchOtherSignals()
 	child, err := launch.Command{Argv: append([]string{self}, os.Args[1:]...), Env: append(os.Environ(), guardVariable+"="+strconv.Itoa(stderr)),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: crashWriter}.Start()
 	crashWriter.Close()
 	if err != nil {
 		return 0, err
 	}
+	go child.ForwardAll(others)
 	go func() {
 		child.ForwardAll(signals)
 		_ = crashes.SetReadDeadline(time.Now().Add(time.Second)) // in case another process holds the pipe

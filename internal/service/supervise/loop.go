@@ -6,11 +6,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/service/launch"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -28,13 +28,16 @@ type Session interface {
 type cause string
 
 const (
-	// ended: the jobs are over, or one has failed. No diagnosis comes with it.
+	// ended: the jobs are over. failed: one more has failed. No diagnosis comes with either.
 	ended     cause = "ended"
+	failed    cause = "failed"
 	diagnosed cause = "diagnosed"
 	timedOut  cause = "timed out"
 	signalled cause = "signalled"
-	// deadlocked: a deadlock was proven twice. Only supervisor.next gives it.
+	// deadlocked: a deadlock was proven twice. stoodStill: a stall has lasted as long as the
+	// user allows. Only supervisor.next gives these.
 	deadlocked cause = "deadlocked"
+	stoodStill cause = "stood still"
 )
 
 // event is what the loop returns.
@@ -42,7 +45,7 @@ type event struct {
 	cause cause
 	snap  *snapshot.Snapshot
 	// signal is set if the cause is signalled.
-	signal os.Signal
+	signal launch.Caught
 }
 
 // loop follows the jobs' heartbeat until there is something to act on.
@@ -56,12 +59,14 @@ type loop struct {
 
 	// These three are optional.
 	deadline time.Time
-	signals  <-chan os.Signal
+	signals  <-chan launch.Caught
 	onPulse  func(agent.Pulse) error
 
 	lastDiagnosis time.Time
 	// noticed is set once a warning of the trace has led to a diagnosis.
 	noticed bool
+	// failures counts those that have led to an event.
+	failures int
 }
 
 func noRankAlive(p agent.Pulse) bool { return p.Alive == 0 }
@@ -78,9 +83,14 @@ func (l *loop) next(ctx context.Context) (event, error) {
 			return l.diagnose(ctx, event{cause: signalled, signal: sig}, pulse)
 		default:
 		}
-		if pulse.Failed || l.over(pulse) {
-			slog.Debug("the jobs have ended or failed", "failed", pulse.Failed, "seen", pulse.Seen, "alive", pulse.Alive)
+		if l.over(pulse) {
+			slog.Debug("the jobs have ended", "failures", pulse.Failures, "seen", pulse.Seen, "alive", pulse.Alive)
 			return event{cause: ended}, nil
+		}
+		if pulse.Failures > l.failures {
+			slog.Debug("a job has failed", "failures", pulse.Failures, "seen", pulse.Seen, "alive", pulse.Alive)
+			l.failures = pulse.Failures
+			return event{cause: failed}, nil
 		}
 		if l.onPulse != nil {
 			err := l.onPulse(pulse)
@@ -100,9 +110,24 @@ func (l *loop) next(ctx context.Context) (event, error) {
 	}
 }
 
+// withEnding is next, with a diagnosis for jobs that have ended or failed too. It passes over a
+// failure that proves to be a launcher's answer to a rank's early exit.
+func withEnding(ctx context.Context, next func(context.Context) (event, error), session Session, launcher agent.Launcher) (event, error) {
+	for {
+		e, err := next(ctx)
+		if err != nil || (e.cause != ended && e.cause != failed) {
+			return e, err
+		}
+		e.snap, err = session.EndingWith(ctx, launcher)
+		if err != nil || e.cause == ended || e.snap.Verdict == snapshot.Crashed {
+			return e, err
+		}
+	}
+}
+
 // diagnose adds a diagnosis to an event.
 func (l *loop) diagnose(ctx context.Context, e event, pulse agent.Pulse) (_ event, err error) {
-	slog.Debug("diagnosing", "cause", e.cause, "signal", e.signal, "seen", pulse.Seen, "alive", pulse.Alive, "idle", pulse.Idle)
+	slog.Debug("diagnosing", "cause", e.cause, "signal", e.signal.Signal, "seen", pulse.Seen, "alive", pulse.Alive, "idle", pulse.Idle)
 	e.snap, err = l.session.Diagnose(ctx, false)
 	l.lastDiagnosis = time.Now()
 	return e, err

@@ -2,11 +2,8 @@ package supervise
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"regexp"
 	"slices"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +11,7 @@ import (
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/internal/classes"
+	"github.com/pdbg/pdbg/internal/service/launch"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -28,16 +26,7 @@ const diedUnseen = "The launcher failed before pdbg had seen a rank; its output 
 type Job interface {
 	agent.Launcher
 	Done() <-chan struct{}
-	Forward(os.Signal)
-}
-
-// Result is how a run ended.
-type Result struct {
-	// Snapshot is the last diagnosis.
-	Snapshot *snapshot.Snapshot
-	// GaveUp is set after a proven deadlock or the time-out. The job was then
-	// ended, or left running; Snapshot.ExitStatus is nil if it was left.
-	GaveUp bool
+	Forward(launch.Caught)
 }
 
 // runner decides what to do about a job that pdbg started.
@@ -47,6 +36,8 @@ type runner struct {
 	began time.Time
 	// saidNoRanks is set while the user's last news is that no rank was found.
 	saidNoRanks bool
+	// failure is the latest report of one, or nil.
+	failure *snapshot.Snapshot
 }
 
 // Run supervises a job until it ends or is given up. If the job cannot be
@@ -60,15 +51,17 @@ func Run(ctx context.Context, session Session, job Job, options Options) Result 
 	// lastSignal is the latest signal that was passed on, and the job just before it.
 	var lastSignal event
 	for {
-		e, err := r.next(ctx)
-		if err == nil && e.cause == ended {
-			e.snap, err = session.EndingWith(ctx, job)
-		}
-		if err != nil {
+		e, err := withEnding(ctx, r.next, session, job)
+		switch {
+		case err != nil:
 			return r.goOnUnwatched(e, err)
-		}
-		if e.cause == ended {
+		case e.cause == ended:
 			return r.reportEnd(e.snap, lastSignal)
+		case e.cause == failed && !diedOf(e.snap, lastSignal.signal.Signal):
+			r.reportFailure(e.snap)
+			continue
+		case e.cause == failed:
+			continue
 		}
 		r.allowForLauncher(e.snap)
 		r.Report(e.snap)
@@ -117,7 +110,7 @@ func (r *runner) allowForLauncher(snap *snapshot.Snapshot) {
 // goOnUnwatched waits for the end of a job that pdbg has failed to watch.
 func (r *runner) goOnUnwatched(e event, cause error) Result {
 	r.Say("%v\nthe job goes on unwatched", cause)
-	if e.signal != nil {
+	if e.signal.Signal != 0 {
 		r.job.Forward(e.signal)
 	}
 	snap := &snapshot.Snapshot{SchemaVersion: snapshot.SchemaVersion, Jobs: []snapshot.Job{}}
@@ -127,11 +120,28 @@ func (r *runner) goOnUnwatched(e event, cause error) Result {
 	return result
 }
 
-// reportEnd reports a job that has ended or failed, if there is anything to say.
+// reportFailure reports a failure at once, unless it was reported before. The command may
+// recover, or go on to another job.
+func (r *runner) reportFailure(snap *snapshot.Snapshot) {
+	if r.failure == nil || len(failedJobs(snap)) > len(failedJobs(r.failure)) {
+		r.failure = snap
+		r.Report(snap)
+	}
+}
+
+func failedJobs(snap *snapshot.Snapshot) []snapshot.Job {
+	return slices.DeleteFunc(slices.Clone(snap.Jobs), func(job snapshot.Job) bool { return job.Failure == nil })
+}
+
+// reportEnd reports a command that has ended, if there is anything to say.
 func (r *runner) reportEnd(snap *snapshot.Snapshot, lastSignal event) Result {
 	switch {
-	case lastSignal.signal != nil && diedOf(snap, lastSignal.signal):
+	case diedOf(snap, lastSignal.signal.Signal):
 		return r.finish(lastSignal.snap)
+	case r.failure != nil && snap.ExitStatus != nil && *snap.ExitStatus == 0 && len(snap.Findings) == 0:
+		r.Say("the command has exited with status 0, so the failure above is only a warning")
+	case r.failure != nil && len(failedJobs(snap)) <= len(failedJobs(r.failure)) && (snap.ExitStatus == nil || *snap.ExitStatus != 0):
+		return r.finish(r.failure)
 	case snap.Verdict != snapshot.Finished || len(snap.Findings)+len(snap.Warnings) > 0:
 		r.Report(snap)
 	case len(snap.Jobs) == 0 && launcherName.MatchString(r.job.Name()) && !r.endedWell(snap):
@@ -160,30 +170,20 @@ func (r *runner) endedWell(snap *snapshot.Snapshot) bool {
 }
 
 // diedOf reports whether a signal is what ended the job.
-func diedOf(snap *snapshot.Snapshot, sig os.Signal) bool {
-	return slices.ContainsFunc(snap.Jobs, func(job snapshot.Job) bool {
-		return job.Failure != nil && job.Failure.Signal == unix.SignalName(sig.(syscall.Signal))
+func diedOf(snap *snapshot.Snapshot, sig unix.Signal) bool {
+	return sig != 0 && slices.ContainsFunc(snap.Jobs, func(job snapshot.Job) bool {
+		return job.Failure != nil && job.Failure.Signal == unix.SignalName(sig)
 	})
 }
 
-// giveUp ends a job that has deadlocked or timed out, unless it is to be kept.
+// giveUp ends a job that has deadlocked, stood still or timed out, unless it is to be kept.
 func (r *runner) giveUp(e event) Result {
-	reason := "the deadlock is proven"
-	if e.cause == timedOut {
-		reason = r.timeoutPassed()
-	} else if e.snap.Verdict == snapshot.Crashed {
-		reason = "the rank that crashed can never go on"
-	}
 	r.session.Close()
-	if r.stop(reason) {
+	if r.stop(r.reason(e)) {
 		status, _ := r.job.Status()
 		e.snap.ExitStatus = &status
 	}
 	return Result{Snapshot: e.snap, GaveUp: true}
-}
-
-func (r *runner) timeoutPassed() string {
-	return fmt.Sprintf("the time-out of %v has passed", r.Timeout)
 }
 
 // stop ends the job unless it is to be kept, and reports whether it did.
@@ -206,7 +206,7 @@ func (r *runner) finish(snap *snapshot.Snapshot) Result {
 	if result.GaveUp {
 		diagnose.ApplyUnfinished(snap, "The command had not ended at the time-out.")
 	}
-	if result.GaveUp && !r.stop(r.timeoutPassed()) {
+	if result.GaveUp && !r.stop(r.reason(event{cause: timedOut})) {
 		return result
 	}
 	status, _ := r.job.Status()

@@ -15,14 +15,11 @@ func Stream(ctx context.Context, session Session, interval time.Duration, tick f
 	l := loop{session: session, interval: interval, over: noRankAlive, onPulse: func(agent.Pulse) error { return tick() }}
 	var sent changes
 	for {
-		e, err := l.next(ctx)
-		if err == nil && e.cause == ended {
-			e.snap, err = session.EndingWith(ctx, nil)
-		}
+		e, err := withEnding(ctx, l.next, session, nil)
 		if err == nil && sent.isNew(e.snap) {
 			err = send(e.snap)
 		}
-		if err != nil || e.cause == ended {
+		if err != nil || e.cause == ended || e.cause == failed {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/service/launch"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -33,13 +33,13 @@ type fake struct {
 	began   time.Time
 	done    chan struct{}
 	status  int
-	signals chan os.Signal
+	signals chan launch.Caught
 	history []string
 	said    string
 }
 
 func newFake() *fake {
-	f := &fake{began: time.Now(), done: make(chan struct{}), signals: make(chan os.Signal, 1), ending: diagnosis(snapshot.Finished)}
+	f := &fake{began: time.Now(), done: make(chan struct{}), signals: make(chan launch.Caught, 1), ending: diagnosis(snapshot.Finished)}
 	f.pulse = func(since time.Duration) agent.Pulse { return agent.Pulse{Seen: 2, Alive: 2, Idle: since} }
 	return f
 }
@@ -107,7 +107,7 @@ func (f *fake) PID() int                      { return 42 }
 func (f *fake) Name() string                  { return "mpirun" }
 func (f *fake) Done() <-chan struct{}         { return f.done }
 func (f *fake) Status() (int, syscall.Signal) { return f.status, 0 }
-func (f *fake) Forward(sig os.Signal)         { f.note("forward %d", sig) }
+func (f *fake) Forward(c launch.Caught)       { f.note("forward %d", c.Signal) }
 
 func (f *fake) options(timeout time.Duration, endJobs bool) Options {
 	return Options{HangAfter: 10 * time.Second, Timeout: timeout, EndJobs: endJobs, Signals: f.signals,
@@ -234,7 +234,7 @@ func TestRun(t *testing.T) {
 				f.always(snapshot.Running)
 				f.ending = diagnosis(snapshot.Crashed)
 				f.ending.Jobs[0].Failure = &snapshot.Failure{Kind: snapshot.Killed, Signal: "SIGUSR1"}
-				f.signals <- syscall.SIGUSR1
+				f.signals <- launch.Caught{Signal: syscall.SIGUSR1}
 				f.exitAfter(time.Second, 138)
 			},
 			history: "report running, forward 10", verdict: snapshot.Running, status: 138,
@@ -263,7 +263,7 @@ func TestWatchEndsJobsOnlyIfAsked(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFake()
 			f.always(snapshot.Deadlock, 0, 1)
-			f.signals <- syscall.SIGUSR1 // one proof, at a signal, ends nothing
+			f.signals <- launch.Caught{Signal: syscall.SIGUSR1} // one proof, at a signal, ends nothing
 			_, err := Watch(t.Context(), f, f.options(0, endJobs))
 			if err != nil {
 				t.Fatal(err)

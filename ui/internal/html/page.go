@@ -27,7 +27,7 @@ var (
 type page struct {
 	Verdict, Headline, Explanation, Taken, Tool string
 	Findings, Warnings                          []finding
-	Doubts                                      []string
+	Doubts, Assumptions                         []string
 	Jobs                                        []job
 	Style                                       template.CSS
 	Script                                      template.HTML
@@ -65,7 +65,7 @@ func Write(w io.Writer, s *snapshot.Snapshot, sourceMap []string) error {
 	jobs := view.Jobs(s)
 	sum := sha256.Sum256([]byte(script))
 	p := page{
-		Verdict: string(s.Verdict), Headline: view.Headline(jobs), Explanation: view.Explain(s), Tool: s.Tool, Doubts: s.Doubts,
+		Verdict: string(s.Verdict), Headline: view.Headline(jobs), Explanation: view.Explain(s), Tool: s.Tool, Doubts: s.Doubts, Assumptions: s.Assumptions,
 		Findings: findings(s.Findings, jobs, sourceMap), Warnings: findings(s.Warnings, jobs, sourceMap),
 		Style: template.CSS(style), Script: template.HTML("<script>" + script + "</script>"), ScriptHash: base64.StdEncoding.EncodeToString(sum[:]),
 	}

@@ -70,7 +70,11 @@ func Write(w io.Writer, s *snapshot.Snapshot) error {
 			st.Cases = append(st.Cases, failedCase(s, j, f))
 		}
 		if len(st.Cases) == 0 {
-			st.Cases = append(st.Cases, verdictCase(s, j))
+			status := j.ExitStatus
+			if s.ExitStatus != nil && (len(s.Jobs) == 1 || *s.ExitStatus == 0) {
+				status = s.ExitStatus
+			}
+			st.Cases = append(st.Cases, verdictCase(s, status))
 		}
 		for i, c := range st.Cases {
 			st.Cases[i].Class = name
@@ -90,12 +94,29 @@ func Write(w io.Writer, s *snapshot.Snapshot) error {
 		st.Output = plain(d)
 		r.Suites, r.Tests, r.Failures = append(r.Suites, st), r.Tests+st.Tests, r.Failures+st.Failures
 	}
+	if !slices.ContainsFunc(r.Suites, func(st suite) bool { return st.Failures > 0 }) {
+		r.addCommand(s)
+	}
 	out, err := xml.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, out)
 	return err
+}
+
+// addCommand adds a suite for the command itself if there is no job, or if the command has
+// failed although none of its jobs has.
+func (r *report) addCommand(s *snapshot.Snapshot) {
+	const name = "command"
+	st := suite{counts: counts{Name: name, Tests: 1}, Cases: []testCase{verdictCase(s, s.ExitStatus)}}
+	st.Cases[0].Class = name
+	if st.Cases[0].Failure != nil {
+		st.Failures++
+	}
+	if len(r.Suites) == 0 || st.Failures > 0 {
+		r.Suites, r.Tests, r.Failures = append(r.Suites, st), r.Tests+st.Tests, r.Failures+st.Failures
+	}
 }
 
 // program names a job alike in every run, which its id does not. CI systems follow
@@ -125,12 +146,8 @@ func failedCase(s *snapshot.Snapshot, j *view.Job, f snapshot.Finding) testCase 
 	return c
 }
 
-func verdictCase(s *snapshot.Snapshot, j *view.Job) testCase {
+func verdictCase(s *snapshot.Snapshot, status *int) testCase {
 	c := testCase{Name: "no hang or crash"}
-	status := j.ExitStatus
-	if status == nil && len(s.Jobs) == 1 {
-		status = s.ExitStatus
-	}
 	switch verdict := safetext.Line(string(s.Verdict)); {
 	case len(s.Findings) == 0 && s.Verdict != snapshot.Running && s.Verdict != snapshot.Finished:
 		c.Failure = &failure{Type: verdict, Message: "The verdict is " + verdict + ".", Text: safetext.Line(strings.Join(s.Doubts, " "))}

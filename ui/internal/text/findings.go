@@ -79,6 +79,11 @@ func (d *Doc) Diagnosis(s *snapshot.Snapshot, jobs []*view.Job) {
 		d.Add(S(Warn, "Not a proven deadlock:"))
 		d.notes(s.Doubts)
 	}
+	if len(s.Assumptions) > 0 {
+		d.Gap()
+		d.Add(S(Plain, "The proof assumes:"))
+		d.notes(s.Assumptions)
+	}
 	d.findings(warnings, jobs, "Warning: ", "warning")
 }
 

@@ -1,0 +1,66 @@
+package capture
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/commlib"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// This file reads from a program's files the ways in which its code can run while all its threads wait.
+
+// codeFacts are those of one module, or of all of a rank's.
+type codeFacts struct {
+	// actingHandlers has a bit for each signal of snapshot.Signals.Acting.
+	actingHandlers uint64
+	// hook is as in snapshot.Rank.
+	hook string
+}
+
+// factsByModule has the codeFacts of each module, by executable and module.
+var factsByModule sync.Map
+
+func (r *Rank) code() (all codeFacts) {
+	for _, m := range r.Process.Modules() {
+		key := [2]string{r.Process.Exe, m.ID()}
+		known, ok := factsByModule.Load(key)
+		if !ok {
+			known = r.readCode(m)
+			factsByModule.Store(key, known)
+		}
+		facts := known.(codeFacts)
+		all.actingHandlers, all.hook = all.actingHandlers|facts.actingHandlers, cmp.Or(all.hook, facts.hook)
+	}
+	return all
+}
+
+func (r *Rank) readCode(m *attach.Module) codeFacts {
+	if commlib.RuntimeOf(m.Name()) != commlib.NoRuntime {
+		return codeFacts{}
+	}
+	facts, isUsers := codeFacts{hook: m.ImportsMatching(commlib.Hooks())}, !r.isInstalled(m)
+	if (facts.hook == "" && !isUsers) || r.libraries.Origin(m) != snapshot.OriginProgram {
+		return codeFacts{}
+	}
+	if !isUsers {
+		return facts
+	}
+	facts.actingHandlers = m.ActingHandlers(func(function string) bool { return r.libraries.IsInternal(m, function) })
+	if _, _, static := m.Symbol("PMPI_Finalize"); facts.hook == "" && !static {
+		facts.hook = namedInText(m, commlib.Hooks())
+	}
+	return facts
+}
+
+// namedInText returns one of the names that is among a module's strings, as for dlsym; or "".
+func namedInText(m *attach.Module, names []string) string {
+	text, _ := m.Section(".rodata")
+	if i := slices.IndexFunc(names, func(name string) bool { return bytes.Contains(text, []byte(name+"\x00")) }); i >= 0 {
+		return names[i]
+	}
+	return ""
+}

@@ -1,0 +1,127 @@
+package capture
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/perfwatch"
+	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/commlib"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// This file prepares a watch that traces none of the program's threads. It stops and traces nothing itself.
+
+// traceThread is the name of the thread that the tracing library starts for that.
+const traceThread = "pdbg-watch"
+
+// helper is how well a thread suits a watch.
+type helper int
+
+const (
+	notAHelper helper = iota
+	anyHelper
+	// eventLoop is one that sleeps in epoll, and that looks therefore never stop.
+	eventLoop
+	// lasting is the tracing library's, which stays after MPI_Finalize.
+	lasting
+)
+
+// HelperThread returns a thread that a communication library has started for itself, or 0.
+func (r *Rank) HelperThread() int {
+	if r.helpers == nil {
+		r.helpers = map[int]helper{}
+	}
+	p := r.Process
+	threads, _ := procfs.IDs(procfs.Path(p.PID, "task")) // a process that has gone has none
+	maps.DeleteFunc(r.helpers, func(thread int, _ helper) bool { return !slices.Contains(threads, thread) })
+	isNew := func(thread int) bool { _, known := r.helpers[thread]; return !known && thread != p.PID }
+	if slices.ContainsFunc(threads, isNew) {
+		if changed, _ := p.Refresh(); changed { // if that fails, no thread unwinds
+			r.libraries, r.settled = commlib.Inspect(p.Modules()), false
+		}
+		for _, t := range p.Sleepers(isNew) {
+			r.helpers[t.ID] = r.suitability(&t)
+		}
+	}
+	best := 0
+	for _, thread := range threads {
+		if r.helpers[thread] > r.helpers[best] {
+			best = thread
+		}
+	}
+	return best
+}
+
+// Dismiss keeps HelperThread from returning a thread again.
+func (r *Rank) Dismiss(thread int) { r.helpers[thread] = notAHelper }
+
+func (r *Rank) suitability(t *attach.Thread) helper {
+	s := classify(r.libraries, t.Name, t.Frames)
+	has := func(holds func(snapshot.Origin) bool) bool {
+		return slices.ContainsFunc(s.Frames, func(f commlib.SortedFrame) bool { return holds(f.Origin) })
+	}
+	runsPython := slices.ContainsFunc(t.Frames, func(f attach.Frame) bool {
+		return f.Module != nil && commlib.RuntimeOf(f.Module.Name()) == commlib.Python
+	})
+	switch {
+	case t.Err != nil, s.Call != "", runsPython, !has(commlib.IsLibrary):
+	case has(func(o snapshot.Origin) bool { return o == snapshot.OriginProgram }):
+	case t.Name == traceThread:
+		return lasting
+	case strings.HasPrefix(t.Syscall, "epoll"):
+		return eventLoop
+	default:
+		return anyHelper
+	}
+	return notAHelper
+}
+
+// ShuttingDown reports whether a thread of the rank is in a call that ends the library. Ask
+// while a helper thread is held at its exit: that call then sleeps until the helper has gone.
+func (r *Rank) ShuttingDown() bool {
+	const patience = 50 * time.Millisecond
+	for until := time.Now().Add(patience); time.Now().Before(until); time.Sleep(time.Millisecond) {
+		call := ""
+		for _, t := range r.Process.Sleepers(func(int) bool { return true }) {
+			name := classify(r.libraries, t.Name, t.Frames).Call
+			if commlib.EndsLibrary(name) {
+				return true
+			}
+			call = cmp.Or(call, name)
+		}
+		if call != "" {
+			break
+		}
+	}
+	return false
+}
+
+// FollowFaults has the kernel keep the main thread's registers at each page fault, for as long as
+// the rank has no handler for a bad access. A handler's frame would hold them.
+func (r *Rank) FollowFaults() {
+	if r.NoWatchpoints || caughtSignals(r.Process.PID)&signalBit(unix.SIGSEGV) != 0 {
+		r.ForgetFaults()
+		return
+	}
+	if r.faults != nil {
+		return
+	}
+	if faults, err := perfwatch.NewFaults(r.Process.PID); err == nil { // without them a bad access has only the last call
+		r.faults, r.Process.LastFault = faults, faults.Latest
+	}
+}
+
+// ForgetFaults ends that.
+func (r *Rank) ForgetFaults() {
+	if r.faults != nil {
+		r.faults.Close()
+		r.faults, r.Process.LastFault = nil, nil
+	}
+}
