@@ -66,6 +66,9 @@ type Watch struct {
 // The process can tell: it sees its tracer, and signals that it ignores interrupt its
 // calls. Watch fails for a process that tracing would break; that may change later.
 func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
+	if p.checksLeaks() {
+		return nil, errLeakCheck
+	}
 	return p.startWatch(&Watch{onDeath: onDeath})
 }
 
@@ -74,8 +77,12 @@ func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
 // look then rebuilds the other threads' stacks from that memory.
 //
 // If the thread ends while the process goes on, onLeave is called in place of onDeath.
-// The thread is held until the watch is closed.
-func (p *Process) WatchThread(thread int, onDeath func(Death), onLeave func()) (*Watch, error) {
+// The thread is held until the watch is closed. endsFirst says that it is sure to end before
+// a leak check, which has to trace all threads itself.
+func (p *Process) WatchThread(thread int, endsFirst bool, onDeath func(Death), onLeave func()) (*Watch, error) {
+	if !endsFirst && p.checksLeaks() {
+		return nil, errLeakCheck
+	}
 	return p.startWatch(&Watch{thread: thread, onDeath: onDeath, onLeave: onLeave})
 }
 
@@ -85,9 +92,6 @@ func (p *Process) startWatch(w *Watch) (*Watch, error) {
 	if p.watch != nil {
 		p.watch.Close()
 		w.cost = p.watch.cost
-	}
-	if p.checksLeaks() {
-		return nil, errLeakCheck
 	}
 	if time.Now().Before(w.cost.restUntil) {
 		return nil, errManyStops

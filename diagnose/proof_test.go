@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
@@ -107,6 +108,26 @@ func TestWhatAProofNeeds(t *testing.T) {
 		{"handlers for outsiders", proven, func(_ *synthetic.Job, r *snapshot.Rank) {
 			r.Signals = &snapshot.Signals{Caught: "SIGINT SIGUSR1 SIGCHLD"}
 		}, nil},
+		{"handler that acts", unproven, func(_ *synthetic.Job, r *snapshot.Rank) {
+			r.Signals = &snapshot.Signals{Caught: "SIGINT SIGTERM", Acting: "SIGTERM"}
+		}, nil},
+		{"handler beside a thread on a semaphore", unproven, func(j *synthetic.Job, r *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, parked, system("sem_wait", "libc.so.6"), program)
+			r.Signals, r.Threads[1].WakesAtSignal = &snapshot.Signals{Caught: "SIGHUP"}, true
+		}, nil},
+		{"thread on a semaphore, and no handler", proven, func(j *synthetic.Job, r *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, parked, system("sem_wait", "libc.so.6"), program)
+			r.Threads[1].WakesAtSignal = true
+		}, nil},
+		{"hook in the progress loop", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Hook = "MPIX_Async_start" }, nil},
+		{"time limit", unproven, func(j *synthetic.Job, r *snapshot.Rank) { r.Call.Name = "dist.recv" }, nil},
+		{"time limit that ends the job", proven, func(j *synthetic.Job, r *snapshot.Rank) { r.Call.Name, r.Call.ExpiryIsFatal = "dist.recv", true }, nil},
+		{"frozen", "stalled: straggler 0", func(_ *synthetic.Job, r *snapshot.Rank) { r.State, r.Frozen = snapshot.StateStopped, true }, nil},
+		{"starved, and seemingly asleep", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Threads[0].State = snapshot.StateSleeping },
+			func(r *snapshot.Rank) { r.Threads[0].CPUMicros = 2_000_000 }},
+		{"after a failure", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
+			j.Failure = &snapshot.Failure{Kind: snapshot.Killed, Rank: -1, Outlived: true}
+		}, nil},
 		{name: "had a handler", want: unproven, then: func(r *snapshot.Rank) { r.Signals = &snapshot.Signals{Caught: "SIGALRM"} }},
 		{"unknown peer", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Queues.Receives[0].Peer = snapshot.UnknownPeer }, nil},
 		{"polling", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { j.Enter(0, "MPI_Test").Exact = false }, nil},
@@ -135,7 +156,7 @@ func TestWhatAProofNeeds(t *testing.T) {
 		}, nil},
 		{"thread at work", "stalled: straggler 0", func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadMultiple, running, program) }, nil},
 		{"thread at work, level unknown", "stalled: straggler 0", func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, "", running, program) }, nil},
-		{"thread at work, funneled", proven, func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadFunneled, running, program) }, nil},
+		{"thread at work, funneled", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadFunneled, running, program) }, nil},
 		{"thread on a condition with a time limit", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
 			addThread(j, snapshot.ThreadMultiple, asleep, system("pthread_cond_wait", "libc.so.6"), program)
 		}, nil},
@@ -166,7 +187,7 @@ func TestWhatAProofNeeds(t *testing.T) {
 		{"thread that only a thread can wake", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
 			addThread(j, snapshot.ThreadMultiple, parked, system("pthread_cond_wait", "libc.so.6"), program)
 		}, nil},
-		{"GPU thread after MPI_Init", proven, func(j *synthetic.Job, _ *snapshot.Rank) {
+		{"GPU thread after MPI_Init", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {
 			addThread(j, snapshot.ThreadSingle, asleep, system("poll", "libc.so.6"), system("", "libcuda.so.1"))
 		}, nil},
 	} {
@@ -187,7 +208,7 @@ func TestWhatAProofNeeds(t *testing.T) {
 			if replayed := savedAndReplayed(t, latest); gist(replayed) != c.want || !slices.Equal(replayed.Doubts, latest.Doubts) {
 				t.Errorf("replayed as %s, with doubts %q", gist(replayed), replayed.Doubts)
 			}
-			if settled := diagnose.Settled(earlier, latest); settled != (c.name != "starved") {
+			if settled := diagnose.Settled(earlier, latest); settled == strings.HasPrefix(c.name, "starved") {
 				t.Errorf("Settled is %v", settled)
 			}
 		})
@@ -351,5 +372,18 @@ func BenchmarkApply(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func TestWhatCannotBeCheckedIsStatedWithItsTime(t *testing.T) {
+	j := synthetic.Pairs(2)
+	if s := diagnosed(j); len(s.Assumptions) > 0 || diagnose.HoldTime(s) != 3*time.Second {
+		t.Errorf("in shared memory, the proof assumes %q for %v", s.Assumptions, diagnose.HoldTime(s))
+	}
+	j.Ranks[0].RDMA = true
+	s := diagnosed(j)
+	expect(t, s, "deadlock: cycle 0-1")
+	if len(s.Assumptions) != 1 || !strings.Contains(s.Assumptions[0], "RDMA") || diagnose.HoldTime(s) != time.Minute {
+		t.Errorf("over RDMA, the proof assumes %q for %v", s.Assumptions, diagnose.HoldTime(s))
 	}
 }

@@ -59,6 +59,9 @@ func (r *Rank) HelperThread() int {
 	return best
 }
 
+// BelongsToTrace reports whether a thread that HelperThread has returned is the tracing library's.
+func (r *Rank) BelongsToTrace(thread int) bool { return r.helpers[thread] == lasting }
+
 // Dismiss keeps HelperThread from returning a thread again.
 func (r *Rank) Dismiss(thread int) { r.helpers[thread] = notAHelper }
 

@@ -94,7 +94,7 @@ func (r *rank) retire(entry snapshot.Rank) {
 	last := capture.Absent(r.number, r.Host, r.PID, attach.ErrGone)
 	last.Exe, last.Phase, last.Memory, last.World, last.Exit = entry.Exe, entry.Phase, entry.Memory, entry.World, entry.Exit
 	if entry.Phase == snapshot.PhaseFinalized {
-		last.Queues.Trace = entry.Queues.Trace
+		last.Queues.Trace = cmp.Or(entry.Queues.Trace, r.finalTrace)
 	}
 	r.last = &last
 }

@@ -39,6 +39,8 @@ type watched struct {
 	ended time.Time
 	// shuttingDown is set once it was seen in the library's final call.
 	shuttingDown bool
+	// finalTrace is its trace as the tracing library's thread ended, if that did.
+	finalTrace *snapshot.Trace
 	digest       string
 	advanced     time.Time
 	noticed      bool
@@ -111,7 +113,7 @@ func (n *Node) awaitLauncher(j *job, launcher procfs.Lifetime) {
 	}
 	process, err := attach.Open(launcher.PID)
 	if err == nil && launcher.Alive() {
-		j.launcherWatch, err = process.WatchThread(launcher.PID, tell, func() {})
+		j.launcherWatch, err = process.WatchThread(launcher.PID, false, tell, func() {})
 	}
 	slog.Debug("tracing the launcher, for its status", "job", j.found.ID, "pid", launcher.PID, "error", err)
 }
@@ -167,7 +169,7 @@ func (n *Node) trace(j *job, r *rank) {
 	default:
 		err = errNoHelper
 		if r.helper = r.opened.HelperThread(); r.helper != 0 {
-			r.watch, err = process.WatchThread(r.helper, onDeath, func() { m.add(helperLeft, attach.Death{}, j, r) })
+			r.watch, err = process.WatchThread(r.helper, r.opened.BelongsToTrace(r.helper), onDeath, func() { m.add(helperLeft, attach.Death{}, j, r) })
 		}
 	}
 	if err == nil {
@@ -188,7 +190,12 @@ func (n *Node) replaceHelper(j *job, r *rank) {
 	if r.watch == nil {
 		return
 	}
-	r.shuttingDown = r.opened.ShuttingDown()
+	if r.opened.BelongsToTrace(r.helper) { // it makes way for a leak check, as the rank exits
+		part := n.lookAtRank(j, r)
+		r.shuttingDown, r.finalTrace = part.Ranks[0].Phase == snapshot.PhaseFinalized, part.Ranks[0].Queues.Trace
+	} else {
+		r.shuttingDown = r.opened.ShuttingDown()
+	}
 	slog.Debug("a rank's traced thread ends", "job", j.found.ID, "rank", r.number, "thread", r.helper, "shutting_down", r.shuttingDown)
 	if r.shuttingDown {
 		r.opened.LearnLibrary()

@@ -37,7 +37,24 @@ struct call collective(struct origin origin, enum sort sort, uint64_t handle, st
     return call;
 }
 
+/* MPI calls its own collectives by name. One that returns to a call through a pointer may be
+ * the last thing that a callback of the program does, and so be missing from the counts. */
+static void check_own_call(struct origin origin, enum sort sort, uint64_t handle) {
+    const unsigned char *after = ((const unsigned char *const *)origin.stack)[1];
+    if (!is_within(libraries[0], after) || !living(sort, handle))
+        return;
+#ifdef __aarch64__
+    int by_name = after[-1] >> 2 == 0x25; /* bl */
+#else
+    int by_name = after[-5] == 0xe8 || (after[-6] == 0xff && after[-5] == 0x15); /* call, or one through the GOT */
+#endif
+    if (!by_name)
+        pdbg_trace.miscounted = 1;
+}
+
 struct call *enter_collective(struct origin origin, enum sort sort, uint64_t handle, struct facts facts) {
+    if (!origin.site)
+        check_own_call(origin, sort, handle);
     struct call *call = origin.site ? enter(collective(origin, sort, handle, facts)) : NULL;
     if (checking && call && sort == COMM)
         agree(call, (MPI_Comm)(uintptr_t)handle);
@@ -45,6 +62,8 @@ struct call *enter_collective(struct origin origin, enum sort sort, uint64_t han
 }
 
 static int posted(int result, const MPI_Request *request, int flags, struct origin origin, MPI_Comm comm, struct facts facts) {
+    if (!origin.site)
+        check_own_call(origin, COMM, HANDLE(comm));
     if (result == MPI_SUCCESS && origin.site) {
         facts.input = NULL; /* MPI may be writing to it, or it may not be filled yet */
         struct call call = collective(origin, COMM, HANDLE(comm), facts);

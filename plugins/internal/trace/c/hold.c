@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { PAUSE_MS = 20, TIMEOUT_MS = 3000 };
@@ -30,34 +29,8 @@ __attribute__((noinline)) void pdbg_hold(void) {
     errno = saved;
 }
 
-static int64_t watcher_due_ms;
-
 int64_t clock_ms(void) {
     struct timespec t;
     clock_gettime(CLOCK_MONOTONIC, &t);
     return (int64_t)t.tv_sec * 1000 + t.tv_nsec / 1000000;
-}
-
-static int is_untraced(void) {
-    char status[1024] = "";
-    int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    int untraced = read(file, status, sizeof status - 1) > 0 && strstr(status, "\nTracerPid:\t0\n");
-    close(file);
-    return untraced;
-}
-
-void expect_watcher(void) {
-    if (getenv("PDBG_WATCHED"))
-        watcher_due_ms = clock_ms() + TIMEOUT_MS;
-}
-
-/* pdbg reads the counts of messages as the rank exits, and needs a moment to
- * find it. Only a job that is over within its first seconds ever waits here. */
-void await_watcher(void) {
-    int saved = errno;
-    while (clock_ms() < watcher_due_ms && is_untraced())
-        nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
-    errno = saved;
 }

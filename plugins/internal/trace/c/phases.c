@@ -54,13 +54,14 @@ static int initialized(int result, uint32_t before) {
     follow_callbacks();
     follow_python();
     STORE(pdbg_trace.phase, INITIALIZED);
-    expect_watcher();
+    await_watcher(0);
     pdbg_hold();
     return result;
 }
 
 static uint32_t initializing(const void *caller) {
     uint32_t before = __atomic_exchange_n(&pdbg_trace.phase, INITIALIZING, __ATOMIC_ACQ_REL);
+    start_watch_thread();
     find_layers(caller);
     if (before == BEFORE_INIT)
         announce_start();
@@ -79,7 +80,7 @@ WRAP(Init_thread, int *argc, char ***argv, int required, int *provided) {
 
 WRAP(Finalize, void) {
     uint32_t before = __atomic_exchange_n(&pdbg_trace.phase, FINALIZING, __ATOMIC_ACQ_REL);
-    await_watcher();
+    await_watcher(1);
     forget_world();
     int result = REAL(Finalize)();
     STORE(pdbg_trace.phase, result == MPI_SUCCESS ? FINALIZED : before);

@@ -44,8 +44,8 @@ static void *open_mpi_library(void) {
     libraries[0] = code_around(dlsym(library, "PMPI_Send"));
     libraries[1] = code_around((void *)widen);
     if (pdbg_trace.phase == BEFORE_INIT) { /* the call is likely to end the rank before pdbg has found it */
-        expect_watcher();
-        await_watcher();
+        start_watch_thread();
+        await_watcher(1);
     }
     return library;
 }

@@ -405,7 +405,10 @@ struct call *enter_collective(struct origin origin, enum sort sort, uint64_t han
 
 int64_t clock_ms(void);
 void pdbg_hold(void);
-void expect_watcher(void);
-void await_watcher(void);
+
+/* watch.c */
+
+void start_watch_thread(void);
+void await_watcher(int ending);
 
 #pragma GCC visibility pop
