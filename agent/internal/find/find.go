@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
@@ -167,7 +166,7 @@ func (g *group) continues(job Job) bool {
 
 func (m *machine) singleton(p *process) Job {
 	return Job{ID: fmt.Sprintf("singleton-%s-%d", m.host, p.pid), Source: snapshot.SourceProc,
-		Command: strings.Join(p.args(), " "), Ranks: []Rank{{Host: m.host, PID: p.pid, Local: true}}}
+		Command: p.command(), Ranks: []Rank{{Host: m.host, PID: p.pid, Local: true}}}
 }
 
 func (m *machine) describeAll(ctx context.Context, sites []*site) (jobs []Job) {

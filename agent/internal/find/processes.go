@@ -9,6 +9,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -116,6 +117,9 @@ func (p *process) args() []string {
 	data, _ := procfs.Read(procfs.Path(p.pid, "cmdline"), 1024)
 	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
 }
+
+// command returns the process's command line, fit to be shown.
+func (p *process) command() string { return secrets.CommandLine(p.args()) }
 
 // mapsFile reports whether the process has mapped a file with such a name. That
 // is quick, and needs no access to its memory.

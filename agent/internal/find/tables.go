@@ -34,7 +34,7 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 	// A query could hang a launcher that is exiting.
 	if len(s.groups) == 0 && m.outlived(s.launcher) {
 		return []Job{{ID: m.nameAfterDaemon(s.launcher), Source: snapshot.SourceProc, Launcher: s.launcher.pid, Over: true,
-			Daemons: []snapshot.Daemon{m.daemon(s.launcher)}, Command: strings.Join(s.launcher.args(), " ")}}, nil
+			Daemons: []snapshot.Daemon{m.daemon(s.launcher)}, Command: s.launcher.command()}}, nil
 	}
 	var notes, tried []string
 	for _, source := range []snapshot.Source{snapshot.SourcePMIx, snapshot.SourceMPIR} {
@@ -167,7 +167,7 @@ func (m *machine) fromProc(g *group) Job {
 		p := pickRank(g.members[rank])
 		job.Ranks[rank] = m.localRank(p, g.tasks[rank])
 		if job.Command == "" {
-			job.Command = strings.Join(p.args(), " ")
+			job.Command = p.command()
 		}
 	}
 	return job

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -113,8 +114,8 @@ func LockHolder(waiter int, inode uint64) int {
 	return 0
 }
 
-// secretive matches the arguments that may hold a secret or an address, or announce one.
-var secretive = regexp.MustCompile(`(?i)key|token|secret|passw|auth|cred|@|^.{40}`)
+// addressOrKey matches the arguments that may be an address or a key.
+var addressOrKey = regexp.MustCompile(`@|^.{40}`)
 
 // Command returns the first words of a process's command, fit for a public report.
 func Command(pid int) string {
@@ -125,11 +126,12 @@ func Command(pid int) string {
 		words = words[script:]
 	}
 	var kept []string
-	for i, word := range words[:min(len(words), mostWords)] {
-		if i > 0 && (secretive.MatchString(filepath.Base(word)) || strings.Contains(word, "://")) {
+	for i, word := range secrets.Command(words[:min(len(words), mostWords)]) {
+		name := filepath.Base(word)
+		if i > 0 && (word != words[i] || secrets.SuggestedBy(name) || addressOrKey.MatchString(name) || strings.Contains(word, "://")) {
 			break
 		}
-		kept = append(kept, filepath.Base(word))
+		kept = append(kept, name)
 	}
 	return strings.Join(kept, " ")
 }
