@@ -91,6 +91,7 @@ func superviseLaunch(ctx context.Context, flags runFlags, job *launch.Process, s
 		session.Wake()
 	}()
 	result := supervise.Run(ctx, session, job, flags.options(signals, !flags.keep))
+	flags.trace.reportUnchecked(result.Snapshot)
 	return flags.conclude(result.Snapshot, runCode(result, flags.trace.Check))
 }
 
