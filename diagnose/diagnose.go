@@ -146,6 +146,20 @@ func Hopeless(s *snapshot.Snapshot) bool {
 	return s.Verdict == snapshot.Deadlock || (s.Verdict == snapshot.Crashed && len(s.Findings) > 0 && s.Findings[0].Proven)
 }
 
+// MayEndItself reports whether a rank that stands still has a thread, a handler or a time limit that
+// could yet save its state and end the job, whatever the other ranks are stuck in.
+func MayEndItself(s *snapshot.Snapshot) bool {
+	kinds := []proof.DoubtKind{proof.OtherThread, proof.SignalHandler, proof.Hook, proof.TimeLimit}
+	for i := range s.Jobs {
+		if proof.Assess(&s.Jobs[i], s.Jobs[i].Earlier, s.Taken).AnyRank(func(r *proof.Rank) bool {
+			return r.Role == proof.Waiting && !r.Moved && slices.Contains(kinds, r.Doubt.Kind)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
 // SameProof reports whether two diagnosed snapshots, a the earlier, prove a
 // deadlock of the same ranks, with no progress among those in between.
 func SameProof(a, b *snapshot.Snapshot) bool {

@@ -80,7 +80,8 @@ func (s *supervisor) next(ctx context.Context) (event, error) {
 		if err != nil || e.cause != diagnosed {
 			return e, err
 		}
-		if diagnose.Hopeless(e.snap) {
+		spared := s.EndJobs && e.snap.Verdict == snapshot.Deadlock && diagnose.MayEndItself(e.snap)
+		if diagnose.Hopeless(e.snap) && !spared {
 			confirmed, err := s.confirm(ctx, e.snap)
 			if confirmed != nil || err != nil {
 				return event{cause: deadlocked, snap: confirmed}, err
@@ -94,7 +95,11 @@ func (s *supervisor) next(ctx context.Context) (event, error) {
 		isNew := !isFailure(e.snap) && s.stalls.isNew(e.snap)
 		if isNew && (e.snap.Verdict == snapshot.Stalled || len(e.snap.Findings)+len(stuckWarnings(e.snap)) > 0) {
 			s.Report(e.snap)
-			s.Say("there is no proof of a deadlock, so the job goes on")
+			if spared {
+				s.Say("another rank has a thread, a handler or a time limit that may yet end the job, so it goes on; --end-stalled would end it")
+			} else {
+				s.Say("there is no proof of a deadlock, so the job goes on")
+			}
 		}
 	}
 }
@@ -111,7 +116,7 @@ func (s *supervisor) hasStoodStill(snap *snapshot.Snapshot) bool {
 	}
 	before := s.stall
 	s.stall = nil
-	if snap.Verdict != snapshot.Stalled && (snap.Verdict != snapshot.Crashed || isFailure(snap)) {
+	if snap.Verdict == snapshot.Running || snap.Verdict == snapshot.Finished || isFailure(snap) {
 		return false
 	}
 	s.stall = snap
