@@ -26,10 +26,10 @@ func (s supervised) awaitLog(text string) {
 func TestLeakCheckWorks(t *testing.T) {
 	c := anyBuild(t)
 	exe := c.Compile(t, sensitiveSource, "-pthread", "-fsanitize=address")
-	// MPI itself leaks. With whole stacks, its leaks can be told by their callers, some of which it has unloaded.
+	// MPI itself leaks. With whole stacks, its leaks can be told by their callers, beyond those that it has unloaded.
 	suppressions := filepath.Join(t.TempDir(), "leaks")
-	mpitest.Must(t, os.WriteFile(suppressions, []byte("leak:libmpi\nleak:libopen-\nleak:libpmix\nleak:libevent\nleak:libhwloc\nleak:vasprintf\nleak:strdup\nleak:<unknown module>\n"), 0o644))
-	program := []string{"env", "LSAN_OPTIONS=fast_unwind_on_malloc=0:malloc_context_size=12:suppressions=" + suppressions, exe}
+	mpitest.Must(t, os.WriteFile(suppressions, []byte("leak:libmpi\nleak:libopen-\nleak:libpmix\nleak:libevent\nleak:libhwloc\nleak:vasprintf\nleak:strdup\n"), 0o644))
+	program := []string{"env", "LSAN_OPTIONS=fast_unwind_on_malloc=0:malloc_context_size=24:suppressions=" + suppressions, exe}
 
 	for _, how := range []string{"nothing", "leak"} {
 		t.Run("run/"+how, func(t *testing.T) {
