@@ -64,8 +64,6 @@ var syscalls = map[int]syscallInfo{
 	unix.SYS_FLOCK:           {"flock", unsure},
 	unix.SYS_FCNTL:           {"fcntl", unsure},
 	unix.SYS_EXIT_GROUP:      {"exit_group", unsure},
-	unix.SYS_EXECVE:          {"execve", unsure},
-	unix.SYS_EXECVEAT:        {"execve", unsure},
 	unix.SYS_IOCTL:           {"ioctl", unsure},
 }
 

@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 	"unsafe"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/snapshot"
 )
 
 // maxHold is how long an exiting process is kept if nobody releases it.
@@ -37,13 +39,14 @@ type Death struct {
 // stops briefly at each signal. If that would slow it down, the watch ends by itself.
 type Watch struct {
 	// thread is the one thread that is traced, or 0 if all are.
-	thread  int
-	onDeath func(Death)
-	onLeave func()
-	calls   chan func(*tracer)
-	quit    chan struct{}
-	done    chan struct{}
-	once    sync.Once
+	thread    int
+	dedicated bool
+	onDeath   func(Death)
+	onLeave   func()
+	calls     chan func(*tracer)
+	quit      chan struct{}
+	done      chan struct{}
+	once      sync.Once
 	// death is set before died is closed.
 	death Death
 	died  chan struct{}
@@ -77,13 +80,13 @@ func (p *Process) Watch(onDeath func(Death)) (*Watch, error) {
 // look then rebuilds the other threads' stacks from that memory.
 //
 // If the thread ends while the process goes on, onLeave is called in place of onDeath.
-// The thread is held until the watch is closed. endsFirst says that it is sure to end before
-// a leak check, which has to trace all threads itself.
-func (p *Process) WatchThread(thread int, endsFirst bool, onDeath func(Death), onLeave func()) (*Watch, error) {
-	if !endsFirst && p.checksLeaks() {
+// The thread is held until the watch is closed. A dedicated one, which exists for the watch, is
+// also held when an exec ends it. It must end before any leak check, which traces all threads itself.
+func (p *Process) WatchThread(thread int, dedicated bool, onDeath func(Death), onLeave func()) (*Watch, error) {
+	if !dedicated && p.checksLeaks() {
 		return nil, errLeakCheck
 	}
-	return p.startWatch(&Watch{thread: thread, onDeath: onDeath, onLeave: onLeave})
+	return p.startWatch(&Watch{thread: thread, dedicated: dedicated, onDeath: onDeath, onLeave: onLeave})
 }
 
 func (p *Process) startWatch(w *Watch) (*Watch, error) {
@@ -281,8 +284,13 @@ func (w *Watch) holdAtExit(pid, tid int) bool {
 	case err != nil, leaves && w.thread == 0:
 		return false
 	case status != 0, call == unix.SYS_EXIT_GROUP, leaves, w.dying:
-	case w.thread == 0 || !othersEnd(pid):
+	case w.thread == 0:
 		return false // another thread has called exec, or will be held as the one that exits
+	case !othersEnd(pid):
+		if !w.dedicated {
+			return false
+		}
+		leaves = true
 	}
 	reap(tid, unix.WSTOPPED)
 	w.exiting = append(w.exiting, tid)
@@ -309,8 +317,12 @@ func othersEnd(pid int) bool {
 	return true
 }
 
+// inExec reports whether a thread waits for others to end, and has not been told to end itself.
+// Its system call must not be asked for: before Linux 5.7, that would wait for the exec.
 func inExec(pid, tid int) bool {
-	return (&survey{Thread: Thread{ID: tid}}).asleep(pid).Syscall == "execve"
+	pending, _ := strconv.ParseUint(strings.Join(procfs.ReadFields(procfs.ThreadPath(pid, tid, "status")).Words("SigPnd:"), ""), 16, 64)
+	stat, err := procfs.ReadStat(procfs.ThreadPath(pid, tid, "stat"))
+	return err == nil && stat.State() == snapshot.StateIO && !stat.Exiting && pending&(1<<(unix.SIGKILL-1)) == 0
 }
 
 func (w *Watch) die(status unix.WaitStatus, thread int) {

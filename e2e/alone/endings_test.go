@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -168,19 +169,18 @@ func TestTheProcessThatHoldsALauncherIsNamed(t *testing.T) {
 
 func TestKillSparesAPersistentLauncher(t *testing.T) {
 	c := only(t, "openmpi-5")
-	uri := filepath.Join(t.TempDir(), "uri")
 	env := append(c.Env(), "PRTE_ALLOW_RUN_AS_ROOT=1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1")
-	machine := mpitest.Start(t, env, c.Tool("prte"), "--report-uri", uri, "--host", "localhost:4")
+	machine := mpitest.Start(t, env, c.Tool("prte"), "--host", "localhost:4")
 	machine.Await("DVM ready", 1)
 	submit := func(program ...string) *mpitest.Job {
-		return mpitest.Start(t, env, slices.Concat([]string{c.Tool("prun"), "--dvm-uri", "file:" + uri, "--personality", "ompi", "--bind-to", "none", "-n", "2"}, program)...)
+		return mpitest.Start(t, env, slices.Concat([]string{"env", "TMPDIR=" + machine.Cmd.Dir, c.Tool("prun"), "--pid", machine.PID(), "--bind-to", "none", "-n", "2"}, program)...)
 	}
 	stop := filepath.Join(t.TempDir(), "stop")
 	other := submit(c.Compile(t, "looks/fail.c"), "healthy", stop)
 	other.Await("ready", 2)
 	hung := submit(c.Compile(t, "looks/ring.c"))
 	hung.Await("ready", 2)
-	target := regexp.MustCompile(`ready 0 pid (\d+)`).FindStringSubmatch(hung.Stdout.String())[1]
+	target := strconv.Itoa(slices.Max(hung.Processes())) // a rank, as prun passes its environment on
 	s := supervise(t, env, slices.Concat([]string{"watch", "--kill"}, eager, []string{target})...).outcome(120, snapshot.Deadlock)
 	hung.Wait()
 	mpitest.Must(t, os.WriteFile(stop, nil, 0o644))

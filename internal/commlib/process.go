@@ -180,3 +180,8 @@ func (p *Process) Origin(m Module) snapshot.Origin {
 func (p *Process) IsInternal(m Module, function string) bool {
 	return slices.ContainsFunc(p.Loaded, func(l *Loaded) bool { return m == l.Core && l.Internals.MatchString(function) })
 }
+
+// ServesLibrary reports whether the loader brought a module in for a part or plug-in of a library.
+func (p *Process) ServesLibrary(m Module) bool {
+	return slices.ContainsFunc(p.modules, func(by Module) bool { return p.owner(by) != nil && p.loadedFor(by, m) })
+}

@@ -43,7 +43,7 @@ func (r *Rank) readCode(m *attach.Module) codeFacts {
 		return codeFacts{}
 	}
 	facts, isUsers := codeFacts{hook: m.ImportsMatching(commlib.Hooks())}, !r.isInstalled(m)
-	if (facts.hook == "" && !isUsers) || r.libraries.Origin(m) != snapshot.OriginProgram {
+	if (facts.hook == "" && !isUsers) || r.libraries.Origin(m) != snapshot.OriginProgram || r.libraries.ServesLibrary(m) {
 		return codeFacts{}
 	}
 	if !isUsers {

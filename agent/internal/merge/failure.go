@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -39,6 +42,15 @@ func FirstFailure(a, b *snapshot.Failure) *snapshot.Failure {
 // returns the launcher's exit code, or nil.
 func Cause(job *snapshot.Job, launcherCode func() *int) *snapshot.Failure {
 	seen := job.Failure
+	// News of a rank that was not held may come after that of the launcher's answer.
+	if seen != nil && (seen.Kind == snapshot.Killed || seen.Kind == snapshot.LauncherLost) && classes.Any(job, wasKilled) {
+		if crash := unheldCrash(job); crash != nil {
+			return crash
+		}
+		if seen.Kind == snapshot.LauncherLost && classes.Any(job, gaveUp) {
+			return nil
+		}
+	}
 	switch {
 	case seen == nil || followsEarlyExit(job):
 		return nil
@@ -57,6 +69,21 @@ func Cause(job *snapshot.Job, launcherCode func() *int) *snapshot.Failure {
 }
 
 func wasKilled(r *snapshot.Rank) bool { return r.Exit != nil && r.Exit.Signal == "SIGKILL" }
+
+func gaveUp(r *snapshot.Rank) bool {
+	return r.Exit != nil && r.Exit.Signal == "" && r.Exit.Code != 0 && r.Phase != snapshot.PhaseFinalized
+}
+
+// unheldCrash returns the crash of a rank that was gone before it could be looked at, or nil.
+func unheldCrash(job *snapshot.Job) *snapshot.Failure {
+	ranks := classes.NewReader(job)
+	for i := range job.Len() {
+		if r := ranks.At(i); r.State == snapshot.StateExited && r.Exit != nil && attach.IsFatal(unix.SignalNum(r.Exit.Signal)) {
+			return &snapshot.Failure{Kind: snapshot.Crash, Rank: i, Signal: r.Exit.Signal, Time: r.Exit.Time}
+		}
+	}
+	return nil
+}
 
 // followsEarlyExit reports whether a job's failure is only the launcher's
 // answer to a rank that exited before, on another node or unseen.

@@ -48,6 +48,9 @@ func (n *Node) handleEnd(e *event) {
 	j, r := e.job, e.rank
 	slog.Debug("a rank has ended", "job", j.found.ID, "rank", r.number, "held", e.kind == held, "known", e.kind != vanished,
 		"code", e.Code, "signal", unix.SignalName(e.Signal), "sender", e.Sender)
+	if e.kind != held { // the launcher has had the time to exit in answer
+		e.orphaned = j.orphaned
+	}
 	entry := n.lastEntry(e)
 	r.ended = e.Time.UTC()
 	// What a script runs before the program is the script's own business.

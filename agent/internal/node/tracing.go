@@ -41,9 +41,9 @@ type watched struct {
 	shuttingDown bool
 	// finalTrace is its trace as the tracing library's thread ended, if that did.
 	finalTrace *snapshot.Trace
-	digest       string
-	advanced     time.Time
-	noticed      bool
+	digest     string
+	advanced   time.Time
+	noticed    bool
 }
 
 // launcherEnd is the monitor's knowledge of a launcher that pdbg has not started.
@@ -190,7 +190,7 @@ func (n *Node) replaceHelper(j *job, r *rank) {
 	if r.watch == nil {
 		return
 	}
-	if r.opened.BelongsToTrace(r.helper) { // it makes way for a leak check, as the rank exits
+	if r.opened.BelongsToTrace(r.helper) { // it makes way for an exec or a leak check
 		part := n.lookAtRank(j, r)
 		r.shuttingDown, r.finalTrace = part.Ranks[0].Phase == snapshot.PhaseFinalized, part.Ranks[0].Queues.Trace
 	} else {
