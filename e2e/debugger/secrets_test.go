@@ -24,7 +24,7 @@ func wantNoSecret(t *testing.T, where, text string, parts ...string) {
 func TestCommandLinesShowNoSecret(t *testing.T) {
 	c := openMPI(t)
 	env := append(c.Env(), "UCX_LOG_LEVEL_TRIGGER=fatal", "OMPI_MCA_own_setting=https://me:"+secret+"@host")
-	job := mpitest.Start(t, env, append(c.Command(1, c.Compile(t, "debug/secrets.cpp", "-O0")), secretArguments...)...)
+	job := mpitest.Start(t, env, append(c.Command(1, c.Compile(t, "debug/logins.cpp", "-O0")), secretArguments...)...)
 	job.Await("ready", 1)
 	listed := mpitest.Pdbg(t, "jobs", "--json", "--log", "-")
 	wantNoSecret(t, "jobs --json", listed.Stdout+listed.Stderr, "--password *** --steps=5 s3://***@bucket --token=***")
@@ -36,10 +36,10 @@ func TestCommandLinesShowNoSecret(t *testing.T) {
 func TestCrashReportShowsNoSecret(t *testing.T) {
 	c := openMPI(t)
 	for name, program := range map[string]func(*testing.T) []string{
-		"C++": func(t *testing.T) []string { return []string{c.Compile(t, "debug/secrets.cpp", "-O0")} },
+		"C++": func(t *testing.T) []string { return []string{c.Compile(t, "debug/logins.cpp", "-O0")} },
 		"Python": func(t *testing.T) []string {
 			mpitest.OnlyInFull(t)
-			return append(c.Python(t), "-B", mpitest.Source("debug/secrets.py"))
+			return append(c.Python(t), "-B", mpitest.Source("debug/logins.py"))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,6 +58,6 @@ func TestCrashReportShowsNoSecret(t *testing.T) {
 }
 
 func TestSecretIsShownWhenAskedFor(t *testing.T) {
-	job := start(t, openMPI(t), 1, "debug/secrets.cpp", "-O0")
+	job := start(t, openMPI(t), 1, "debug/logins.cpp", "-O0")
 	script(t, job, "halt", "print token => "+secret)
 }
