@@ -116,3 +116,14 @@ func (a access) cause() string {
 	}
 	return "a security policy such as SELinux or AppArmor forbids it, or it runs in another user namespace. See the system's audit log, or run pdbg as root"
 }
+
+// AnyTracer returns the process that traces some thread of pid, or 0.
+func AnyTracer(pid int) int {
+	threads, _ := procfs.IDs(procfs.Path(pid, "task")) // a process that has gone has none
+	for _, thread := range threads {
+		if tracer := Tracer(thread); tracer != 0 {
+			return tracer
+		}
+	}
+	return 0
+}

@@ -118,7 +118,7 @@ func replay(latest *snapshot.Snapshot, oneLook string, succeeded bool) {
 func Settled(earlier, latest *snapshot.Snapshot) bool {
 	for i := range latest.Jobs {
 		job := &latest.Jobs[i]
-		if proof.Assess(job, proof.Recall(earlier, job), latest.Taken).AnyRank(func(r *proof.Rank) bool {
+		if job.Failure == nil && proof.Assess(job, proof.Recall(earlier, job), latest.Taken).AnyRank(func(r *proof.Rank) bool {
 			return r.Doubt.Kind == proof.Starved || slices.ContainsFunc(r.Threads, func(t snapshot.Thread) bool { return t.Sampling })
 		}) {
 			return false

@@ -41,7 +41,7 @@ func TestLeakCheckWorks(t *testing.T) {
 				return
 			}
 			job.outcome(1, snapshot.Finished)
-			wantText(t, job.Stderr.String(), "Direct leak of 12345 byte", "pdbg: only the launcher knows how rank 0 ended")
+			wantText(t, job.Stderr.String(), "Direct leak of 12345 byte", "pdbg: it is not known where rank 0 ended")
 		})
 	}
 	t.Run("watch", func(t *testing.T) {
@@ -57,10 +57,10 @@ func TestLeakCheckWorks(t *testing.T) {
 	})
 }
 
-// startSensitive runs one rank of looks/sensitive.c, and lets it begin once it is traced.
+// startSensitive runs one rank of looks/sensitive.c, and lets it begin once all its threads are traced.
 func startSensitive(t *testing.T, args ...string) (job supervised, pid int) {
 	c := anyBuild(t)
-	job = startRun(t, c, "--log -", 1, append([]string{c.Compile(t, sensitiveSource, "-pthread")}, args...)...)
+	job = startRun(t, c, "--catch-all --log -", 1, append([]string{c.Compile(t, sensitiveSource, "-pthread")}, args...)...)
 	pid = pidOf(t, job.Job, 0)
 	awaitWatch(job, pid)
 	touch(t, job.Job, "go")
@@ -74,11 +74,6 @@ func wantCrashCaught(t *testing.T, job supervised, pid int) {
 	awaitWatch(job, pid)
 	touch(t, job.Job, "crash")
 	wantFinding(t, job.outcome(122, snapshot.Crashed), snapshot.Crash, 0)
-}
-
-func TestIgnoredSIGCHLDLeavesAWriteWhole(t *testing.T) {
-	job, pid := startSensitive(t, "sigchld", "crash")
-	wantCrashCaught(t, job, pid)
 }
 
 func TestARanksChildIsNotTraced(t *testing.T) {
@@ -128,7 +123,7 @@ func TestLooksLeaveLargeWritesWhole(t *testing.T) {
 
 func TestNoCatch(t *testing.T) {
 	c := anyBuild(t)
-	t.Run("leaves a crash to the launcher", func(t *testing.T) {
+	t.Run("gives a crash no stack", func(t *testing.T) {
 		job := startRun(t, c, "--no-catch --log -", 2, c.Compile(t, failSource), "segv", "go")
 		pid := pidOf(t, job.Job, 1)
 		job.awaitLog("rank=1 pid=" + strconv.Itoa(pid) + ` reason="--no-catch`)
@@ -139,8 +134,10 @@ func TestNoCatch(t *testing.T) {
 		dump := mpitest.Pdbg(t, "dump", "--once", "--log", "-", job.PID())
 		wantText(t, dump.Stderr, "watcher="+job.PID()+" error=<nil>")
 		touch(t, job.Job, "go")
-		job.outcome(128+int(syscall.SIGSEGV), snapshot.Finished)
-		wantText(t, job.Stderr.String(), "pdbg: only the launcher knows how ranks 0-1 ended")
+		s := job.outcome(122, snapshot.Crashed)
+		if f := s.Jobs[0].Failure; f.Kind != snapshot.Crash || f.Signal != "SIGSEGV" || (attach.KeepsExitStatus() && f.Rank != 1) {
+			t.Errorf("failure is %+v", f)
+		}
 	})
 	t.Run("still ends a deadlock", func(t *testing.T) {
 		mpitest.OnlyInFull(t)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -129,9 +129,8 @@ func touch(t *testing.T, job *mpitest.Job, name string) {
 	mpitest.Must(t, os.WriteFile(filepath.Join(job.Cmd.Dir, name), nil, 0o644))
 }
 
-func traced(pid int) bool {
-	return procfs.ReadFields(procfs.Path(pid, "status")).Number("TracerPid:") != 0
-}
+// traced reports whether any thread of a process is.
+func traced(pid int) bool { return attach.AnyTracer(pid) != 0 }
 
 // sharedDir returns a folder that every user can use.
 func sharedDir(t *testing.T) string {

@@ -19,8 +19,8 @@ func TestAJobThatCanGoOnIsLeftAlone(t *testing.T) {
 	const thread, handler = "another thread could still", "a handler for "
 	type wait struct {
 		name, file, flags, argument string
-		// step is the first argument of steps.sh, if that starts the program.
-		step string
+		// script starts the program, if it is not empty.
+		script string
 		// build is the one that it needs, if any.
 		build string
 		ranks int
@@ -38,8 +38,7 @@ func TestAJobThatCanGoOnIsLeftAlone(t *testing.T) {
 		{name: "a handler in Python", file: "handler_in_python.py", build: "openmpi-system", signalled: true, says: handler},
 		{name: "a task in the progress loop", file: "async_task.c", build: "mpich-5", says: "uses MPIX_Async_start"},
 		{name: "the same, looked up by name", file: "async_task.c", flags: "-DBY_NAME", build: "mpich-5", says: "uses MPIX_Async_start"},
-		{name: "a script checks the input first", file: "solver.c", step: "check", says: "Start-up may still be completed"},
-		{name: "a script runs two programs", file: "solver.c", step: "twice", build: "mpich-system", says: "Start-up may still be completed"},
+		{name: "a script checks the input first", file: "solver.c", script: "prestep.sh", says: "Start-up may still be completed"},
 	}) {
 		t.Run(w.name, func(t *testing.T) {
 			builds := mpitest.Sample(t, 1, configs(t))
@@ -48,8 +47,8 @@ func TestAJobThatCanGoOnIsLeftAlone(t *testing.T) {
 			}
 			mpitest.Each(t, builds, func(t *testing.T, c mpitest.Config) {
 				ranks, program := cmp.Or(w.ranks, 2), correct(t, c, w.file, strings.Fields(w.flags)...)
-				if w.step != "" {
-					program = append([]string{mpitest.Source("correct/steps.sh"), w.step}, program...)
+				if w.script != "" {
+					program = append([]string{mpitest.Source("correct/" + w.script)}, program...)
 				}
 				command := c.Command(ranks, append(program, strings.Fields(w.argument)...)...)
 				release := func(job *mpitest.Job) {

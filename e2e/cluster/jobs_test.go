@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
@@ -74,7 +75,7 @@ func (c *cluster) wantNoTrace(job *mpitest.Job, program string) {
 	c.t.Helper()
 	job.Until("the agents to exit", func() bool { return len(c.agents()) == 0 })
 	for _, pid := range c.running(program+"\x00", c.nodes...) {
-		if status := procfs.ReadFields(procfs.Path(pid, "status")); status.Number("TracerPid:") != 0 || strings.ContainsAny(status.Words("State:")[0], "Tt") {
+		if status := procfs.ReadFields(procfs.Path(pid, "status")); attach.AnyTracer(pid) != 0 || strings.ContainsAny(status.Words("State:")[0], "Tt") {
 			c.t.Errorf("process %d is left stopped or traced", pid)
 		}
 	}
@@ -115,7 +116,7 @@ func TestOpenMPI5(t *testing.T) {
 		watch := c.start(t, env, mpitest.Binary(t), "watch", "--hang-after", "1h", target)
 		watch.Until("the ranks to be traced", func() bool {
 			return !slices.ContainsFunc(c.running(ring+"\x00", computeNodes...), func(pid int) bool {
-				return procfs.ReadFields(procfs.Path(pid, "status")).Number("TracerPid:") == 0
+				return attach.AnyTracer(pid) == 0
 			})
 		})
 		for _, pid := range c.agents() {
@@ -131,7 +132,7 @@ func TestOpenMPI5(t *testing.T) {
 		watch := c.start(t, env, mpitest.Binary(t), "watch", "--json", "--hang-after", "1h", target)
 		watch.Until("the agents", func() bool { return len(c.agents()) == 4 })
 		watch.Until("its first look", func() bool {
-			return procfs.ReadFields(procfs.Path(c.running(ring+"\x00", "n3")[0], "status")).Number("TracerPid:") != 0
+			return attach.AnyTracer(c.running(ring+"\x00", "n3")[0]) != 0
 		})
 		signalAll(c.running("\x00agent\x00", "n3"), syscall.SIGKILL)
 		signalAll(c.running(mpitest.Binary(t)+"\x00watch\x00", login)[:1], syscall.SIGTERM)

@@ -25,7 +25,7 @@ func TestWatchpointsAfterALook(t *testing.T) {
 			lookThroughWatcher := func() snapshot.Verdict {
 				watcher.Until("the ranks to be watched", func() bool {
 					ranks := before.Jobs[0].Ranks
-					return attach.Tracer(ranks[0].PID) == watcher.Cmd.Process.Pid && attach.Tracer(ranks[1].PID) == watcher.Cmd.Process.Pid
+					return attach.AnyTracer(ranks[0].PID) == watcher.Cmd.Process.Pid && attach.AnyTracer(ranks[1].PID) == watcher.Cmd.Process.Pid
 				})
 				return job.Dump().Verdict
 			}

@@ -1,4 +1,4 @@
-/* With an argument it only checks its input, and does not start MPI. steps.sh runs it. */
+/* With an argument it only checks its input, and does not start MPI. prestep.sh runs it. */
 #include "correct.h"
 
 int main(int argc, char **argv) {

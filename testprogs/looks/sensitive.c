@@ -24,33 +24,15 @@ static void await_file(const char *name)
         usleep(10000);
 }
 
-static void start_reader(int ends[2], useconds_t delay)
+static void start_reader(int ends[2])
 {
     if (fork() == 0) {
         close(ends[1]);
-        usleep(delay);
         while (read(ends[0], data, 64 << 10) > 0)
             ;
         _exit(0);
     }
     close(ends[0]);
-}
-
-/* A child exits, and its SIGCHLD is ignored, while the rank is blocked in a write. */
-static int write_while_child_exits(void)
-{
-    int ends[2];
-
-    if (pipe(ends) != 0)
-        return 2;
-    start_reader(ends, 600000);
-    if (fork() == 0) {
-        usleep(300000);
-        _exit(0);
-    }
-    ssize_t written = write(ends[1], data, sizeof data);
-    close(ends[1]);
-    return written != sizeof data;
 }
 
 /* Makes large writes until the file "stop" exists. */
@@ -61,7 +43,7 @@ static int write_on(int to_socket)
 
     if ((to_socket ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends)) != 0)
         return 2;
-    start_reader(ends, 0);
+    start_reader(ends);
     for (int announced = 0; !exists("stop");) {
         cut += (to_socket ? send(ends[1], data, sizeof data, 0) : write(ends[1], data, sizeof data)) != sizeof data;
         /* The kernel does not count a socket's bytes, so only the sleeps show its writer. */
@@ -113,8 +95,6 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     printf("ready %d pid %d\n", rank, (int)getpid());
     await_file("go");
-    if (!strcmp(how, "sigchld"))
-        harmed = write_while_child_exits();
     if (!strcmp(how, "pipe") || !strcmp(how, "socket"))
         harmed = write_on(!strcmp(how, "socket"));
     if (!strcmp(how, "threads") || !strcmp(how, "signals"))

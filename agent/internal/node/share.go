@@ -115,11 +115,7 @@ func askToYield(pid int) (io.Closer, error) {
 // watcherOf returns the other process that may be watching a rank, or 0. That is the
 // tracer of one of its threads or, as `pdbg run` does not trace every rank, a pdbg above it.
 func watcherOf(pid int) int {
-	watcher := 0
-	threads, _ := procfs.IDs(procfs.Path(pid, "task")) // a process that has gone has none
-	for i := 0; i < len(threads) && watcher == 0; i++ {
-		watcher = attach.Tracer(threads[i])
-	}
+	watcher := attach.AnyTracer(pid)
 	for watcher == 0 && pid > 1 {
 		stat, err := procfs.ReadStat(procfs.Path(pid, "stat"))
 		if err != nil {
