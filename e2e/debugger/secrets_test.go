@@ -45,7 +45,9 @@ func TestCrashReportShowsNoSecret(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			pdbg := []string{mpitest.Binary(t), "run", "--locals", "--verbose", "--log", "-", "-o", "saved.json", "--"}
 			job := mpitest.Start(t, c.Env(), slices.Concat(pdbg, c.Command(1, program(t)...), secretArguments)...)
-			job.Until("the rank to be watched", func() bool { return strings.Contains(job.Stdout.String(), "ready") && len(tracers(job)) == 1 })
+			job.Until("the rank to be watched", func() bool {
+				return strings.Contains(job.Stdout.String(), "ready") && strings.Contains(job.Stderr.String(), "tracing a rank")
+			})
 			touch(t, job, "fail")
 			job.Wait()
 			saved, err := os.ReadFile(filepath.Join(job.Cmd.Dir, "saved.json"))
