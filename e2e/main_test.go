@@ -137,7 +137,7 @@ func sharedDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "pdbg")
 	mpitest.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	mpitest.Must(t, os.Chmod(dir, 0o777))
+	mpitest.Must(t, os.Chmod(dir, os.ModeSticky|0o777))
 	return dir
 }
 

@@ -132,7 +132,7 @@ func TestUnacknowledgedDataOnLoopbackIsADoubt(t *testing.T) {
 		c.Command(2, append(correct(t, c, "ping_pong.c"), "once")...))...)
 	pids(job, 2)
 	tc := func(words string) {
-		command := mpitest.Start(t, nil, append([]string{"nsenter", "--net", "--target", job.PID(), "tc", "qdisc"}, strings.Fields(words)...)...)
+		command := mpitest.Start(t, os.Environ(), append([]string{"nsenter", "--net", "--target", job.PID(), "tc", "qdisc"}, strings.Fields(words)...)...)
 		if command.Wait() != 0 {
 			t.Fatal(&command.Stderr)
 		}

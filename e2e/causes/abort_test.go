@@ -24,8 +24,8 @@ func TestAFatalErrorIsNotBlamedOnTheLauncher(t *testing.T) {
 			t.Fatalf("pdbg exited %d:\n%s", code, &job.Stderr)
 		}
 		first := s.Findings[0]
-		if !strings.Contains(first.Summary, "Rank 1 met a fatal MPI error") && !strings.Contains(first.Advice, "rank 1 ended unread") {
-			t.Fatalf("want the fatal error, or a word of the unread rank; got\n%s", &job.Stderr)
+		if !strings.Contains(first.Summary, "Rank 1 met a fatal MPI error") && !strings.Contains(first.Summary, "as it does when a rank aborts") {
+			t.Fatalf("want the fatal error, or an abort by some rank; got\n%s", &job.Stderr)
 		}
 	}
 }

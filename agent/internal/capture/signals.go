@@ -88,7 +88,7 @@ func (r *Rank) wakesAtSignal(t *attach.Thread, s *commlib.Stack) bool {
 	for _, sorted := range s.Frames {
 		f := unwound(sorted)
 		if f.Callee() == "sem_wait" {
-			return !s.Service
+			return !commlib.IsLibrary(sorted.Origin)
 		}
 		if sorted.Origin != snapshot.OriginSystem {
 			return sorted.Origin == snapshot.OriginProgram && f.Callee() == "syscall" && !r.isInstalled(f.Module)
