@@ -222,7 +222,7 @@ func TestRefusals(t *testing.T) {
 func tracers(job *mpitest.Job) []int {
 	var pids []int
 	for _, pid := range job.Processes() {
-		if tracer := attach.Tracer(pid); tracer != 0 {
+		if tracer := attach.AnyTracer(pid); tracer != 0 {
 			pids = append(pids, tracer)
 		}
 	}

@@ -103,9 +103,9 @@ func eachVersion(t *testing.T, test func(*testing.T, mpitest.PyTorch)) {
 }
 
 // run returns the exit code of a command under `pdbg run`, and what that saved.
-func run(t *testing.T, env, command []string) (int, *snapshot.Snapshot) {
+func run(t *testing.T, env, command []string, flags ...string) (int, *snapshot.Snapshot) {
 	saved := filepath.Join(t.TempDir(), "saved.json")
-	job := mpitest.Start(t, env, slices.Concat([]string{mpitest.Binary(t), "run", "-o", saved, "--hang-after", "300ms", "--confirm-after", "100ms", "--timeout", "90s", "--"}, command)...)
+	job := mpitest.Start(t, env, slices.Concat([]string{mpitest.Binary(t), "run", "-o", saved, "--hang-after", "300ms", "--confirm-after", "100ms", "--timeout", "90s"}, flags, []string{"--"}, command)...)
 	code := job.Wait()
 	s, err := snapshot.Load(saved)
 	if err != nil {

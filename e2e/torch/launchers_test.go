@@ -20,11 +20,13 @@ func meetingPlace(t *testing.T) string {
 func TestSpawnedRanksAreFoundByTheirGroups(t *testing.T) {
 	eachVersion(t, func(t *testing.T, p mpitest.PyTorch) {
 		command := []string{p.Tool(t, "python"), mpitest.Source(source), order.name}
+		order := order
+		order.verdict = snapshot.Stalled // the script that spawns them could catch the error at gloo's time limit
 		order.await(t, mpitest.Start(t, mpitest.TorchEnv(meetingPlace(t)), command...))
 		if !mpitest.Full() {
 			return
 		}
-		if code, s := run(t, mpitest.TorchEnv(meetingPlace(t)), command); code != 120 || !order.isFoundIn(t, s) {
+		if code, s := run(t, mpitest.TorchEnv(meetingPlace(t)), command, "--end-stalled", "8s"); code != 121 || !order.isFoundIn(t, s) {
 			t.Errorf("exit code %d\n%s", code, report(s))
 		}
 	})
