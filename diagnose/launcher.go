@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -29,8 +30,10 @@ func (a *analysis) launcherStuck(d snapshot.Daemon) snapshot.Finding {
 		f.Summary += ": it is stuck in I/O."
 		f.Advice = "Check the file systems that hold the job's output and its temporary files."
 	default:
-		if p := d.HeldBy; p != nil {
-			f.Summary += fmt.Sprintf(": it waits for pid %d (%s), which rank %d started and which holds its pipes open.", p.PID, p.Command, p.Rank)
+		if i := slices.IndexFunc(a.job.Daemons, func(d snapshot.Daemon) bool { return d.HeldBy != nil }); i >= 0 {
+			p := a.job.Daemons[i].HeldBy
+			f.Summary += fmt.Sprintf(": it waits for pid %d (%s), which rank %d started on %s and which holds its pipes open.",
+				p.PID, p.Command, p.Rank, a.job.Daemons[i].Host)
 			f.Advice = fmt.Sprintf("A process that is to outlive its rank must close all the descriptors that it has inherited. "+
 				"The launcher exits once that one does, as after kill %d.", p.PID)
 			return f

@@ -120,7 +120,7 @@ type Daemon struct {
 	// Lingering is set for a launcher that had no rank left, and still did not
 	// exit in the seconds for which pdbg waited.
 	Lingering bool `json:"lingering,omitempty"`
-	// HeldBy is a process that keeps a lingering launcher's pipes open.
+	// HeldBy is a process that keeps its pipes open, though no rank is left.
 	HeldBy *Leftover `json:"held_by,omitempty"`
 }
 

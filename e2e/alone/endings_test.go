@@ -86,7 +86,7 @@ func TestACrashOnAnotherThreadHasItsLine(t *testing.T) {
 			c := only(t, build)
 			job := run(t, c.Env(), strings.Fields(flags), c.Command(2, c.Compile(t, endingsSource, "-pthread"), "worker"))
 			pids(job.Job, 2)
-			job.awaitLog(`msg="tracing a rank"`, 2)
+			job.awaitLog(tracing, 2)
 			touch(t, job.Job, "go")
 			wantFirst(t, job.outcome(122, snapshot.Crashed).Findings, snapshot.Crash, at(t, endingsSource, "faults on a thread"))
 		})
@@ -129,7 +129,7 @@ func TestAJobThatRecoversExitsWithZero(t *testing.T) {
 		t.Run(r.name, func(t *testing.T) {
 			job := run(t, c.Env(), nil, r.command(t))
 			job.awaitReport("ready 1")
-			job.awaitLog(`msg="tracing a rank"`, 2)
+			job.awaitLog(tracing, 2)
 			touch(t, job.Job, "go")
 			if s := job.outcome(0, snapshot.Finished); r.kind != "" {
 				wantFirst(t, s.Warnings, r.kind, "The command went on.")

@@ -10,14 +10,17 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
+// What the log says of a rank once pdbg has settled how to watch it.
+const tracing, notTracing = `msg="tracing a rank"`, "may inspect or debug its own threads"
+
 // wantUnnoticed runs a program of two ranks alone, and then under pdbg once that watches both.
-func wantUnnoticed(t *testing.T, c mpitest.Config, flags string, program []string) {
+func wantUnnoticed(t *testing.T, c mpitest.Config, flags, watched string, program []string) {
 	alone := c.Start(t, 2, program...)
 	touch(t, alone, "go")
 	alone.Wait()
 	under := run(t, c.Env(), append([]string{"--hang-after", "1h"}, strings.Fields(flags)...), c.Command(2, program...))
 	pids(under.Job, 2)
-	under.awaitLog(`msg="tracing a rank"`, 2)
+	under.awaitLog(watched, 2)
 	touch(t, under.Job, "go")
 	wantSame(t, alone, under.Job)
 	if s := under.outcome(0, snapshot.Finished); len(s.Warnings)+len(s.Jobs[0].Notes) > 0 || strings.Contains(under.Stderr.String(), "pdbg:") {
@@ -31,10 +34,18 @@ func TestAJobCannotTell(t *testing.T) {
 		t.Run("run "+flags, func(t *testing.T) {
 			mpitest.EachOf(t, 1, configs(t), func(t *testing.T, c mpitest.Config) {
 				for _, cases := range mpitest.Sample(t, 1, []string{senses + "replace", "tracer outlive"}) {
-					wantUnnoticed(t, c, flags, append(correct(t, c, "senses.c"), strings.Fields(cases)...))
+					wantUnnoticed(t, c, flags, tracing, append(correct(t, c, "senses.c"), strings.Fields(cases)...))
 				}
 			})
 		})
+	}
+}
+
+func TestAJobThatInspectsItsThreadsIsNotTracedAtAll(t *testing.T) {
+	mpitest.NeedPrograms(t, "gdb")
+	c := configs(t)[0]
+	for _, flag := range []string{"-DSTATUS", "-DDEBUGGER"}[:mpitest.Rounds(1, 2)] {
+		wantUnnoticed(t, c, "", notTracing, correct(t, c, "inspects.c", flag))
 	}
 }
 
@@ -50,7 +61,7 @@ func TestTestSuitesPass(t *testing.T) {
 			_, err := os.Stat("/usr/include/" + suite[0])
 			mpitest.Need(t, err == nil, suite[0])
 			c := configs(t)[0]
-			wantUnnoticed(t, c, "", correct(t, c, "suite.cpp", slices.Concat(suite[1:], []string{"-O0"})...))
+			wantUnnoticed(t, c, "", tracing, correct(t, c, "suite.cpp", slices.Concat(suite[1:], []string{"-O0"})...))
 		})
 	}
 }
@@ -60,7 +71,7 @@ func TestSessionsNeedNoFinalize(t *testing.T) {
 		for _, flags := range mpitest.Sample(t, 1, []string{"", "--catch-all"}) {
 			t.Run(build+flags, func(t *testing.T) {
 				c := only(t, build)
-				wantUnnoticed(t, c, flags, correct(t, c, "sessions.c"))
+				wantUnnoticed(t, c, flags, tracing, correct(t, c, "sessions.c"))
 			})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/pdbg/pdbg/attach"
@@ -11,7 +12,8 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// This file reads from a program's files the ways in which its code can run while all its threads wait.
+// This file reads from a program's files the ways in which its code can run while all its threads
+// wait, or notice a watch.
 
 // codeFacts are those of one module, or of all of a rank's.
 type codeFacts struct {
@@ -19,7 +21,16 @@ type codeFacts struct {
 	actingHandlers uint64
 	// hook is as in snapshot.Rank.
 	hook string
+	// inspects is as for InspectsItself.
+	inspects bool
 }
+
+// debuggers are programs that attach to every thread.
+var debuggers = strings.Fields("gdb lldb gstack pstack eu-stack")
+
+// InspectsItself reports whether the user's code may start a debugger, or look for the tracers of
+// all its threads. It could then tell that even a library's thread is traced.
+func (r *Rank) InspectsItself() bool { return r.code().inspects }
 
 // factsByModule has the codeFacts of each module, by executable and module.
 var factsByModule sync.Map
@@ -34,6 +45,7 @@ func (r *Rank) code() (all codeFacts) {
 		}
 		facts := known.(codeFacts)
 		all.actingHandlers, all.hook = all.actingHandlers|facts.actingHandlers, cmp.Or(all.hook, facts.hook)
+		all.inspects = all.inspects || facts.inspects
 	}
 	return all
 }
@@ -53,7 +65,16 @@ func (r *Rank) readCode(m *attach.Module) codeFacts {
 	if _, _, static := m.Symbol("PMPI_Finalize"); facts.hook == "" && !static {
 		facts.hook = namedInText(m, commlib.Hooks())
 	}
+	facts.inspects = inspectsThreads(m)
 	return facts
+}
+
+func inspectsThreads(m *attach.Module) bool {
+	text, _ := m.Section(".rodata")
+	holds := func(part string) bool { return bytes.Contains(text, []byte(part)) }
+	namesDebugger := slices.ContainsFunc(debuggers, func(name string) bool { return holds(name+" ") || holds(name+"\x00") })
+	startsPrograms := m.ImportsMatching([]string{"system", "popen", "exec", "posix_spawn"}) != ""
+	return (namesDebugger && startsPrograms) || (holds("TracerPid") && holds("/task"))
 }
 
 // namedInText returns one of the names that is among a module's strings, as for dlsym; or "".

@@ -52,7 +52,9 @@ func Remains(id string) *snapshot.Job {
 		case slurmStep(p.env) == id, p.Name == "slurmstepd" && len(p.children) > 0 && strings.Contains(p.args()[0], title):
 			return &snapshot.Job{ID: id}
 		case p.Name == "hydra_pmi_proxy" && p.hydraName() == id && p.hadChildren && len(p.children) == 0:
-			return &snapshot.Job{ID: id, Daemons: []snapshot.Daemon{m.daemon(p)}}
+			daemon := m.daemon(p)
+			daemon.HeldBy = m.holder(p)
+			return &snapshot.Job{ID: id, Daemons: []snapshot.Daemon{daemon}}
 		}
 	}
 	return nil
@@ -77,7 +79,11 @@ func Holder(launcher int) *snapshot.Leftover {
 	if err != nil || m.byPID[launcher] == nil {
 		return nil
 	}
-	top, channels := m.byPID[launcher], map[string]bool{}
+	return m.holder(m.byPID[launcher])
+}
+
+func (m *machine) holder(top *process) *snapshot.Leftover {
+	channels := map[string]bool{}
 	for _, daemon := range top.subtree() {
 		for _, channel := range procfs.Channels(daemon.pid) {
 			channels[channel] = true

@@ -45,6 +45,7 @@ type monitor struct {
 	began                   time.Time
 	polled, sampled, sought time.Time
 	lastTraced              time.Time
+	lastCost                time.Duration
 	events                  queue[event]
 	wake                    chan struct{}
 	stop                    context.CancelFunc
@@ -215,7 +216,9 @@ func (n *Node) poll() time.Duration {
 		}
 	}
 	cost := cpuTime() - before
-	steady := min(max(tick, dutyCycle*cost), 8*tick)
+	// What was spent only once, as on learning a library, is no reason to watch less closely.
+	steady := min(max(tick, dutyCycle*min(cost, m.lastCost)), 8*tick)
+	m.lastCost = cost
 	if !starting {
 		m.began = now
 		return steady

@@ -86,7 +86,7 @@ type rank struct {
 }
 
 // put makes a process the rank of a number.
-func (j *job) put(number int, at find.Rank) *rank {
+func (j *job) put(number int, at find.Rank) {
 	r := &rank{Rank: at, number: number, process: procfs.LifetimeOf(at.PID)}
 	if at.Wrapper != 0 {
 		r.wrapper = procfs.LifetimeOf(at.Wrapper)
@@ -97,7 +97,6 @@ func (j *job) put(number int, at find.Rank) *rank {
 		r.earlier = cmp.Or(old.last, old.earlier)
 	}
 	j.ranks[number] = r
-	return r
 }
 
 func (r *rank) live() bool { return r.last == nil && !r.Exited }

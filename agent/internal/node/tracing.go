@@ -22,7 +22,8 @@ import (
 
 var (
 	errNoCatch  = errors.New("--no-catch was given")
-	errNoHelper = errors.New("its library had no thread of its own at that time; --catch-all traces the program's")
+	errNoHelper = errors.New("no thread of its library's was found by then; --catch-all traces the program's")
+	errInspects = errors.New("the program may inspect or debug its own threads; --catch-all traces it all the same")
 )
 
 // watched is the monitor's knowledge of a rank.
@@ -168,8 +169,12 @@ func (n *Node) trace(j *job, r *rank) {
 		r.watch, err = process.Watch(onDeath)
 	default:
 		err = errNoHelper
-		if r.helper = r.opened.HelperThread(); r.helper != 0 {
-			r.watch, err = process.WatchThread(r.helper, r.opened.BelongsToTrace(r.helper), onDeath, func() { m.add(helperLeft, attach.Death{}, j, r) })
+		r.helper = r.opened.HelperThread()
+		dedicated := r.opened.BelongsToTrace(r.helper)
+		if r.helper != 0 && !dedicated && r.opened.InspectsItself() {
+			err = errInspects
+		} else if r.helper != 0 {
+			r.watch, err = process.WatchThread(r.helper, dedicated, onDeath, func() { m.add(helperLeft, attach.Death{}, j, r) })
 		}
 	}
 	if err == nil {
