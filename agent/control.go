@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/pdbg/pdbg/agent/internal/node"
-	"github.com/pdbg/pdbg/internal/control"
+	"github.com/pdbg/pdbg/control"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/control"
 	"github.com/pdbg/pdbg/internal/commlib"
-	"github.com/pdbg/pdbg/internal/control"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

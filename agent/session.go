@@ -14,9 +14,9 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/control/controller"
 	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/internal/base/procfs"
-	"github.com/pdbg/pdbg/internal/control/controller"
 	"github.com/pdbg/pdbg/pmixtool"
 	"github.com/pdbg/pdbg/snapshot"
 )

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/internal/service/editor"
-	"github.com/pdbg/pdbg/internal/service/launch"
-	"github.com/pdbg/pdbg/internal/service/live"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/editor"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/launch"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/live"
 )
 
 func dapCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/live"
+	"github.com/pdbg/pdbg/control/console"
 	"github.com/pdbg/pdbg/internal/base/safetext"
-	"github.com/pdbg/pdbg/internal/control/console"
-	"github.com/pdbg/pdbg/internal/service/live"
 )
 
 // exitCommandFailed is the exit code of exec when a debugger command fails.

@@ -40,9 +40,14 @@ func TestLayers(t *testing.T) {
 			},
 		},
 		{
-			name:    "only cmd and internal/service lie above agent",
-			applies: func(pkg string) bool { return !within(pkg, "pdbg/cmd", "pdbg/internal/service", "pdbg/agent") },
-			forbids: func(dep string) bool { return within(dep, "pdbg/agent", "pdbg/internal/service") },
+			name:    "only cmd lies above agent",
+			applies: func(pkg string) bool { return !within(pkg, "pdbg/cmd", "pdbg/agent") },
+			forbids: func(dep string) bool { return within(dep, "pdbg/agent") },
+		},
+		{
+			name:    "internal lies below everything but the data model",
+			applies: func(pkg string) bool { return within(pkg, "pdbg/internal") && !within(pkg, "pdbg/internal/testkit") },
+			forbids: func(dep string) bool { return within(dep, "pdbg") && !within(dep, "pdbg/internal", "pdbg/snapshot") },
 		},
 	}
 	for _, rule := range rules {

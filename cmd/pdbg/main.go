@@ -14,10 +14,10 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/limits"
 	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/base/safetext"
 	"github.com/pdbg/pdbg/internal/base/version"
-	"github.com/pdbg/pdbg/internal/service/limits"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

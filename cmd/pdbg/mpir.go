@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/service/shim"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/shim"
 	"github.com/pdbg/pdbg/mpir"
 )
 

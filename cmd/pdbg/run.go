@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/internal/service/launch"
-	"github.com/pdbg/pdbg/internal/service/supervise"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/launch"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/supervise"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/pdbg/pdbg/agent"
-	"github.com/pdbg/pdbg/internal/service/launch"
-	"github.com/pdbg/pdbg/internal/service/live"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/launch"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/live"
 )
 
 // runWithScreens starts a job and shows it in the terminal, holding back its

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/pdbg/pdbg/internal/service/live"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/live"
 	"github.com/pdbg/pdbg/ui"
 )
 

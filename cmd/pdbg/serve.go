@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/service/server"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/server"
 )
 
 func serveCommand() *cobra.Command {

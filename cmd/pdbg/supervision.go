@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pdbg/pdbg/internal/service/launch"
-	"github.com/pdbg/pdbg/internal/service/supervise"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/launch"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/supervise"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

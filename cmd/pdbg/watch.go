@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/launch"
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/supervise"
 	"github.com/pdbg/pdbg/internal/classes"
-	"github.com/pdbg/pdbg/internal/service/launch"
-	"github.com/pdbg/pdbg/internal/service/supervise"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

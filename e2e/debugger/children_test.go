@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pdbg/pdbg/internal/control/console"
+	"github.com/pdbg/pdbg/control/console"
 )
 
 func TestBreakpointsSpareChildren(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/control/console"
+	"github.com/pdbg/pdbg/control"
+	"github.com/pdbg/pdbg/control/console"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 

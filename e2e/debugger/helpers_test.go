@@ -13,10 +13,10 @@ import (
 
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/control"
+	"github.com/pdbg/pdbg/control/console"
+	"github.com/pdbg/pdbg/control/controller"
 	"github.com/pdbg/pdbg/internal/base/procfs"
-	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/control/console"
-	"github.com/pdbg/pdbg/internal/control/controller"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )

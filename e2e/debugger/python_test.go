@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/control/console"
-	"github.com/pdbg/pdbg/internal/control/controller"
+	"github.com/pdbg/pdbg/control"
+	"github.com/pdbg/pdbg/control/console"
+	"github.com/pdbg/pdbg/control/controller"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )

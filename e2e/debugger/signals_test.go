@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/control/console"
+	"github.com/pdbg/pdbg/control/console"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pdbg/pdbg/internal/control/console"
+	"github.com/pdbg/pdbg/control/console"
 )
 
 // Each pass of a thread counts once, and a child process passes untouched.

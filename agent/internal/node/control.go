@@ -9,8 +9,8 @@ import (
 	"log/slog"
 
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/internal/control"
-	"github.com/pdbg/pdbg/internal/control/controller"
+	"github.com/pdbg/pdbg/control"
+	"github.com/pdbg/pdbg/control/controller"
 )
 
 // Command is a request to control ranks or, if Peek is set, to read one.

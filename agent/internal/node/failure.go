@@ -12,8 +12,8 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/capture"
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/control/controller"
 	"github.com/pdbg/pdbg/internal/commlib"
-	"github.com/pdbg/pdbg/internal/control/controller"
 	"github.com/pdbg/pdbg/snapshot"
 )
 

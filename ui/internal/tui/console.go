@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/control/console"
+	"github.com/pdbg/pdbg/control/console"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
