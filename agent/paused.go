@@ -73,7 +73,7 @@ func useTracerStack(job *snapshot.Job, r *snapshot.Rank, reply control.Reply) {
 	var call *snapshot.Call
 	for _, f := range reply.Frames[:own] {
 		if name := commlib.CallNamed(f.Function); name != "" {
-			call = &snapshot.Call{Name: name, File: path.Base(at.File), Line: at.Line, Path: at.File, Function: at.Function}
+			call = &snapshot.Call{Name: name, Library: commlib.Defining(name).ID, File: path.Base(at.File), Line: at.Line, Path: at.File, Function: at.Function}
 		}
 	}
 	seen := job.Frames(t)

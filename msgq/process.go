@@ -58,10 +58,12 @@ type Process struct {
 	ScriptFrame func(mem io.ReaderAt, code uint64, offset int) (snapshot.Frame, bool)
 }
 
-// Thread is a thread that is inside a call, or one that PyTorch has started for itself.
-// The latter has no Call, and all of its frames.
+// Thread is a thread that is inside a call, or one that an embedded library has started
+// for itself. The latter has no Call, and all of its frames.
 type Thread struct {
 	ID int
+	// Library is that of the call, or the one that has started the thread. Empty stands for MPI.
+	Library snapshot.Library
 	// Name is the kernel's name for it.
 	Name string
 	// Asleep is set if it slept in a system call. If that waits on a futex, Futex is its
@@ -90,10 +92,12 @@ type Frame struct {
 	Register func(number uint64) (value uint64, ok bool)
 }
 
-// State is what a rank's MPI library holds at one moment.
+// State is what a rank's communication library holds at one moment.
 type State struct {
-	// MPI is the library's name and version.
-	MPI         string
+	// Product is the library's name and version.
+	Product string
+	// Libraries are those that the state is of. A plug-in leaves it empty.
+	Libraries   []snapshot.Library
 	Phase       snapshot.Phase
 	ThreadLevel snapshot.ThreadLevel
 	Queues      snapshot.Queues
@@ -154,7 +158,7 @@ type Releasing interface {
 	Running() bool
 }
 
-// Reader reads the MPI library of one process. It is not safe for concurrent use.
+// Reader reads a communication library of one process. It is not safe for concurrent use.
 type Reader interface {
 	// Read walks the queues. The process is stopped for as long as this
 	// takes, unless mem is Releasing or another debugger holds it. What cannot be read is

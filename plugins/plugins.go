@@ -1,9 +1,10 @@
-// Package plugins picks the reader for a rank's MPI library and engine.
+// Package plugins picks the readers for a rank's communication libraries and their engines.
 package plugins
 
 import (
 	"io"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/arguments"
 	"github.com/pdbg/pdbg/plugins/internal/calibration"
@@ -15,8 +16,26 @@ import (
 	"github.com/pdbg/pdbg/plugins/internal/pmlucx"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/plugins/internal/torch"
+	"github.com/pdbg/pdbg/plugins/internal/trace"
 	"github.com/pdbg/pdbg/snapshot"
 )
+
+// plugin reads one communication library.
+type plugin struct {
+	library *commlib.Library
+	// bind returns nil if the process has not loaded the library.
+	bind func(*msgq.Process) msgq.Reader
+	// join completes a job's queues once all its ranks have been read.
+	join func(*snapshot.Job)
+	// world, if set, is as World.
+	world func(*msgq.Process, []msgq.Thread) *snapshot.World
+}
+
+// all are the plug-ins. MPI's is first, and binds to any process.
+var all = []plugin{
+	{library: commlib.MPI, bind: bindMPI, join: joinMPI},
+	{library: commlib.PyTorch, bind: torch.Bind, join: torch.Join, world: torch.World},
+}
 
 var openMPIEngines = openmpi.Engines{
 	"cm":  cm.Open,
@@ -40,14 +59,24 @@ var families = []struct {
 // for the process. If the queues cannot be read, the reader says why. It is
 // safe for concurrent use. A process that has since loaded libraries or
 // finished MPI_Init must be bound again.
-func Bind(p *msgq.Process) msgq.Reader { return torch.Beside(p, withTrace(p, bind(p))) }
+func Bind(p *msgq.Process) msgq.Reader {
+	var bound readers
+	for _, plugin := range all {
+		if reader := plugin.bind(p); reader != nil {
+			bound = append(bound, boundLibrary{plugin.library, reader})
+		}
+	}
+	return bound
+}
 
-func bind(p *msgq.Process) msgq.Reader {
+func bindMPI(p *msgq.Process) msgq.Reader { return trace.WithFallback(p, bindEngine(p)) }
+
+func bindEngine(p *msgq.Process) msgq.Reader {
 	// Trying the likely names first saves reading the others' symbols.
 	for _, scope := range []procmem.Scope{procmem.Named(p, "libmpi"), p.Modules} {
 		for _, family := range families {
 			if library := scope.Definer(family.marker); library != nil {
-				return arguments.Beside(family.bind(p, library), family.dialect(p, library))
+				return arguments.AddTo(family.bind(p, library), family.dialect(p, library))
 			}
 		}
 	}
@@ -57,15 +86,30 @@ func bind(p *msgq.Process) msgq.Reader {
 // Join completes a job's queues once all its ranks have been read: some
 // libraries keep a send's envelope only at the receiver.
 func Join(job *snapshot.Job) {
-	collect.Join(job)
-	torch.Join(job)
-	calibration.Vouch(job)
-	joinTrace(job)
+	for _, plugin := range all {
+		plugin.join(job)
+	}
 }
 
-// World returns the rank and size of a PyTorch process, given some of the threads that its
-// process groups have started; or nil. The process need not be stopped.
-func World(p *msgq.Process, threads []msgq.Thread) *snapshot.World { return torch.World(p, threads) }
+func joinMPI(job *snapshot.Job) {
+	collect.Join(job)
+	calibration.Vouch(job)
+	trace.Join(job)
+}
+
+// World returns the rank and size that an embedded library has given a process, or nil. It starts
+// from some of the threads that the library has started. The process need not be stopped.
+func World(p *msgq.Process, threads []msgq.Thread) *snapshot.World {
+	for _, plugin := range all {
+		if plugin.world == nil {
+			continue
+		}
+		if world := plugin.world(p, threads); world != nil {
+			return world
+		}
+	}
+	return nil
+}
 
 // unread is the reader of a library that no plug-in knows.
 type unread string

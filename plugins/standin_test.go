@@ -37,8 +37,8 @@ func TestDerivativeShowsNoWrongQueue(t *testing.T) {
 		}
 		// No other test uses this generation, so the library is learnt anew.
 		s := r.bind(-1-i).Read(r, []msgq.Thread{r.Thread})
-		if q := s.Queues; s.MPI != vendor.name || q.Receives != nil || q.Unexpected != nil || !strings.Contains(q.Note, "--calibrate") {
-			t.Errorf("with %s, %s has %d receives, %d unexpected messages and the note %q", vendor.what, s.MPI, len(q.Receives), len(q.Unexpected), q.Note)
+		if q := s.Queues; s.Product != vendor.name || q.Receives != nil || q.Unexpected != nil || !strings.Contains(q.Note, "--calibrate") {
+			t.Errorf("with %s, %s has %d receives, %d unexpected messages and the note %q", vendor.what, s.Product, len(q.Receives), len(q.Unexpected), q.Note)
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/trace"
-	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Tracing says how to trace a job.
@@ -113,12 +112,6 @@ type Roll = trace.Roll
 // Rolls returns a Roll for each job of which some rank has used RollFolder. If a library on
 // the profiling interface kept a rank from running the checks, layer is its path.
 func (t Tracing) Rolls() (rolls []Roll, layer string) { return trace.ReadRolls(t.RollFolder) }
-
-// withTrace adds to a reader what the tracing library knows alone.
-func withTrace(p *msgq.Process, reader msgq.Reader) msgq.Reader { return trace.Beside(p, reader) }
-
-// joinTrace completes what the tracing library says of a job.
-func joinTrace(job *snapshot.Job) { trace.Join(job) }
 
 // Noticing returns a function that tells, without stopping a process, whether its tracing
 // library has noticed something that the user should hear of at once.

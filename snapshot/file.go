@@ -169,6 +169,9 @@ func parse(data []byte, collectors []Collector) (*Snapshot, error) {
 	for i := range min(len(collectors), len(s.Jobs)) {
 		collectors[i].Finish(&s.Jobs[i])
 	}
+	for i := range s.Jobs {
+		s.Jobs[i].addLibraries()
+	}
 	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
 	}

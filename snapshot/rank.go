@@ -133,6 +133,8 @@ type Signals struct {
 type Call struct {
 	// Name is the C spelling, such as MPI_Recv.
 	Name string `json:"name"`
+	// Library is the one that has the function. If it is absent, Name tells which.
+	Library Library `json:"library,omitempty"`
 	// File and Line are the user's own innermost line. File is a base name, and Path
 	// the whole name as it was compiled. They are empty without debug information.
 	File string `json:"file"`
@@ -237,7 +239,7 @@ type Stack struct {
 // Origin says whose code a frame runs.
 type Origin string
 
-// The origins. OriginMPI covers the MPI library, its language bindings and
+// The origins. OriginMPI covers any communication library, its language bindings and
 // the libraries under it; OriginSystem, libc and the language run-times.
 const (
 	OriginProgram Origin = "program"

@@ -54,8 +54,10 @@ type Job struct {
 	// Size is the size of MPI_COMM_WORLD.
 	Size   int    `json:"size"`
 	Source Source `json:"source"`
-	// MPI is the library's name and version, empty if unknown.
+	// MPI is the name and version of the job's first library, for display; empty if unknown.
 	MPI string `json:"mpi"`
+	// Libraries are those that the ranks use. If it is absent, the job is taken for MPI's.
+	Libraries []Library `json:"libraries,omitempty"`
 	// Command is the first words of a rank's command, without folders or an
 	// interpreter, and up to any that might hold a secret.
 	Command string `json:"command,omitempty"`
@@ -92,6 +94,8 @@ type Comm struct {
 	// ID is the same on every member and differs between communicators.
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// Library is the one that it belongs to; MPI if absent.
+	Library Library `json:"library,omitempty"`
 	// Members are world ranks; for an inter-communicator, those of one side.
 	Members RankSet `json:"members"`
 	// Remote is the other side of an inter-communicator.

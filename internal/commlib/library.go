@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -17,8 +18,12 @@ import (
 
 // Library describes one communication library.
 type Library struct {
-	// Name is the library's name in messages.
+	// ID stands for it in snapshots.
+	ID snapshot.Library
+	// Name is that of the software, as in "you have no running MPI job".
 	Name string
+	// Terms are its words. A layered library has MPI's.
+	Terms Terms
 	// Origin is given to its frames.
 	Origin snapshot.Origin
 
@@ -61,8 +66,9 @@ type Library struct {
 	Calls map[string]Call
 	// Polls are the calls that programs wait by looping on, the commonest first.
 	Polls []string
-	// FinalCall is the one that a rank must make before it exits.
-	FinalCall string
+	// EqualResults are the collectives, as its queues name them, whose result is of one
+	// size on all members.
+	EqualResults []string
 	// ProgressLoops advance all of a rank's communication, whatever the call.
 	ProgressLoops []string
 	// WaitLoops start the names of other functions that run only while a call waits.
@@ -77,8 +83,11 @@ type Library struct {
 	// Hooks start the names of the functions with which a program has the library's threads or
 	// progress loop run its own code, or talks to the layers below the library.
 	Hooks []string
-	// TimedCalls is set if every call gives up with an error after a time limit.
-	TimedCalls bool
+	// LoaderWait matches "file:function" of the Python frame that waits for its data loader's workers.
+	LoaderWait *regexp.Regexp
+	// AttemptVariable and RestartsVariable name the environment variables in which its launcher
+	// says how often it has restarted the job, and how often it may.
+	AttemptVariable, RestartsVariable string
 	// Rethrowing matches "file:function" of the Python frames that let any error pass.
 	Rethrowing *regexp.Regexp
 
@@ -99,19 +108,14 @@ var Libraries = []*Library{MPI, OpenSHMEM, Coarrays, PyTorch}
 func anyLibrary(holds func(*Library) bool) bool { return slices.ContainsFunc(Libraries, holds) }
 
 // Names lists the libraries for a message, like "MPI or NCCL".
-func Names() string { return list(func(l *Library) string { return l.Name }) }
-
-// FinalCalls lists their FinalCall in the same way.
-func FinalCalls() string { return list(func(l *Library) string { return l.FinalCall }) }
-
-func list(word func(*Library) string) string {
-	var words []string
+func Names() string {
+	var names []string
 	for _, l := range Libraries {
-		if !l.Layered && word(l) != "" {
-			words = append(words, word(l))
+		if !l.Layered {
+			names = append(names, l.Name)
 		}
 	}
-	return strings.Join(words, " or ")
+	return strings.Join(names, " or ")
 }
 
 // NamedLikeLibrary reports whether a file has the usual name of a library. It is
@@ -180,7 +184,31 @@ func Hooks() (all []string) {
 
 // HasTimeLimit reports whether a call gives up by itself.
 func HasTimeLimit(call string) bool {
-	return anyLibrary(func(l *Library) bool { return l.TimedCalls && l.Calls[call].Class != Unknown })
+	return Defining(call).Terms.Timeout != ""
+}
+
+// HasEqualResults reports whether a collective, as a library's queues name it, has a result
+// of one size on all members.
+func HasEqualResults(collective string) bool {
+	return anyLibrary(func(l *Library) bool { return slices.Contains(l.EqualResults, collective) })
+}
+
+// WaitsForLoader reports whether a Python frame waits for a batch from a data loader's workers.
+func WaitsForLoader(f snapshot.Frame) bool {
+	return anyLibrary(func(l *Library) bool { return l.LoaderWait != nil && l.LoaderWait.MatchString(f.File+":"+f.Function) })
+}
+
+// MayRestart reports whether a rank's environment says that its launcher would start the
+// job again after a failure.
+func MayRestart(getenv func(name string) string) bool {
+	return anyLibrary(func(l *Library) bool {
+		if l.RestartsVariable == "" {
+			return false
+		}
+		attempt, _ := strconv.Atoi(getenv(l.AttemptVariable)) // an unset one counts as 0
+		restarts, _ := strconv.Atoi(getenv(l.RestartsVariable))
+		return attempt < restarts
+	})
 }
 
 // Rethrows reports whether a Python frame is known to let an error pass, whatever handlers it has.

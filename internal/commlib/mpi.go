@@ -10,9 +10,23 @@ import (
 // SessionEnd is the last call of a program that uses sessions alone.
 const SessionEnd = "MPI_Session_finalize"
 
+var mpiTerms = Terms{
+	Name:               "MPI",
+	Comm:               "communicator",
+	Init:               "MPI_Init",
+	Final:              "MPI_Finalize",
+	NonblockingReceive: "MPI_Irecv",
+	Exchange:           "MPI_Sendrecv",
+	StartupService:     "the launcher's PMIx or PMI service",
+	MustFinalize:       true,
+	Traceable:          true,
+}
+
 // MPI describes Open MPI, MPICH and the libraries derived from them.
 var MPI = &Library{
+	ID:         snapshot.LibraryMPI,
 	Name:       "MPI",
+	Terms:      mpiTerms,
 	Origin:     snapshot.OriginMPI,
 	Markers:    []string{"PMPI_Comm_rank", "PMPI_Finalize"},
 	FilePrefix: "libmpi",
@@ -40,7 +54,6 @@ var MPI = &Library{
 	},
 	Calls:         mpiCalls(),
 	Polls:         strings.Fields("MPI_Test MPI_Iprobe MPI_Testall MPI_Testany MPI_Improbe MPI_Testsome MPI_Request_get_status MPI_Win_test MPI_Parrived"),
-	FinalCall:     "MPI_Finalize",
 	ProgressLoops: []string{"opal_progress", "ucp_worker_progress"},
 	WaitLoops: []string{
 		"ompi_request_default_wait", "ompi_sync_wait_mt", "MPIDI_progress_test", "MPID_Progress_wait", "MPIR_Wait", "MPIC_Wait",

@@ -13,7 +13,9 @@ var none = regexp.MustCompile(`\b\B`)
 // OpenSHMEM describes the waits of that library. Its traffic moves no counter, so none of
 // them is ever proven.
 var OpenSHMEM = &Library{
+	ID:            "openshmem",
 	Name:          "OpenSHMEM",
+	Terms:         mpiTerms,
 	Origin:        snapshot.OriginMPI,
 	Layered:       true,
 	Markers:       []string{"shmem_barrier_all"},
@@ -50,7 +52,9 @@ func shmemCallName(symbol string, defines func(string) bool) string {
 // Coarrays describes the statements of Fortran that OpenCoarrays waits in by reading
 // memory again and again. Its other waits are MPI's own.
 var Coarrays = &Library{
+	ID:        "coarrays",
 	Name:      "coarrays",
+	Terms:     mpiTerms,
 	Origin:    snapshot.OriginMPI,
 	Layered:   true,
 	Markers:   []string{"_gfortran_caf_event_wait"},

@@ -14,10 +14,28 @@ const (
 	gradientWait = "gradient all_reduce"
 )
 
+var torchTerms = Terms{
+	Name:               "torch.distributed",
+	Comm:               "process group",
+	Init:               "dist.init_process_group",
+	Final:              "dist.destroy_process_group",
+	NonblockingReceive: "dist.irecv",
+	Exchange:           "dist.batch_isend_irecv",
+	StartupService:     "MASTER_ADDR and MASTER_PORT",
+	Timeout:            "gloo's time-out",
+	RaisesIfPeerGone:   true,
+	AdviceIfBehind: map[string]string{
+		gradientWait: "Every rank must run backward() as often as the others. If their shards differ in length, " +
+			"use DistributedSampler, drop_last=True, or DDP's join(); if one skips a batch, all must.",
+	},
+}
+
 // PyTorch describes torch.distributed. Its collectives run on threads of their own, so
 // even a blocking one is a wait for a request.
 var PyTorch = &Library{
+	ID:         "pytorch",
 	Name:       "PyTorch",
+	Terms:      torchTerms,
 	Origin:     snapshot.OriginMPI,
 	Embedded:   true,
 	Markers:    []string{"_ZTVN4c10d5StoreE"},
@@ -29,9 +47,12 @@ var PyTorch = &Library{
 	CallName:       torchCallName,
 	ScriptCallName: torchScriptCallName,
 	Calls:          torchCalls,
+	EqualResults:   []string{"all_reduce", "broadcast", "all_gather", "all_gather_into_tensor"},
 
-	FatalHandlers: none,
-	TimedCalls:    true,
+	FatalHandlers:    none,
+	LoaderWait:       regexp.MustCompile(`/torch/utils/data/dataloader\.py:_try_get_data$`),
+	AttemptVariable:  "TORCHELASTIC_RESTART_COUNT",
+	RestartsVariable: "TORCHELASTIC_MAX_RESTARTS",
 	Rethrowing: regexp.MustCompile(`/torch/(distributed/(c10d_logger\.py:wrapper|distributed_c10d\.py:\w+)|autograd/graph\.py:_engine_run_backward|` +
 		`nn/parallel/distributed\.py:forward|utils/_contextlib\.py:decorate_context)$`),
 	// A DataLoader watches its workers with a handler in Python, which runs only between calls.

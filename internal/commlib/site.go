@@ -50,7 +50,9 @@ func IsTelling(f snapshot.Frame) bool {
 // has called the communication library or the run-time itself.
 func Via(frames []snapshot.Frame, caller int) string {
 	for _, f := range slices.Backward(frames[:max(0, caller)]) {
-		if IsLibrary(f.Origin) && (f.Module != "python" || PyTorch.Scripts.MatchString(f.File)) {
+		// Python frames end the search only where they are the library's calls themselves.
+		isCall := func(l *Library) bool { return l.ScriptCallName != nil && l.Scripts.MatchString(f.File) }
+		if IsLibrary(f.Origin) && (f.Module != "python" || anyLibrary(isCall)) {
 			break
 		}
 		if IsTelling(f) {

@@ -52,6 +52,8 @@ type Stack struct {
 	Callback bool
 	// Service is set on a thread that an embedded library has started for itself.
 	Service bool
+	// Library is the one whose call the thread is in, or else that has started it; or empty.
+	Library snapshot.Library
 }
 
 // Classify sorts a stack, given innermost first. It needs no debug information,
@@ -72,6 +74,7 @@ func (p *Process) ClassifyThread(name string, frames []Frame) Stack {
 		s.Frames[i] = p.sort(f, s.Frames[i+1:])
 		if starter != nil && f.Module() == starter.Core {
 			s.Frames[i].owner, s.Frames[i].Origin, s.Service = starter, starter.Origin, true
+			s.Library = starter.ID
 		}
 	}
 	if s.Service && !slices.ContainsFunc(s.Frames, func(f SortedFrame) bool { return f.Origin == snapshot.OriginProgram }) {
@@ -79,6 +82,7 @@ func (p *Process) ClassifyThread(name string, frames []Frame) Stack {
 	}
 	s.findCall()
 	if s.Call != "" {
+		s.Library = Defining(s.Call).ID
 		s.examineCall()
 	}
 	return s

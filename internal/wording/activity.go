@@ -73,9 +73,9 @@ func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
 	case r.ScriptEnded && t.ID == r.PID:
 		text += " after the end of its script"
 	case r.Phase == snapshot.PhaseBeforeInit:
-		text += commlib.Reword(j.MPI, " before MPI_Init")
+		text += " before " + commlib.TermsOf(j.Job).Init
 	case r.Phase == snapshot.PhaseFinalized:
-		text += commlib.Reword(j.MPI, " after MPI_Finalize")
+		text += " after " + commlib.TermsOf(j.Job).Final
 	}
 	return text
 }

@@ -3,7 +3,6 @@ package capture
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -42,7 +41,7 @@ func (r *Rank) describe(t *attach.Thread, s *commlib.Stack) (frames []snapshot.F
 	if s.Call == "" {
 		return frames, nil
 	}
-	call = &snapshot.Call{Name: s.Call, Callback: s.Callback}
+	call = &snapshot.Call{Name: s.Call, Library: commlib.Defining(s.Call).ID, Callback: s.Callback}
 	if caller >= 0 {
 		commlib.Place(call, frames[caller:])
 		call.Name = commlib.ScriptCall(call.Name, frames[caller:])
@@ -66,9 +65,7 @@ func (r *Rank) blocker(v *attach.View, t *attach.Thread, frames []snapshot.Frame
 		slices.ContainsFunc(t.Script, func(f snapshot.Frame) bool { return filepath.Base(f.File) == "pdb.py" }) && b != nil {
 		b = &snapshot.Blocker{Kind: snapshot.BlockerPrompt}
 	}
-	if b != nil && slices.ContainsFunc(t.Script, func(f snapshot.Frame) bool {
-		return f.Function == "_try_get_data" && strings.HasSuffix(f.File, "/torch/utils/data/dataloader.py")
-	}) {
+	if b != nil && slices.ContainsFunc(t.Script, commlib.WaitsForLoader) {
 		b = &snapshot.Blocker{Kind: snapshot.BlockerLoader} // its time limit only starts the wait again
 	}
 	return b

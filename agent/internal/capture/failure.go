@@ -164,15 +164,16 @@ func FailureOf(r *snapshot.Rank, d attach.Death) *snapshot.Failure {
 // EarlyExit describes a rank that exits without shutting its library down.
 func EarlyExit(job *snapshot.Job, r *snapshot.Rank, d attach.Death) string {
 	note := fmt.Sprintf("rank %d exited with status %d", r.Rank, d.Code)
-	if r.Phase != "" && !commlib.IsEmbedded(job.MPI) {
-		note += " without calling " + commlib.FinalCalls()
+	terms := commlib.TermsOf(job)
+	if r.Phase != "" && terms.MustFinalize {
+		note += " without calling " + terms.Final
 	}
 	var at snapshot.Call
 	commlib.Place(&at, job.Frames(threadOf(r, d)))
 	if at.File != "" {
 		note += fmt.Sprintf(", at %s:%d in %s", at.File, at.Line, at.Function)
 	}
-	if first := slices.IndexFunc(job.Ranks, func(other snapshot.Rank) bool { return other.State == snapshot.StateExited }); first >= 0 && commlib.IsEmbedded(job.MPI) {
+	if first := slices.IndexFunc(job.Ranks, func(other snapshot.Rank) bool { return other.State == snapshot.StateExited }); first >= 0 && terms.RaisesIfPeerGone {
 		note += fmt.Sprintf(", after rank %d had ended; a call that needs a rank which is gone raises an error", job.Ranks[first].Rank)
 	}
 	return note

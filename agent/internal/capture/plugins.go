@@ -30,7 +30,7 @@ func forPlugins(p *attach.Process) *msgq.Process {
 }
 
 func queueThread(v *attach.View, from *attach.Thread, s *commlib.Stack) msgq.Thread {
-	t := msgq.Thread{ID: from.ID, Name: from.Name, Call: s.Call, Asleep: from.State == snapshot.StateSleeping && from.Syscall != ""}
+	t := msgq.Thread{ID: from.ID, Name: from.Name, Library: s.Library, Call: s.Call, Asleep: from.State == snapshot.StateSleeping && from.Syscall != ""}
 	t.Futex, t.TimeLeft = from.Futex(v.Memory)
 	frames := s.Frames
 	if s.Call != "" {

@@ -39,7 +39,7 @@ type Rank struct {
 	watchpoints watchpoints
 	searches    pollSearches
 	command     string
-	product     string
+	product     Product
 	faults      *perfwatch.Faults
 	// helpers has each thread that was examined, and whether it is a library's own.
 	helpers map[int]helper
@@ -121,8 +121,8 @@ func (r *Rank) prepare() error {
 // it was last read.
 func (r *Rank) HasLibrary() bool { return r.libraries != nil && len(r.libraries.Loaded) > 0 }
 
-// Library returns that library's name and version, as far as they were read.
-func (r *Rank) Library() string { return r.product }
+// Product returns what has been read of the libraries that it uses.
+func (r *Rank) Product() Product { return r.product }
 
 // LoadedLibrary reports whether it has loaded one by now.
 func (r *Rank) LoadedLibrary() bool {
@@ -159,8 +159,9 @@ func (r *Rank) Progress() string {
 // LearnLibrary reads the library's name and version without a stop, for a rank that may end
 // before any look. The reader of looks would take a read with no threads for a whole one.
 func (r *Rank) LearnLibrary() {
-	if r.product == "" {
-		r.product = bind(forPlugins(r.Process)).Read(r.Process.Memory(), nil).MPI
+	if r.product.Name == "" {
+		state := bind(forPlugins(r.Process)).Read(r.Process.Memory(), nil)
+		r.product = r.productOf(&state)
 	}
 }
 
@@ -246,8 +247,9 @@ func (r *Rank) look() (snapshot.Job, error) {
 // assemble names the frames, now that the rank runs again.
 func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.State, sleepers []sleeper) snapshot.Job {
 	r.placeTrace(&state)
-	r.product = cmp.Or(state.MPI, r.product)
-	job := snapshot.Job{MPI: state.MPI, Command: r.command, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
+	product := r.productOf(&state)
+	r.product = product.Or(r.product)
+	job := snapshot.Job{MPI: product.Name, Libraries: product.Libraries, Command: r.command, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
 		MissedThreads: view.MissedThreads, PastCallbacks: state.PastCallbacks, World: state.World, Uncounted: state.Uncounted,

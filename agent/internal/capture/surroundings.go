@@ -3,7 +3,6 @@ package capture
 import (
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
@@ -28,9 +27,7 @@ func (r *Rank) noteSurroundings(rank *snapshot.Rank) {
 // expiryIsFatal reports whether an error in a thread's call would end the job.
 func (r *Rank) expiryIsFatal(v *attach.View, t *attach.Thread) bool {
 	p := r.Process
-	attempt, _ := strconv.Atoi(p.Getenv("TORCHELASTIC_RESTART_COUNT"))
-	restarts, _ := strconv.Atoi(p.Getenv("TORCHELASTIC_MAX_RESTARTS"))
-	if t.ID != p.PID || len(t.Script) == 0 || r.Wrapped || attempt < restarts {
+	if t.ID != p.PID || len(t.Script) == 0 || r.Wrapped || commlib.MayRestart(p.Getenv) {
 		return false
 	}
 	for i, f := range t.Script {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/pdbg/pdbg/internal/classes"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -136,6 +137,9 @@ func inOrder(ranks []snapshot.Rank) []snapshot.Rank {
 func mergeHeader(job, part *snapshot.Job) {
 	job.ID, job.Source, job.MPI = cmp.Or(job.ID, part.ID), cmp.Or(job.Source, part.Source), cmp.Or(job.MPI, part.MPI)
 	job.Size, job.Command = max(job.Size, part.Size), cmp.Or(job.Command, part.Command)
+	if !slices.Equal(job.Libraries, part.Libraries) {
+		job.Libraries = commlib.Union(job.Libraries, part.Libraries)
+	}
 	job.Daemons = append(job.Daemons, part.Daemons...)
 	for _, note := range part.Notes {
 		if !slices.Contains(job.Notes, note) {

@@ -73,15 +73,17 @@ func (n *Node) lastEntry(e *event) snapshot.Rank {
 	switch {
 	case e.kind == held:
 		part := n.lookAtRank(j, r)
-		j.library, entry, e.Death = cmp.Or(j.library, part.MPI), part.Ranks[0], r.opened.Death(e.Death)
+		j.product = j.product.Or(capture.Product{Name: part.MPI, Libraries: part.Libraries})
+		entry, e.Death = part.Ranks[0], r.opened.Death(e.Death)
 	case r.opened != nil:
-		j.library, entry = cmp.Or(j.library, r.opened.Library()), r.opened.Gone()
+		j.product, entry = j.product.Or(r.opened.Product()), r.opened.Gone()
 	}
 	if e.kind != vanished {
 		entry.Exit = capture.ExitOf(e.Death)
 	}
 	succeeded := entry.Exit != nil && entry.Exit.Code == 0
-	if r.shuttingDown || (succeeded && r.hasLibrary() && (commlib.IsEmbedded(j.library) || r.opened.EndedSessions(entry.Phase))) {
+	mayJustExit := !commlib.TermsOfFirst(j.product.Libraries).MustFinalize
+	if r.shuttingDown || (succeeded && r.hasLibrary() && (mayJustExit || r.opened.EndedSessions(entry.Phase))) {
 		entry.Phase = snapshot.PhaseFinalized
 	}
 	return entry

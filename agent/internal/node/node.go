@@ -58,8 +58,8 @@ type Node struct {
 type job struct {
 	found find.Job
 	ranks map[int]*rank
-	// library is its name and version, remembered for when the ranks are gone.
-	library string
+	// product is remembered for when the ranks are gone.
+	product capture.Product
 	daemons []daemon
 	// ending is the job as it was when its first rank or daemon went wrong.
 	ending       *snapshot.Job
@@ -297,8 +297,8 @@ func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
 
 // header is the job without its ranks.
 func (j *job) header() snapshot.Job {
-	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.library, Notes: slices.Concat(j.found.Notes, j.unknownEndNotes()), LastProgress: j.lastProgress,
-		ExitStatus: j.launcherStatus}
+	part := snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Source: j.found.Source, MPI: j.product.Name, Libraries: j.product.Libraries,
+		Notes: slices.Concat(j.found.Notes, j.unknownEndNotes()), LastProgress: j.lastProgress, ExitStatus: j.launcherStatus}
 	for _, d := range j.daemons {
 		part.Daemons = append(part.Daemons, d.now())
 	}

@@ -380,14 +380,16 @@ type Job struct {
 	Setups  []*Setup  `protobuf:"bytes,8,rep,name=setups,proto3" json:"setups,omitempty"`
 	Daemons []*Daemon `protobuf:"bytes,9,rep,name=daemons,proto3" json:"daemons,omitempty"`
 	// The wait-for graph.
-	Waits         []*Wait                `protobuf:"bytes,10,rep,name=waits,proto3" json:"waits,omitempty"`
-	Failure       *Failure               `protobuf:"bytes,11,opt,name=failure,proto3" json:"failure,omitempty"`
-	LastProgress  *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=last_progress,json=lastProgress,proto3" json:"last_progress,omitempty"`
-	Ended         *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=ended,proto3" json:"ended,omitempty"`
-	ExitStatus    *int32                 `protobuf:"varint,14,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
-	Notes         []string               `protobuf:"bytes,15,rep,name=notes,proto3" json:"notes,omitempty"`
-	Earlier       *EarlierLook           `protobuf:"bytes,16,opt,name=earlier,proto3" json:"earlier,omitempty"`
-	Command       string                 `protobuf:"bytes,17,opt,name=command,proto3" json:"command,omitempty"`
+	Waits        []*Wait                `protobuf:"bytes,10,rep,name=waits,proto3" json:"waits,omitempty"`
+	Failure      *Failure               `protobuf:"bytes,11,opt,name=failure,proto3" json:"failure,omitempty"`
+	LastProgress *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=last_progress,json=lastProgress,proto3" json:"last_progress,omitempty"`
+	Ended        *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=ended,proto3" json:"ended,omitempty"`
+	ExitStatus   *int32                 `protobuf:"varint,14,opt,name=exit_status,json=exitStatus,proto3,oneof" json:"exit_status,omitempty"`
+	Notes        []string               `protobuf:"bytes,15,rep,name=notes,proto3" json:"notes,omitempty"`
+	Earlier      *EarlierLook           `protobuf:"bytes,16,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	Command      string                 `protobuf:"bytes,17,opt,name=command,proto3" json:"command,omitempty"`
+	// The ids of the libraries that the ranks use, such as mpi and pytorch.
+	Libraries     []string `protobuf:"bytes,18,rep,name=libraries,proto3" json:"libraries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,6 +541,13 @@ func (x *Job) GetCommand() string {
 		return x.Command
 	}
 	return ""
+}
+
+func (x *Job) GetLibraries() []string {
+	if x != nil {
+		return x.Libraries
+	}
+	return nil
 }
 
 type EarlierLook struct {
@@ -735,7 +744,9 @@ type Comm struct {
 	// The other side of an inter-communicator.
 	Remote string `protobuf:"bytes,4,opt,name=remote,proto3" json:"remote,omitempty"`
 	// Set when it has members beyond those two sets.
-	Foreign       bool `protobuf:"varint,5,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	Foreign bool `protobuf:"varint,5,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	// One of the job's libraries; mpi if empty.
+	Library       string `protobuf:"bytes,6,opt,name=library,proto3" json:"library,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -803,6 +814,13 @@ func (x *Comm) GetForeign() bool {
 		return x.Foreign
 	}
 	return false
+}
+
+func (x *Comm) GetLibrary() string {
+	if x != nil {
+		return x.Library
+	}
+	return ""
 }
 
 // How a set of ranks is configured.
@@ -1885,6 +1903,8 @@ type Call struct {
 	Sampled   bool       `protobuf:"varint,13,opt,name=sampled,proto3" json:"sampled,omitempty"`
 	// The error at the call's time limit would end the job.
 	ExpiryIsFatal bool `protobuf:"varint,14,opt,name=expiry_is_fatal,json=expiryIsFatal,proto3" json:"expiry_is_fatal,omitempty"`
+	// One of the job's libraries.
+	Library       string `protobuf:"bytes,15,opt,name=library,proto3" json:"library,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2015,6 +2035,13 @@ func (x *Call) GetExpiryIsFatal() bool {
 		return x.ExpiryIsFatal
 	}
 	return false
+}
+
+func (x *Call) GetLibrary() string {
+	if x != nil {
+		return x.Library
+	}
+	return ""
 }
 
 // The arguments of a blocking call that were recovered from its frame.
@@ -4601,7 +4628,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04line\x18\x04 \x01(\x03R\x04line\x12\x1a\n" +
 	"\bfunction\x18\x05 \x01(\tR\bfunction\x12\x18\n" +
 	"\adetails\x18\x06 \x03(\tR\adetails\x12\x10\n" +
-	"\x03job\x18\a \x01(\tR\x03job\"\xf2\x04\n" +
+	"\x03job\x18\a \x01(\tR\x03job\"\x90\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
@@ -4621,7 +4648,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"exitStatus\x88\x01\x01\x12\x14\n" +
 	"\x05notes\x18\x0f \x03(\tR\x05notes\x12.\n" +
 	"\aearlier\x18\x10 \x01(\v2\x14.pdbg.v1.EarlierLookR\aearlier\x12\x18\n" +
-	"\acommand\x18\x11 \x01(\tR\acommandB\x0e\n" +
+	"\acommand\x18\x11 \x01(\tR\acommand\x12\x1c\n" +
+	"\tlibraries\x18\x12 \x03(\tR\tlibrariesB\x0e\n" +
 	"\f_exit_status\"\x93\x01\n" +
 	"\vEarlierLook\x120\n" +
 	"\x05taken\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05taken\x12*\n" +
@@ -4639,13 +4667,14 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\asignals\x18\t \x01(\v2\x10.pdbg.v1.SignalsR\asignals\x12'\n" +
 	"\x06queues\x18\n" +
 	" \x01(\v2\x0f.pdbg.v1.QueuesR\x06queues\x12%\n" +
-	"\x0emissed_threads\x18\v \x01(\x05R\rmissedThreads\"v\n" +
+	"\x0emissed_threads\x18\v \x01(\x05R\rmissedThreads\"\x90\x01\n" +
 	"\x04Comm\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\amembers\x18\x03 \x01(\tR\amembers\x12\x16\n" +
 	"\x06remote\x18\x04 \x01(\tR\x06remote\x12\x18\n" +
-	"\aforeign\x18\x05 \x01(\bR\aforeign\"\xb9\x01\n" +
+	"\aforeign\x18\x05 \x01(\bR\aforeign\x12\x18\n" +
+	"\alibrary\x18\x06 \x01(\tR\alibrary\"\xb9\x01\n" +
 	"\x05Setup\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x18\n" +
 	"\alibrary\x18\x02 \x01(\tR\alibrary\x12\x1d\n" +
@@ -4739,7 +4768,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\vUndelivered\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x18\n" +
-	"\aretries\x18\x03 \x01(\x03R\aretries\"\xfd\x02\n" +
+	"\aretries\x18\x03 \x01(\x03R\aretries\"\x97\x03\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -4755,7 +4784,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\targuments\x18\v \x01(\v2\x12.pdbg.v1.ArgumentsR\targuments\x12\x10\n" +
 	"\x03via\x18\f \x01(\tR\x03via\x12\x18\n" +
 	"\asampled\x18\r \x01(\bR\asampled\x12&\n" +
-	"\x0fexpiry_is_fatal\x18\x0e \x01(\bR\rexpiryIsFatalB\a\n" +
+	"\x0fexpiry_is_fatal\x18\x0e \x01(\bR\rexpiryIsFatal\x12\x18\n" +
+	"\alibrary\x18\x0f \x01(\tR\alibraryB\a\n" +
 	"\x05_root\"\xd2\x01\n" +
 	"\tArguments\x12\x1f\n" +
 	"\x04send\x18\x01 \x01(\v2\v.pdbg.v1.OpR\x04send\x12%\n" +

@@ -33,8 +33,8 @@ type Datatype struct {
 	Size int64
 }
 
-// Beside wraps the reader of an MPI library.
-func Beside(library msgq.Reader, d *Dialect) msgq.Reader { return &reader{library, d} }
+// AddTo returns a reader that adds the arguments of calls to what that of an MPI library reads.
+func AddTo(library msgq.Reader, d *Dialect) msgq.Reader { return &reader{library, d} }
 
 type reader struct {
 	msgq.Reader

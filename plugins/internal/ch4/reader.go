@@ -192,7 +192,7 @@ func (w *walk) onOneNode() bool {
 // Read implements msgq.Reader.
 func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	w := r.walk(mem)
-	s := msgq.State{MPI: r.name, Queues: snapshot.Queues{Engine: "ch4"}}
+	s := msgq.State{Product: r.name, Queues: snapshot.Queues{Engine: "ch4"}}
 	read := false
 	err := procmem.Try(func() {
 		s.Phase = phaseOfCalls(threads)

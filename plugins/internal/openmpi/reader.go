@@ -112,11 +112,11 @@ func (r *reader) symbol(name string) uint64 {
 // Read implements msgq.Reader.
 func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	w := r.walk(mem)
-	s := msgq.State{MPI: "Open MPI"}
+	s := msgq.State{Product: "Open MPI"}
 	read := false
 	err := procmem.Try(func() {
 		if version := w.PeekString(w.symbol("ompi_version_string"), maxName); version != "" {
-			s.MPI += " " + version
+			s.Product += " " + version
 		}
 		s.Phase = w.phase()
 		s.PastCallbacks = w.pastCallbacks(s.Phase)

@@ -25,20 +25,17 @@ type reader struct {
 	*build
 	process  *msgq.Process
 	recorder uint64
-	// other reads the process's MPI, if it has one.
-	other msgq.Reader
 	// groups are those of the last read.
 	groups []*group
 }
 
-// Beside returns a reader that adds PyTorch to what another reads, or that other if the
-// process has not loaded PyTorch.
-func Beside(p *msgq.Process, other msgq.Reader) msgq.Reader {
+// Bind returns the reader of a process's PyTorch, or nil if it has loaded none.
+func Bind(p *msgq.Process) msgq.Reader {
 	b := recognize(p)
 	if b == nil {
-		return other
+		return nil
 	}
-	return &reader{build: b, process: p, recorder: procmem.Scope{b.core}.Optional(recorderSymbol), other: other}
+	return &reader{build: b, process: p, recorder: procmem.Scope{b.core}.Optional(recorderSymbol)}
 }
 
 // World returns what the default group says of a process, given some of its workers.
@@ -62,24 +59,9 @@ func isWorker(t *msgq.Thread) bool {
 	return t.Name == workerThread || inFunction(t, "_ZN4c10d16ProcessGroupGloo7runLoop")
 }
 
-func isTorchs(t msgq.Thread) bool { return t.Call == "" || inFunction(&t, "_ZN4c10d") }
-
 func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
-	others := r.other.Read(mem, slices.DeleteFunc(slices.Clone(threads), isTorchs))
-	usesMPI := slices.ContainsFunc(threads, func(t msgq.Thread) bool { return !isTorchs(t) }) || (others.Phase != "" && others.Phase != snapshot.PhaseBeforeInit)
-	threads = slices.DeleteFunc(slices.Clone(threads), func(t msgq.Thread) bool { return !isTorchs(t) })
 	r.groups = nil
-	switch {
-	case !usesMPI:
-		return r.read(mem, threads)
-	case len(threads) == 0:
-		return others
-	}
-	return both(others, r.read(mem, threads))
-}
-
-func (r *reader) read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
-	blank := msgq.State{MPI: r.product, ThreadLevel: snapshot.ThreadMultiple, Phase: snapshot.PhaseInitialized}
+	blank := msgq.State{Product: r.product, ThreadLevel: snapshot.ThreadMultiple, Phase: snapshot.PhaseInitialized}
 	s := blank
 	unread := func(code snapshot.GapCode, note string) msgq.State {
 		blank.Queues.SetGaps(snapshot.Gap{Code: code, Note: note})
@@ -119,7 +101,7 @@ func (r *reader) findGroups(v *procmem.View, threads []msgq.Thread) {
 }
 
 func (r *reader) Progress(mem io.ReaderAt) string {
-	return r.other.Progress(mem) + r.progress(procmem.NewView(mem))
+	return r.progress(procmem.NewView(mem))
 }
 
 // progress digests the groups' counters, and what is pending, which shows a long collective move.
@@ -141,36 +123,4 @@ func (r *reader) progress(v *procmem.View) string {
 		})
 	}
 	return d.String()
-}
-
-// both joins the states of a rank that uses MPI and PyTorch.
-func both(s, torch msgq.State) msgq.State {
-	q, t := &s.Queues, &torch.Queues
-	join := func(a, b []snapshot.Op) []snapshot.Op {
-		if len(b) == 0 {
-			return a
-		}
-		return append(slices.Clip(a), b...)
-	}
-	s.Sites = nil // they point into the lists
-	q.Sends, q.Receives, q.Unexpected = join(q.Sends, t.Sends), join(q.Receives, t.Receives), join(q.Unexpected, t.Unexpected)
-	q.Internal, q.Collectives = append(q.Internal, t.Internal...), append(q.Collectives, t.Collectives...)
-	q.Groups, q.TimeoutMillis, q.Trace = t.Groups, t.TimeoutMillis, nil // the trace counts only MPI's share
-	gaps := slices.Concat(q.Gaps, t.Gaps)
-	if s.World != nil && torch.World != nil && *s.World != *torch.World {
-		gaps = append(gaps, snapshot.Gap{Code: snapshot.GapEnvelope, Note: "PyTorch numbers the ranks otherwise than MPI, so the peers on its groups are its own numbers; give it MPI's rank"})
-	}
-	q.SetGaps(gaps...)
-	if s.Progress != "" {
-		s.Progress += torch.Progress
-	}
-	s.Comms, s.ThreadLevel, s.Torn = append(s.Comms, torch.Comms...), snapshot.ThreadMultiple, s.Torn || torch.Torn
-	for thread, call := range s.Calls {
-		if torch.Calls == nil {
-			return s
-		}
-		torch.Calls[thread] = call
-	}
-	s.Calls = torch.Calls
-	return s
 }

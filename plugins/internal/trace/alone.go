@@ -12,9 +12,9 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Beside wraps the reader of an MPI library. Where that reads no queues, the
+// WithFallback wraps the reader of an MPI library. Where that reads no queues, the
 // result takes them from the trace alone.
-func Beside(p *msgq.Process, library msgq.Reader) msgq.Reader {
+func WithFallback(p *msgq.Process, library msgq.Reader) msgq.Reader {
 	if record := Find(p); record != 0 {
 		return &backed{library, record}
 	}
@@ -63,10 +63,10 @@ func (b *backed) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
 	// The running library may give a version that its file does not show.
 	banner := h.Library.String()
-	if product := commlib.ProductIn([]byte(banner)); product.Version != "" && (s.MPI == "" || s.MPI == product.Name) {
-		s.MPI = product.String()
+	if product := commlib.ProductIn([]byte(banner)); product.Version != "" && (s.Product == "" || s.Product == product.Name) {
+		s.Product = product.String()
 	}
-	s.MPI = cmp.Or(s.MPI, strings.Join(strings.Fields(banner), " "))
+	s.Product = cmp.Or(s.Product, strings.Join(strings.Fields(banner), " "))
 	s.Phase = cmp.Or(s.Phase, h.phase())
 	var t collect.Tally
 	m := newMerger(b.record.newReading(v, h, &t, nil), true)

@@ -79,7 +79,7 @@ func Doing(s *snapshot.Snapshot, jobs []*Job) string {
 		if j.State(i) != Outside || len(r.Threads) == 0 {
 			return ""
 		}
-		activity := commlib.Reword(j.MPI, "waiting outside MPI")
+		activity := "waiting outside " + commlib.TermsOf(j.Job.Job).Name
 		if t := &r.Threads[0]; commlib.DeviceOf(j.Frames(t)) != "" {
 			activity = "waiting in " + commlib.DeviceOf(j.Frames(t))
 		} else if t.SleepMillis > 0 {
