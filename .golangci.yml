@@ -14,7 +14,7 @@ linters:
         attach:
           files: ["${base-path}/attach/**", "!$test"]
           list-mode: lax
-          allow: [github.com/pdbg/pdbg/attach, github.com/pdbg/pdbg/internal/base/procfs, github.com/pdbg/pdbg/snapshot]
+          allow: [github.com/pdbg/pdbg/attach, github.com/pdbg/pdbg/internal/base/procfs, github.com/pdbg/pdbg/internal/base/ptrace, github.com/pdbg/pdbg/snapshot]
           deny: [{pkg: github.com/pdbg/pdbg, desc: attach knows nothing of MPI}]
         plugins:
           files: ["${base-path}/msgq/**", "${base-path}/plugins/**", "!$test"]

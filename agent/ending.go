@@ -12,8 +12,8 @@ import (
 
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/merge"
-	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -148,7 +148,7 @@ func unseenCrash(snap *snapshot.Snapshot) *snapshot.Failure {
 			return r.Exit != nil && r.Exit.Signal == "" && r.Exit.Code == *snap.ExitStatus
 		})
 	}
-	if !attach.IsFatal(sig) || slices.ContainsFunc(snap.Jobs, exitedSo) {
+	if !ptrace.IsFatal(sig) || slices.ContainsFunc(snap.Jobs, exitedSo) {
 		return nil
 	}
 	return &snapshot.Failure{Kind: snapshot.Crash, Rank: -1, Signal: unix.SignalName(sig), Time: time.Now().UTC()}

@@ -3,74 +3,28 @@ package attach
 import (
 	"bytes"
 	"debug/elf"
-	"encoding/binary"
 	"io"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
 
 const (
 	machine = elf.EM_X86_64
 
 	regFP = 6
-	regSP = 7
-	regPC = 16
+	regSP = ptrace.RegSP
+	regPC = ptrace.RegPC
 
 	calleeSaved = 1<<3 | 1<<6 | 1<<12 | 1<<13 | 1<<14 | 1<<15
 
-	// kernelRegisters is the number of words in struct user_regs_struct.
-	kernelRegisters = 27
 	// siginfoFromSavedSP leads from the saved SP in a signal frame to its siginfo_t.
 	siginfoFromSavedSP = 144
 	// These lead from the SP of the frame that returns from a signal handler to the
 	// siginfo_t, the saved signal mask and the address of the last fault.
 	signalInfoAt, signalMaskAt, faultAddressAt = 304, 296, 216
 )
-
-// kernelOrder gives the place of each register in struct user_regs_struct.
-var kernelOrder = [regPC + 1]int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16}
-
-// archSyscalls are the calls that only this architecture has.
-var archSyscalls = map[int]syscallInfo{
-	unix.SYS_POLL:       {"poll", resumes},
-	unix.SYS_SELECT:     {"select", resumes},
-	unix.SYS_PAUSE:      {"pause", resumes},
-	unix.SYS_EPOLL_WAIT: {"epoll_wait", fails},
-	unix.SYS_OPEN:       {"open", unsure},
-}
-
-func decodeRegisters(raw []byte) (regs registers) {
-	for n, i := range kernelOrder {
-		regs.set(uint64(n), binary.LittleEndian.Uint64(raw[8*i:]))
-	}
-	return regs
-}
-
-// currentSyscall returns the number of the system call that a stopped thread
-// is in, or a negative number.
-func currentSyscall(tid int) int {
-	var regs unix.PtraceRegs
-	if unix.PtraceGetRegs(tid, &regs) != nil {
-		return -1
-	}
-	return int(int64(regs.Orig_rax))
-}
-
-// undoInterruption makes the kernel restart a system call that failed with
-// EINTR only because the thread was traced. The code that it puts in place is
-// the kernel's own for "EINTR if a signal handler runs, else try again".
-func undoInterruption(tid int) {
-	const restartUnlessHandled = 514
-	var regs unix.PtraceRegs
-	if unix.PtraceGetRegs(tid, &regs) != nil || int64(regs.Rax) != -int64(unix.EINTR) {
-		return
-	}
-	if syscallByNumber(int(int64(regs.Orig_rax))).onStop == fails {
-		code := int64(-restartUnlessHandled)
-		regs.Rax = uint64(code)
-		_ = unix.PtraceSetRegs(tid, &regs) // fails only if the thread was killed
-	}
-}
 
 func codeAddress(addr uint64) uint64 { return addr }
 

@@ -2,11 +2,11 @@ package attach
 
 import (
 	"debug/elf"
-	"encoding/binary"
 	"io"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
 
 const (
@@ -14,42 +14,17 @@ const (
 
 	regFP = 29
 	regLR = 30
-	regSP = 31
-	regPC = 32
+	regSP = ptrace.RegSP
+	regPC = ptrace.RegPC
 
 	calleeSaved = 1<<30 - 1<<19 // x19 to x29
 
-	// kernelRegisters is the number of words in struct user_pt_regs.
-	kernelRegisters = 34
 	// siginfoFromSavedSP leads from the saved SP in a signal frame to its siginfo_t.
 	siginfoFromSavedSP = -560
 	// These lead from the SP of the frame that returns from a signal handler to the
 	// siginfo_t, the saved signal mask and the address of the last fault.
 	signalInfoAt, signalMaskAt, faultAddressAt = 0, 128 + 40, 128 + 176
 )
-
-// archSyscalls are the calls that only this architecture has.
-var archSyscalls = map[int]syscallInfo{}
-
-func decodeRegisters(raw []byte) (regs registers) {
-	for n := range uint64(regPC + 1) {
-		regs.set(n, binary.LittleEndian.Uint64(raw[8*n:]))
-	}
-	return regs
-}
-
-// currentSyscall returns the number of the system call that a stopped thread
-// is in, or a negative number.
-func currentSyscall(tid int) int {
-	const ntARMSystemCall = 0x404
-	number := int32(-1)
-	_ = getRegisterSet(tid, ntARMSystemCall, unsafe.Pointer(&number), 4) // on failure it stays -1
-	return int(number)
-}
-
-// undoInterruption cannot be done here: the result has overwritten the call's
-// first argument, and the kernel does not offer its copy.
-func undoInterruption(int) {}
 
 // codeAddress strips the signature of pointer authentication.
 func codeAddress(addr uint64) uint64 { return addr & (1<<48 - 1) }
@@ -75,9 +50,9 @@ func signalReturn(f *Frame, mem io.ReaderAt) (caller registers, ok bool) {
 
 // savedRegisters reads those of the signal frame at sp, which follow the fault's address.
 func savedRegisters(sp uint64, mem io.ReaderAt) (registers, error) {
-	raw := make([]byte, 8*kernelRegisters)
+	raw := make([]byte, 8*ptrace.RegisterWords)
 	_, err := mem.ReadAt(raw, int64(sp+faultAddressAt+8))
-	return decodeRegisters(raw), err
+	return registersOf(ptrace.DecodeRegisters(raw)), err
 }
 
 // signalFrameMark returns a word that every signal frame holds, and how far that is

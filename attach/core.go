@@ -17,6 +17,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach/internal/elfx"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -194,8 +195,8 @@ func (c *core) readNote(name string, kind uint32, desc []byte) {
 	)
 	switch {
 	case name != "CORE":
-	case kind == ntPRStatus && len(desc) >= registersAt+8*kernelRegisters:
-		c.threads = append(c.threads, Thread{ID: int(le.Uint32(desc[32:])), State: snapshot.StateRunning, regs: decodeRegisters(desc[registersAt:])})
+	case kind == ntPRStatus && len(desc) >= registersAt+8*ptrace.RegisterWords:
+		c.threads = append(c.threads, Thread{ID: int(le.Uint32(desc[32:])), State: snapshot.StateRunning, regs: registersOf(ptrace.DecodeRegisters(desc[registersAt:]))})
 	case kind == ntPRPSInfo && len(desc) >= 56:
 		c.p.PID = int(le.Uint32(desc[24:]))
 		c.byDebugger = len(c.threads) == 0 // the kernel writes a thread first

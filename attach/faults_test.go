@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -101,7 +102,7 @@ func tinyCore() []byte {
 	note := func(kind uint32, desc []byte) {
 		write(&notes, [3]uint32{5, uint32(len(desc)), kind}, []byte("CORE\x00\x00\x00\x00"), desc)
 	}
-	note(1, bytes.Repeat(le.AppendUint64(nil, 0x10040), 14+kernelRegisters))
+	note(1, bytes.Repeat(le.AppendUint64(nil, 0x10040), 14+ptrace.RegisterWords))
 	note(3, make([]byte, 136))
 	note(0x53494749, append([]byte{11, 0, 0, 0, 0, 0, 0, 0, 250, 255, 255, 255}, make([]byte, 116)...))
 	note(6, le.AppendUint64(le.AppendUint64(nil, 31), 0x10080))

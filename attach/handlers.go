@@ -9,13 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
-
-var fatalSignals = []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT}
-
-// IsFatal reports whether a signal is one that a crash ends in.
-func IsFatal(sig unix.Signal) bool { return slices.Contains(fatalSignals, sig) }
 
 // Handling returns the first fatal signal whose handler a live thread is in, or nil.
 func (p *Process) Handling(t *Thread, mem io.ReaderAt) *snapshot.Fault {
@@ -49,7 +45,7 @@ func signalOf(f *Frame, interrupted []Frame, newlyBlocked uint64, mem io.ReaderA
 	if (&Thread{Frames: interrupted}).isIn("abort") {
 		return unix.SIGABRT
 	}
-	blocked := slices.DeleteFunc(slices.Clone(fatalSignals), func(sig unix.Signal) bool { return newlyBlocked&(1<<(sig-1)) == 0 })
+	blocked := slices.DeleteFunc(slices.Clone(ptrace.FatalSignals), func(sig unix.Signal) bool { return newlyBlocked&(1<<(sig-1)) == 0 })
 	if len(blocked) == 1 {
 		return blocked[0]
 	}
@@ -58,7 +54,7 @@ func signalOf(f *Frame, interrupted []Frame, newlyBlocked uint64, mem io.ReaderA
 	number, _ := readWord(mem, f.SP+signalInfoAt) // with si_errno, which is 0
 	address, _ := readWord(mem, f.SP+signalInfoAt+addressAt)
 	fault, _ := readWord(mem, f.SP+faultAddressAt)
-	if slices.Contains(fatalSignals, unix.Signal(number)) && len(interrupted) > 0 && (address == fault || address == interrupted[0].PC) {
+	if ptrace.IsFatal(unix.Signal(number)) && len(interrupted) > 0 && (address == fault || address == interrupted[0].PC) {
 		return unix.Signal(number)
 	}
 	return 0

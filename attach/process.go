@@ -14,6 +14,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach/internal/python"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -236,7 +237,7 @@ func (p *Process) Look(visit func(*View)) (*View, error) {
 	}
 	var err error
 	if p.watch == nil || p.watch.thread != 0 || !p.watch.do(func(t *tracer) { err = t.look(view, inspect) }) {
-		onTracerThread(func() { err = newTracer(p).look(view, inspect) })
+		ptrace.OnOwnThread(func() { err = newTracer(p).look(view, inspect) })
 	}
 	if err != nil {
 		return nil, err

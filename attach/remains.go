@@ -16,6 +16,7 @@ import (
 
 	"github.com/pdbg/pdbg/attach/internal/elfx"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -107,7 +108,7 @@ func (p *Process) rebuildThreads(d Death, mem io.ReaderAt) *remains {
 	if !found {
 		last, found = r.atBadAccess(&d)
 	}
-	if !found && (d.Signal == 0 || slices.Contains(fatalSignals, d.Signal)) {
+	if !found && (d.Signal == 0 || ptrace.IsFatal(d.Signal)) {
 		last, found = r.inFinalCall()
 	}
 	if found && r.mainStack.holds(last.Frames[len(last.Frames)-1].SP) {
@@ -198,7 +199,7 @@ func (r *rebuilder) unwound(regs registers, returned bool) (Thread, bool) {
 // signal, and adds the signal's details to d.
 func (r *rebuilder) faulted(d *Death) (Thread, bool) {
 	mark, toSP := r.signalFrameMark()
-	if mark == 0 || !slices.Contains(fatalSignals, d.Signal) {
+	if mark == 0 || !ptrace.IsFatal(d.Signal) {
 		return Thread{}, false
 	}
 	var frames []uint64 // that name the signal, though no handler is seen to raise it again

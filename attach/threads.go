@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -121,8 +122,8 @@ func (t *survey) readSleep(pid int) {
 	number, _ := strconv.Atoi(fields[0])
 	sp, _ := strconv.ParseUint(fields[len(fields)-2], 0, 64)
 	pc, _ := strconv.ParseUint(fields[len(fields)-1], 0, 64)
-	call := syscallByNumber(number)
-	t.Syscall = call.name
+	call := ptrace.SyscallByNumber(number)
+	t.Syscall = call.Name
 	for i, field := range fields[1:min(len(fields)-2, 1+len(t.arguments))] {
 		t.arguments[i], _ = strconv.ParseUint(field, 0, 64)
 	}
@@ -131,5 +132,5 @@ func (t *survey) readSleep(pid int) {
 	}
 	t.regs.set(regSP, sp)
 	t.regs.set(regPC, pc)
-	t.undisturbed = t.State == snapshot.StateIO || (t.State == snapshot.StateSleeping && call.onStop != resumes)
+	t.undisturbed = t.State == snapshot.StateIO || (t.State == snapshot.StateSleeping && call.OnStop != ptrace.Resumes)
 }

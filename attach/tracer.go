@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -28,10 +29,10 @@ type tracer struct {
 	// watch is set when the threads are traced between looks too.
 	watch *Watch
 	// stopped are the threads that wait for the tracer.
-	stopped map[int]stop
+	stopped map[int]ptrace.Stop
 }
 
-func newTracer(p *Process) *tracer { return &tracer{p: p, stopped: map[int]stop{}} }
+func newTracer(p *Process) *tracer { return &tracer{p: p, stopped: map[int]ptrace.Stop{}} }
 
 // look fills in the view's threads and calls inspect while they are stopped.
 func (t *tracer) look(view *View, inspect func()) error {
@@ -120,12 +121,12 @@ func (t *tracer) interruptEach(threads []survey) (waiting []*survey, err error) 
 		}
 		if t.watch == nil {
 			// A thread that is exiting cannot be seized, nor can one that a watch traces.
-			err := ptrace(unix.PTRACE_SEIZE, th.ID, 0)
+			err := ptrace.Seize(th.ID, 0)
 			if err != nil && th.ID == t.p.PID && !errors.Is(err, unix.ESRCH) {
 				return waiting, err
 			}
 		}
-		if ptrace(unix.PTRACE_INTERRUPT, th.ID, 0) == nil {
+		if ptrace.Interrupt(th.ID) == nil {
 			waiting = append(waiting, th)
 		}
 	}
@@ -188,33 +189,31 @@ func (t *tracer) allInIO(threads []*survey) bool {
 func (t *tracer) collect(th *survey) bool {
 	why, held := t.stopped[th.ID]
 	if !held {
-		r, err := peek(th.ID)
-		if err == nil && r.tid == 0 {
+		r, err := ptrace.Peek(th.ID)
+		if err == nil && r.TID == 0 {
 			return false
 		}
-		if err != nil || !r.stopped {
+		if err != nil || !r.Stopped {
 			th.State = snapshot.StateExited
 			return true
 		}
-		why = r.stop
+		why = r.Stop
 		t.stopped[th.ID] = why
-		if !why.jobControl() {
-			undoInterruption(th.ID)
-		}
+		ptrace.RestartInterrupted(th.ID, why)
 	}
-	if why.jobControl() {
+	if why.JobControl() {
 		th.State = snapshot.StateStopped
 	} else if th.State == snapshot.StateStopped {
 		th.State = snapshot.StateRunning // it only waited for this tracer
 	}
-	if why.event == unix.PTRACE_EVENT_EXIT {
-		th.Syscall = syscallByNumber(currentSyscall(th.ID)).name
+	if why.Event == ptrace.EventExit {
+		th.Syscall = ptrace.SyscallByNumber(ptrace.CurrentSyscall(th.ID)).Name
 	}
-	regs, err := getRegisters(th.ID)
-	if err != nil {
-		th.State = snapshot.StateExited
+	if regs, err := ptrace.GetRegisters(th.ID); err == nil {
+		th.regs = registersOf(regs)
+	} else {
+		th.regs, th.State = registers{}, snapshot.StateExited
 	}
-	th.regs = regs
 	return true
 }
 
@@ -232,7 +231,7 @@ func (t *tracer) resume() {
 
 func (t *tracer) detach(tid int) {
 	if why, stopped := t.stopped[tid]; stopped {
-		_ = ptrace(unix.PTRACE_DETACH, tid, why.pending()) // fails only if it was killed
+		_ = ptrace.Detach(tid, why.Pending()) // fails only if it was killed
 		delete(t.stopped, tid)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"github.com/pdbg/pdbg/attach/internal/elfx"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
 
 const (
@@ -23,6 +24,13 @@ const (
 type registers struct {
 	values [regPC + 1]uint64
 	known  uint64 // a bit for each
+}
+
+func registersOf(all ptrace.Registers) (regs registers) {
+	for n := range regPC + 1 {
+		regs.set(uint64(n), all.Get(n))
+	}
+	return regs
 }
 
 func (r *registers) get(n uint64) (uint64, bool) {

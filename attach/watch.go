@@ -9,11 +9,11 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -102,7 +102,7 @@ func (p *Process) startWatch(w *Watch) (*Watch, error) {
 	started := make(chan error)
 	go func() {
 		defer close(w.done)
-		onTracerThread(func() {
+		ptrace.OnOwnThread(func() {
 			wake := make(chan os.Signal, 1)
 			signal.Notify(wake, unix.SIGCHLD)
 			defer signal.Stop(wake)
@@ -164,27 +164,10 @@ func (w *Watch) do(f func(*tracer)) bool {
 // seize traces the watch's threads, without stopping any.
 func (w *Watch) seize(pid int) error {
 	if w.thread != 0 {
-		return ptrace(unix.PTRACE_SEIZE, w.thread, unix.PTRACE_O_TRACEEXIT)
+		return ptrace.Seize(w.thread, ptrace.TraceExit)
 	}
-	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_TRACEEXEC
-	if err := ptrace(unix.PTRACE_SEIZE, pid, options); err != nil {
-		return err
-	}
-	for seen, more := map[int]bool{pid: true}, true; more; {
-		tids, err := procfs.IDs(procfs.Path(pid, "task"))
-		if err != nil {
-			return err
-		}
-		more = false
-		for _, tid := range tids {
-			if !seen[tid] {
-				seen[tid] = true
-				// A thread that cannot be seized has ended or is traced already.
-				more = ptrace(unix.PTRACE_SEIZE, tid, options) == nil || more
-			}
-		}
-	}
-	return nil
+	_, err := ptrace.SeizeAll(pid, ptrace.TraceClone|ptrace.TraceExit|ptrace.TraceExec)
+	return err
 }
 
 func (w *Watch) serve(t *tracer, wake <-chan os.Signal) {
@@ -219,29 +202,26 @@ func (w *Watch) drain(t *tracer) bool {
 		if w.withdrawn != nil {
 			return false
 		}
-		r, err := peek(0)
+		r, err := ptrace.Peek(ptrace.Any)
 		switch {
 		case err != nil:
 			return false
-		case r.tid == 0:
+		case r.TID == 0:
 			return true
-		case r.stopped && r.stop.event == unix.PTRACE_EVENT_STOP && !isThreadOf(t.p.PID, r.tid):
-			_ = ptrace(unix.PTRACE_DETACH, r.tid, 0) // a child made by clone, which the kernel traces from birth
-		case r.stopped:
-			t.stopped[r.tid] = r.stop
-			if !r.stop.jobControl() {
-				// Signals that the process ignores wake it, now that it is traced.
-				undoInterruption(r.tid)
-			}
+		case r.Stopped && r.Stop.Event == ptrace.EventStop && !isThreadOf(t.p.PID, r.TID):
+			_ = ptrace.Detach(r.TID, 0) // a child made by clone, which the kernel traces from birth
+		case r.Stopped:
+			t.stopped[r.TID] = r.Stop
+			ptrace.RestartInterrupted(r.TID, r.Stop)
 			w.resume(t)
 			w.withdraw(w.cost.add(time.Now()))
-		case r.tid == t.p.PID:
+		case r.TID == t.p.PID:
 			// It is left for its parent to reap, which may be this very process.
-			w.die(r.status, 0)
+			w.die(r.Status, 0)
 			return false
 		default:
-			delete(t.stopped, r.tid)
-			reap(r.tid, unix.WEXITED)
+			delete(t.stopped, r.TID)
+			ptrace.ReapExit(r.TID)
 		}
 	}
 	return true
@@ -254,22 +234,25 @@ func isThreadOf(pid, tid int) bool {
 // resume continues the stopped threads, except those held at their exit.
 func (w *Watch) resume(t *tracer) {
 	for tid, why := range t.stopped {
-		request := unix.PTRACE_CONT
 		switch {
-		case why.event == unix.PTRACE_EVENT_EXIT:
+		case why.Event == ptrace.EventExit:
 			// A child that is killed at birth stops here, and is not the process.
 			if slices.Contains(w.exiting, tid) || (isThreadOf(t.p.PID, tid) && w.holdAtExit(t.p.PID, tid)) {
 				continue
 			}
-		case why.event == unix.PTRACE_EVENT_EXEC:
-			reap(tid, unix.WSTOPPED) // after an exec, ptrace requests fail until this is done
-		case why.jobControl():
-			reap(tid, unix.WSTOPPED)
-			request = unix.PTRACE_LISTEN
-		case why.event == 0:
+		case why.Event == ptrace.EventExec:
+			ptrace.ReapStop(tid) // after an exec, ptrace requests fail until this is done
+		case why.JobControl():
+			ptrace.ReapStop(tid)
+		case why.Event == ptrace.EventSignal:
 			w.noteSignal(tid, t.p.PID)
 		}
-		_ = ptrace(request, tid, why.pending()) // fails only if it was killed
+		// These fail only if it was killed.
+		if why.JobControl() {
+			_ = ptrace.Listen(tid)
+		} else {
+			_ = ptrace.Continue(tid, why.Pending())
+		}
 		delete(t.stopped, tid)
 	}
 }
@@ -277,8 +260,8 @@ func (w *Watch) resume(t *tracer) {
 // holdAtExit keeps a thread whose exit is that of the whole process, and the watch's one
 // thread at its own.
 func (w *Watch) holdAtExit(pid, tid int) bool {
-	message, err := unix.PtraceGetEventMsg(tid)
-	status, call := unix.WaitStatus(message), currentSyscall(tid)
+	status, err := ptrace.ExitStatus(tid)
+	call := ptrace.CurrentSyscall(tid)
 	leaves := call == unix.SYS_EXIT
 	switch {
 	case err != nil, leaves && w.thread == 0:
@@ -292,7 +275,7 @@ func (w *Watch) holdAtExit(pid, tid int) bool {
 		}
 		leaves = true
 	}
-	reap(tid, unix.WSTOPPED)
+	ptrace.ReapStop(tid)
 	w.exiting = append(w.exiting, tid)
 	switch {
 	case leaves:
@@ -306,7 +289,7 @@ func (w *Watch) holdAtExit(pid, tid int) bool {
 }
 
 // othersEnd waits until one thread is all that is left of a process. It returns false as
-// soon as another is seen in exec, which ends its fellows just as an exit does.
+// soon as another is seen in exec, which ends the other threads just as an exit does.
 func othersEnd(pid int) bool {
 	for until := time.Now().Add(stopTimeout); liveThreads(pid) > 1; nap(100 * time.Microsecond) {
 		tids, _ := procfs.IDs(procfs.Path(pid, "task")) // if it is gone, so are they
@@ -342,12 +325,11 @@ func (w *Watch) die(status unix.WaitStatus, thread int) {
 
 // noteSignal remembers where a signal came from, in case it proves fatal.
 func (w *Watch) noteSignal(tid, pid int) {
-	var info siginfo
-	err := ptraceInto(unix.PTRACE_GETSIGINFO, tid, 0, unsafe.Pointer(&info))
+	info, err := ptrace.SignalInfo(tid)
 	if errors.Is(err, unix.ESRCH) {
 		return
 	}
-	d := signalDeath(unix.Signal(info.signal), info.code, uint64(info.pid)|uint64(info.uid)<<32)
+	d := signalDeath(unix.Signal(info.Signal), info.Code, info.Detail)
 	d.Thread, d.Time = tid, time.Now()
 	if isSelf(pid, d.Sender) {
 		// Handlers that print a backtrace raise the signal again.

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +32,9 @@ func TestLayers(t *testing.T) {
 		{
 			name:    "what works on saved snapshots links neither ptrace nor Delve",
 			applies: func(pkg string) bool { return within(pkg, "pdbg/ui", "pdbg/diagnose", "pdbg/snapshot") },
-			forbids: func(dep string) bool { return within(dep, "pdbg/attach", "pdbg/agent", "github.com/go-delve") },
+			forbids: func(dep string) bool {
+				return within(dep, "pdbg/internal/base/ptrace", "pdbg/attach", "pdbg/agent", "github.com/go-delve")
+			},
 		},
 		{
 			name:    "internal/base lies below everything but the data model",
@@ -64,5 +68,38 @@ func TestLayers(t *testing.T) {
 		if rule.packages == 0 {
 			t.Errorf("%q applies to no package", rule.name)
 		}
+	}
+}
+
+// TestOnlyOnePackageCallsPtrace reads the sources of every architecture.
+func TestOnlyOnePackageCallsPtrace(t *testing.T) {
+	const files = `{{range .GoFiles}}{{$.ImportPath}} {{$.Dir}}/{{.}}
+{{end}}{{range .IgnoredGoFiles}}{{$.ImportPath}} {{$.Dir}}/{{.}}
+{{end}}`
+	out, err := exec.Command("go", "list", "-f", files, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	call := regexp.MustCompile(`\b(unix|syscall)\.(Ptrace|PTRACE_|SYS_PTRACE)\w*`)
+	allowed := 0
+	for line := range strings.Lines(string(out)) {
+		pkg, path, ok := strings.Cut(strings.TrimSpace(line), " ")
+		if !ok {
+			continue
+		}
+		source, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		switch name := call.Find(source); {
+		case name == nil:
+		case pkg == module+"internal/base/ptrace":
+			allowed++
+		default:
+			t.Errorf("%s uses %s; go through internal/base/ptrace", path, name)
+		}
+	}
+	if allowed == 0 {
+		t.Error("no ptrace call was found at all")
 	}
 }

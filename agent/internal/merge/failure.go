@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -78,7 +78,7 @@ func gaveUp(r *snapshot.Rank) bool {
 func unheldCrash(job *snapshot.Job) *snapshot.Failure {
 	ranks := classes.NewReader(job)
 	for i := range job.Len() {
-		if r := ranks.At(i); r.State == snapshot.StateExited && r.Exit != nil && attach.IsFatal(unix.SignalNum(r.Exit.Signal)) {
+		if r := ranks.At(i); r.State == snapshot.StateExited && r.Exit != nil && ptrace.IsFatal(unix.SignalNum(r.Exit.Signal)) {
 			return &snapshot.Failure{Kind: snapshot.Crash, Rank: i, Signal: r.Exit.Signal, Time: r.Exit.Time}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/control/internal/debuginfo"
 	"github.com/pdbg/pdbg/control/internal/eval"
-	"github.com/pdbg/pdbg/control/internal/tracee"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -65,7 +65,7 @@ func (r *Rank) Break(asked Breakpoint) ([]snapshot.Frame, error) {
 
 // armed returns the breakpoints' addresses and the watchpoints' cells. While any
 // is pending, it also says where the dynamic loader tells of its libraries.
-func (r *Rank) armed() (addresses []uint64, cells []tracee.Cell, loader uint64) {
+func (r *Rank) armed() (addresses []uint64, cells []ptrace.Cell, loader uint64) {
 	_, _ = r.process.Refresh() // if this fails, new libraries are not searched
 	modules := r.process.Modules()
 	for _, b := range r.breakpoints {
@@ -73,7 +73,7 @@ func (r *Rank) armed() (addresses []uint64, cells []tracee.Cell, loader uint64) 
 			continue
 		}
 		if b.cell != nil {
-			cells = append(cells, tracee.Cell{Address: b.cell.Address, Size: b.cell.Size})
+			cells = append(cells, ptrace.Cell{Address: b.cell.Address, Size: b.cell.Size})
 			continue
 		}
 		if !slices.Equal(b.among, modules) {
@@ -157,11 +157,11 @@ func (r *Rank) Watch(number int, expression, condition string) error {
 		return err
 	}
 	watched := slices.DeleteFunc(slices.Clone(r.breakpoints), func(b *breakpoint) bool { return b.cell == nil })
-	if len(watched) == tracee.MostCells || slices.ContainsFunc(watched, func(b *breakpoint) bool { return b.cell.Address == cell.Address }) {
+	if len(watched) == ptrace.MostCells || slices.ContainsFunc(watched, func(b *breakpoint) bool { return b.cell.Address == cell.Address }) {
 		return errors.New("that is watched already, or all four debug registers are in use; delete a watchpoint")
 	}
 	// Trying it now tells the user at once if the processor cannot.
-	err = r.tracee.SetTraps(nil, []tracee.Cell{{Address: cell.Address, Size: cell.Size}})
+	err = r.tracee.SetTraps(nil, []ptrace.Cell{{Address: cell.Address, Size: cell.Size}})
 	r.tracee.ClearTraps()
 	if err != nil {
 		return err

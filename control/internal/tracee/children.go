@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
 
 // This file lets go of the processes that the traced one starts. They are not debugged,
@@ -12,27 +14,25 @@ import (
 // which system, popen and posix_spawn use, runs in its parent's memory until it calls exec.
 
 // adopt takes note of the thread or process that a thread has just started.
-func (p *Process) adopt(parent *thread, event int) {
-	message, err := unix.PtraceGetEventMsg(parent.id)
-	id := int(message)
+func (p *Process) adopt(parent *thread, event ptrace.Event) {
+	id, err := ptrace.NewTask(parent.id)
 	if err != nil || p.threads[id] != nil {
 		return
 	}
 	// Its first report comes at once, if it has not come yet.
 	for !p.children[id] && p.threads[id] == nil {
-		var status unix.WaitStatus
-		_, err := unix.Wait4(id, &status, unix.WALL|unix.WNOTHREAD, nil)
+		r, err := ptrace.Wait(id)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if err == nil {
-			p.handle(id, status, true)
+			p.handle(r, true)
 		}
 		break
 	}
 	switch {
 	case !p.children[id]:
-	case event == unix.PTRACE_EVENT_VFORK:
+	case event == ptrace.EventVfork:
 		parent.vforked = id
 	default:
 		p.release(id)
@@ -44,7 +44,7 @@ func (p *Process) release(child int) {
 	if p.children[child] {
 		delete(p.children, child)
 		restore(child, p.patches())
-		_ = ptrace(unix.PTRACE_DETACH, child, 0, 0) // fails only if it was killed
+		_ = ptrace.Detach(child, 0) // fails only if it was killed
 	}
 }
 
@@ -77,8 +77,8 @@ func (p *Process) finishVforks() {
 				p.resume(t)
 			}
 		}
-		if id, status, ok := p.wait(unix.WNOHANG); ok {
-			p.handle(id, status, true)
+		if r, ok := p.wait(ptrace.Poll); ok {
+			p.handle(r, true)
 		} else {
 			time.Sleep(50*time.Microsecond + min(time.Since(began)/10, 10*time.Millisecond))
 		}

@@ -3,29 +3,23 @@ package tracee
 import (
 	"errors"
 	"os"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
 
-// fatalSignals stop the process before it gets them.
-var fatalSignals = []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGABRT, unix.SIGSYS, unix.SIGTRAP}
+// stopsProcess reports whether a signal would end the process, which so stops before it gets it.
+func stopsProcess(sig unix.Signal) bool {
+	return ptrace.IsFatal(sig) || sig == unix.SIGSYS || sig == unix.SIGTRAP
+}
 
 // raisedByInstructions are the signals that kill a thread that has blocked them.
 const raisedByInstructions uint64 = 1<<(unix.SIGILL-1) | 1<<(unix.SIGTRAP-1) | 1<<(unix.SIGBUS-1) | 1<<(unix.SIGFPE-1) | 1<<(unix.SIGSEGV-1)
-
-// siginfo is the kernel's siginfo_t.
-type siginfo struct {
-	signal, _, code, _ int32
-	address            uint64
-	_                  [104]byte
-}
 
 // Run lets all threads run until one is hit, or until Interrupt. A thread that
 // hit a trap stands before it, and hits it again unless it is stepped first.
@@ -41,8 +35,8 @@ func (p *Process) Run() ([]Hit, error) {
 				p.resume(t)
 			}
 		}
-		if id, status, ok := p.wait(0); ok {
-			p.handle(id, status, false)
+		if r, ok := p.wait(ptrace.Wait); ok {
+			p.handle(r, false)
 		}
 		if p.inVfork() {
 			_ = p.stopAll() // the loop sees if the process has ended
@@ -99,35 +93,39 @@ func (p *Process) takeHits() (hits []Hit) {
 // Its parent learns of that only afterwards.
 func (p *Process) Check() error {
 	for p.ended == nil {
-		id, status, ok := p.wait(unix.WNOHANG)
+		r, ok := p.wait(ptrace.Poll)
 		if !ok {
 			break
 		}
-		p.handle(id, status, true)
+		p.handle(r, true)
 	}
 	return p.stopAll()
 }
 
 func (p *Process) resume(t *thread) {
-	request := unix.PTRACE_CONT
-	if t.suspended {
-		request = unix.PTRACE_LISTEN
-	}
 	if !t.watching && len(p.cells) > 0 && !t.exiting {
-		t.watching = setWatches(t.id, p.cells) == nil // a new thread
+		t.watching = ptrace.WatchCells(t.id, p.cells) == nil // a new thread
 	}
-	_ = ptrace(request, t.id, 0, uintptr(t.held)) // if it was killed, wait says so
+	// If it was killed, wait says so.
+	if t.suspended {
+		_ = ptrace.Listen(t.id)
+	} else {
+		_ = ptrace.Continue(t.id, t.held)
+	}
 	t.running, t.held = true, 0
 }
 
-// wait returns what has happened to a thread, unless a signal ended the wait.
-func (p *Process) wait(options int) (int, unix.WaitStatus, bool) {
-	var status unix.WaitStatus
-	got, err := unix.Wait4(-1, &status, options|unix.WALL|unix.WNOTHREAD, nil)
+// wait returns what has happened to a thread, unless nothing has or a signal ended the wait.
+// It takes each report off the kernel's list, so that a trap's signal dies with the tracer.
+func (p *Process) wait(how func(tid int) (ptrace.Report, error)) (ptrace.Report, bool) {
+	r, err := how(ptrace.Any)
 	if errors.Is(err, unix.ECHILD) {
 		p.ended = errors.New("the process is gone")
 	}
-	return got, status, got > 0
+	if r.Stopped {
+		ptrace.RestartInterrupted(r.TID, r.Stop)
+	}
+	return r, r.TID != 0
 }
 
 // stopAll leaves every thread standing still, and no child in the process's memory.
@@ -142,12 +140,12 @@ func (p *Process) stopAll() error {
 func (p *Process) stopThreads() {
 	for _, t := range p.threads {
 		if t.running && !t.exiting {
-			_ = ptrace(unix.PTRACE_INTERRUPT, t.id, 0, 0) // if it was killed, wait says so
+			_ = ptrace.Interrupt(t.id) // if it was killed, wait says so
 		}
 	}
 	for p.ended == nil && !p.settled() {
-		if id, status, ok := p.wait(0); ok {
-			p.handle(id, status, true)
+		if r, ok := p.wait(ptrace.Wait); ok {
+			p.handle(r, true)
 		}
 	}
 }
@@ -165,12 +163,13 @@ func (p *Process) settled() (some bool) {
 
 // handle takes note of what wait reported. It leaves the thread stopped, or on
 // its way to its next report.
-func (p *Process) handle(id int, status unix.WaitStatus, stopping bool) {
-	if !status.Stopped() {
+func (p *Process) handle(r ptrace.Report, stopping bool) {
+	id := r.TID
+	if !r.Stopped {
 		delete(p.threads, id)
 		delete(p.children, id)
 		if id == p.pid {
-			p.ended = Ended{status}
+			p.ended = Ended{r.Status}
 		}
 		return
 	}
@@ -184,20 +183,20 @@ func (p *Process) handle(id int, status unix.WaitStatus, stopping bool) {
 		p.threads[id] = t
 	}
 	t.running = false
-	switch event := int(status >> 16); event {
-	case 0:
-		p.signalled(t, status.StopSignal(), stopping)
-	case unix.PTRACE_EVENT_STOP:
-		t.suspended = status.StopSignal() != unix.SIGTRAP
+	switch r.Stop.Event {
+	case ptrace.EventSignal:
+		p.signalled(t, r.Stop.Signal, stopping)
+	case ptrace.EventStop:
+		t.suspended = r.Stop.JobControl()
 		if !t.suspended && trapPending(id) { // it would kill the process after Detach
 			p.resume(t)
 		}
-	case unix.PTRACE_EVENT_EXIT:
+	case ptrace.EventExit:
 		t.exiting, t.suspended = true, false
 		p.resume(t)
-	case unix.PTRACE_EVENT_VFORK_DONE:
+	case ptrace.EventVforkDone:
 		t.vforked = 0
-	case unix.PTRACE_EVENT_EXEC:
+	case ptrace.EventExec:
 		p.releaseOrphans()
 		t.vforked = 0
 		p.threads, p.cells, t.exiting = map[int]*thread{id: t}, nil, false
@@ -205,32 +204,32 @@ func (p *Process) handle(id int, status unix.WaitStatus, stopping bool) {
 		p.memory.Close()
 		p.memory, _ = openMemory(p.pid) // without it, setting a trap fails
 	default:
-		p.adopt(t, event)
+		p.adopt(t, r.Stop.Event)
 	}
 }
 
 func (p *Process) signalled(t *thread, signal unix.Signal, stopping bool) {
 	const hardwareTrap, stepTrap = 4, 2
-	var info siginfo
-	if ptraceWith(unix.PTRACE_GETSIGINFO, t.id, 0, unsafe.Pointer(&info)) != nil {
+	info, err := ptrace.SignalInfo(t.id)
+	if err != nil {
 		return // it was killed
 	}
-	if signal == unix.SIGTRAP && info.code == trapCode {
+	if signal == unix.SIGTRAP && info.Code == trapCode {
 		if at := p.PC(t.id) - trapAdvance; p.traps[at] != nil {
-			setPC(t.id, at)
+			_ = ptrace.SetPC(t.id, at) // fails only if it was killed
 			p.hits = append(p.hits, Hit{Thread: t.id, Trap: at})
 			return
 		}
 	}
 	switch {
-	case signal == unix.SIGTRAP && info.code == hardwareTrap:
+	case signal == unix.SIGTRAP && info.Code == hardwareTrap:
 		p.hits = append(p.hits, Hit{Thread: t.id})
-	case signal == unix.SIGTRAP && (info.code == stepTrap || info.code == stepPastCall): // of a step that was interrupted
-	case slices.Contains(fatalSignals, signal):
+	case signal == unix.SIGTRAP && (info.Code == stepTrap || info.Code == stepPastCall): // of a step that was interrupted
+	case stopsProcess(signal):
 		t.held = signal
-		p.hits = append(p.hits, Hit{Thread: t.id, Signal: signal, Fault: info.code > 0, Address: info.address})
+		p.hits = append(p.hits, Hit{Thread: t.id, Signal: signal, Fault: info.Code > 0, Address: info.Detail})
 	case stopping: // the thread takes the signal, and stops at the start of its handler
-		_ = ptrace(unix.PTRACE_INTERRUPT, t.id, 0, 0) // if it was killed, wait says so
+		_ = ptrace.Interrupt(t.id) // if it was killed, wait says so
 		fallthrough
 	default:
 		t.held = signal
@@ -240,23 +239,7 @@ func (p *Process) signalled(t *thread, signal unix.Signal, stopping bool) {
 
 // trapPending reports whether a thread has met a trap that it has yet to report.
 func trapPending(id int) bool {
-	var queue [8]siginfo
-	for at := uint64(0); ; at += uint64(len(queue)) {
-		which := struct {
-			offset       uint64
-			flags, count int32
-		}{at, 0, int32(len(queue))}
-		n, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_PEEKSIGINFO, uintptr(id), uintptr(unsafe.Pointer(&which)), uintptr(unsafe.Pointer(&queue)), 0, 0)
-		if errno != 0 {
-			return false
-		}
-		if slices.ContainsFunc(queue[:n], func(s siginfo) bool { return s.signal == int32(unix.SIGTRAP) && s.code > 0 }) {
-			return true
-		}
-		if int(n) < len(queue) {
-			return false
-		}
-	}
+	return ptrace.HasQueued(id, func(s ptrace.Siginfo) bool { return s.Signal == int32(unix.SIGTRAP) && s.Code > 0 })
 }
 
 // Step runs one instruction of a thread, even one under a trap. Signals wait in
@@ -277,14 +260,14 @@ func (p *Process) Step(id int) ([]Hit, error) {
 		}()
 	}
 	if t.watching && TrapsBeforeWrite {
-		t.watching = setWatches(id, nil) != nil
+		t.watching = ptrace.WatchCells(id, nil) != nil
 	}
 	// A system call may read, change or hand on the mask.
-	var mask uint64
-	if t.held == 0 && !p.IsSystemCall(pc) && ptraceWith(unix.PTRACE_GETSIGMASK, id, 8, unsafe.Pointer(&mask)) == nil {
-		blocked := mask | ^raisedByInstructions
-		_ = ptraceWith(unix.PTRACE_SETSIGMASK, id, 8, unsafe.Pointer(&blocked))
-		defer func() { _ = ptraceWith(unix.PTRACE_SETSIGMASK, id, 8, unsafe.Pointer(&mask)) }()
+	if t.held == 0 && !p.IsSystemCall(pc) {
+		if mask, err := ptrace.SignalMask(id); err == nil {
+			_ = ptrace.SetSignalMask(id, mask|^raisedByInstructions)
+			defer func() { _ = ptrace.SetSignalMask(id, mask) }()
+		}
 	}
 	p.step(t)
 	err := p.stopAll()
@@ -294,27 +277,27 @@ func (p *Process) Step(id int) ([]Hit, error) {
 func (p *Process) step(t *thread) {
 	for p.ended == nil && p.threads[t.id] == t && !t.exiting {
 		if !t.running {
-			_ = ptrace(unix.PTRACE_SINGLESTEP, t.id, 0, uintptr(t.held)) // if it was killed, wait says so
+			_ = ptrace.Step(t.id, t.held) // if it was killed, wait says so
 			t.running, t.held = true, 0
 		}
-		id, status, ok := p.wait(0)
-		signal, event := status.StopSignal(), int(status>>16)
+		r, ok := p.wait(ptrace.Wait)
+		signal, event := r.Stop.Signal, r.Stop.Event
 		switch {
 		case !ok && p.Interrupted(): // in a system call that takes long
 			return
 		case !ok:
-		case id != t.id || !status.Stopped() || (event != 0 && event != unix.PTRACE_EVENT_STOP):
-			p.handle(id, status, true)
+		case r.TID != t.id || !r.Stopped || (event != ptrace.EventSignal && event != ptrace.EventStop):
+			p.handle(r, true)
 			if p.inVfork() {
 				_ = p.stopAll() // the loop sees if the process has ended
 			}
-		case event != 0: // an interruption that came too late to be needed
+		case event != ptrace.EventSignal: // an interruption that came too late to be needed
 			t.running = false
 		case signal == unix.SIGTRAP:
 			t.running = false
 			return
-		case slices.Contains(fatalSignals, signal):
-			p.handle(id, status, true)
+		case stopsProcess(signal):
+			p.handle(r, true)
 			return
 		default:
 			t.running, t.held = false, signal

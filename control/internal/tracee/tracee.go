@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
 
 // Process is a traced process. Between calls, all its threads stand still.
@@ -31,7 +31,7 @@ type Process struct {
 	children map[int]bool
 	// traps has the bytes that each trap instruction replaces.
 	traps map[uint64][]byte
-	cells []Cell
+	cells []ptrace.Cell
 	hits  []Hit
 	burst burst
 	// ended is set once the process is gone.
@@ -75,29 +75,16 @@ func (e Ended) Error() string {
 
 // Seize takes hold of a process and stops it.
 func Seize(pid int, journal Journal) (*Process, error) {
-	const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACEVFORKDONE |
-		unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT
 	letSignalEndWaits()
 	p := &Process{pid: pid, tracer: unix.Gettid(), threads: map[int]*thread{}, children: map[int]bool{}, journal: journal, traps: map[uint64][]byte{}}
-	for known := -1; known != len(p.threads); { // a thread may start another meanwhile
-		known = len(p.threads)
-		ids, err := procfs.IDs(procfs.Path(pid, "task"))
-		if err != nil {
-			return nil, err
-		}
-		for _, id := range append([]int{pid}, ids...) {
-			if p.threads[id] != nil {
-				continue
-			}
-			// Any other thread has ended, or was started by one that is traced already.
-			if err := ptrace(unix.PTRACE_SEIZE, id, 0, options); err == nil {
-				p.threads[id] = &thread{id: id, running: true}
-			} else if id == pid {
-				return nil, err
-			}
-		}
+	ids, err := ptrace.SeizeAll(pid, ptrace.TraceClone|ptrace.TraceForks|ptrace.TraceExec|ptrace.TraceExit)
+	if err != nil {
+		return nil, err
 	}
-	err := p.stopAll()
+	for _, id := range ids {
+		p.threads[id] = &thread{id: id, running: true}
+	}
+	err = p.stopAll()
 	if err == nil {
 		p.memory, err = openMemory(pid)
 	}
@@ -120,7 +107,7 @@ func (p *Process) Threads() []int {
 func (p *Process) Detach() {
 	p.ClearTraps()
 	for _, t := range p.threads {
-		_ = ptrace(unix.PTRACE_DETACH, t.id, 0, uintptr(t.held)) // fails only if it was killed
+		_ = ptrace.Detach(t.id, t.held) // fails only if it was killed
 	}
 	clear(p.threads)
 	p.memory.Close()
@@ -176,20 +163,6 @@ var letSignalEndWaits = sync.OnceFunc(func() {
 	action.flags &^= restart
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(wakeSignal), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
 })
-
-func ptrace(request, id int, address, data uintptr) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(id), address, data, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
-func ptraceWith(request, id int, address uintptr, data unsafe.Pointer) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(id), address, uintptr(data), 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
 
 // errNoThread is the error about a thread that is no longer there.
 var errNoThread = errors.New("the thread has ended")

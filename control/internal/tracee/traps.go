@@ -8,16 +8,8 @@ import (
 	"os"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
-
-// Cell is an aligned number of 1, 2, 4 or 8 bytes, to be watched for writes.
-type Cell struct {
-	Address uint64
-	Size    int64
-}
-
-// MostCells is the number of debug registers.
-const MostCells = 4
 
 // patch is the bytes that a trap instruction replaces.
 type patch struct {
@@ -83,7 +75,7 @@ func (p *Process) Write(address uint64, data []byte) error {
 
 // SetTraps writes trap instructions at those of the addresses that can be read,
 // and watches the cells. They replace any earlier ones.
-func (p *Process) SetTraps(addresses []uint64, cells []Cell) error {
+func (p *Process) SetTraps(addresses []uint64, cells []ptrace.Cell) error {
 	p.ClearTraps()
 	for _, address := range addresses {
 		original := make([]byte, len(trapInstruction))
@@ -105,7 +97,7 @@ func (p *Process) SetTraps(addresses []uint64, cells []Cell) error {
 			continue
 		}
 		t.watching = true
-		if err := setWatches(t.id, cells); err != nil {
+		if err := ptrace.WatchCells(t.id, cells); err != nil {
 			return fmt.Errorf("the processor's debug registers cannot be used: %w", err)
 		}
 	}
@@ -128,7 +120,7 @@ func (p *Process) ClearTraps() {
 	p.cells = nil
 	for _, t := range p.threads {
 		if t.watching {
-			_ = setWatches(t.id, nil) // fails only if the thread has ended
+			_ = ptrace.WatchCells(t.id, nil) // fails only if the thread has ended
 			t.watching = false
 		}
 	}
