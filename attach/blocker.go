@@ -90,12 +90,12 @@ func (p *Process) fileBlocker(fd uint64, writing bool) *snapshot.Blocker {
 		b.Kind = snapshot.BlockerSocket
 		b.Name, b.PID = p.otherEnd(inode)
 	case strings.HasPrefix(link, "pipe:"):
-		b.Kind, b.Name, b.PID = snapshot.BlockerPipe, "", p.another(procfs.Openers(link, !writing))
+		b.Kind, b.Name, b.PID = snapshot.BlockerPipe, "", p.newestOther(procfs.Openers(link, !writing))
 	case strings.HasPrefix(link, "anon_inode:"): // such as a timer, which may be set
 		b.Kind, b.Name, b.Timed = snapshot.BlockerEvents, "", strings.Contains(link, "timerfd")
 	default:
 		if st, ok := statCached(p.fdPath(fd)); ok && st.Mode&syscall.S_IFMT == syscall.S_IFIFO {
-			b.Kind, b.PID = snapshot.BlockerPipe, p.another(procfs.Openers(link, !writing))
+			b.Kind, b.PID = snapshot.BlockerPipe, p.newestOther(procfs.Openers(link, !writing))
 		}
 	}
 	if b.Name == "" {
@@ -110,8 +110,8 @@ func statCached(path string) (st unix.Statx_t, ok bool) {
 	return st, err == nil
 }
 
-// another returns the newest of the processes but this one, or 0.
-func (p *Process) another(pids []int) int {
+// newestOther returns the newest of the processes but this one, or 0.
+func (p *Process) newestOther(pids []int) int {
 	for _, pid := range slices.Backward(pids) {
 		if pid != p.PID {
 			return pid
@@ -133,7 +133,7 @@ func (p *Process) otherEnd(inode uint64) (address string, pid int) {
 	}
 	for other, s := range sockets {
 		if s.Local == own.Remote && s.Remote == own.Local {
-			pid = p.another(procfs.Openers("socket:["+strconv.FormatUint(other, 10)+"]", true))
+			pid = p.newestOther(procfs.Openers("socket:["+strconv.FormatUint(other, 10)+"]", true))
 		}
 	}
 	return own.Remote.String(), pid

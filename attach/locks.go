@@ -36,7 +36,7 @@ func futexBlocker(v *View, t *Thread) *snapshot.Blocker {
 	return b
 }
 
-// awaitsGIL relies on CPython's using a timed condition for nothing else.
+// awaitsGIL takes any timed wait on a condition in CPython for the GIL, its only such wait.
 func (t *Thread) awaitsGIL() bool {
 	i := t.frameOf("pthread_cond_timedwait")
 	return i >= 0 && i+1 < len(t.Frames) && t.Interpreter != nil && t.Frames[i+1].Module == t.Interpreter

@@ -63,10 +63,10 @@ type pageCache struct {
 	released  bool
 }
 
-// Running implements msgq.Releasing.
+// Running implements msgq.ResumingMemory.
 func (c *pageCache) Running() bool { return c.released }
 
-func (c *pageCache) charge(bytes int) {
+func (c *pageCache) countRead(bytes int) {
 	if c.allowance -= bytes; c.allowance < 0 && c.release != nil {
 		c.release()
 		c.release, c.released = nil, true
@@ -74,18 +74,18 @@ func (c *pageCache) charge(bytes int) {
 }
 
 func (c *pageCache) readSource(buf []byte, addr uint64) (int, error) {
-	c.charge(len(buf))
+	c.countRead(len(buf))
 	return c.source.ReadAt(buf, int64(addr))
 }
 
-// Gather implements msgq.Gathering, past the cache. It reads nothing of a core.
-func (c *pageCache) Gather(buf []byte, addresses []uint64, sizes []int) int {
+// ReadBatch implements msgq.BatchReader, past the cache. It reads nothing of a core.
+func (c *pageCache) ReadBatch(buf []byte, addresses []uint64, sizes []int) int {
 	const costOfPiece = 512 // in the time that so many bytes take
 	pid, live := c.source.(liveMemory)
 	if !live || len(buf) == 0 {
 		return 0
 	}
-	c.charge(len(buf) + costOfPiece*len(addresses))
+	c.countRead(len(buf) + costOfPiece*len(addresses))
 	remote := make([]unix.RemoteIovec, len(addresses))
 	for i := range remote {
 		remote[i] = unix.RemoteIovec{Base: uintptr(addresses[i]), Len: sizes[i]}
@@ -144,7 +144,7 @@ func (c *pageCache) fetch(start uint64) (*[pageSize]byte, error) {
 	return (*[pageSize]byte)(room), nil
 }
 
-// room returns the start of c.free, which it sees to being that long. Fresh
+// room returns the first size bytes of c.free, which it replaces if too short. Fresh
 // memory costs more than a read, so a long walk takes it in huge pages, and a
 // cache that is full starts again in the memory that it has.
 func (c *pageCache) room(size int) []byte {

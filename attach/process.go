@@ -38,7 +38,7 @@ type Process struct {
 	// mapsAt is the size and the page faults at the last whole reading of the maps.
 	mapsAt [2]int64
 	// writers has what the last look saw of the threads that may write.
-	writers map[int]spell
+	writers map[int]sleepCount
 	started uint64
 	core    *core
 	watch   *Watch
@@ -226,7 +226,7 @@ func (p *Process) Look(visit func(*View)) (*View, error) {
 		inspect()
 		return view, nil
 	}
-	if p.diedAroundWatch() {
+	if p.onlyWatchedThreadLeft() {
 		if p.watch.remains == nil {
 			p.watch.remains = p.rebuildThreads(p.watch.death, view.Memory)
 		}

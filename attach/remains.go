@@ -54,8 +54,8 @@ type remains struct {
 	death Death
 }
 
-// diedAroundWatch reports whether all that is left of the process is its watched thread.
-func (p *Process) diedAroundWatch() bool {
+// onlyWatchedThreadLeft reports whether all that is left of the process is its watched thread.
+func (p *Process) onlyWatchedThreadLeft() bool {
 	w := p.watch
 	if w == nil || w.thread == 0 || w.Ended() {
 		return false
@@ -101,7 +101,7 @@ type rebuilder struct {
 }
 
 func (p *Process) rebuildThreads(d Death, mem io.ReaderAt) *remains {
-	othersEnd(p.PID)
+	awaitOtherThreadsExit(p.PID)
 	r := p.newRebuilder(mem)
 	main := Thread{ID: p.PID, State: snapshot.StateRunning, Err: errRegistersLost}
 	last, found := r.faulted(&d)

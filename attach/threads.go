@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	// dozeSpell is the most that a thread runs between sleeps, on average, if it dozes.
-	dozeSpell = time.Millisecond
-	// dozeTimeout is how long a process's dozing threads have to fall asleep again.
-	dozeTimeout = 25 * time.Millisecond
+	// longestWake is the most that a thread runs between sleeps, on average, if it sleeps often.
+	longestWake = time.Millisecond
+	// sleepTimeout is how long such threads of one process have to fall asleep again.
+	sleepTimeout = 25 * time.Millisecond
 )
 
 // survey is what /proc says of a thread without stopping it.
 type survey struct {
 	Thread
-	// undisturbed is set when a stop would show, or would not come: the
-	// thread is then read where it sleeps.
-	undisturbed bool
+	// leaveAsleep is set when a stop would interrupt its system call, or would wait for its
+	// I/O to end. The thread is then read where it sleeps.
+	leaveAsleep bool
 }
 
 // surveyThreads lists the live threads, the main one first.
@@ -37,7 +37,7 @@ func surveyThreads(pid int) ([]survey, error) {
 	if i := slices.Index(tids, pid); i > 0 { // ids wrap around
 		tids[0], tids[i] = tids[i], tids[0]
 	}
-	threads, dozeUntil := make([]survey, 0, len(tids)), time.Now().Add(dozeTimeout)
+	threads, sleepDeadline := make([]survey, 0, len(tids)), time.Now().Add(sleepTimeout)
 	for _, tid := range tids {
 		stat, err := procfs.ReadStat(procfs.ThreadPath(pid, tid, "stat"))
 		if err != nil || stat.State() == snapshot.StateExited {
@@ -49,16 +49,16 @@ func surveyThreads(pid int) ([]survey, error) {
 		}
 		// The main thread sleeps often as MPI starts, and then spins.
 		awake := t.State == snapshot.StateRunning || (t.State == snapshot.StateSleeping && t.Syscall == "")
-		if awake && tid != pid && t.dozes(readSleeps(pid, t.ID)) {
-			t.awaitSleep(pid, dozeUntil)
+		if awake && tid != pid && t.sleepsOften(readSleeps(pid, t.ID)) {
+			t.awaitSleep(pid, sleepDeadline)
 		}
 		threads = append(threads, t)
 	}
 	return threads, nil
 }
 
-// liveThreads returns the kernel's count of a process's threads. Unlike a list of
-// them, that is of one moment.
+// liveThreads returns the kernel's count of a process's threads. A listing of
+// /proc/PID/task can miss one that starts while it is read; the count cannot.
 func liveThreads(pid int) int {
 	stat, _ := procfs.ReadStat(procfs.Path(pid, "stat")) // a process that is gone has none
 	if stat.State() == snapshot.StateExited {
@@ -76,13 +76,13 @@ func cpuTime(pid, tid int, stat procfs.Stat) time.Duration {
 	return time.Duration(stat.Ticks) * 10 * time.Millisecond
 }
 
-// dozes reports whether a thread that has slept so many times usually goes back to sleep at once.
-func (t *survey) dozes(sleeps uint64) bool {
-	return t.CPU < time.Duration(sleeps)*dozeSpell
+// sleepsOften reports whether a thread that has slept so many times usually goes back to sleep at once.
+func (t *survey) sleepsOften(sleeps uint64) bool {
+	return t.CPU < time.Duration(sleeps)*longestWake
 }
 
-// awaitSleep gives a thread the time for that. A stop could reach it just as
-// it enters a call that would then fail.
+// awaitSleep waits for such a thread to go back to sleep. A stop could otherwise reach
+// it just as it enters a call like epoll_wait, which would then fail.
 func (t *survey) awaitSleep(pid int, deadline time.Time) {
 	for ; time.Now().Before(deadline); nap(20 * time.Microsecond) {
 		if now := t.asleep(pid); now.Syscall != "" {
@@ -99,16 +99,16 @@ func (t *survey) asleep(pid int) survey {
 	return now
 }
 
-// stoppable reports whether a stop would not show. It asks the kernel again, as
+// stoppable reports whether the thread can be stopped without its noticing. It asks the kernel again, as
 // the thread may have gone to sleep since the survey.
 func (t *survey) stoppable(pid int) bool {
-	if t.undisturbed || t.State == snapshot.StateStopped {
-		return !t.undisturbed
+	if t.leaveAsleep || t.State == snapshot.StateStopped {
+		return !t.leaveAsleep
 	}
-	if now := t.asleep(pid); now.undisturbed && now.Syscall != "" {
+	if now := t.asleep(pid); now.leaveAsleep && now.Syscall != "" {
 		*t = now
 	}
-	return !t.undisturbed
+	return !t.leaveAsleep
 }
 
 // readSleep takes the system call, stack pointer and PC of a thread that is
@@ -132,5 +132,5 @@ func (t *survey) readSleep(pid int) {
 	}
 	t.regs.set(regSP, sp)
 	t.regs.set(regPC, pc)
-	t.undisturbed = t.State == snapshot.StateIO || (t.State == snapshot.StateSleeping && call.OnStop != ptrace.Resumes)
+	t.leaveAsleep = t.State == snapshot.StateIO || (t.State == snapshot.StateSleeping && call.OnStop != ptrace.Resumes)
 }

@@ -269,7 +269,7 @@ func (w *Watch) holdAtExit(pid, tid int) bool {
 	case status != 0, call == unix.SYS_EXIT_GROUP, leaves, w.dying:
 	case w.thread == 0:
 		return false // another thread has called exec, or will be held as the one that exits
-	case !othersEnd(pid):
+	case !awaitOtherThreadsExit(pid):
 		if !w.dedicated {
 			return false
 		}
@@ -288,9 +288,9 @@ func (w *Watch) holdAtExit(pid, tid int) bool {
 	return true
 }
 
-// othersEnd waits until one thread is all that is left of a process. It returns false as
+// awaitOtherThreadsExit waits until one thread is all that is left of a process. It returns false as
 // soon as another is seen in exec, which ends the other threads just as an exit does.
-func othersEnd(pid int) bool {
+func awaitOtherThreadsExit(pid int) bool {
 	for until := time.Now().Add(stopTimeout); liveThreads(pid) > 1; nap(100 * time.Microsecond) {
 		tids, _ := procfs.IDs(procfs.Path(pid, "task")) // if it is gone, so are they
 		if time.Now().After(until) || slices.ContainsFunc(tids, func(tid int) bool { return inExec(pid, tid) }) {

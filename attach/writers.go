@@ -21,10 +21,10 @@ const (
 	// unfinished writes, which the count of bytes leaves out. Starting MPI takes
 	// up to 2,500 sleeps, and writing to a socket some 50,000 a second.
 	minSleeps = 10000
-	// A thread that runs for computeSpell without a sleep is not in such a write.
-	// One that mostly sleeps at once is given keptPaceSpell: a reader on another
+	// A thread that runs for computeTime without a sleep is not in such a write.
+	// One that mostly sleeps at once is given steadyWriteTime: a reader on another
 	// core can keep its buffer from filling for a while.
-	computeSpell, keptPaceSpell = 5 * time.Millisecond, 50 * time.Millisecond
+	computeTime, steadyWriteTime = 5 * time.Millisecond, 50 * time.Millisecond
 	// The pauses between two questions to the kernel.
 	shortestNap, longestNap = 20 * time.Microsecond, 5 * time.Millisecond
 	// writerTimeout bounds the wait for one process's writers.
@@ -56,14 +56,14 @@ func (a activity) hasWrittenMuch() bool {
 // would disturb that call, the thread is read where it is.
 func (t *survey) fellAsleep(pid int) bool {
 	now := t.asleep(pid)
-	if now.undisturbed && now.Syscall != "" {
+	if now.leaveAsleep && now.Syscall != "" {
 		*t = now
 	}
 	return now.Syscall != ""
 }
 
-// spell is a thread's count of sleeps, and its processor time when that was first seen.
-type spell struct {
+// sleepCount is a thread's count of sleeps, and its processor time when that was first seen.
+type sleepCount struct {
 	sleeps uint64
 	cpu    time.Duration
 }
@@ -72,7 +72,7 @@ type spell struct {
 // shown that it is computing.
 func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 	pid := p.PID
-	if t.undisturbed || t.State == snapshot.StateStopped || t.fellAsleep(pid) {
+	if t.leaveAsleep || t.State == snapshot.StateStopped || t.fellAsleep(pid) {
 		return
 	}
 	counts := readActivity(pid, t.ID)
@@ -82,16 +82,16 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 	if !counts.suggestsWriting() {
 		return
 	}
-	now, enough := spell{counts.sleeps, t.CPU}, computeSpell
-	if counts.sleeps >= minSleeps && t.dozes(counts.sleeps) {
-		enough = keptPaceSpell
+	now, enough := sleepCount{counts.sleeps, t.CPU}, computeTime
+	if counts.sleeps >= minSleeps && t.sleepsOften(counts.sleeps) {
+		enough = steadyWriteTime
 	}
 	if last := p.writers[t.ID]; last.sleeps == now.sleeps && last.cpu > 0 && t.CPU-last.cpu >= enough {
 		return
 	}
 	defer func() {
 		if p.writers == nil {
-			p.writers = map[int]spell{}
+			p.writers = map[int]sleepCount{}
 		}
 		p.writers[t.ID] = now
 	}()
@@ -105,7 +105,7 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 		pause = min(4*pause, longestNap)
 		cpu, sleeps := cpuTime(pid, t.ID, stat), readSleeps(pid, t.ID)
 		if sleeps != now.sleeps {
-			now, pause = spell{sleeps, cpu}, shortestNap
+			now, pause = sleepCount{sleeps, cpu}, shortestNap
 		}
 		if cpu-now.cpu >= enough {
 			return

@@ -145,15 +145,15 @@ type CallState struct {
 	Arguments *snapshot.Arguments
 }
 
-// Gathering is memory that reads many small pieces at once.
-type Gathering interface {
+// BatchReader is memory that reads many small pieces at once.
+type BatchReader interface {
 	// Gather fills buf with as many bytes from each address as the size with the same index
 	// says, up to one that cannot be read, and returns how many it has filled.
-	Gather(buf []byte, addresses []uint64, sizes []int) int
+	ReadBatch(buf []byte, addresses []uint64, sizes []int) int
 }
 
-// Releasing is memory that lets its process go during a walk which has grown too long.
-type Releasing interface {
+// ResumingMemory is memory that lets its process go during a walk which has grown too long.
+type ResumingMemory interface {
 	// Running reports whether it has. A structure may then change while it is read.
 	Running() bool
 }
@@ -161,7 +161,7 @@ type Releasing interface {
 // Reader reads a communication library of one process. It is not safe for concurrent use.
 type Reader interface {
 	// Read walks the queues. The process is stopped for as long as this
-	// takes, unless mem is Releasing or another debugger holds it. What cannot be read is
+	// takes, unless mem is ResumingMemory or another debugger holds it. What cannot be read is
 	// reported in the queues' coverage and note.
 	Read(mem io.ReaderAt, threads []Thread) State
 	// Progress returns the digest that Read would, in few reads, of a process

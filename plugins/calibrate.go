@@ -56,7 +56,7 @@ func (c Calibration) Run(ctx context.Context) (files []string, err error) {
 	var networks []string
 	for round := range calibration.BusyRound {
 		err := c.round(ctx, known, round, func(job *snapshot.Job, _ int) error {
-			networks = calibration.Crossed(job)
+			networks = calibration.NetworksBetweenNodes(job)
 			return calibration.Check(job, round)
 		})
 		if err != nil {

@@ -93,7 +93,7 @@ func Join(job *snapshot.Job) {
 
 func joinMPI(job *snapshot.Job) {
 	collect.Join(job)
-	calibration.Vouch(job)
+	calibration.ClearCalibratedGaps(job)
 	trace.Join(job)
 }
 

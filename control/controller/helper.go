@@ -31,9 +31,9 @@ type report struct {
 	control.Reply
 }
 
-// helper is the process that traces a node's ranks, which so share what is read
-// of the debug information. It reads orders on its standard input, reports on its
-// standard output, and notes in the journal, its next file, which bytes it has changed.
+// helper is the one process that traces all of a node's ranks, so that their debug
+// information is read only once. It reads orders on its standard input, reports on its
+// standard output, and notes in the journal, its file descriptor 3, which bytes it has changed.
 type helper struct {
 	sending sync.Mutex
 	orders  io.WriteCloser

@@ -90,7 +90,7 @@ func (f *File) Function(addr uint64) Symbol {
 				if kind := elf.ST_TYPE(e[4]); kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC {
 					continue
 				}
-				if s := t.symbol(e); best.Name == "" || plainer(s.Name, best.Name) {
+				if s := t.symbol(e); best.Name == "" || isPreferredAlias(s.Name, best.Name) {
 					best = s
 				}
 			}
@@ -102,8 +102,8 @@ func (f *File) Function(addr uint64) Symbol {
 	})
 }
 
-// plainer says which of two aliases a person would rather read.
-func plainer(a, b string) bool {
+// isPreferredAlias says which of two aliases a person would rather read.
+func isPreferredAlias(a, b string) bool {
 	underscores := func(s string) int { return len(s) - len(strings.TrimLeft(s, "_")) }
 	if ua, ub := underscores(a), underscores(b); ua != ub {
 		return ua < ub

@@ -74,7 +74,7 @@ func (s *Scope) variables() parts {
 	})
 	return parts{count: int64(len(entries)), at: func(i int64) (string, value, error) {
 		name := debuginfo.Name(entries[i])
-		if s.withholds(name) {
+		if s.isSecretName(name) {
 			return name, value{}, errSecret
 		}
 		v, err := s.variable(entries[i])

@@ -32,7 +32,7 @@ func (v value) sequence(count int64, element func(i int64) (value, error)) value
 func (v value) mapping(count int64, entry func(i int64) (key, element value, err error)) value {
 	v.kind, v.items = collection, &parts{count: count, keyed: true, at: func(i int64) (string, value, error) {
 		key, part, err := entry(i)
-		if errors.Is(err, errSecret) || v.scope.withholds(keyName(key, err)) {
+		if errors.Is(err, errSecret) || v.scope.isSecretName(keyName(key, err)) {
 			return keyName(key, nil), value{}, errSecret
 		}
 		return keyName(key, err), part, err
@@ -61,7 +61,7 @@ func (v value) parts() parts {
 		})
 		return parts{count: int64(len(fields)), at: func(i int64) (string, value, error) {
 			name := debuginfo.Name(fields[i])
-			if v.scope.withholds(name) {
+			if v.scope.isSecretName(name) {
 				return name, value{}, errSecret
 			}
 			part, err := v.field(fields[i])

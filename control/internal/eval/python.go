@@ -86,7 +86,7 @@ func (s *Scope) pythonLocals() parts {
 	}
 	return parts{count: int64(len(found)), at: func(i int64) (string, value, error) {
 		name := (&python{Scope: s}).text(found[i][0])
-		if s.withholds(name) {
+		if s.isSecretName(name) {
 			return name, value{}, errSecret
 		}
 		v, err := s.object(found[i][1])
@@ -259,9 +259,9 @@ func (s *Scope) object(address uint64) (v value, err error) {
 	case "complex":
 		v = value{kind: complexNumber, size: 16, data: p.bytes(address+pyPayload, 16)}
 	case "str":
-		v = stringValue(s.discreet(p.text(address)))
+		v = stringValue(s.hideSecrets(p.text(address)))
 	case "bytes":
-		v = stringValue(s.discreet(string(p.bytes(address+32, uint64(count)))))
+		v = stringValue(s.hideSecrets(string(p.bytes(address+32, uint64(count)))))
 	case "list", "tuple":
 		items := p.tupleItems(address)
 		if kind == "list" {
@@ -283,7 +283,7 @@ func (s *Scope) object(address uint64) (v value, err error) {
 		entries := p.entries(address)
 		v = v.mapping(int64(len(entries)), func(i int64) (value, value, error) {
 			key, errKey := s.object(entries[i][0])
-			if s.HideSecrets && s.withholds(keyName(key, errKey)) {
+			if s.HideSecrets && s.isSecretName(keyName(key, errKey)) {
 				return key, value{}, errSecret
 			}
 			mapped, err := s.object(entries[i][1])

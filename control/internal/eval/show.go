@@ -61,7 +61,7 @@ func (p *printer) text(v value) (string, error) {
 		if v.fortran() {
 			text = strings.TrimRight(text, " ")
 		}
-		quoted := strconv.Quote(v.scope.discreet(text))
+		quoted := strconv.Quote(v.scope.hideSecrets(text))
 		if len(text) == longestString && v.size > longestString {
 			quoted += "..."
 		}
@@ -153,7 +153,7 @@ func (v value) upToZero(limit int64) (text string, ended bool, err error) {
 // cString quotes the characters from first on, up to a zero or a limit.
 func cString(first value, limit int64) string {
 	text, ended, err := first.upToZero(limit)
-	text = first.scope.discreet(text)
+	text = first.scope.hideSecrets(text)
 	if err != nil && text == "" {
 		return "<" + err.Error() + ">"
 	} else if !ended && limit == longestString {

@@ -13,7 +13,7 @@ import (
 	"github.com/pdbg/pdbg/internal/base/ptrace"
 )
 
-// stopsProcess reports whether a signal would end the process, which so stops before it gets it.
+// stopsProcess reports whether a signal would end the process. It is stopped before it gets one.
 func stopsProcess(sig unix.Signal) bool {
 	return ptrace.IsFatal(sig) || sig == unix.SIGSYS || sig == unix.SIGTRAP
 }

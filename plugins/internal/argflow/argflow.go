@@ -4,7 +4,7 @@
 // It follows every path through the function's machine code, and keeps track of
 // the registers and stack slots that hold a copy of an argument. Only a copy
 // that is there on all paths counts. It reads x86-64. MPICH's error messages
-// give more: see witness.
+// give more: see argumentsFromErrorMessage.
 package argflow
 
 import (
@@ -45,9 +45,9 @@ type function struct {
 	code
 	// entry is an offset in the text.
 	entry uint64
-	// states has the result of follow, and witnesses that of witness, by offset.
-	states    map[int]*state
-	witnesses sync.Map
+	// states has the result of follow, and fromMessages that of argumentsFromErrorMessage, by offset.
+	states       map[int]*state
+	fromMessages sync.Map
 }
 
 // functions has the result of readFunction, by library and name.
@@ -85,7 +85,7 @@ func Of(v *procmem.View, library msgq.Module, name string, frame *msgq.Frame) (v
 		return values, false
 	}
 	values, conflicts := s.values(v, frame)
-	once, _ = f.witnesses.LoadOrStore(at, sync.OnceValue(func() *state { return witness(&f.code, name, int(f.entry)+at, s) }))
+	once, _ = f.fromMessages.LoadOrStore(at, sync.OnceValue(func() *state { return argumentsFromErrorMessage(&f.code, name, int(f.entry)+at, s) }))
 	if shown := once.(func() *state)(); shown != nil {
 		late, _ := shown.values(v, frame)
 		for i := range Count {

@@ -78,11 +78,11 @@ func TestAnErrorMessageShowsWhereArgumentsAre(t *testing.T) {
 	}
 	c := code{text: text, start: 0x1000, constants: []byte("**mpi_probe %i %t %C\x00"), constantsStart: 0x1100, returns: func(int) bool { return true }}
 	from := &state{stack: -40, frame: lost}
-	got := witness(&c, "PMPI_Probe", 0, from)
+	got := argumentsFromErrorMessage(&c, "PMPI_Probe", 0, from)
 	if got == nil || got.registers != [registerCount]holder{bx: 1} || !slices.Equal(got.slots, []slot{{-32, 3}}) {
 		t.Errorf("got %+v", got)
 	}
-	if other := witness(&c, "PMPI_Recv", 0, from); other != nil {
+	if other := argumentsFromErrorMessage(&c, "PMPI_Recv", 0, from); other != nil {
 		t.Errorf("another function's message gave %+v", other)
 	}
 }

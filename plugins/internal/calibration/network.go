@@ -28,7 +28,7 @@ func Require(t *collect.Tally, network string, files procmem.Scope) {
 	}
 	slices.Sort(ids)
 	t.Calibration = fmt.Sprintf("%s, builds %.6x", network, sha256.Sum256(fmt.Append(nil, ids)))
-	t.Lacks(snapshot.GapUncalibrated, "pdbg has not been tested on this network ("+network+"), so it proves nothing there until "+
+	t.AddGap(snapshot.GapUncalibrated, "pdbg has not been tested on this network ("+network+"), so it proves nothing there until "+
 		"`pdbg doctor --calibrate -- LAUNCHER…` has passed across two nodes")
 }
 
@@ -38,9 +38,9 @@ func networkFile(calibration string) string {
 	return filepath.Join("networks", fmt.Sprintf("%.16x.txt", sha256.Sum256([]byte(calibration))))
 }
 
-// Vouch takes Require's gap from each rank whose network has passed. It is done
+// ClearCalibratedGaps removes the gap that Require has added from each rank whose network has passed. It is done
 // once for the job, since other nodes may not see the user's files.
-func Vouch(job *snapshot.Job) {
+func ClearCalibratedGaps(job *snapshot.Job) {
 	passed := map[string]bool{}
 	classes.Update(job, func(like *snapshot.Rank) bool {
 		q := &like.Queues
@@ -55,9 +55,9 @@ func Vouch(job *snapshot.Job) {
 	}, func(r *snapshot.Rank) { collect.RemoveGap(&r.Queues, snapshot.GapUncalibrated) })
 }
 
-// Crossed returns the networks that need a calibration, and that carried the
+// NetworksBetweenNodes returns the networks that need a calibration, and that carried the
 // job's messages from one node to another.
-func Crossed(job *snapshot.Job) (networks []string) {
+func NetworksBetweenNodes(job *snapshot.Job) (networks []string) {
 	for i := range job.Ranks {
 		r := &job.Ranks[i]
 		network := r.Queues.Calibration

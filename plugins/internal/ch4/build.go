@@ -82,20 +82,20 @@ func readConstants(v *procmem.View, scope procmem.Scope, rodata []byte) (device,
 	return string(name), version, release
 }
 
-// newcomer is a symbol that a release brought.
-type newcomer struct{ release, symbol string }
+// addedSymbol is a symbol that a release brought.
+type addedSymbol struct{ release, symbol string }
 
 // The newest come first. The functions are there in a stripped library too, and
 // the variables in any static link.
 var (
-	newFunctions = []newcomer{
+	newFunctions = []addedSymbol{
 		{"5.0", "PMPI_Abi_get_version"},
 		{"4.3", "PMPIX_Async_start"},
 		{"4.2", "PMPI_Comm_attach_buffer"},
 		{"4.1", "PMPIX_Stream_create"},
 		{"4.0", "PMPI_Session_init"},
 	}
-	newVariables = []newcomer{
+	newVariables = []addedSymbol{
 		{"5.0", "MPIR_Worlds"},
 		{"4.3", "MPIR_THREAD_VCI_GPU_MUTEX"},
 		{"4.2", "MPIR_threadcomm_array"},
@@ -104,13 +104,13 @@ var (
 	}
 )
 
-// newest returns the latest release whose newcomer the library has, or "".
-func newest(scope procmem.Scope, newcomers []newcomer) string {
-	i := slices.IndexFunc(newcomers, func(n newcomer) bool { return scope.Optional(n.symbol) != 0 })
+// newest returns the latest release whose added symbol the library has, or "".
+func newest(scope procmem.Scope, addedSymbols []addedSymbol) string {
+	i := slices.IndexFunc(addedSymbols, func(n addedSymbol) bool { return scope.Optional(n.symbol) != 0 })
 	if i < 0 {
 		return ""
 	}
-	return newcomers[i].release
+	return addedSymbols[i].release
 }
 
 func deviceBySymbols(scope procmem.Scope) string {

@@ -45,7 +45,7 @@ func (w *walk) addCollectives(requests []uint64) {
 		if tag, known := tags[request]; known {
 			w.tally.Add(collect.Op{Kind: collect.Collective, Owner: collect.Nonblocking, Comm: commOf(request), Tag: tag, Handles: [2]uint64{request}})
 		} else if len(byComm[commOf(request)]) > 1 {
-			w.tally.Lacks(snapshot.GapEnvelope, "the messages of several nonblocking collectives on one communicator cannot be told apart; "+
+			w.tally.AddGap(snapshot.GapEnvelope, "the messages of several nonblocking collectives on one communicator cannot be told apart; "+
 				"`pdbg run --trace` records the collectives")
 		}
 	}

@@ -214,7 +214,7 @@ func (w *walk) requestAt(context uint64) uint64 {
 
 // collectFabric adds the operations that libfabric matches, and notes their requests in seen.
 func (w *walk) collectFabric(seen map[uint64]bool) {
-	if w.fabric == nil || (!w.fabric.Readable() && w.onlyShares()) {
+	if w.fabric == nil || (!w.fabric.Readable() && w.usesOnlySharedMemory()) {
 		return
 	}
 	// A synchronous send has an entry for its data, until that has gone, and one for the answer.
@@ -236,7 +236,7 @@ func (w *walk) collectFabric(seen map[uint64]bool) {
 		default:
 			if request := w.requestAt(e.Context); request != 0 {
 				seen[request] = true
-				if !w.isTwin(request) {
+				if !w.isAnySourceCopy(request) {
 					w.addFabricReceive(e, request)
 				}
 			} else if w.isIntel() { // its blocking receive has a request on the stack

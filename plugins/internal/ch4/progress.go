@@ -80,7 +80,7 @@ func (w *walk) countsAllTraffic() bool {
 // probed and then receives. UCX counts those only in its shared memory.
 func (w *walk) countsProbed(c *collect.Call) bool {
 	switch {
-	case w.trace != 0, w.onlyShares():
+	case w.trace != 0, w.usesOnlySharedMemory():
 		return true
 	case w.fabric != nil:
 		return w.fabric.CountsProbed(c)

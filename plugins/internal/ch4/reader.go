@@ -169,7 +169,7 @@ func (w *walk) sharesMemory() bool {
 // seesAllTraffic reports whether no message is matched out of pdbg's sight.
 func (w *walk) seesAllTraffic() bool {
 	network := len(w.workers) > 0 || (w.fabric != nil && w.fabric.Readable())
-	return network || w.onlyShares()
+	return network || w.usesOnlySharedMemory()
 }
 
 // matchesItself reports whether ch4 matches the messages within a node. Up to 4.0,
@@ -178,8 +178,8 @@ func (w *walk) matchesItself() bool {
 	return w.sharesMemory() && (w.release != "4.0" || w.device != "ch4:ucx")
 }
 
-// onlyShares reports whether all of the job's ranks talk through shared memory.
-func (w *walk) onlyShares() bool {
+// usesOnlySharedMemory reports whether all of the job's ranks talk through shared memory.
+func (w *walk) usesOnlySharedMemory() bool {
 	return w.message.Device != 0 && w.sharesMemory() && w.onOneNode() &&
 		w.getenv("MPIR_CVAR_NUM_CLIQUES") == "" && w.getenv("MPIR_CVAR_ODD_EVEN_CLIQUES") == "" // these split a node
 }
@@ -243,23 +243,23 @@ func (w *walk) read(s *msgq.State, calls []*collect.Call) {
 	}
 	if !w.seesAllTraffic() && !w.tally.NoUnexpected {
 		w.tally.NoUnexpected = true
-		w.tally.Lacks(snapshot.GapHiddenMatching, "messages are matched where pdbg cannot read, so the unexpected ones are unknown; "+
+		w.tally.AddGap(snapshot.GapHiddenMatching, "messages are matched where pdbg cannot read, so the unexpected ones are unknown; "+
 			"`pdbg run --trace` gives the envelopes of sends and receives")
 	}
 	if w.hasArrivals() {
-		w.tally.Lacks(snapshot.GapBacklog, "messages wait in shared memory, and will show once the rank has taken them")
+		w.tally.AddGap(snapshot.GapBacklog, "messages wait in shared memory, and will show once the rank has taken them")
 	}
 	if w.product.Name != commlib.MPICH {
-		w.tally.Lacks(snapshot.GapDerivative, w.name+" may hold messages in transports of its own that pdbg does not read; "+
+		w.tally.AddGap(snapshot.GapDerivative, w.name+" may hold messages in transports of its own that pdbg does not read; "+
 			"a hang gets its finding, but no proof")
 	}
 	if w.noUCX != nil {
-		w.tally.Lacks(snapshot.GapLayout, w.noUCX.Error()+"; install UCX's debug information, or "+collect.TraceRemedy)
+		w.tally.AddGap(snapshot.GapLayout, w.noUCX.Error()+"; install UCX's debug information, or "+collect.TraceRemedy)
 	}
 	w.trace.Merge(w.View, &w.tally, w, calls, false)
 	w.tally.CompleteSends(w.arguments(), calls)
 	w.addWindows(calls)
-	w.tally.Doubt(s, calls)
+	w.tally.CheckAgainstCalls(s, calls)
 	s.Progress, s.ProgressWraps = w.progress(), len(w.cellQueues) > 0 && w.trace == 0
 	if s.ProgressWraps {
 		s.TrafficWords, s.WatchReturns = w.trafficWords(calls)

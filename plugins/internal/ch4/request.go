@@ -79,7 +79,7 @@ func (w *walk) collect() {
 		case inNetwork[request] || w.addSelf(request, kind):
 		case w.isMessage(request):
 			w.addMessage(request, kind)
-		case !w.isTwin(request):
+		case !w.isAnySourceCopy(request):
 			w.addOpaque(request, kind)
 		}
 	}
@@ -186,9 +186,9 @@ func (w *walk) isMessage(request uint64) bool {
 	return kind == 1
 }
 
-// isTwin reports whether a request is the network's copy of a receive from any
+// isAnySourceCopy reports whether a request is the network's copy of a receive from any
 // source, which is posted to shared memory as well.
-func (w *walk) isTwin(request uint64) bool {
+func (w *walk) isAnySourceCopy(request uint64) bool {
 	if w.message.Device == 0 || w.isMessage(request) {
 		return false
 	}

@@ -107,7 +107,7 @@ func (w *walk) collectUCX() map[uint64]bool {
 			seen[request] = true
 			if m.Kind == collect.Send {
 				w.addUCXSend(m, request)
-			} else if !w.isTwin(request) {
+			} else if !w.isAnySourceCopy(request) {
 				w.addUCXIncoming(m, request)
 			}
 		}

@@ -96,9 +96,9 @@ type Tally struct {
 	inactive    []snapshot.InactiveOp
 }
 
-// Lacks records a gap, which makes the coverage partial. The note says what is
+// AddGap records a gap, which makes the coverage partial. The note says what is
 // missing and how to get it.
-func (t *Tally) Lacks(code snapshot.GapCode, note string) {
+func (t *Tally) AddGap(code snapshot.GapCode, note string) {
 	gap := snapshot.Gap{Code: code, Note: note}
 	if !slices.Contains(t.gaps, gap) {
 		t.gaps = append(t.gaps, gap)
@@ -121,9 +121,9 @@ func (t *Tally) Mention(c *Comm) {
 // and layout stay as they are.
 func (t *Tally) Fill(s *msgq.State) {
 	q := &s.Queues
-	rooms := t.rooms()
-	q.Sends, q.Receives = make([]snapshot.Op, 0, rooms[Send].expected()), make([]snapshot.Op, 0, rooms[Receive].expected())
-	q.Unexpected = make([]snapshot.Op, 0, rooms[Unexpected].expected())
+	quotas := t.quotas()
+	q.Sends, q.Receives = make([]snapshot.Op, 0, quotas[Send].expected()), make([]snapshot.Op, 0, quotas[Receive].expected())
+	q.Unexpected = make([]snapshot.Op, 0, quotas[Unexpected].expected())
 	sendSites, receiveSites := make([]uint64, 0, cap(q.Sends)), make([]uint64, 0, cap(q.Receives))
 	for i := range t.Ops {
 		switch op := &t.Ops[i]; {
@@ -138,21 +138,21 @@ func (t *Tally) Fill(s *msgq.State) {
 				q.Collectives[len(q.Collectives)-1].Number = op.Detail.Number
 			}
 		case op.Owner != Program:
-			if op.Comm != nil && rooms[internalList].takes(op) {
+			if op.Comm != nil && quotas[internalList].takes(op) {
 				q.Internal = append(q.Internal, snapshot.InternalOp{
 					Op: t.export(op), List: lists[op.Kind], Collective: op.Function, Nonblocking: op.Owner == Nonblocking,
 				})
 			}
-		case op.Kind == Send && rooms[Send].takes(op):
+		case op.Kind == Send && quotas[Send].takes(op):
 			q.Sends, sendSites = append(q.Sends, t.export(op)), append(sendSites, op.Site)
-		case op.Kind == Receive && rooms[Receive].takes(op):
+		case op.Kind == Receive && quotas[Receive].takes(op):
 			q.Receives, receiveSites = append(q.Receives, t.export(op)), append(receiveSites, op.Site)
-		case op.Kind == Unexpected && rooms[Unexpected].takes(op):
+		case op.Kind == Unexpected && quotas[Unexpected].takes(op):
 			q.Unexpected = append(q.Unexpected, t.export(op))
 		}
 	}
 	s.Sites = slices.Concat(sites(q.Sends, sendSites), sites(q.Receives, receiveSites))
-	q.Cut, q.Trace, q.Calibration = t.cut(&rooms), t.Trace, t.Calibration
+	q.Cut, q.Trace, q.Calibration = t.cut(&quotas), t.Trace, t.Calibration
 	q.Windows, q.Inactive = t.windows, t.inactive
 	if t.NoUnexpected || (t.HiddenUnexpected && len(q.Unexpected) == 0) {
 		q.Unexpected = nil
@@ -190,16 +190,16 @@ func (t *Tally) export(op *Op) snapshot.Op {
 	switch {
 	case op.Owner != Program:
 	case op.Matched && (op.Comm == nil || op.Tag == snapshot.UnknownTag || op.Peer == Unknown):
-		t.Lacks(snapshot.GapEnvelope, "a transfer under way no longer keeps its whole envelope; `pdbg run --trace` records it")
+		t.AddGap(snapshot.GapEnvelope, "a transfer under way no longer keeps its whole envelope; `pdbg run --trace` records it")
 	case op.Kind == Send && op.Request != 0:
-		t.Lacks(snapshot.GapSendEnvelope, "the library keeps no envelope for some sends, and no receiver has them "+
+		t.AddGap(snapshot.GapSendEnvelope, "the library keeps no envelope for some sends, and no receiver has them "+
 			"among its unexpected messages; `pdbg run --trace` records them")
 	case op.Comm == nil && op.Tag != snapshot.UnknownTag:
-		t.Lacks(snapshot.GapCommunicator, "an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
+		t.AddGap(snapshot.GapCommunicator, "an operation is on a communicator that this rank has freed or not yet made, so it cannot be named")
 	case op.Tag == snapshot.UnknownTag || op.Peer == Unknown:
-		t.Lacks(snapshot.GapEnvelope, "the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
+		t.AddGap(snapshot.GapEnvelope, "the library does not keep the peer or tag of some operations; `pdbg run --trace` records them")
 	case op.Bytes == UnknownBytes:
-		t.Lacks(snapshot.GapEnvelope, "the library does not keep the size of some messages; `pdbg run --trace` records those of sends and receives")
+		t.AddGap(snapshot.GapEnvelope, "the library does not keep the size of some messages; `pdbg run --trace` records those of sends and receives")
 	}
 	return out
 }

@@ -119,7 +119,7 @@ func TestJoinClosesOnlyTheGapThatItFills(t *testing.T) {
 	// Another gap stays, even one with the same words.
 	var other Tally
 	note := joined(&Tally{}, message(Unexpected, 5)).Note
-	other.Lacks(snapshot.GapBacklog, note)
+	other.AddGap(snapshot.GapBacklog, note)
 	if q := joined(&other, arrived); q.Coverage != snapshot.CoveragePartial || !slices.Equal(codes(q), []snapshot.GapCode{snapshot.GapBacklog}) || q.Note != note {
 		t.Errorf("with another gap: %+v", q)
 	}
@@ -232,7 +232,7 @@ func TestABlockedCallWithNoOperationIsTorn(t *testing.T) {
 	} {
 		var s msgq.State
 		tally := Tally{Ops: []Op{message(c.has, 1)}}
-		tally.Doubt(&s, []*Call{callOf(c.call, nil, nil)})
+		tally.CheckAgainstCalls(&s, []*Call{callOf(c.call, nil, nil)})
 		tally.Fill(&s)
 		if s.Torn != c.torn || s.Queues.HasGap(snapshot.GapTorn) != c.torn {
 			t.Errorf("%+v: torn is %v, with the gaps %v", c, s.Torn, s.Queues.Gaps)

@@ -57,7 +57,7 @@ func (t *Tally) Gather(v *procmem.View, calls []*Call, walk func()) {
 		}
 	}
 	if t.interrupted = !v.TryIfRunning(walk); t.interrupted {
-		t.Lacks(snapshot.GapTorn, "a list changed while it was read, so the rest of the queues is unknown; look again")
+		t.AddGap(snapshot.GapTorn, "a list changed while it was read, so the rest of the queues is unknown; look again")
 	}
 }
 
@@ -95,22 +95,22 @@ func (t *Tally) mayBeAwaited(op *Op) bool {
 	return t.ofWait[op.Anchor] <= maxOfWait
 }
 
-// room decides which operations of one list are listed.
-type room struct {
+// listQuota decides which operations of one list are listed.
+type listQuota struct {
 	total, limit, listed int
 	// ofThread counts, up to threadLimit, the awaited ones that are listed beyond limit.
 	ofThread    map[int]int
 	threadLimit int
 }
 
-func (t *Tally) rooms() (rooms [internalList + 1]room) {
+func (t *Tally) quotas() (quotas [internalList + 1]listQuota) {
 	for i := range t.Ops {
 		if list, bounded := listOf(&t.Ops[i]); bounded && (list != internalList || t.Ops[i].Comm != nil) {
-			rooms[list].total++
+			quotas[list].total++
 		}
 	}
-	for list := range rooms {
-		r := &rooms[list]
+	for list := range quotas {
+		r := &quotas[list]
 		r.total, r.ofThread, r.limit, r.threadLimit = r.total+t.dropped[list], map[int]int{}, maxListed, maxPosted
 		if r.total > maxPosted { // it allows no proof, however much of it is listed
 			r.threadLimit = maxListed
@@ -118,12 +118,12 @@ func (t *Tally) rooms() (rooms [internalList + 1]room) {
 			r.limit = maxPosted
 		}
 	}
-	return rooms
+	return quotas
 }
 
-func (r *room) expected() int { return min(r.total, r.limit) }
+func (r *listQuota) expected() int { return min(r.total, r.limit) }
 
-func (r *room) takes(op *Op) bool {
+func (r *listQuota) takes(op *Op) bool {
 	if r.listed >= r.limit {
 		if r.ofThread[op.awaitedBy]++; op.awaitedBy == 0 || r.ofThread[op.awaitedBy] > r.threadLimit {
 			return false
@@ -134,7 +134,7 @@ func (r *room) takes(op *Op) bool {
 }
 
 // over returns the list's true length if it was cut, and otherwise 0.
-func (r *room) over() int {
+func (r *listQuota) over() int {
 	if r.total > r.listed {
 		return r.total
 	}
@@ -142,8 +142,8 @@ func (r *room) over() int {
 }
 
 // cut describes the lists that are shorter than their totals, if any is.
-func (t *Tally) cut(rooms *[internalList + 1]room) *snapshot.Cut {
-	c := snapshot.Cut{Sends: rooms[Send].over(), Receives: rooms[Receive].over(), Unexpected: rooms[Unexpected].over(), Internal: rooms[internalList].over()}
+func (t *Tally) cut(quotas *[internalList + 1]listQuota) *snapshot.Cut {
+	c := snapshot.Cut{Sends: quotas[Send].over(), Receives: quotas[Receive].over(), Unexpected: quotas[Unexpected].over(), Internal: quotas[internalList].over()}
 	if c.Sends+c.Receives+c.Unexpected+c.Internal == 0 {
 		return nil
 	}

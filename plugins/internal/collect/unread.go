@@ -39,10 +39,10 @@ func Unread(s *msgq.State, err error) {
 	s.Queues.SetGaps(gap)
 }
 
-// Doubt checks a reading against the calls: a thread that is blocked in a
+// CheckAgainstCalls checks a reading against the calls: a thread that is blocked in a
 // receive or a synchronous send must have one to show. It may have been caught
 // just before or after the operation, so the state is worth reading again.
-func (t *Tally) Doubt(s *msgq.State, calls []*Call) {
+func (t *Tally) CheckAgainstCalls(s *msgq.State, calls []*Call) {
 	var have [Collective + 1]bool
 	for i := range t.Ops {
 		have[t.Ops[i].Kind] = true
@@ -50,7 +50,7 @@ func (t *Tally) Doubt(s *msgq.State, calls []*Call) {
 	for _, c := range calls {
 		if (c.Class == commlib.Receive && !have[Receive]) || (c.Mode == snapshot.ModeSynchronous && !have[Send]) {
 			s.Torn = true
-			t.Lacks(snapshot.GapTorn, "a thread is in "+c.Name+" but its operation was not found: it is just starting or ending, "+
+			t.AddGap(snapshot.GapTorn, "a thread is in "+c.Name+" but its operation was not found: it is just starting or ending, "+
 				"or pdbg misreads this library; look again, or "+TraceRemedy)
 		}
 	}

@@ -219,20 +219,20 @@ func (e *Endpoint) Entries(v *procmem.View, t *collect.Tally) []Entry {
 	}
 	if unread != nil {
 		t.NoUnexpected = true
-		t.Lacks(snapshot.GapHiddenMatching, fmt.Sprintf("libfabric matches the messages where pdbg cannot read (%v), so the unexpected ones are unknown; "+
+		t.AddGap(snapshot.GapHiddenMatching, fmt.Sprintf("libfabric matches the messages where pdbg cannot read (%v), so the unexpected ones are unknown; "+
 			"`pdbg run --trace` gives the envelopes of sends and receives", unread))
 		return nil
 	}
 	if q.backlog != "" {
-		t.Lacks(snapshot.GapBacklog, q.backlog)
+		t.AddGap(snapshot.GapBacklog, q.backlog)
 	}
 	switch {
 	case e.name == "cxi" && e.traced: // the trace's counts have the empty messages too
 		t.NoUnexpected = true
-		t.Lacks(snapshot.GapHiddenMatching, "the network card hides empty unexpected messages, so the trace's unmatched messages stand in for the queue")
+		t.AddGap(snapshot.GapHiddenMatching, "the network card hides empty unexpected messages, so the trace's unmatched messages stand in for the queue")
 	case q.hidden > 0:
 		t.HiddenUnexpected = true
-		t.Lacks(snapshot.GapHiddenMatching, "the network card holds empty unexpected messages, such as a barrier's, and does not show their envelopes; "+
+		t.AddGap(snapshot.GapHiddenMatching, "the network card holds empty unexpected messages, such as a barrier's, and does not show their envelopes; "+
 			"`pdbg run --trace` gives those of the program's")
 	}
 	if e.needsCalibration() {

@@ -137,13 +137,13 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 		w.Tally.Gather(w.View, calls, func() { w.engine.Collect(w, calls) })
 		w.Tally.AddPolledProbes(w.Arguments(), calls)
 		w.addCollectives()
-		if _, unseen := w.engine.(unseen); unseen {
+		if _, unreadEngine := w.engine.(unreadEngine); unreadEngine {
 			s.Queues.Engine = trace.Engine
 		}
 		w.trace.Merge(w.View, &w.Tally, w, calls, w.Tally.NoUnexpected)
 		w.Tally.CompleteSends(w.Arguments(), calls)
 		w.addWindows(calls)
-		w.Tally.Doubt(&s, calls)
+		w.Tally.CheckAgainstCalls(&s, calls)
 		s.Progress, s.Uncounted = w.progress(), w.uncounted(calls)
 		w.Tally.Fill(&s)
 		s.Handles = w.Tally.Handles(w)
@@ -208,19 +208,19 @@ func (w *Walk) prepare() {
 	case w.trace == 0:
 		procmem.Fail("%w; %s", err, collect.TraceRemedy)
 	default:
-		w.engine = unseen{}
+		w.engine = unreadEngine{}
 	}
 }
 
-// unseen stands in for an engine that cannot be read, in a traced rank.
-type unseen struct{}
+// unreadEngine stands in for an engine that cannot be read, in a traced rank.
+type unreadEngine struct{}
 
-func (unseen) Origin() layout.Origin           { return layout.Shape }
-func (unseen) Progress(*Walk, *procmem.Digest) {}
+func (unreadEngine) Origin() layout.Origin           { return layout.Shape }
+func (unreadEngine) Progress(*Walk, *procmem.Digest) {}
 
-func (unseen) Collect(w *Walk, _ []*collect.Call) {
+func (unreadEngine) Collect(w *Walk, _ []*collect.Call) {
 	w.Tally.NoUnexpected = true
-	w.Tally.Lacks(snapshot.GapHiddenMatching, "the engine "+w.engineName()+" matches messages where pdbg cannot read, so the unexpected ones, "+
+	w.Tally.AddGap(snapshot.GapHiddenMatching, "the engine "+w.engineName()+" matches messages where pdbg cannot read, so the unexpected ones, "+
 		"buffered sends and the traffic of collectives are unknown; the engines ob1 and ucx show them")
 }
 

@@ -73,7 +73,7 @@ func (e engine) Collect(w *openmpi.Walk, calls []*collect.Call) {
 		case m.Kind == collect.Send:
 			// From 6 on UCX serves sessions, and a send's tag has the receiver's index.
 			op.Peer = peers.owner(m.Endpoint, 0)
-			w.Tally.Lacks(snapshot.GapCommunicator, "in a rank that uses sessions, UCX does not show the communicator of a send; `pdbg run --trace` records it")
+			w.Tally.AddGap(snapshot.GapCommunicator, "in a rank that uses sessions, UCX does not show the communicator of a send; `pdbg run --trace` records it")
 			w.Add(op, decode(m.Tag, ^uint64(0)).tag)
 		default:
 			procmem.Require(m.Matched || isMask(m.Mask), "a posted receive has one of Open MPI's masks")

@@ -14,7 +14,7 @@ func (v *View) Each(n int, piece func(i int) (addr, size uint64)) iter.Seq[int] 
 	const few, atOnce, largest = 256, 1024, 1024
 	return func(yield func(int) bool) {
 		defer func() { v.piece = nil }()
-		mem, gathers := v.mem.(msgq.Gathering)
+		mem, gathers := v.mem.(msgq.BatchReader)
 		var buf []byte
 		var addresses []uint64
 		var sizes []int
@@ -31,7 +31,7 @@ func (v *View) Each(n int, piece func(i int) (addr, size uint64)) iter.Seq[int] 
 			var rest []byte
 			if total > 0 {
 				buf = slices.Grow(buf[:0], total)[:total]
-				rest = buf[:mem.Gather(buf, addresses, sizes)]
+				rest = buf[:mem.ReadBatch(buf, addresses, sizes)]
 			}
 			for i, size := range sizes {
 				size = min(size, len(rest))

@@ -44,7 +44,7 @@ func NewView(mem io.ReaderAt) *View { return &View{mem: mem} }
 // abandons the whole walk as usual, unless the process has been let go meanwhile.
 func (v *View) TryIfRunning(walk func()) (finished bool) {
 	err := Try(walk)
-	if mem, releases := v.mem.(msgq.Releasing); err != nil && (!releases || !mem.Running()) {
+	if mem, releases := v.mem.(msgq.ResumingMemory); err != nil && (!releases || !mem.Running()) {
 		panic(fault{err})
 	}
 	return err == nil

@@ -19,9 +19,9 @@ const (
 )
 
 func (r *reading) event(c *call) snapshot.Event {
-	home := r.home(c)
+	commOrWindow := r.commOrWindow(c)
 	e := snapshot.Event{Call: r.function(c), Posting: r.posting(c)}
-	e.Comm, e.CommID = r.label(home)
+	e.Comm, e.CommID = r.label(commOrWindow)
 	switch c.Kind {
 	case kindCollective:
 		e.Number, e.Datatype, e.Count, e.Bytes = c.Number, r.datatype(c), c.Count, c.Bytes
@@ -31,7 +31,7 @@ func (r *reading) event(c *call) snapshot.Event {
 		if c.Tag >= 0 && int(c.Tag) < len(operators) {
 			e.Operator = operators[c.Tag]
 		}
-		root := r.worldRank(home, c.Peer)
+		root := r.worldRank(commOrWindow, c.Peer)
 		if c.Peer == myself {
 			root = int(r.Rank)
 		}
@@ -40,7 +40,7 @@ func (r *reading) event(c *call) snapshot.Event {
 		}
 	case kindSend, kindReceive, kindProbe:
 		op := &snapshot.Op{
-			Comm: e.Comm, CommID: e.CommID, Peer: r.worldRank(home, c.Peer), Tag: int(c.Tag), Bytes: c.Bytes, Mode: modes[c.Mode],
+			Comm: e.Comm, CommID: e.CommID, Peer: r.worldRank(commOrWindow, c.Peer), Tag: int(c.Tag), Bytes: c.Bytes, Mode: modes[c.Mode],
 			Persistent: c.has(flagPersistent), Datatype: r.datatype(c), Count: c.Count, Partitions: c.Partitions,
 		}
 		if c.Kind == kindSend {
@@ -52,26 +52,26 @@ func (r *reading) event(c *call) snapshot.Event {
 	return e
 }
 
-// ending is a finished call, and a time at which it had not finished yet.
-type ending struct {
+// finishedCall is a finished call, and a time at which it had not finished yet.
+type finishedCall struct {
 	*call
 	after int64
 }
 
 // lastFinished picks the most recent calls. Those of each thread must be in order.
-func (r *reading) lastFinished(calls []ending) (events []snapshot.Event) {
-	calls = slices.DeleteFunc(calls, func(c ending) bool { return c.Peer == nobody && c.Kind <= kindProbe })
-	slices.SortStableFunc(calls, func(c, d ending) int { return cmp.Compare(c.after, d.after) })
+func (r *reading) lastFinished(calls []finishedCall) (events []snapshot.Event) {
+	calls = slices.DeleteFunc(calls, func(c finishedCall) bool { return c.Peer == nobody && c.Kind <= kindProbe })
+	slices.SortStableFunc(calls, func(c, d finishedCall) int { return cmp.Compare(c.after, d.after) })
 	for _, c := range calls[max(0, len(calls)-mostFinished):] {
 		events = append(events, r.event(c.call))
 	}
 	return events
 }
 
-// turn is a collective, by its number on a communicator or a window.
-type turn struct {
-	home   *known
-	number int64
+// collectiveKey is a collective, by its number on a communicator or a window.
+type collectiveKey struct {
+	commOrWindow *known
+	number       int64
 }
 
 // member is the thread that is inside a collective, and whether the checks hold it there.
@@ -82,13 +82,13 @@ type member struct {
 
 // lastCollectives lists the histories of the communicators and windows that
 // were used last. inside has the thread of each collective that one is in.
-func (r *reading) lastCollectives(inside map[turn]member) (events []snapshot.Event) {
+func (r *reading) lastCollectives(inside map[collectiveKey]member) (events []snapshot.Event) {
 	var homes []*known
 	for _, o := range r.objects {
 		// A window's free may have been taken for another rank's fence.
 		if (o.Node.Part == sortWindow || (o.Node.Part == sortComm && o.Died == 0)) && o.Collectives > 0 {
 			homes = append(homes, o)
-			if inside[turn{o, o.Collectives}].thread != 0 {
+			if inside[collectiveKey{o, o.Collectives}].thread != 0 {
 				o.LastUse = math.MaxInt64
 			}
 		}
@@ -98,7 +98,7 @@ func (r *reading) lastCollectives(inside map[turn]member) (events []snapshot.Eve
 	slices.SortFunc(homes, func(o, p *known) int { return cmp.Compare(o.Born, p.Born) })
 	for _, o := range homes {
 		for back := min(o.Collectives, history) - 1; back >= 0; back-- {
-			t := turn{o, o.Collectives - back}
+			t := collectiveKey{o, o.Collectives - back}
 			c := load[call](r.View, o.at+sizeOf[object]()+uint64(t.number%history)*callSize)
 			if c.is(statusDone) && c.Number == t.number {
 				e := r.event(c)
@@ -133,7 +133,7 @@ func (r *reading) started() map[string]int64 {
 
 func (r *reading) openEpochs(calls []*call) (epochs []snapshot.Epoch) {
 	for _, c := range calls {
-		window := r.home(c)
+		window := r.commOrWindow(c)
 		if window == nil || window.Died != 0 || len(epochs) == mostEpochs {
 			continue
 		}

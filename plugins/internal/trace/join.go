@@ -14,8 +14,8 @@ func Join(job *snapshot.Job) {
 			place(q)
 		}
 	}
-	balance(job)
-	settle(job)
+	findUnmatched(job)
+	findUnreceived(job)
 }
 
 // place gives the sends that have no request the lines that started them. Of

@@ -82,8 +82,8 @@ func (r *receipts) unreceived(from int, sent *snapshot.Traffic) int64 {
 	return left
 }
 
-// settle compares the counts of sent and received messages of the ranks that have finalized.
-func settle(job *snapshot.Job) {
+// findUnreceived compares the counts of sent and received messages of the ranks that have finalized.
+func findUnreceived(job *snapshot.Job) {
 	byRank, ledgers := map[int]*receipts{}, map[int]*snapshot.Ledger{}
 	var unexplained int64
 	for i := range job.Ranks {

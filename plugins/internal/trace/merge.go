@@ -19,7 +19,7 @@ func (r Record) Merge(v *procmem.View, t *collect.Tally, lib interface {
 	h := r.header(v)
 	if h == nil {
 		if r != 0 {
-			t.Lacks(snapshot.GapTraceLost, otherVersion)
+			t.AddGap(snapshot.GapTraceLost, otherVersion)
 		}
 		t.Await(lib, calls)
 		return
@@ -39,7 +39,7 @@ type merger struct {
 	// byHandle has the index of each operation that the engine has shown.
 	byHandle map[uint64]int
 	// byEnvelope has those that may be halves of MPI_Isendrecv, once needed.
-	byEnvelope map[likeness][]int
+	byEnvelope map[operationKey][]int
 	// byClaim has the indexes of the operations of each pending request.
 	byClaim map[claim][]int
 	// unplaced are recorded sends that could not be matched to one of the engine's.
@@ -106,7 +106,7 @@ func (m *merger) addRequests() {
 
 func (m *merger) needsEnd(key *node, c *call) bool {
 	if c.Kind == kindEpoch {
-		window := m.home(c)
+		window := m.commOrWindow(c)
 		return key.Part != partFence && window != nil && window.Died == 0
 	}
 	return key.Part != partSecondHalf && c.Kind != kindMessage && (c.Peer != nobody || c.Kind == kindCollective)
@@ -125,7 +125,7 @@ func (m *merger) addRequest(row uint32, handle uint64, c *call) {
 	}
 	i, shown := m.byHandle[op.Handles[0]]
 	if c.has(flagPaired) {
-		i = m.lookAlike(&op)
+		i = m.findExchangeHalf(&op)
 		shown, op.Handles = i >= 0, [2]uint64{} // the request may outlast this half
 	}
 	key := claim{row, c.State}
@@ -152,7 +152,7 @@ func (m *merger) hideParts() {
 	if !m.partitioned {
 		return
 	}
-	m.tally.Lacks(snapshot.GapPartitioned, "the library does not say how far a partitioned transfer has got")
+	m.tally.AddGap(snapshot.GapPartitioned, "the library does not say how far a partitioned transfer has got")
 	for i := range m.tally.Ops {
 		if op := &m.tally.Ops[i]; op.Persistent && op.Site == 0 && op.Mode != snapshot.ModeBuffered {
 			op.Owner = collect.Background
@@ -160,19 +160,19 @@ func (m *merger) hideParts() {
 	}
 }
 
-type likeness struct {
+type operationKey struct {
 	kind collect.Kind
 	comm *collect.Comm
 	peer collect.Member
 	tag  int
 }
 
-// lookAlike returns the index of the engine's operation that is half of
+// findExchangeHalf returns the index of the engine's operation that is half of
 // MPI_Isendrecv, or -1. The program has no handle for that.
-func (m *merger) lookAlike(half *collect.Op) int {
-	of := func(op *collect.Op) likeness { return likeness{op.Kind, op.Comm, op.Peer, op.Tag} }
+func (m *merger) findExchangeHalf(half *collect.Op) int {
+	of := func(op *collect.Op) operationKey { return operationKey{op.Kind, op.Comm, op.Peer, op.Tag} }
 	if m.byEnvelope == nil {
-		m.byEnvelope = map[likeness][]int{}
+		m.byEnvelope = map[operationKey][]int{}
 		for i := range m.tally.Ops {
 			if op := &m.tally.Ops[i]; op.Owner == collect.Program && op.Site == 0 {
 				m.byEnvelope[of(op)] = append(m.byEnvelope[of(op)], i)
@@ -201,8 +201,8 @@ func complete(op *collect.Op, recorded collect.Op) {
 
 // addCalls adds what the threads' calls were given, and the rest of the trace.
 func (m *merger) addCalls(calls []*collect.Call) {
-	var finished []ending
-	inside := map[turn]member{}
+	var finished []finishedCall
+	inside := map[collectiveKey]member{}
 	callAt := func(stack uint64) *collect.Call {
 		if i := slices.IndexFunc(calls, func(c *collect.Call) bool { return c.OnStack(stack) }); i >= 0 {
 			return calls[i]
@@ -216,11 +216,11 @@ func (m *merger) addCalls(calls []*collect.Call) {
 			c := load[call](m.View, at+sizeOf[thread]()+(t.Next+n)%recent*callSize)
 			latest = max(latest, c.Time)
 			if c.is(statusDone) {
-				finished = append(finished, ending{c, latest})
+				finished = append(finished, finishedCall{c, latest})
 			} else if caller := callAt(c.Stack); c.is(statusLive) && caller != nil {
 				m.addBlocking(caller, c)
 				if c.Kind == kindCollective {
-					inside[turn{m.home(c), c.Number}] = member{caller.ID, modes[c.Mode] == snapshot.ModeSynchronous}
+					inside[collectiveKey{m.commOrWindow(c), c.Number}] = member{caller.ID, modes[c.Mode] == snapshot.ModeSynchronous}
 				}
 			}
 		}

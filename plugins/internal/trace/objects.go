@@ -54,8 +54,8 @@ func (r *reading) object(sort, handle uint64, c *call) *known {
 	return o
 }
 
-// home returns the communicator or the window of a call, or nil.
-func (r *reading) home(c *call) *known {
+// commOrWindow returns the communicator or the window of a call, or nil.
+func (r *reading) commOrWindow(c *call) *known {
 	if c.has(flagOnWindow) {
 		return r.object(sortWindow, c.Comm, c)
 	}

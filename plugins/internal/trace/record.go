@@ -76,7 +76,7 @@ func (r Record) newReading(v *procmem.View, h *header, t *collect.Tally, lib Han
 	pass := &reading{View: v, header: h, record: r, tally: t, lib: lib, now: time.Now().UnixMilli(), names: map[uint64]string{}}
 	pass.readObjects()
 	if h.Dropped != 0 {
-		t.Lacks(snapshot.GapTraceLost, "the tracing library ran out of room, so some operations have no line or are missing")
+		t.AddGap(snapshot.GapTraceLost, "the tracing library ran out of room, so some operations have no line or are missing")
 	}
 	return pass
 }
@@ -133,7 +133,7 @@ func (r *reading) comm(c *call) *collect.Comm {
 	if r.lib != nil {
 		return r.lib.CommOf(c.Comm)
 	}
-	return r.ownComm(r.home(c))
+	return r.ownComm(r.commOrWindow(c))
 }
 
 func (r *reading) datatype(c *call) string {

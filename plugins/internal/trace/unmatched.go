@@ -16,7 +16,7 @@ const mostUnmatched = 10_000
 func (m *merger) openLedger() *snapshot.Ledger {
 	l := m.ledger()
 	for _, c := range m.sending {
-		o := m.home(c)
+		o := m.commOrWindow(c)
 		if o == nil {
 			l.OtherSent++
 			continue
@@ -47,9 +47,9 @@ type account struct {
 	taken map[receipt]bool
 }
 
-// balance sets what each rank has sent against the receives that its peers have
+// findUnmatched sets what each rank has sent against the receives that its peers have
 // posted, for the ranks whose queues cannot be read in full.
-func balance(job *snapshot.Job) {
+func findUnmatched(job *snapshot.Job) {
 	var accounts []*account
 	byRank := map[int]*account{}
 	for i := range job.Ranks {

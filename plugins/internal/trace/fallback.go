@@ -16,12 +16,12 @@ import (
 // result takes them from the trace alone.
 func WithFallback(p *msgq.Process, library msgq.Reader) msgq.Reader {
 	if record := Find(p); record != 0 {
-		return &backed{library, record}
+		return &fallbackReader{library, record}
 	}
 	return library
 }
 
-type backed struct {
+type fallbackReader struct {
 	library msgq.Reader
 	record  Record
 }
@@ -36,7 +36,7 @@ func (h *header) phase() snapshot.Phase {
 }
 
 // Read implements msgq.Reader.
-func (b *backed) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
+func (b *fallbackReader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	s := b.library.Read(mem, threads)
 	v := procmem.NewView(mem)
 	_ = procmem.Try(func() { // a record that cannot be read adds nothing
@@ -60,7 +60,7 @@ func (b *backed) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 }
 
 // readAlone fills a state that has no queues from the trace.
-func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
+func (b *fallbackReader) readAlone(v *procmem.View, h *header, s msgq.State, threads []msgq.Thread) msgq.State {
 	// The running library may give a version that its file does not show.
 	banner := h.Library.String()
 	if product := commlib.ProductIn([]byte(banner)); product.Version != "" && (s.Product == "" || s.Product == product.Name) {
@@ -90,10 +90,10 @@ func (b *backed) readAlone(v *procmem.View, h *header, s msgq.State, threads []m
 		return s
 	}
 	t.NoUnexpected = true
-	t.Lacks(snapshot.GapTraceOnly, "only the trace could be read, so unexpected messages, buffered sends and the traffic of collectives are unknown, "+
+	t.AddGap(snapshot.GapTraceOnly, "only the trace could be read, so unexpected messages, buffered sends and the traffic of collectives are unknown, "+
 		"and a request is listed until a wait or a test ends it")
 	for _, gap := range s.Queues.Gaps {
-		t.Lacks(gap.Code, gap.Note)
+		t.AddGap(gap.Code, gap.Note)
 	}
 	s.CommCount = 0
 	for _, o := range m.objects {
@@ -121,14 +121,14 @@ func (m *merger) countsAlone(ledger *snapshot.Ledger) *snapshot.Trace {
 	return t
 }
 
-func (b *backed) progress(v *procmem.View) string {
+func (b *fallbackReader) progress(v *procmem.View) string {
 	var d procmem.Digest
 	b.record.Progress(v, &d)
 	return d.String()
 }
 
 // Progress implements msgq.Reader.
-func (b *backed) Progress(mem io.ReaderAt) string {
+func (b *fallbackReader) Progress(mem io.ReaderAt) string {
 	digest := b.library.Progress(mem)
 	if digest != "" {
 		return digest

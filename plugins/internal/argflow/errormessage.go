@@ -25,10 +25,10 @@ const (
 	slotSize                         = 4
 )
 
-// witness returns where a function's arguments are before the instruction at an offset
+// argumentsFromErrorMessage returns where a function's arguments are before the instruction at an offset
 // in the text, as its error message shows. from is the state there. The result is nil if
 // no such message is near.
-func witness(c *code, function string, at int, from *state) *state {
+func argumentsFromErrorMessage(c *code, function string, at int, from *state) *state {
 	if from.stack == lost || from.stack < -maxWitnessFrame {
 		return nil
 	}
