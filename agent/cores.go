@@ -46,7 +46,7 @@ func Cores(paths []string, options Options) (*snapshot.Snapshot, error) {
 	}
 	snap := newSnapshot()
 	for _, id := range ids {
-		snap.Jobs = append(snap.Jobs, complete(merge.Jobs(parts[id]...), false, func(int) (find.Rank, error) {
+		snap.Jobs = append(snap.Jobs, complete(merge.Jobs(parts[id]...), func(int) (find.Rank, error) {
 			return find.Rank{}, errors.New("no core file of this rank was given")
 		}))
 	}
@@ -54,7 +54,7 @@ func Cores(paths []string, options Options) (*snapshot.Snapshot, error) {
 		snap.Jobs[0].Notes = append(snap.Jobs[0].Notes, problem.Error())
 	}
 	diagnose.ApplyFinal(snap)
-	return snap, nil
+	return options.deliver(snap, nil)
 }
 
 func readCore(path string, options Options) (snapshot.Job, error) {

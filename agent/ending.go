@@ -47,13 +47,13 @@ func (s *Session) EndingWith(ctx context.Context, launcher Launcher) (*snapshot.
 	if launcher == nil && !hasFailure(snap) {
 		stuck, err := s.awaitStatuses(ctx, snap)
 		if stuck != nil || err != nil {
-			return stuck, err
+			return s.options.deliver(stuck, err)
 		}
 	}
 	chooseFailures(snap, launcher)
 	diagnose.ApplyEnded(snap)
 	slog.Debug("diagnosed the jobs' end", "verdict", snap.Verdict, "jobs", len(snap.Jobs))
-	return snap, nil
+	return s.options.deliver(snap, nil)
 }
 
 func hasFailure(snap *snapshot.Snapshot) bool {
@@ -63,7 +63,7 @@ func hasFailure(snap *snapshot.Snapshot) bool {
 // awaitStatuses adds to jobs that have no rank left how their launchers exit. If a launcher
 // stays behind, it returns the diagnosis of that.
 func (s *Session) awaitStatuses(ctx context.Context, ended *snapshot.Snapshot) (stuck *snapshot.Snapshot, err error) {
-	now, err := s.Look(ctx)
+	now, err := s.look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func chooseFailures(snap *snapshot.Snapshot, launcher Launcher) {
 		return
 	}
 	if len(snap.Jobs) == 0 && launcher != nil {
-		snap.Jobs = []snapshot.Job{{ID: fmt.Sprint("pid-", launcher.PID()), Source: snapshot.SourceProc, Ranks: []snapshot.Rank{}}}
+		snap.Jobs = []snapshot.Job{merge.Jobs(snapshot.Job{ID: fmt.Sprint("pid-", launcher.PID()), Source: snapshot.SourceProc})}
 	}
 	snap.Jobs[0].Failure = death
 }
@@ -144,7 +144,7 @@ func unseenCrash(snap *snapshot.Snapshot) *snapshot.Failure {
 	}
 	sig := syscall.Signal(*snap.ExitStatus - 128)
 	exitedSo := func(job snapshot.Job) bool {
-		return classes.Any(&job, func(r *snapshot.Rank) bool {
+		return classes.Any(&job, func(r *classes.Class) bool {
 			return r.Exit != nil && r.Exit.Signal == "" && r.Exit.Code == *snap.ExitStatus
 		})
 	}

@@ -31,9 +31,6 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 	remote, known, others := s.remote, s.scope.jobs, slices.Clone(s.over)
 	within := s.scope.within
 	s.mu.Unlock()
-	for i := range others {
-		others[i] = merge.Clone(others[i])
-	}
 
 	var troubles fanout.Troubles
 	var remoteErr error
@@ -64,7 +61,7 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		}
 		if found.Over || (s.following == 0 && job.Len() == 0 && len(troubles) == 0 && ranksHaveLeft(found, others)) {
 			gone := func(rank int) (find.Rank, error) { return found.Ranks[rank], attach.ErrGone }
-			snap.Jobs, seen = append(snap.Jobs, complete(job, s.options.KeepClasses, gone)), seen+1
+			snap.Jobs, seen = append(snap.Jobs, complete(job, gone)), seen+1
 			continue
 		}
 		// A scheduler's step with no MPI rank on any node is not an MPI job.
@@ -75,7 +72,7 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 			job.Source = snapshot.Source(schedulerOf(within[0]))
 		}
 		job.Notes = append(job.Notes, troubleNotes(troubles)...)
-		snap.Jobs = append(snap.Jobs, complete(job, s.options.KeepClasses, whyMissing(found, troubles)))
+		snap.Jobs = append(snap.Jobs, complete(job, whyMissing(found, troubles)))
 	}
 	if s.following != 0 && !endings {
 		s.markOutlived(snap)
@@ -104,7 +101,10 @@ func searched(r *remote) string {
 
 // joinParts adds the other nodes' parts to this one's.
 func joinParts(known []find.Job, local, others []snapshot.Job) []snapshot.Job {
-	jobs := local
+	var jobs []snapshot.Job
+	for _, part := range local {
+		jobs = append(jobs, merge.Jobs(part))
+	}
 	for _, part := range others {
 		i := slices.IndexFunc(jobs, func(j snapshot.Job) bool { return j.ID == part.ID })
 		if i < 0 {
@@ -166,39 +166,18 @@ func newSnapshot() *snapshot.Snapshot {
 
 // complete gives a job an entry for each rank that it lacks, and joins what its
 // ranks know of each other's sends.
-func complete(job snapshot.Job, keepClasses bool, why func(rank int) (find.Rank, error)) snapshot.Job {
-	job = withAbsent(job, why)
-	if !keepClasses || job.Size <= classes.FewRanks || classes.Any(&job, classes.IsListed) {
-		job.Expand()
-	}
-	plugins.Join(&job)
-	return job
-}
-
-func withAbsent(job snapshot.Job, why func(rank int) (find.Rank, error)) snapshot.Job {
-	var has func(rank int) bool
-	if table := classes.TableOf(&job); table != nil {
-		has = table.Has
-	} else {
-		job.Ranks = slices.DeleteFunc(job.Ranks, func(r snapshot.Rank) bool { return r.Rank < 0 || r.Rank >= job.Size })
-		if job.Ranks == nil {
-			job.Ranks = []snapshot.Rank{}
-		}
-		listed := make([]bool, job.Size)
-		for i := range job.Ranks {
-			listed[job.Ranks[i].Rank] = true
-		}
-		has = func(rank int) bool { return listed[rank] }
-	}
+func complete(job snapshot.Job, why func(rank int) (find.Rank, error)) snapshot.Job {
 	var missing snapshot.Job
+	table := classes.TableOf(&job)
 	for rank := range job.Size {
-		if !has(rank) {
+		if !table.Has(rank) {
 			at, err := why(rank)
 			missing.Ranks = append(missing.Ranks, capture.Absent(rank, at.Host, at.PID, err))
 		}
 	}
-	if len(missing.Ranks) == 0 {
-		return job
+	if len(missing.Ranks) > 0 {
+		job = merge.Jobs(job, missing)
 	}
-	return merge.Jobs(job, missing)
+	plugins.Join(&job)
+	return job
 }

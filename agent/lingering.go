@@ -36,7 +36,7 @@ func (s *Session) awaitLaunchers(ctx context.Context, ended *snapshot.Snapshot) 
 			return nil, err
 		}
 	}
-	latest, err := s.Look(ctx)
+	latest, err := s.look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func idleLaunchers(snap *snapshot.Snapshot) (idle []*snapshot.Daemon) {
 	own, _ := os.Hostname()
 	for _, job := range snap.Jobs {
 		i := slices.IndexFunc(job.Daemons, func(d snapshot.Daemon) bool { return d.Host == own })
-		live := classes.Any(&job, func(r *snapshot.Rank) bool { return r.State != snapshot.StateExited })
+		live := classes.Any(&job, func(r *classes.Class) bool { return r.State != snapshot.StateExited })
 		if i >= 0 && !live && job.Daemons[i].State != snapshot.StateExited && find.Idle(job.Daemons[i].PID) {
 			idle = append(idle, &job.Daemons[i])
 		}

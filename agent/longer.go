@@ -15,7 +15,7 @@ const maxRoundPause = 2 * time.Second
 func (s *Session) DiagnoseFor(ctx context.Context, period time.Duration) (*snapshot.Snapshot, error) {
 	began := time.Now()
 	deadline := began.Add(period)
-	snap, err := s.Diagnose(ctx, false)
+	snap, err := s.diagnose(ctx)
 	for err == nil && snap.Verdict == snapshot.Stalled && time.Until(deadline) > lookInterval {
 		err = sleep(ctx, min(time.Since(began)/4, maxRoundPause, time.Until(deadline)-lookInterval))
 		if err != nil {
@@ -28,5 +28,5 @@ func (s *Session) DiagnoseFor(ctx context.Context, period time.Duration) (*snaps
 			snap, err = s.awaitLaunchers(ctx, snap)
 		}
 	}
-	return snap, err
+	return s.options.deliver(snap, err)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/control"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -27,19 +28,20 @@ func (s *Session) lookPaused(ctx context.Context) (*snapshot.Snapshot, error) {
 		return nil, err
 	}
 	for i := range snap.Jobs {
-		snap.Jobs[i].Expand()
-	}
-	for _, reply := range replies {
-		job := snap.Job(reply.Job)
-		if job == nil || reply.Rank >= len(job.Ranks) || (reply.State != control.Running && reply.State != control.Stopped) {
-			continue
-		}
-		r := &job.Ranks[reply.Rank]
-		useTracerStack(job, r, reply)
-		if !commlib.Unread(r) {
-			r.Error = "" // that it has another tracer is no news
-		}
-		useTracerState(r, reply)
+		job := &snap.Jobs[i]
+		classes.UpdateTogether(job, func() {
+			for _, reply := range replies {
+				if reply.Job != job.ID || reply.Rank >= len(job.Ranks) || (reply.State != control.Running && reply.State != control.Stopped) {
+					continue
+				}
+				r := &job.Ranks[reply.Rank]
+				useTracerStack(job, r, reply)
+				if !commlib.Unread(r) {
+					r.Error = "" // that it has another tracer is no news
+				}
+				useTracerState(r, reply)
+			}
+		})
 	}
 	return snap, nil
 }

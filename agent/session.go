@@ -63,9 +63,17 @@ type Options struct {
 	CatchAll bool
 	// NoWatchpoints keeps looks from using hardware breakpoints. Some proofs need those.
 	NoWatchpoints bool
-	// KeepClasses has a job of more than 1,024 ranks on several nodes hold them in
-	// Classes, and not in Ranks, which takes a small part of the time and memory.
+	// KeepClasses has each job hold its ranks in Classes, and not in Ranks, which takes
+	// a small part of the time and memory.
 	KeepClasses bool
+}
+
+// deliver gives a snapshot the form in which the caller wants its ranks.
+func (o Options) deliver(snap *snapshot.Snapshot, err error) (*snapshot.Snapshot, error) {
+	for i := 0; err == nil && !o.KeepClasses && i < len(snap.Jobs); i++ {
+		snap.Jobs[i].Expand()
+	}
+	return snap, err
 }
 
 // newNode returns this machine's share of the jobs that are known, or that a selector picks.
@@ -156,6 +164,10 @@ func (s *Session) Suspend(f func()) { s.local.Suspend(f) }
 
 // Look takes one look. The snapshot has no verdict yet.
 func (s *Session) Look(ctx context.Context) (*snapshot.Snapshot, error) {
+	return s.options.deliver(s.look(ctx))
+}
+
+func (s *Session) look(ctx context.Context) (*snapshot.Snapshot, error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.followSpread(ctx)
@@ -169,13 +181,17 @@ func (s *Session) Look(ctx context.Context) (*snapshot.Snapshot, error) {
 // more, and returns the last with its verdict. With once set it takes one
 // look, and the verdict is never a deadlock.
 func (s *Session) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
-	if once {
-		snap, err := s.Look(ctx)
-		if err == nil {
-			diagnose.Apply(nil, snap)
-		}
-		return snap, err
+	if !once {
+		return s.options.deliver(s.diagnose(ctx))
 	}
+	snap, err := s.look(ctx)
+	if err == nil {
+		diagnose.Apply(nil, snap)
+	}
+	return s.options.deliver(snap, err)
+}
+
+func (s *Session) diagnose(ctx context.Context) (*snapshot.Snapshot, error) {
 	snap, err := s.compareLooks(ctx)
 	if err == nil && snap.Verdict == snapshot.Finished {
 		return s.awaitLaunchers(ctx, snap)
@@ -189,7 +205,7 @@ func (s *Session) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, 
 // compareLooks diagnoses a look against an earlier one, and waits in between
 // until the ranks have had a processor.
 func (s *Session) compareLooks(ctx context.Context) (*snapshot.Snapshot, error) {
-	first, err := s.Look(ctx)
+	first, err := s.look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +219,7 @@ func (s *Session) compareWith(ctx context.Context, first *snapshot.Snapshot, dea
 		if err := sleep(ctx, lookInterval); err != nil {
 			return nil, err
 		}
-		latest, err := s.Look(ctx)
+		latest, err := s.look(ctx)
 		if err != nil {
 			return nil, err
 		}

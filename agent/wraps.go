@@ -23,7 +23,7 @@ const (
 // before the message was sent.
 func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) error {
 	for look := range wrapLooks {
-		unsure := func(r *snapshot.Rank) bool {
+		unsure := func(r *classes.Class) bool {
 			return r.Call != nil && (r.ProgressWraps || (look == 0 && r.ProgressLags))
 		}
 		doubtful, some := make([][]bool, len(latest.Jobs)), false
@@ -32,11 +32,12 @@ func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) 
 			if !classes.Any(job, unsure) {
 				continue
 			}
-			now, before := classes.NewReader(job), progressIn(first, job.ID)
+			table, before := classes.TableOf(job), progressIn(first, job.ID)
+			now := table.Reader()
 			doubtful[i] = make([]bool, job.Len())
 			for rank := range doubtful[i] {
-				r := now.At(rank)
-				doubtful[i][rank] = unsure(r) && (look == 0 || r.LaterProgress == r.Progress) && r.Progress == before(rank)
+				r := now.Borrow(rank)
+				doubtful[i][rank] = unsure(table.Class(rank)) && (look == 0 || r.LaterProgress == r.Progress) && r.Progress == before(rank)
 				some = some || doubtful[i][rank]
 			}
 		}
@@ -46,7 +47,7 @@ func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) 
 		if err := sleep(ctx, wrapInterval+time.Duration(look)*time.Millisecond); err != nil {
 			return err
 		}
-		again, err := s.Look(ctx)
+		again, err := s.look(ctx)
 		if err != nil {
 			return err
 		}
@@ -65,11 +66,11 @@ func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) 
 // progressIn gives the digests of a job's ranks at a look.
 func progressIn(look *snapshot.Snapshot, id string) func(rank int) string {
 	job := cmp.Or(look.Job(id), &snapshot.Job{})
-	ranks := classes.NewReader(job)
+	ranks := classes.TableOf(job).Reader()
 	return func(rank int) string {
 		if rank >= job.Len() {
 			return ""
 		}
-		return ranks.At(rank).Progress
+		return ranks.Borrow(rank).Progress
 	}
 }

@@ -16,7 +16,7 @@ const usualHold, rdmaHold = 3 * time.Second, time.Minute
 // HoldTime returns how long a proven deadlock must last before the job is ended for it.
 func HoldTime(s *snapshot.Snapshot) time.Duration {
 	for i := range s.Jobs {
-		if classes.Any(&s.Jobs[i], func(r *snapshot.Rank) bool { return r.RDMA }) {
+		if classes.Any(&s.Jobs[i], func(c *classes.Class) bool { return c.RDMA }) {
 			return rdmaHold
 		}
 	}
@@ -25,11 +25,11 @@ func HoldTime(s *snapshot.Snapshot) time.Duration {
 
 // assumptions states what the proof could not check, and the time that bounds it.
 func (a *analysis) assumptions() (all []string) {
-	if a.AnyRank(func(r *proof.Rank) bool { return r.RDMA }) {
+	if a.AnyRank(func(r *proof.Class) bool { return r.RDMA }) {
 		all = append(all, "No message has been held up in the RDMA network, which pdbg cannot see into, for the "+
 			wording.Duration(a.Elapsed())+" between the looks.")
 	}
-	if a.AnyRank((*proof.Rank).CountsOnNoBuffering) {
+	if a.AnyRank((*proof.Class).CountsOnNoBuffering) {
 		all = append(all, "MPI will not buffer a standard send that it has left waiting for 2 s, and 1 s more for each 10 MiB.")
 	}
 	return all

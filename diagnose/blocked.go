@@ -13,13 +13,13 @@ import (
 
 // allBlocked reports whether every rank that is left is blocked outside MPI.
 func (a *analysis) allBlocked() bool {
-	return a.AnyRank(func(r *proof.Rank) bool { return r.Blocked }) &&
-		!a.AnyRank(func(r *proof.Rank) bool { return !r.Blocked && r.State != snapshot.StateExited })
+	return a.AnyRank(func(r *proof.Class) bool { return r.Blocked }) &&
+		!a.AnyRank(func(r *proof.Class) bool { return !r.Blocked && r.State != snapshot.StateExited })
 }
 
 // blocked explains the blocked ranks that no finding accounts for.
 func (a *analysis) blocked(explained []bool) []snapshot.Finding {
-	all := a.Where(func(r *proof.Rank) bool { return r.Blocked }).Slice()
+	all := a.Where(func(r *proof.Class) bool { return r.Blocked }).Slice()
 	ranks := snapshot.NewRankSet(slices.DeleteFunc(all, func(rank int) bool { return explained[rank] })...)
 	if ranks.IsZero() {
 		return nil
@@ -31,7 +31,7 @@ func (a *analysis) blocked(explained []bool) []snapshot.Finding {
 	if rest := ranks.Minus(first.Ranks); !rest.IsZero() {
 		f.Summary += " " + wording.Subject(rest, "is", "are") + " blocked outside MPI too."
 	}
-	f.Advice = blockerAdvice(a.At(first.Ranks.Min()).Worker)
+	f.Advice = blockerAdvice(a.Rank(first.Ranks.Min()).Worker)
 	return []snapshot.Finding{f}
 }
 
@@ -67,10 +67,10 @@ func blockerAdvice(t *snapshot.Thread) string {
 // while it holds something that is needed.
 func (a *analysis) explainHeldLock(f *snapshot.Finding) {
 	for _, rank := range f.Ranks {
-		if !hasBlocker(a.Like(rank)) {
+		if c := a.Class(rank); !c.HasBlocker && !c.Blocked {
 			continue
 		}
-		r := a.Peek(rank)
+		r := a.Rank(rank)
 		if a.BlockedOn(r) != proof.NoRank {
 			e := a.describeWorker(rank)
 			f.Summary = fmt.Sprintf("Rank %d is %s%s. %s", rank, e.Text, atLine(e), f.Summary)
@@ -92,15 +92,6 @@ func (a *analysis) explainHeldLock(f *snapshot.Finding) {
 			return
 		}
 	}
-}
-
-func hasBlocker(r *proof.Rank) bool {
-	for i := range r.Threads {
-		if r.Threads[i].Blocker != nil {
-			return true
-		}
-	}
-	return r.Blocked
 }
 
 // lockDetails lists the threads of a waiting rank that wait for a lock.

@@ -99,7 +99,7 @@ func (a *analysis) sites(ranks snapshot.RankSet) string {
 	}
 	seen := map[site]bool{}
 	var sites []string
-	for r := range a.LikesAmong(ranks) {
+	for r := range a.ClassesAmong(ranks) {
 		for _, w := range r.Waits {
 			if s := (site{w.Call.Name, w.Call.File, w.Call.Line}); !seen[s] {
 				seen[s], sites = true, append(sites, s.name+" "+wording.Line(s.file, s.line))
@@ -113,9 +113,9 @@ func (a *analysis) sites(ranks snapshot.RankSet) string {
 // callNames lists the functions that the ranks wait in.
 func (a *analysis) callNames(ranks snapshot.RankSet) string {
 	names := map[string]bool{}
-	for r := range a.LikesAmong(ranks) {
+	for r := range a.ClassesAmong(ranks) {
 		if r.Blocked {
-			names[r.Worker.Syscall] = true
+			names[r.WorkerSyscall] = true
 		}
 		for i := range r.Waits {
 			names[waitName(&r.Waits[i])] = true
@@ -125,9 +125,9 @@ func (a *analysis) callNames(ranks snapshot.RankSet) string {
 }
 
 // waitName names a call, or the nonblocking collective that is all it waits on.
-func waitName(w *proof.Wait) string {
-	if w.Len() == 1 && len(w.Collectives) == 1 && w.Collectives[0].Name != "" {
-		return w.Collectives[0].Name
+func waitName(w *proof.ClassWait) string {
+	if w.Len() == 1 && w.Collectives == 1 && w.FirstCollective.Name != "" {
+		return w.FirstCollective.Name
 	}
 	return w.Call.Name
 }
@@ -166,13 +166,13 @@ func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 	roles := map[proof.Role]bool{}
 	exited := true
 	for rank := range missing.All() {
-		roles[a.Like(rank).Role] = true
-		exited = exited && a.Like(rank).State == snapshot.StateExited
+		roles[a.Class(rank).Role] = true
+		exited = exited && a.Class(rank).State == snapshot.StateExited
 	}
 	state := wording.Subject(missing, "has finalized or exited", "have finalized or exited")
 	if exited {
 		state = wording.Subject(missing, "has exited", "have exited")
-	} else if !roles[proof.Left] && a.Like(missing.Min()).ScriptEnded {
+	} else if !roles[proof.Left] && a.Class(missing.Min()).ScriptEnded {
 		state = endedScript(missing) + " in MPI_Finalize"
 	} else if !roles[proof.Left] {
 		state = wording.Subject(missing, "is already in MPI_Finalize", "are already in MPI_Finalize")
@@ -182,7 +182,7 @@ func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 		wording.Agree(waiters, "waits", "wait"), wording.Agree(missing, "it", "them"), a.callNames(waiters))
 	f.Evidence = append(a.evidence(missing, nil), a.evidence(waiters, nil)...)
 	f.Advice = fmt.Sprintf("Look for an early return, an error path or a shorter loop that lets %s skip the matching call.", wording.Ranks(missing))
-	if exit := a.Like(missing.Min()).Exit; exit != nil && exit.Code != 0 && commlib.IsEmbedded(a.job.MPI) {
+	if exit := a.Class(missing.Min()).Exit; exit != nil && exit.Code != 0 && commlib.IsEmbedded(a.job.MPI) {
 		f.Advice = fmt.Sprintf("See the output of rank %d for its exception. The errors of the others follow from that one.", missing.Min())
 	}
 	if waiters.IsZero() || commlib.IsEmbedded(a.job.MPI) {
@@ -192,7 +192,7 @@ func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 	switch key, collective := a.collectiveOf(waiters.Min()); {
 	case collective && a.onWindow(waiters):
 		f.Advice = "Count the fences on each rank: with one too many or too few, MPI_Win_fence pairs with another rank's MPI_Win_free." + a.traceWould(waiters, "counts them")
-	case collective && !a.Like(waiters.Min()).Waits[0].Class.IsCollective():
+	case collective && !a.Class(waiters.Min()).Waits[0].Class.IsCollective():
 		f.Advice = "Every rank must start the same nonblocking collectives, in the same order. Look for one that is skipped or swapped." + a.traceWould(waiters, "names it")
 	case collective && commlib.ClassOf(key.Name) == commlib.Collective:
 		f.Advice += " Or it has passed the call, with another root or count." + a.traceWould(waiters, "tells which")
@@ -202,7 +202,7 @@ func (a *analysis) missingParticipant(absences []node) snapshot.Finding {
 
 // traceWould returns a sentence that recommends the trace, unless the ranks have it.
 func (a *analysis) traceWould(ranks snapshot.RankSet, does string) string {
-	if !a.InJob(ranks.Min()) || a.Like(ranks.Min()).Queues.Trace != nil || commlib.IsEmbedded(a.job.MPI) {
+	if !a.InJob(ranks.Min()) || a.Class(ranks.Min()).Queues.Traced || commlib.IsEmbedded(a.job.MPI) {
 		return ""
 	}
 	return " `pdbg run --trace` " + does + "."
@@ -210,7 +210,7 @@ func (a *analysis) traceWould(ranks snapshot.RankSet, does string) string {
 
 // onWindow reports whether one of the ranks waits in a call on a window that is there already.
 func (a *analysis) onWindow(ranks snapshot.RankSet) bool {
-	return a.anyWait(ranks, func(w proof.Wait) bool {
+	return a.anyWait(ranks, func(w proof.ClassWait) bool {
 		row := commlib.CallOf(w.Call.Name)
 		return row.Object == commlib.Window && !row.MakesComm
 	})
@@ -218,16 +218,16 @@ func (a *analysis) onWindow(ranks snapshot.RankSet) bool {
 
 // collectiveOf returns the collective, blocking or not, that is all a rank waits in.
 func (a *analysis) collectiveOf(rank int) (proof.CollectiveKey, bool) {
-	if r := a.Like(rank); len(r.Waits) == 1 {
+	if r := a.Class(rank); len(r.Waits) == 1 {
 		switch w := &r.Waits[0]; {
 		case w.Class.IsCollective():
 			return proof.CollectiveKey{Name: w.Call.Name, Comm: w.Call.CommID}, true
-		case len(w.Collectives) > 0 && len(w.Collectives) == w.Len():
-			name := w.Collectives[0].Name
+		case w.Collectives > 0 && w.Collectives == w.Len():
+			name := w.FirstCollective.Name
 			if name == "" {
 				name = "a nonblocking collective"
 			}
-			return proof.CollectiveKey{Name: name, Comm: w.Collectives[0].CommID}, true
+			return proof.CollectiveKey{Name: name, Comm: w.FirstCollective.Comm}, true
 		}
 	}
 	return proof.CollectiveKey{}, false
@@ -282,7 +282,7 @@ func (a *analysis) collectiveMismatch(knots [][]node) (snapshot.Finding, bool) {
 	f.Summary = summary
 	f.Evidence = append(a.evidence(ranks, nil), a.evidence(snapshot.NewRankSet(all...).Minus(ranks), nil)...)
 	f.Advice = "All members of a communicator must call the same collectives in the same order. Look for a branch or a loop count that depends on the rank."
-	if a.anyWait(snapshot.NewRankSet(all...), func(w proof.Wait) bool { return commlib.CallOf(w.Call.Name).Flow != 0 }) {
+	if a.anyWait(snapshot.NewRankSet(all...), func(w proof.ClassWait) bool { return commlib.CallOf(w.Call.Name).Flow != 0 }) {
 		f.Advice += " A rank may also have passed the first call, with another root or count." + a.traceWould(ranks, "tells which")
 	}
 	return f, true
@@ -297,11 +297,11 @@ func (a *analysis) collectiveName(key proof.CollectiveKey) string {
 
 // hasClass reports whether one of the ranks waits in a call of the class.
 func (a *analysis) hasClass(ranks snapshot.RankSet, class commlib.Class) bool {
-	return a.anyWait(ranks, func(w proof.Wait) bool { return w.Class == class })
+	return a.anyWait(ranks, func(w proof.ClassWait) bool { return w.Class == class })
 }
 
-func (a *analysis) anyWait(ranks snapshot.RankSet, holds func(proof.Wait) bool) bool {
-	for r := range a.LikesAmong(ranks) {
+func (a *analysis) anyWait(ranks snapshot.RankSet, holds func(proof.ClassWait) bool) bool {
+	for r := range a.ClassesAmong(ranks) {
 		if slices.ContainsFunc(r.Waits, holds) {
 			return true
 		}

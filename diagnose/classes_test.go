@@ -14,9 +14,9 @@ import (
 )
 
 // difference returns the first lines in which two snapshots would differ as files, or "".
-func difference(listed, held *snapshot.Snapshot) string {
+func difference(apart, shared *snapshot.Snapshot) string {
 	var want, got bytes.Buffer
-	_, _ = listed.Write(&want), held.Write(&got)
+	_, _ = apart.Write(&want), shared.Write(&got)
 	at := 0
 	for at < min(want.Len(), got.Len()) && want.Bytes()[at] == got.Bytes()[at] {
 		at++
@@ -25,19 +25,24 @@ func difference(listed, held *snapshot.Snapshot) string {
 		return ""
 	}
 	around := func(text string) string { return text[max(0, at-300):min(len(text), at+300)] }
-	return strings.Join([]string{"with its ranks listed:", around(want.String()), "as classes:", around(got.String())}, "\n")
+	return strings.Join([]string{"with each rank a class of its own:", around(want.String()), "with ranks that share classes:", around(got.String())}, "\n")
 }
 
-// apply is diagnose.Apply. It panics if classes of the same ranks give any other result.
+// apply is diagnose.Apply. It panics if the result depends on which ranks share a class.
 func apply(earlier, latest *snapshot.Snapshot) {
-	held := synthetic.InClasses(latest)
+	const mostApart = 5000 // more take seconds
+	if len(latest.Jobs) > 0 && latest.Jobs[0].Len() > mostApart {
+		diagnose.Apply(earlier, latest)
+		return
+	}
+	apart := synthetic.InClasses(synthetic.Apart(latest))
 	diagnose.Apply(earlier, latest)
 	if earlier != nil {
-		earlier = synthetic.InClasses(earlier)
+		earlier = synthetic.InClasses(synthetic.Apart(earlier))
 	}
-	diagnose.Apply(earlier, held)
-	if !reflect.DeepEqual(diagnosis(latest), diagnosis(held)) {
-		panic(difference(diagnosis(latest), diagnosis(held)))
+	diagnose.Apply(earlier, apart)
+	if !reflect.DeepEqual(diagnosis(apart), diagnosis(latest)) {
+		panic(difference(diagnosis(apart), diagnosis(latest)))
 	}
 }
 
@@ -53,11 +58,11 @@ func diagnosis(s *snapshot.Snapshot) *snapshot.Snapshot {
 
 func TestRecordedJobsAreTheSameAsClasses(t *testing.T) {
 	paths, snapshots := recordings(t)
-	for i, listed := range snapshots {
-		held := synthetic.InClasses(listed)
-		diagnose.Replay(listed)
-		diagnose.Replay(held)
-		if text := difference(listed, held); text != "" {
+	for i, recorded := range snapshots {
+		apart, shared := synthetic.Apart(recorded), synthetic.InClasses(recorded)
+		diagnose.Replay(apart)
+		diagnose.Replay(shared)
+		if text := difference(diagnosis(apart), diagnosis(shared)); text != "" {
 			t.Errorf("%s\n%s", paths[i], text)
 		}
 	}

@@ -66,7 +66,7 @@ func (a *analysis) conclude(succeeded bool) outcome {
 		o.verdict, o.findings = snapshot.Crashed, append(a.disputeBehindFailure(), a.failure())
 	} else if f, crashed := a.crashInHandler(); crashed {
 		o.verdict, o.findings = snapshot.Crashed, []snapshot.Finding{f}
-	} else if a.AnyRank(func(r *proof.Rank) bool { return r.State != snapshot.StateExited }) {
+	} else if a.AnyRank(func(r *proof.Class) bool { return r.State != snapshot.StateExited }) {
 		o = a.explainWaits()
 	} else {
 		o = a.concludeEnded()
@@ -98,11 +98,11 @@ func (a *analysis) explainWaits() outcome {
 		return o
 	}
 	proven := a.causes(a.ProvenKnots(), true)
-	still := !a.AnyRank(func(r *proof.Rank) bool { return r.Moved })
+	still := !a.AnyRank(func(r *proof.Class) bool { return r.Moved })
 	switch {
 	case len(proven) > 0:
 		o.verdict, o.assumptions = snapshot.Deadlock, a.assumptions()
-	case !a.AnyRank(func(r *proof.Rank) bool {
+	case !a.AnyRank(func(r *proof.Class) bool {
 		return len(r.Waits) > 0 || (r.Call != nil && r.State == snapshot.StateStopped)
 	}):
 		return o
@@ -218,4 +218,9 @@ func setOf(ranks iter.Seq[int]) snapshot.RankSet {
 		end = rank + 1
 	}
 	return snapshot.RankRange(first, end).Union(runs...)
+}
+
+// filter returns those of some ranks that a condition holds for.
+func filter(ranks snapshot.RankSet, holds func(rank int) bool) snapshot.RankSet {
+	return snapshot.NewRankSet(slices.DeleteFunc(ranks.Slice(), func(rank int) bool { return !holds(rank) })...)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
-	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -60,8 +59,9 @@ func (o *outcome) tie(all []outcome) (tie, bool) {
 		}
 		t := tie{on: other}
 		var waiting, ends []int
+		sockets := other.sockets()
 		for _, rank := range o.findings[0].Ranks {
-			if found, by := endsIn(o.analysis.Peek(rank), other.job, len(all) == 2); len(found) > 0 {
+			if found, by := endsIn(o.analysis.Rank(rank), other.job, sockets, len(all) == 2); len(found) > 0 {
 				waiting, ends, t.by = append(waiting, rank), append(ends, found...), by
 			}
 		}
@@ -76,7 +76,7 @@ func (o *outcome) tie(all []outcome) (tie, bool) {
 
 // endsIn returns the ranks of another job that a rank waits for. MPICH only numbers the
 // jobs that it is connected to, which tells which one is meant if there is only one other.
-func endsIn(r *proof.Rank, other *snapshot.Job, onlyOther bool) (ends []int, by string) {
+func endsIn(r *proof.Rank, other *snapshot.Job, sockets map[snapshot.Connection][]int, onlyOther bool) (ends []int, by string) {
 	names := func(job string) bool { return job == other.ID || (onlyOther && job == "connected-1") }
 	for _, w := range r.Waits {
 		for _, op := range slices.Concat(w.Sends, w.Receives, w.Probes) {
@@ -100,14 +100,21 @@ func endsIn(r *proof.Rank, other *snapshot.Job, onlyOther bool) (ends []int, by 
 		return nil, ""
 	}
 	// A library that couples jobs waits for a thread of its own, which reads the sockets.
-	for i := range other.Len() {
-		if slices.ContainsFunc(classes.Like(other, i).Connections, func(c snapshot.Connection) bool {
-			return slices.Contains(r.Connections, snapshot.Connection{Local: c.Remote, Remote: c.Local})
-		}) {
-			ends = append(ends, i)
-		}
+	for _, c := range r.Connections {
+		ends = append(ends, sockets[snapshot.Connection{Local: c.Remote, Remote: c.Local}]...)
 	}
 	return ends, "over a socket"
+}
+
+// sockets returns the ranks that have each of the job's connections.
+func (o *outcome) sockets() map[snapshot.Connection][]int {
+	owners := map[snapshot.Connection][]int{}
+	for rank := range o.analysis.Where(func(c *proof.Class) bool { return c.HasConnections }).All() {
+		for _, c := range o.analysis.Rank(rank).Connections {
+			owners[c] = append(owners[c], rank)
+		}
+	}
+	return owners
 }
 
 // rows says what some of a job's ranks do, for a finding of the given job.
@@ -123,7 +130,7 @@ func (o *outcome) rows(ranks snapshot.RankSet, owner *outcome) []snapshot.Eviden
 
 // where writes " in begin_step (main.py:12)" for a rank.
 func (o *outcome) where(rank int) string {
-	r := o.analysis.Like(rank)
+	r := o.analysis.Rank(rank)
 	t := r.Worker
 	if len(r.Waits) > 0 {
 		t = r.Waits[0].Thread
@@ -159,7 +166,7 @@ func explainTie(waiter *outcome, t tie) {
 	f := on.analysis.finding(snapshot.Straggler, t.ends)
 	f.Evidence = on.rows(t.ends, on)
 	doing := f.Evidence[0]
-	if len(on.analysis.Like(doing.Ranks.Min()).Waits) > 0 {
+	if len(on.analysis.Class(doing.Ranks.Min()).Waits) > 0 {
 		doing.Text = "in " + doing.Text
 	}
 	f.Summary = fmt.Sprintf("%s holds up %s, which waits for it %s%s: its %s %s%s.", wording.Capital(wording.JobName(on.job)), wording.JobName(waiter.job),

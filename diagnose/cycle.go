@@ -22,7 +22,7 @@ func (a *analysis) cycle(knots [][]node) snapshot.Finding {
 	}
 	f := a.finding(snapshot.Cycle, ranks)
 	f.Advice = a.cycleAdvice(ranks)
-	if a.AnyRank(func(r *proof.Rank) bool { return r.Queues.Trace != nil }) {
+	if a.AnyRank(func(r *proof.Class) bool { return r.Queues.Traced }) {
 		f.Evidence = a.evidence(ranks, func(rank int) []string {
 			if miss, ok := a.nearMiss(rank); ok && a.heldBack(miss) {
 				f.Advice = "Receive the messages in the order in which they are sent, or post the receives first (MPI_Irecv). If the one awaited is never sent, its tag or source is wrong."
@@ -61,7 +61,7 @@ func (a *analysis) cycle(knots [][]node) snapshot.Finding {
 // Their sizes and directions are all that tells of its arguments.
 func (a *analysis) innerDetails(rank int) (lines []string) {
 	const most = 2
-	for _, w := range a.Peek(rank).Waits {
+	for _, w := range a.Rank(rank).Waits {
 		if g := a.CollectiveOf(w.Call); g == nil || !g.Complete {
 			continue
 		}
@@ -80,7 +80,7 @@ func (a *analysis) innerDetails(rank int) (lines []string) {
 func (a *analysis) explainGuess(f *snapshot.Finding, nodes []node) {
 	guessed := a.owners(slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return !a.Nodes[n].Guess }))
 	rest := snapshot.NewRankSet(f.Ranks...).Minus(guessed)
-	r := a.Like(guessed.Min())
+	r := a.Rank(guessed.Min())
 	if len(r.Waits) == 0 {
 		return
 	}
@@ -105,7 +105,7 @@ func (a *analysis) explainGuess(f *snapshot.Finding, nodes []node) {
 // none is missing from it, and otherwise ranks. Which members form a cycle there
 // depends on the library's algorithm, and not on who is wrong.
 func (a *analysis) fellows(ranks snapshot.RankSet) snapshot.RankSet {
-	for _, w := range a.Like(ranks.Max()).Waits {
+	for _, w := range a.Rank(ranks.Max()).Waits {
 		if g := a.CollectiveOf(w.Call); g != nil && g.Complete {
 			if all := snapshot.NewRankSet(g.Inside...); ranks.Minus(all).IsZero() {
 				return all
@@ -130,17 +130,17 @@ func arrows(cycle []int) string {
 
 func (a *analysis) cycleAdvice(ranks snapshot.RankSet) string {
 	var sends, standard, receives, collectives, others int
-	for r := range a.LikesAmong(ranks) {
+	for r := range a.ClassesAmong(ranks) {
 		for _, w := range r.Waits {
 			switch {
-			case len(w.Sends) > 0:
+			case w.Sends > 0:
 				sends++
-				if !slices.ContainsFunc(w.Sends, func(op *snapshot.Op) bool { return op.Mode == snapshot.ModeSynchronous }) && w.Call.Name != "MPI_Ssend" {
+				if w.SynchronousSends == 0 && w.Call.Name != "MPI_Ssend" {
 					standard++
 				}
-			case len(w.Receives)+len(w.Probes) > 0:
+			case w.Receives+w.Probes > 0:
 				receives++
-			case w.Class.IsCollective() || len(w.Collectives) > 0:
+			case w.Class.IsCollective() || w.Collectives > 0:
 				collectives++
 			default:
 				others++

@@ -18,14 +18,17 @@ func (a *analysis) deviceWaits() []snapshot.Finding {
 	}
 	earlier := wording.NewJob(&snapshot.Job{Stacks: a.job.Earlier.Stacks})
 	some := false
-	for rank := range a.Where(func(r *proof.Rank) bool {
-		return r.Role == proof.Active && !r.Moved && len(r.Threads) > 0 && commlib.DeviceOf(a.job.Frames(&r.Threads[0])) != ""
+	for rank := range a.Where(func(r *proof.Class) bool {
+		return r.Role == proof.Active && !r.Moved && len(r.Stacks) > 0 && commlib.DeviceOf(a.job.Stack(r.Stacks[0])) != ""
 	}).All() {
-		then, now := a.PeekEarlier(rank), &a.Like(rank).Threads[0]
-		some = some || (len(then) > 0 && commlib.DeviceOf(earlier.Frames(&then[0])) != "" && a.job.ProgramFrame(now) == earlier.ProgramFrame(&then[0]))
+		then, now := a.EarlierThreads(rank), &a.Rank(rank).Threads[0]
+		some = len(then) > 0 && commlib.DeviceOf(earlier.Frames(&then[0])) != "" && a.job.ProgramFrame(now) == earlier.ProgramFrame(&then[0])
+		if some {
+			break
+		}
 	}
 	// Where a rank waits in another library, the findings already say for whom.
-	if !some || a.AnyRank(func(r *proof.Rank) bool { return r.Moved || len(r.Waits) > 0 }) {
+	if !some || a.AnyRank(func(r *proof.Class) bool { return r.Moved || len(r.Waits) > 0 }) {
 		return nil
 	}
 	rows := a.fold(a.World(), a.describeWorker)

@@ -118,8 +118,8 @@ func replay(latest *snapshot.Snapshot, oneLook string, succeeded bool) {
 func Settled(earlier, latest *snapshot.Snapshot) bool {
 	for i := range latest.Jobs {
 		job := &latest.Jobs[i]
-		if job.Failure == nil && proof.Assess(job, proof.Recall(earlier, job), latest.Taken).AnyRank(func(r *proof.Rank) bool {
-			return r.Doubt.Kind == proof.Starved || slices.ContainsFunc(r.Threads, func(t snapshot.Thread) bool { return t.Sampling })
+		if job.Failure == nil && proof.Assess(job, proof.Recall(earlier, job), latest.Taken).AnyRank(func(r *proof.Class) bool {
+			return r.Doubt.Kind == proof.Starved || r.Sampling
 		}) {
 			return false
 		}
@@ -151,7 +151,7 @@ func Hopeless(s *snapshot.Snapshot) bool {
 func MayEndItself(s *snapshot.Snapshot) bool {
 	kinds := []proof.DoubtKind{proof.OtherThread, proof.SignalHandler, proof.Hook, proof.TimeLimit}
 	for i := range s.Jobs {
-		if proof.Assess(&s.Jobs[i], s.Jobs[i].Earlier, s.Taken).AnyRank(func(r *proof.Rank) bool {
+		if proof.Assess(&s.Jobs[i], s.Jobs[i].Earlier, s.Taken).AnyRank(func(r *proof.Class) bool {
 			return r.Role == proof.Waiting && !r.Moved && slices.Contains(kinds, r.Doubt.Kind)
 		}) {
 			return true
@@ -195,9 +195,9 @@ func StoodStill(a, b *snapshot.Snapshot) bool {
 }
 
 func anyMoved(before, after *snapshot.Job, ranks snapshot.RankSet) bool {
-	was, is := classes.NewReader(before), classes.NewReader(after)
+	was, is := classes.TableOf(before).Reader(), classes.TableOf(after).Reader()
 	for rank := range ranks.All() {
-		if proof.Moved(was.At(rank), is.At(rank)) {
+		if proof.Moved(was.Borrow(rank), is.Borrow(rank)) {
 			return true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
@@ -23,7 +24,7 @@ func (a *analysis) disputeBehind(knot []node) (found *proof.Dispute) {
 	waiting := false
 	for rank := range ranks.All() {
 		key, ok := a.collectiveOf(rank)
-		if !ok && a.Like(rank).Role != proof.Finalizing {
+		if !ok && a.Class(rank).Role != proof.Finalizing {
 			return nil
 		}
 		if e := a.tracedCollective(rank); e != nil { // a window has another ID there
@@ -40,11 +41,11 @@ func (a *analysis) disputeBehind(knot []node) (found *proof.Dispute) {
 // disputeInFrames compares the arguments that were recovered from the frames of the ranks
 // in one collective. Without numbers, only the line shows that it is the same one.
 func (a *analysis) disputeInFrames(rank int) *proof.Dispute {
-	if len(a.Like(rank).Waits) == 0 || a.Like(rank).Queues.Trace != nil {
+	if len(a.Class(rank).Waits) == 0 || a.Class(rank).Queues.Traced {
 		return nil
 	}
-	own := a.Like(rank).Waits[0].Call
-	g := a.CollectiveOf(own)
+	own := a.Class(rank).Waits[0].Call
+	g := a.Collectives[proof.CollectiveKey{Name: own.Name, Comm: own.CommID}]
 	if g == nil {
 		return nil
 	}
@@ -53,7 +54,7 @@ func (a *analysis) disputeInFrames(rank int) *proof.Dispute {
 	}
 	events := map[int]*snapshot.Event{}
 	for _, member := range g.Inside {
-		r := a.Like(member)
+		r := a.Class(member)
 		if len(r.Waits) == 0 || r.Waits[0].Call.Arguments == nil {
 			continue
 		}
@@ -68,7 +69,7 @@ func (a *analysis) disputeInFrames(rank int) *proof.Dispute {
 	return a.inFrames[g]
 }
 
-func eventOf(call *snapshot.Call) *snapshot.Event {
+func eventOf(call *classes.Call) *snapshot.Event {
 	given := call.Arguments
 	e := &snapshot.Event{Call: call.Name, CommID: call.CommID, Root: given.Root, Operator: given.Operator, Thread: -1}
 	e.File, e.Line = call.File, call.Line
@@ -144,7 +145,7 @@ func (a *analysis) explainDispute(d *proof.Dispute) snapshot.Finding {
 	f := a.finding(snapshot.CollectiveMismatch, odd)
 	f.Summary, f.Advice = "In "+where+", "+wording.List(parts[:last], 3)+", but "+parts[last]+".", disputeAdvice[d.About]
 	describe := func(rank int) snapshot.Evidence {
-		e, r := d.Events[rank], a.Peek(rank)
+		e, r := d.Events[rank], a.Rank(rank)
 		row := snapshot.Evidence{Text: a.job.Event(e), File: e.File, Line: e.Line, Function: e.Function}
 		if now := a.job.Rank(r.Rank); e.Thread != 0 && r.Call != nil {
 			row = snapshot.Evidence{Text: wording.Through(r.Call, row.Text), File: now.File, Line: now.Line, Function: now.Function}
@@ -161,7 +162,7 @@ func (a *analysis) explainDispute(d *proof.Dispute) snapshot.Finding {
 // wait until the job stands still, since a new communicator may have the ID of one
 // that was freed between the looks at two ranks.
 func (a *analysis) disputeWarnings() (warnings []snapshot.Finding) {
-	if len(a.AllDisputes) == 0 || a.AnyRank(func(r *proof.Rank) bool {
+	if len(a.AllDisputes) == 0 || a.AnyRank(func(r *proof.Class) bool {
 		return r.Moved || (!a.LookedTwice() && r.Role != proof.Left && a.job.Failure == nil)
 	}) {
 		return nil

@@ -107,7 +107,7 @@ func (a *analysis) doubts(suspect []bool, findings []snapshot.Finding) []string 
 func (a *analysis) worthTelling(n node) bool {
 	info := a.Nodes[n]
 	if a.ShutDown != nil && n == a.ShutDown.Node {
-		return !a.AnyRank(func(r *proof.Rank) bool { return r.Role == proof.Waiting })
+		return !a.AnyRank(func(r *proof.Class) bool { return r.Role == proof.Waiting })
 	}
-	return info.Meaning == proof.RankNode || info.Meaning == proof.AbsenceNode || info.Rank == proof.NoRank || a.Like(info.Rank).Doubt == proof.Certain
+	return info.Meaning == proof.RankNode || info.Meaning == proof.AbsenceNode || info.Rank == proof.NoRank || a.Class(info.Rank).Doubt == proof.Certain
 }

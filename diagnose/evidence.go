@@ -31,8 +31,7 @@ func (a *analysis) evidence(ranks snapshot.RankSet, more func(rank int) []string
 
 // ownEvidence is evidence with details that come from a rank's own waits alone.
 func (a *analysis) ownEvidence(ranks snapshot.RankSet, more func(rank int) []string) []snapshot.Evidence {
-	peek := func(rank int) (*snapshot.Rank, int) { return a.Peek(rank).Rank, a.ClassOf(rank) }
-	return bounded(a.job.FoldAlike(ranks.Slice(), mostRows, peek, a.describer(more)))
+	return bounded(a.job.FoldAlike(ranks.Slice(), mostRows, a.ClassNumber, a.describer(more)))
 }
 
 func (a *analysis) describer(more func(rank int) []string) func(rank int) snapshot.Evidence {
@@ -67,7 +66,7 @@ func bounded(rows []snapshot.Evidence, relative bool) []snapshot.Evidence {
 // describe says what a rank waits in and for. absent caches what is said of
 // each collective.
 func (a *analysis) describe(rank int, absent map[*proof.Collective]string) snapshot.Evidence {
-	r := a.Peek(rank)
+	r := a.Rank(rank)
 	if len(r.Waits) == 0 {
 		e := a.job.Rank(r.Rank)
 		if r.Error != "" && r.Role == proof.Unseen {
@@ -147,7 +146,7 @@ func (a *analysis) byTurn(g *proof.Collective, absent snapshot.RankSet) (passed,
 	}
 	var made, lacking []int
 	for rank := range absent.All() {
-		t := a.Like(rank).Queues.Trace
+		t := a.Trace(rank)
 		if t == nil {
 			continue
 		}
@@ -164,7 +163,7 @@ func (a *analysis) byTurn(g *proof.Collective, absent snapshot.RankSet) (passed,
 
 // tracedCollective returns the trace's record of the blocking collective that a rank is in, or nil.
 func (a *analysis) tracedCollective(rank int) *snapshot.Event {
-	if t := a.Like(rank).Queues.Trace; t != nil {
+	if t := a.Trace(rank); t != nil {
 		if i := slices.IndexFunc(t.Collectives, func(e snapshot.Event) bool { return e.Thread != 0 }); i >= 0 {
 			return &t.Collectives[i]
 		}

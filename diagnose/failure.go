@@ -32,7 +32,7 @@ func (a *analysis) failure() snapshot.Finding {
 		f := a.finding(fail.Kind, snapshot.RankSet{})
 		f.Summary = "The launcher's process " + cmp.Or(fail.Process, "of this job") + " ended before the ranks did" + bySignal(fail) + "."
 		f.Advice = "Check the launcher's own output, its node, and the scheduler's limits."
-		unread := a.Where(func(r *proof.Rank) bool {
+		unread := a.Where(func(r *proof.Class) bool {
 			return r.State == snapshot.StateExited && r.Exit == nil && r.Phase != snapshot.PhaseFinalized
 		})
 		if unread.IsZero() {
@@ -42,10 +42,10 @@ func (a *analysis) failure() snapshot.Finding {
 		}
 		return f
 	}
-	r := a.At(fail.Rank)
+	r := a.Rank(fail.Rank)
 	ranks := snapshot.NewRankSet(fail.Rank)
 	f := a.finding(fail.Kind, ranks)
-	f.Waiting = a.Where(func(other *proof.Rank) bool { return len(other.Waits) > 0 }).Minus(ranks)
+	f.Waiting = a.Where(func(other *proof.Class) bool { return len(other.Waits) > 0 }).Minus(ranks)
 	e := a.failureSite(r, fail)
 	at := ""
 	if e.File != "" {
@@ -107,8 +107,8 @@ func failingThread(r *proof.Rank, fail *snapshot.Failure) *snapshot.Thread {
 // killedTogether reports whether other ranks had died of the same signal by the time of a
 // failure, with no sign of who sent it or that memory ran out.
 func (a *analysis) killedTogether(fail *snapshot.Failure) bool {
-	killed := a.Where(func(r *proof.Rank) bool { return r.Exit != nil && r.Exit.Signal == fail.Signal })
-	clause, _ := memoryVerdict(a.At(fail.Rank).Memory)
+	killed := a.Where(func(r *proof.Class) bool { return r.Exit != nil && r.Exit.Signal == fail.Signal })
+	clause, _ := memoryVerdict(a.Rank(fail.Rank).Memory)
 	return killed.Len() > 1 && fail.Sender == "" && clause == ""
 }
 

@@ -23,21 +23,22 @@ type turn struct {
 // equalResults are the collectives whose result is of one size on all members.
 var equalResults = []string{"all_reduce", "broadcast", "all_gather", "all_gather_into_tensor"}
 
+func hasGroups(c *proof.Class) bool { return c.Queues.Groups > 0 }
+
 // disputeInGroup compares the collectives that the members of a group have under way
 // with the same number, and returns the first dispute, or nil.
 func (a *analysis) disputeInGroup(comm string) *proof.Dispute {
 	if a.inGroups == nil {
 		a.inGroups = map[string]*proof.Dispute{}
 		turns := map[turn]map[int]*snapshot.Event{}
-		for rank := range a.Len() {
-			if q := &a.Like(rank).Queues; len(q.Groups) > 0 {
-				for i := range q.Collectives {
-					at := turn{q.Collectives[i].CommID, q.Collectives[i].Number}
-					if turns[at] == nil {
-						turns[at] = map[int]*snapshot.Event{}
-					}
-					turns[at][rank] = a.issued(rank, &q.Collectives[i])
+		for rank := range a.Where(hasGroups).All() {
+			q := &a.Rank(rank).Queues
+			for i := range q.Collectives {
+				at := turn{q.Collectives[i].CommID, q.Collectives[i].Number}
+				if turns[at] == nil {
+					turns[at] = map[int]*snapshot.Event{}
 				}
+				turns[at][rank] = a.issued(rank, &q.Collectives[i])
 			}
 		}
 		for at, events := range turns {
@@ -53,7 +54,7 @@ func (a *analysis) disputeInGroup(comm string) *proof.Dispute {
 func (a *analysis) issued(rank int, c *snapshot.Collective) *snapshot.Event {
 	e := &snapshot.Event{Call: c.Name, Comm: c.Comm, CommID: c.CommID, Number: c.Number}
 	e.File, e.Line = c.File, c.Line
-	if call := a.Like(rank).Call; call != nil && c.AwaitedBy != 0 && (c.File == "" || (c.File == call.File && c.Line == call.Line)) {
+	if call := a.Class(rank).Call; call != nil && c.AwaitedBy != 0 && (c.File == "" || (c.File == call.File && c.Line == call.Line)) {
 		e.Thread = c.AwaitedBy
 	}
 	if slices.Contains(equalResults, c.Name) {
@@ -68,7 +69,7 @@ func (a *analysis) disputeBehindFailure() (findings []snapshot.Finding) {
 	if !a.InJob(a.job.Failure.Rank) {
 		return nil
 	}
-	for _, g := range a.Like(a.job.Failure.Rank).Queues.Groups {
+	for _, g := range a.Rank(a.job.Failure.Rank).Queues.Groups {
 		if d := a.disputeInGroup(g.CommID); d != nil {
 			findings = append(findings, a.explainDispute(d))
 		}
@@ -81,11 +82,11 @@ func (a *analysis) disputeBehindFailure() (findings []snapshot.Finding) {
 func (a *analysis) explainCounts(f *snapshot.Finding) {
 	tried := map[turn]bool{}
 	for _, waiter := range slices.Concat(f.Ranks, wording.RanksOf(f.Evidence).Slice()) {
-		if !a.InJob(waiter) {
+		if !a.InJob(waiter) || !hasGroups(a.Class(waiter)) {
 			continue
 		}
-		for _, w := range a.Like(waiter).Waits {
-			if len(w.Collectives) == 0 || len(a.Like(waiter).Queues.Groups) == 0 {
+		for _, w := range a.Rank(waiter).Waits {
+			if len(w.Collectives) == 0 {
 				continue
 			}
 			c := w.Collectives[0]
@@ -93,8 +94,8 @@ func (a *analysis) explainCounts(f *snapshot.Finding) {
 				continue
 			}
 			tried[turn{c.CommID, c.Number}] = true
-			behind := a.Where(func(r *proof.Rank) bool {
-				return slices.ContainsFunc(r.Queues.Groups, func(g snapshot.Group) bool { return g.CommID == c.CommID && g.Enqueued < c.Number })
+			behind := filter(a.Where(hasGroups), func(rank int) bool {
+				return slices.ContainsFunc(a.Rank(rank).Queues.Groups, func(g snapshot.Group) bool { return g.CommID == c.CommID && g.Enqueued < c.Number })
 			})
 			if behind.IsZero() {
 				continue
@@ -113,17 +114,17 @@ func (a *analysis) explainCounts(f *snapshot.Finding) {
 // inLibrarysTerms finishes the findings and doubts of a job that is not MPI's.
 func (a *analysis) inLibrarysTerms(o *outcome) {
 	var soonest int64
-	for r := range a.Likes() {
+	for r := range a.Classes() {
 		if left := r.Queues.TimeoutMillis; left > 0 && (soonest == 0 || left < soonest) {
 			soonest = left
 		}
 	}
 	for i := range o.findings {
-		if f := &o.findings[i]; o.verdict != snapshot.Crashed && f.Kind != snapshot.TagMismatch && a.AnyRank(func(r *proof.Rank) bool { return len(r.Queues.Groups) > 0 }) {
+		if f := &o.findings[i]; o.verdict != snapshot.Crashed && f.Kind != snapshot.TagMismatch && a.AnyRank(hasGroups) {
 			a.explainCounts(f)
 		}
 	}
-	if len(o.findings) > 0 && soonest > 0 && !a.AnyRank(func(r *proof.Rank) bool { return r.State == snapshot.StateExited || r.Exit != nil }) {
+	if len(o.findings) > 0 && soonest > 0 && !a.AnyRank(func(r *proof.Class) bool { return r.State == snapshot.StateExited || r.Exit != nil }) {
 		o.findings[0].Advice += fmt.Sprintf(" gloo's time-out will end the wait with an error in %v.", time.Duration(soonest)*time.Millisecond)
 	}
 	for _, findings := range [][]snapshot.Finding{o.findings, o.warnings} {

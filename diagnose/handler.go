@@ -10,10 +10,10 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// stuckInHandler peeks at the thread of a rank that has stayed in the handler of a fatal
+// stuckInHandler returns the thread of a rank that has stayed in the handler of a fatal
 // signal, or nil. Some run-times pass through such handlers all the time.
 func (a *analysis) stuckInHandler(rank int) *snapshot.Thread {
-	r := a.Peek(rank)
+	r := a.Rank(rank)
 	for i := range r.Threads {
 		t := &r.Threads[i]
 		if t.Handling == nil || r.Moved {
@@ -22,7 +22,7 @@ func (a *analysis) stuckInHandler(rank int) *snapshot.Thread {
 		if !a.LookedTwice() && t.Wait == snapshot.WaitFutex {
 			return t
 		}
-		if slices.ContainsFunc(a.PeekEarlier(rank), func(then snapshot.Thread) bool {
+		if slices.ContainsFunc(a.EarlierThreads(rank), func(then snapshot.Thread) bool {
 			earlier := snapshot.Job{Stacks: a.job.Earlier.Stacks}
 			return then.ID == t.ID && then.Handling != nil && *then.Handling == *t.Handling &&
 				(t.Call != nil || slices.Equal(earlier.Frames(&then), a.job.Frames(t)))
@@ -35,14 +35,12 @@ func (a *analysis) stuckInHandler(rank int) *snapshot.Thread {
 
 // crashInHandler explains the ranks that have crashed without ending.
 func (a *analysis) crashInHandler() (snapshot.Finding, bool) {
-	handling := a.Where(func(r *proof.Rank) bool {
-		return slices.ContainsFunc(r.Threads, func(t snapshot.Thread) bool { return t.Handling != nil })
-	})
+	handling := a.Where(func(r *proof.Class) bool { return r.InHandler })
 	ranks := snapshot.NewRankSet(slices.DeleteFunc(handling.Slice(), func(rank int) bool { return a.stuckInHandler(rank) == nil })...)
 	if ranks.IsZero() {
 		return snapshot.Finding{}, false
 	}
-	t, r := a.stuckInHandler(ranks.Min()), a.Peek(ranks.Min())
+	t, r := a.stuckInHandler(ranks.Min()), a.Rank(ranks.Min())
 	struck, fault := a.faultSite(t), &snapshot.Failure{Signal: t.Handling.Signal, Address: t.Handling.Address}
 	f := a.finding(snapshot.Crash, ranks)
 	f.Summary = wording.Subject(snapshot.NewRankSet(ranks.Min()), "crashed", "") + bySignal(fault) + struck.Text + atLine(struck) +
@@ -52,13 +50,13 @@ func (a *analysis) crashInHandler() (snapshot.Finding, bool) {
 	}
 	f.Evidence = a.fold(ranks, func(rank int) snapshot.Evidence {
 		t := a.stuckInHandler(rank)
-		e, now := a.faultSite(t), a.inHandler(a.Peek(rank), t)
+		e, now := a.faultSite(t), a.inHandler(a.Rank(rank), t)
 		e.Text, e.Details = t.Handling.Signal+e.Text, []string{"the handler: " + now.Text + "  " + wording.Place(now.File, now.Line, now.Function)}
 		return e
 	})
 	f.Advice = "The first signal is the fault to mend. A handler must not allocate, print or call MPI: let it write and then call _exit."
-	f.Waiting = a.Where(func(other *proof.Rank) bool { return len(other.Waits) > 0 }).Minus(ranks)
-	f.Proven = a.SleepsForGood(a.Peek(ranks.Min())) || len(a.ProvenKnots()) > 0
+	f.Waiting = a.Where(func(other *proof.Class) bool { return len(other.Waits) > 0 }).Minus(ranks)
+	f.Proven = a.SleepsForGood(a.Rank(ranks.Min())) || len(a.ProvenKnots()) > 0
 	return f, true
 }
 

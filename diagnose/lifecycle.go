@@ -10,8 +10,8 @@ import (
 
 // stuckInInit names the ranks or the daemon that start-up waits for.
 func (a *analysis) stuckInInit() snapshot.Finding {
-	inInit, late := a.Where((*proof.Rank).Starting), a.StartUp.On
-	call := a.Like(inInit.Min()).Waits[0].Call.Name
+	inInit, late := a.Where((*proof.Class).Starting), a.StartUp.On
+	call := a.Class(inInit.Min()).Waits[0].Call.Name
 	waitThere := fmt.Sprintf("%s %s in %s", wording.Ranks(inInit), wording.Agree(inInit, "waits", "wait"), call)
 	var halted []string
 	for _, d := range a.job.Daemons {

@@ -18,9 +18,9 @@ type nearMiss struct {
 	awaited bool
 }
 
-// missOf returns the near miss of two operations of the rank that was peeked at.
-func (a *analysis) missOf(kind snapshot.Kind, rank int, receive, message *snapshot.Op) nearMiss {
-	return nearMiss{kind, rank, new(*receive), new(*message), slices.ContainsFunc(a.Peek(rank).Waits, func(w proof.Wait) bool {
+// missOf returns the near miss of two operations of a rank.
+func (a *analysis) missOf(kind snapshot.Kind, rank int, r *proof.Rank, receive, message *snapshot.Op) nearMiss {
+	return nearMiss{kind, rank, receive, message, slices.ContainsFunc(r.Waits, func(w proof.Wait) bool {
 		return slices.Contains(w.Receives, receive) || slices.Contains(w.Probes, receive)
 	})}
 }
@@ -51,11 +51,11 @@ func blanked(op *snapshot.Op, kind snapshot.Kind) envelope {
 // nearMiss returns the closest miss among a rank's receives and messages. One
 // of the two must be what a rank is waiting on.
 func (a *analysis) nearMiss(rank int) (nearMiss, bool) {
-	r := a.Like(rank)
-	if len(r.Queues.Unclaimed()) == 0 || (len(r.Queues.Receives) == 0 && !slices.ContainsFunc(r.Waits, receives)) {
+	c := a.Class(rank)
+	if c.Queues.Unclaimed == 0 || (c.Queues.Receives == 0 && !slices.ContainsFunc(c.Waits, receives)) {
 		return nearMiss{}, false
 	}
-	r = a.Peek(rank)
+	r := a.Rank(rank)
 	var awaited, posted []*snapshot.Op
 	for _, w := range r.Waits {
 		awaited = slices.Concat(awaited, w.Receives, w.Probes)
@@ -64,22 +64,22 @@ func (a *analysis) nearMiss(rank int) (nearMiss, bool) {
 		posted = append(posted, &r.Queues.Receives[i])
 	}
 	for _, kind := range missKinds {
-		if miss, ok := a.findMiss(kind, rank, awaited, func(*snapshot.Op) bool { return true }); ok {
+		if miss, ok := a.findMiss(kind, rank, r, awaited, func(*snapshot.Op) bool { return true }); ok {
 			return miss, true
 		}
-		if miss, ok := a.findMiss(kind, rank, posted, func(m *snapshot.Op) bool { return a.holdsUpSender(rank, m) }); ok {
+		if miss, ok := a.findMiss(kind, rank, r, posted, func(m *snapshot.Op) bool { return a.holdsUpSender(rank, m) }); ok {
 			return miss, true
 		}
 	}
-	return a.renumbered(rank, awaited)
+	return a.renumbered(rank, r, awaited)
 }
 
-func receives(w proof.Wait) bool { return len(w.Receives)+len(w.Probes) > 0 }
+func receives(w proof.ClassWait) bool { return w.Receives+w.Probes > 0 }
 
 // renumbered finds a rank's only message, sent on another communicator with the same members.
 // The source that the receive names may be the sender's number there.
-func (a *analysis) renumbered(rank int, awaited []*snapshot.Op) (nearMiss, bool) {
-	messages := a.Peek(rank).Queues.Unclaimed()
+func (a *analysis) renumbered(rank int, r *proof.Rank, awaited []*snapshot.Op) (nearMiss, bool) {
+	messages := r.Queues.Unclaimed()
 	if len(messages) != 1 || len(awaited) != 1 {
 		return nearMiss{}, false
 	}
@@ -89,25 +89,25 @@ func (a *analysis) renumbered(rank int, awaited []*snapshot.Op) (nearMiss, bool)
 	if !fits || m.PeerJob != "" || !a.InJob(m.Peer) || !a.InJob(receive.Peer) || receive.Matched {
 		return nearMiss{}, false
 	}
-	return a.missOf(snapshot.CommMismatch, rank, receive, m), true
+	return a.missOf(snapshot.CommMismatch, rank, r, receive, m), true
 }
 
 // holdsUpSender reports whether the sender of a message to rank waits on it alone.
 func (a *analysis) holdsUpSender(rank int, message *snapshot.Op) bool {
-	sendsOne := func(w proof.Wait) bool { return len(w.Sends) == 1 }
-	return slices.ContainsFunc(a.Like(message.Peer).Waits, sendsOne) && slices.ContainsFunc(a.PeekPeer(message.Peer).Waits, func(w proof.Wait) bool {
-		return sendsOne(w) && w.Sends[0].Peer == rank && w.Sends[0].Tag == message.Tag && w.Sends[0].CommID == message.CommID
+	sendsOne := func(w proof.ClassWait) bool { return w.Sends == 1 }
+	return slices.ContainsFunc(a.Class(message.Peer).Waits, sendsOne) && slices.ContainsFunc(a.Rank(message.Peer).Waits, func(w proof.Wait) bool {
+		return len(w.Sends) == 1 && w.Sends[0].Peer == rank && w.Sends[0].Tag == message.Tag && w.Sends[0].CommID == message.CommID
 	})
 }
 
-func (a *analysis) findMiss(kind snapshot.Kind, rank int, receives []*snapshot.Op, counts func(*snapshot.Op) bool) (nearMiss, bool) {
+func (a *analysis) findMiss(kind snapshot.Kind, rank int, r *proof.Rank, receives []*snapshot.Op, counts func(*snapshot.Op) bool) (nearMiss, bool) {
 	if len(receives) == 0 {
 		return nearMiss{}, false
 	}
 	// Each message is filed under every receive envelope that it would satisfy.
 	messages := map[envelope]*snapshot.Op{}
 	several := map[envelope]bool{}
-	unexpected := a.Peek(rank).Queues.Unclaimed()
+	unexpected := r.Queues.Unclaimed()
 	for i := range unexpected {
 		m := &unexpected[i]
 		if m.PeerJob != "" || m.Tag == snapshot.UnknownTag || !a.InJob(m.Peer) || !counts(m) {
@@ -128,7 +128,7 @@ func (a *analysis) findMiss(kind snapshot.Kind, rank int, receives []*snapshot.O
 		}
 		// Messages from several other ranks are a loop over sources, waiting its turn.
 		if key := blanked(receive, kind); messages[key] != nil && (kind != snapshot.SourceMismatch || !several[key]) {
-			return a.missOf(kind, rank, receive, messages[key]), true
+			return a.missOf(kind, rank, r, receive, messages[key]), true
 		}
 	}
 	return nearMiss{}, false
@@ -194,7 +194,7 @@ func (a *analysis) mismatches(list missList) []cause {
 
 func (a *analysis) missDetails(m nearMiss) []string {
 	arrived := "arrived, unmatched: " + a.job.Op(m.message, snapshot.ListUnexpected)
-	if a.Like(m.rank).Queues.Unexpected == nil {
+	if a.Rank(m.rank).Queues.Unexpected == nil {
 		arrived = "sent, unmatched: " + a.job.Op(m.message, snapshot.ListUnexpected)
 	}
 	if m.awaited {

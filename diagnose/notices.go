@@ -17,8 +17,8 @@ import (
 // mostOfKind bounds the findings about one kind of notice.
 const mostOfKind = 16
 
-func noticesOf(r *proof.Rank, kind snapshot.NoticeKind) (notices []*snapshot.Notice) {
-	if t := r.Queues.Trace; t != nil {
+func noticesOf(t *snapshot.Trace, kind snapshot.NoticeKind) (notices []*snapshot.Notice) {
+	if t != nil {
 		for i := range t.Notices {
 			if t.Notices[i].Kind == kind {
 				notices = append(notices, &t.Notices[i])
@@ -30,7 +30,7 @@ func noticesOf(r *proof.Rank, kind snapshot.NoticeKind) (notices []*snapshot.Not
 
 // checked reports whether the job ran under `pdbg run --check`.
 func (a *analysis) checked() bool {
-	return a.AnyRank(func(r *proof.Rank) bool { return r.Queues.Trace != nil && r.Queues.Trace.Checked })
+	return a.AnyRank(func(r *proof.Class) bool { return r.Queues.Checked })
 }
 
 // mistakes are the errors that need not hang a job.
@@ -47,7 +47,7 @@ func (a *analysis) byLine(kind snapshot.NoticeKind, explain func(snapshot.RankSe
 	var sites []site
 	noticed := map[site]map[int]*snapshot.Notice{}
 	for rank := range a.Len() {
-		for _, n := range noticesOf(a.Like(rank), kind) {
+		for _, n := range noticesOf(a.Trace(rank), kind) {
 			s := site{n.Call, n.File + n.Function, n.Line}
 			if noticed[s] == nil {
 				sites, noticed[s] = append(sites, s), map[int]*snapshot.Notice{}
@@ -98,7 +98,7 @@ func (a *analysis) notANumber() []snapshot.Finding {
 	var earliest *snapshot.Notice
 	first := map[int]*snapshot.Notice{}
 	for rank := range a.Len() {
-		for _, n := range noticesOf(a.Like(rank), snapshot.NoticeNaN) {
+		for _, n := range noticesOf(a.Trace(rank), snapshot.NoticeNaN) {
 			if earliest == nil || (n.CommID == earliest.CommID && n.Number < earliest.Number) {
 				earliest = n
 			}
@@ -120,7 +120,7 @@ func (a *analysis) notANumber() []snapshot.Finding {
 func (a *analysis) mistyped() (findings []snapshot.Finding) {
 	seen := map[[2]snapshot.Posting]bool{}
 	for rank := range a.Len() {
-		t := a.Like(rank).Queues.Trace
+		t := a.Trace(rank)
 		for i := 0; t != nil && i < len(t.Mistyped) && len(findings) < mostOfKind; i++ {
 			sent, received := &t.Mistyped[i].Sent, &t.Mistyped[i].Received
 			lines := [2]snapshot.Posting{sent.Posting, received.Posting}
@@ -144,32 +144,32 @@ func (a *analysis) mistyped() (findings []snapshot.Finding) {
 // unevenCounts finds, once all ranks have finalized, a last collective that only some
 // members started.
 func (a *analysis) unevenCounts() (findings []snapshot.Finding) {
-	if a.AnyRank(func(r *proof.Rank) bool {
-		return r.Phase != snapshot.PhaseFinalized || r.Queues.Trace == nil || !r.Queues.Trace.Counted
+	if a.AnyRank(func(r *proof.Class) bool {
+		return r.Phase != snapshot.PhaseFinalized || !r.Queues.Counted
 	}) {
 		return nil
 	}
 	fewest := map[string]int64{}
 	for i := range a.Len() {
-		for comm, n := range a.Like(i).Queues.Trace.Started {
+		for comm, n := range a.Trace(i).Started {
 			if least, seen := fewest[comm]; !seen || n < least {
 				fewest[comm] = n
 			}
 		}
 	}
 	for _, comm := range slices.Sorted(maps.Keys(fewest)) {
-		extra := func(r *proof.Rank) int {
-			return slices.IndexFunc(r.Queues.Trace.Collectives, func(e snapshot.Event) bool { return e.CommID == comm && e.Number > fewest[comm] })
+		extra := func(rank int) int {
+			return slices.IndexFunc(a.Trace(rank).Collectives, func(e snapshot.Event) bool { return e.CommID == comm && e.Number > fewest[comm] })
 		}
-		ahead := a.Where(func(r *proof.Rank) bool { return extra(r) >= 0 })
+		ahead := filter(a.World(), func(rank int) bool { return extra(rank) >= 0 })
 		if ahead.IsZero() || a.Disputes[comm] != nil {
 			continue
 		}
-		behind := a.Where(func(r *proof.Rank) bool {
-			n, member := r.Queues.Trace.Started[comm]
+		behind := filter(a.World(), func(rank int) bool {
+			n, member := a.Trace(rank).Started[comm]
 			return member && n == fewest[comm]
 		})
-		eventOf := func(rank int) *snapshot.Event { return &a.Like(rank).Queues.Trace.Collectives[extra(a.Like(rank))] }
+		eventOf := func(rank int) *snapshot.Event { return &a.Trace(rank).Collectives[extra(rank)] }
 		e := eventOf(ahead.Min())
 		f := a.finding(snapshot.MissingParticipant, behind)
 		f.Summary = fmt.Sprintf("%s the %s that %s made on %s.", wording.Subject(behind, "never called", "never called"), e.Call, wording.Ranks(ahead), a.job.CommName(comm, e.Comm))
@@ -182,10 +182,10 @@ func (a *analysis) unevenCounts() (findings []snapshot.Finding) {
 
 // noticeDetails gives a rank's last MPI error, and a receive that it took for a message.
 func (a *analysis) noticeDetails(r *proof.Rank) (lines []string) {
-	for _, n := range noticesOf(r, snapshot.NoticeFailed) {
+	for _, n := range noticesOf(r.Queues.Trace, snapshot.NoticeFailed) {
 		lines = append(lines, "last MPI error: "+wording.Error(n.Text)+", in "+a.job.Event(&n.Event)+a.job.Posted(n.Posting))
 	}
-	for _, n := range noticesOf(r, snapshot.NoticeNullSource) {
+	for _, n := range noticesOf(r.Queues.Trace, snapshot.NoticeNullSource) {
 		lines = append(lines, "its last "+n.Call+" was from MPI_PROC_NULL, and so got no message"+a.job.Posted(n.Posting))
 	}
 	return lines
@@ -194,12 +194,11 @@ func (a *analysis) noticeDetails(r *proof.Rank) (lines []string) {
 // forcedWait returns a call of the ranks that waits because pdbg has made it synchronous, or nil.
 func (a *analysis) forcedWait(ranks snapshot.RankSet) (rank int, w *proof.Wait) {
 	for rank := range ranks.All() {
-		r := a.Like(rank)
-		t := r.Queues.Trace
-		if t == nil || len(r.Waits) == 0 {
+		t := a.Trace(rank)
+		if t == nil || len(a.Class(rank).Waits) == 0 {
 			continue
 		}
-		w := &r.Waits[0]
+		w := &a.Rank(rank).Waits[0]
 		standard := slices.ContainsFunc(w.Sends, func(op *snapshot.Op) bool { return op.Mode == snapshot.ModeStandard })
 		if e := a.tracedCollective(rank); (t.StrictSends && standard && w.Class != commlib.Exchange) || (e != nil && e.Forced && w.Class == commlib.Collective) {
 			return rank, w

@@ -63,14 +63,14 @@ func (a *analysis) routesOf(ranks snapshot.RankSet) (routes []*route) {
 		ended bool
 	}
 	byStack, byFrames := map[key]*route{}, map[string]*route{}
-	routeOf := func(r *proof.Rank) *route {
-		if len(r.Waits) == 0 || a.job.Frames(r.Waits[0].Thread) == nil {
+	routeOf := func(r *proof.Class) *route {
+		if len(r.Waits) == 0 || a.job.Stack(r.Waits[0].Stack) == nil {
 			return nil
 		}
 		w := &r.Waits[0]
 		k := key{w.Stack, r.ScriptEnded}
 		if byStack[k] == nil {
-			frames := slices.DeleteFunc(slices.Clone(a.job.Frames(w.Thread)), func(f snapshot.Frame) bool { return f.Origin != snapshot.OriginProgram })
+			frames := slices.DeleteFunc(slices.Clone(a.job.Stack(w.Stack)), func(f snapshot.Frame) bool { return f.Origin != snapshot.OriginProgram })
 			slices.Reverse(frames)
 			own := route{frames: frames, call: w.Call.Name, ended: r.ScriptEnded}
 			text := fmt.Sprintf("%#v", own)
@@ -81,14 +81,14 @@ func (a *analysis) routesOf(ranks snapshot.RankSet) (routes []*route) {
 		}
 		return byStack[k]
 	}
-	for r := range a.LikesAmong(ranks) {
+	for r := range a.ClassesAmong(ranks) {
 		routeOf(r)
 	}
 	if len(routes) < 2 {
 		return nil
 	}
 	for rank := range ranks.All() {
-		if r := routeOf(a.Like(rank)); r != nil {
+		if r := routeOf(a.Class(rank)); r != nil {
 			r.ranks = append(r.ranks, rank)
 		}
 	}
@@ -196,7 +196,7 @@ func (a *analysis) findParting(ranks, roots snapshot.RankSet) *parting {
 // suspicion is higher for ranks that have left or are in a collective than for others.
 func (a *analysis) suspicion(b branch) int {
 	switch _, collective := a.collectiveOf(b.ranks.Min()); {
-	case b.ended, a.Like(b.ranks.Min()).Waits[0].Class == commlib.Finalize:
+	case b.ended, a.Class(b.ranks.Min()).Waits[0].Class == commlib.Finalize:
 		return 2
 	case collective:
 		return 1
@@ -217,7 +217,7 @@ func (a *analysis) telling(p *parting) bool {
 	if a.hasClass(p.odd.ranks.Union(p.rest()), commlib.OneSided) {
 		return false
 	}
-	inLibrary := func(b branch) bool { return a.Like(b.ranks.Min()).Waits[0].Call.Via != "" }
+	inLibrary := func(b branch) bool { return a.Class(b.ranks.Min()).Waits[0].Call.Via != "" }
 	suspect := func(b branch) bool { return a.suspicion(b) > 0 || inLibrary(b) }
 	p.aside = !suspect(p.odd)
 	if p.aside {
@@ -230,7 +230,7 @@ func (a *analysis) telling(p *parting) bool {
 func (a *analysis) partingOf(nodes []node) *parting {
 	roots, waiters := a.owners(nodes), a.allWaiters(nodes)
 	if !slices.ContainsFunc(nodes, a.isRank) {
-		direct := a.directWaiters(nodes).Minus(a.Where(func(r *proof.Rank) bool { return r.Role == proof.Finalizing }))
+		direct := a.directWaiters(nodes).Minus(a.Where(func(r *proof.Class) bool { return r.Role == proof.Finalizing }))
 		// A rank may have finished just because it is far from one that went astray.
 		if p := a.findParting(waiters.Minus(roots), waiters.Minus(roots)); a.telling(p) && p.odd.ranks.Equal(direct) && a.suspicion(p.odd) == 1 && !p.tied() {
 			return p
@@ -250,7 +250,7 @@ func (a *analysis) outranks(p *parting, misses []nearMiss) bool {
 		return false
 	}
 	return !slices.ContainsFunc(misses, func(m nearMiss) bool {
-		waits := a.Like(m.rank).Waits
+		waits := a.Class(m.rank).Waits
 		inLibrary := len(waits) > 0 && waits[0].Call.Via != ""
 		return !inLibrary && (p.tied() || m.receive.Peer == m.message.Peer || !p.odd.ranks.Contains(m.receive.Peer))
 	})

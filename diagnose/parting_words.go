@@ -95,7 +95,7 @@ func (a *analysis) explainParting(f *snapshot.Finding, p *parting) {
 		f.Summary = summary + " " + f.Summary
 		return
 	}
-	if r := a.Like(p.odd.ranks.Min()); p.odd.inLibrary && commlib.IsUsers(a.job.ProgramFrame(r.Waits[0].Thread)) {
+	if r := a.Rank(p.odd.ranks.Min()); p.odd.inLibrary && commlib.IsUsers(a.job.ProgramFrame(r.Waits[0].Thread)) {
 		summary, advice = p.wordsInLibrary(a.job.Within(r.Waits[0].Thread))
 		advice += a.checkWould()
 	}
@@ -117,10 +117,10 @@ func (a *analysis) explainParting(f *snapshot.Finding, p *parting) {
 
 // explainEndedScript says what is known of why the ranks of a finding left their script.
 func (a *analysis) explainEndedScript(f *snapshot.Finding) {
-	if f.Kind != snapshot.MissingParticipant || len(f.Ranks) == 0 || !a.Like(f.Ranks[0]).ScriptEnded {
+	if f.Kind != snapshot.MissingParticipant || len(f.Ranks) == 0 || !a.Class(f.Ranks[0]).ScriptEnded {
 		return
 	}
-	r := a.Like(f.Ranks[0])
+	r := a.Rank(f.Ranks[0])
 	f.Advice = "An uncaught exception ends a script in this way: look for a traceback in the job's output. `python -m mpi4py SCRIPT` makes one end the whole job."
 	switch t := r.Queues.Trace; {
 	case t == nil:

@@ -27,7 +27,7 @@ func (a *analysis) findUnstarted(rank int, op *snapshot.Op, list snapshot.List) 
 		return other != nil && other.CommID == op.CommID && other.PeerJob == "" && (other.Peer == rank || other.Peer == snapshot.Any) &&
 			(other.Tag == op.Tag || other.Tag == snapshot.Any || op.Tag == snapshot.Any)
 	}
-	q := &a.PeekPeer(op.Peer).Queues
+	q := &a.Rank(op.Peer).Queues
 	if q.Trace != nil {
 		for i := range q.Trace.Unstarted {
 			e := &q.Trace.Unstarted[i]
@@ -44,7 +44,7 @@ func (a *analysis) findUnstarted(rank int, op *snapshot.Op, list snapshot.List) 
 
 // explainUnstarted names as the cause a persistent request that would end a wait, had it been started.
 func (a *analysis) explainUnstarted(f *snapshot.Finding) {
-	if !a.AnyRank(func(r *proof.Rank) bool { return len(r.Queues.Inactive) > 0 || r.Queues.Trace != nil }) {
+	if !a.AnyRank(func(r *proof.Class) bool { return r.Queues.Inactive > 0 || r.Queues.Traced }) {
 		return
 	}
 	involved := snapshot.NewRankSet(f.Ranks...).Union(wording.RanksOf(f.Evidence)).Intersect(a.World())
@@ -53,14 +53,14 @@ func (a *analysis) explainUnstarted(f *snapshot.Finding) {
 		for _, op := range ops {
 			// A request is inactive between two rounds as well. That is no sign of a mistake in
 			// a rank that has gone on to a collective.
-			if u, ok := a.findUnstarted(rank, op, list); ok && involved.Contains(u.owner) && (u.made != nil || exchanges(a.Like(u.owner))) {
+			if u, ok := a.findUnstarted(rank, op, list); ok && involved.Contains(u.owner) && (u.made != nil || exchanges(a.Class(u.owner))) {
 				found = append(found, u)
 				return
 			}
 		}
 	}
 	for rank := range involved.All() {
-		for _, w := range a.Peek(rank).Waits {
+		for _, w := range a.Rank(rank).Waits {
 			look(rank, slices.Concat(w.Receives, w.Probes), snapshot.ListSends)
 			look(rank, w.Sends, snapshot.ListReceives)
 		}
@@ -91,6 +91,6 @@ func (a *analysis) explainUnstarted(f *snapshot.Finding) {
 }
 
 // exchanges reports whether a rank waits for a message of the program's.
-func exchanges(r *proof.Rank) bool {
-	return slices.ContainsFunc(r.Waits, func(w proof.Wait) bool { return len(w.Sends)+len(w.Receives)+len(w.Probes) > 0 })
+func exchanges(r *proof.Class) bool {
+	return slices.ContainsFunc(r.Waits, func(w proof.ClassWait) bool { return w.Sends+w.Receives+w.Probes > 0 })
 }

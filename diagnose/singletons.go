@@ -24,8 +24,8 @@ func (a *analysis) wrongLauncher() (snapshot.Finding, bool) {
 	f := a.finding(snapshot.WrongLauncher, a.World())
 	f.Summary = fmt.Sprintf("%s started %d processes, but each is rank 0 of an MPI_COMM_WORLD of size 1. It does not fit the program's %s.",
 		launcher, a.Len(), cmp.Or(a.job.MPI, "MPI"))
-	f.Evidence = a.fold(a.Where(func(r *proof.Rank) bool { return r.State != snapshot.StateExited }), func(rank int) snapshot.Evidence {
-		return a.job.Rank(a.Peek(rank).Rank)
+	f.Evidence = a.fold(a.Where(func(r *proof.Class) bool { return r.State != snapshot.StateExited }), func(rank int) snapshot.Evidence {
+		return a.job.Rank(a.Rank(rank).Rank)
 	})
 	f.Advice = "Start it with the mpirun that came with the library" + library + ". Under srun, pass the --mpi option that the library needs."
 	return f, true

@@ -21,10 +21,7 @@ func SetSources(s *snapshot.Snapshot, folders []string) (changed bool) {
 		job.Stacks = slices.Clone(job.Stacks) // whoever watches the job may share them
 		marked := markOwn(job.Stacks, folders)
 		changed = changed || slices.Contains(marked, true)
-		if job.Earlier != nil {
-			job.Expand()
-		}
-		classes.Update(job, func(like *snapshot.Rank) bool { return len(like.Threads) > 0 }, func(r *snapshot.Rank) {
+		classes.Update(job, func(c *classes.Class) bool { return len(c.Calls) > 0 || job.Failure != nil }, func(r *snapshot.Rank) {
 			r.Threads = placeCalls(r.Threads, job.Stacks, marked)
 			if callers := commlib.Callers(r); len(callers) > 0 {
 				r.Call = callers[0].Call
@@ -38,12 +35,28 @@ func SetSources(s *snapshot.Snapshot, folders []string) (changed bool) {
 		})
 		if e := job.Earlier; e != nil {
 			marked = markOwn(e.Stacks, folders)
+			if e.Classes != nil {
+				e.Classes = placedEarlier{e.Classes, e.Stacks, marked}
+			}
 			for k := range e.Ranks {
 				e.Ranks[k].Threads = placeCalls(e.Ranks[k].Threads, e.Stacks, marked)
 			}
 		}
 	}
 	return changed
+}
+
+// placedEarlier moves the calls of an earlier look as its ranks are read.
+type placedEarlier struct {
+	ranks  snapshot.EarlierClasses
+	stacks []snapshot.Stack
+	marked []bool
+}
+
+func (p placedEarlier) At(rank int) *snapshot.EarlierRank {
+	r := *p.ranks.At(rank)
+	r.Threads = placeCalls(r.Threads, p.stacks, p.marked)
+	return &r
 }
 
 func markOwn(stacks []snapshot.Stack, folders []string) (marked []bool) {

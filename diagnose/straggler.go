@@ -17,7 +17,7 @@ import (
 func (a *analysis) stragglers(suspect, explained []bool) []cause {
 	var start, workers, hidden []node
 	for rank := range a.Len() {
-		r := a.Like(rank)
+		r := a.Class(rank)
 		stoppedInMPI := r.State == snapshot.StateStopped && r.Call != nil
 		if (len(r.Waits) > 0 && !suspect[rank] && !explained[rank]) || stoppedInMPI {
 			start = append(start, node(rank))
@@ -71,7 +71,7 @@ func (a *analysis) straggler(workers []node) snapshot.Finding {
 		return nil
 	})...)
 	f.Advice = "If that takes longer than it should, look there for an endless loop, a lock or slow I/O. Otherwise the job is only out of balance."
-	switch r := a.At(ranks.Min()); {
+	switch r := a.Rank(ranks.Min()); {
 	case r.Frozen:
 		f.Advice = "Its cgroup is frozen, as by `docker pause` or a scheduler that has suspended the job. It goes on once that is thawed."
 	case r.State == snapshot.StateStopped:
@@ -88,19 +88,19 @@ func (a *analysis) straggler(workers []node) snapshot.Finding {
 
 // stayedInTransfer reports whether a rank spent both looks in a call that only starts a transfer.
 func (a *analysis) stayedInTransfer(rank int) bool {
-	r := a.Peek(rank)
+	r := a.Rank(rank)
 	call := r.Worker.Call
 	if call == nil || call.Callback || !commlib.IsTransfer(call.Name) || !a.LookedTwice() {
 		return false
 	}
-	return slices.ContainsFunc(a.PeekEarlier(rank), func(then snapshot.Thread) bool {
+	return slices.ContainsFunc(a.EarlierThreads(rank), func(then snapshot.Thread) bool {
 		return then.ID == r.Worker.ID && then.Call != nil && then.Call.Name == call.Name && then.Call.Line == call.Line
 	})
 }
 
 // describeWorker says what the thread that holds others up is doing.
 func (a *analysis) describeWorker(rank int) snapshot.Evidence {
-	r := a.Peek(rank)
+	r := a.Rank(rank)
 	if r.Worker == nil {
 		return a.job.Rank(r.Rank)
 	}
@@ -126,7 +126,7 @@ func (a *analysis) unseenPeer(hidden []node) snapshot.Finding {
 	}
 	jobs := map[string]bool{}
 	for rank := range waiters.All() {
-		for _, w := range a.Like(rank).Waits {
+		for _, w := range a.Rank(rank).Waits {
 			for _, op := range slices.Concat(w.Sends, w.Receives, w.Probes) {
 				if op.PeerJob != "" {
 					jobs["job "+op.PeerJob] = true

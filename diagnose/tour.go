@@ -36,7 +36,7 @@ func (a *analysis) walk(knot []node) []int {
 }
 
 func (a *analysis) awaitsAnyone(rank node) bool {
-	return slices.ContainsFunc(a.Like(int(rank)).Waits, func(w proof.Wait) bool {
+	return slices.ContainsFunc(a.Rank(int(rank)).Waits, func(w proof.Wait) bool {
 		return slices.ContainsFunc(slices.Concat(w.Receives, w.Probes), func(op *snapshot.Op) bool { return op.Peer == snapshot.Any })
 	})
 }
@@ -48,7 +48,7 @@ func (a *analysis) rarest(ranks []node) node {
 		line       int
 	}
 	siteOf := func(rank node) site {
-		if call := a.Like(int(rank)).Call; call != nil {
+		if call := a.Class(int(rank)).Call; call != nil {
 			return site{call.Name, call.File, call.Line}
 		}
 		return site{}

@@ -19,7 +19,7 @@ type lock struct {
 func (a *analysis) findLockers() map[lock][]int {
 	lockers := map[lock][]int{}
 	for rank := range a.Len() {
-		t := a.Like(rank).Queues.Trace
+		t := a.Trace(rank)
 		if t == nil {
 			continue
 		}
@@ -34,7 +34,7 @@ func (a *analysis) findLockers() map[lock][]int {
 
 // epochDetails lists a rank's epochs, and who else wants the locks among them.
 func (a *analysis) epochDetails(rank int) []string {
-	t := a.Like(rank).Queues.Trace
+	t := a.Trace(rank)
 	if t == nil {
 		return a.engineEpochs(rank)
 	}
@@ -50,7 +50,7 @@ func (a *analysis) epochDetails(rank int) []string {
 
 // unreadyPartitions explains a transfer that waits for MPI_Pready.
 func (a *analysis) unreadyPartitions(f *snapshot.Finding, from, to int) {
-	for _, op := range a.Peek(from).Queues.Sends {
+	for _, op := range a.Rank(from).Queues.Sends {
 		if op.Peer == to && op.Ready < op.Partitions {
 			f.Summary = fmt.Sprintf("A partitioned send of rank %d to rank %d has only %s.", from, to, wording.Partitions(&op, snapshot.ListSends))
 			f.Advice = "Every partition needs its MPI_Pready before the transfer can finish."
@@ -63,12 +63,12 @@ func (a *analysis) neverReceived() []snapshot.Finding {
 	const mostEnvelopes = 8
 	var total int64
 	var receivers []int
-	senders := a.Where(func(r *proof.Rank) bool { return r.Queues.Trace != nil && len(r.Queues.Trace.Unreceived) > 0 })
+	senders := filter(a.Where(func(c *proof.Class) bool { return c.Queues.Traced }), func(rank int) bool { return len(a.Trace(rank).Unreceived) > 0 })
 	if senders.IsZero() {
 		return nil
 	}
 	for rank := range senders.All() {
-		for _, t := range a.Like(rank).Queues.Trace.Unreceived {
+		for _, t := range a.Trace(rank).Unreceived {
 			total, receivers = total+t.Messages, append(receivers, t.Peer)
 		}
 	}
@@ -76,7 +76,7 @@ func (a *analysis) neverReceived() []snapshot.Finding {
 	f.Summary = fmt.Sprintf("%s sent %s that %s had not received by MPI_Finalize.", wording.Capital(wording.Ranks(senders)),
 		wording.Count(int(total), "message"), wording.Ranks(snapshot.NewRankSet(slices.DeleteFunc(receivers, func(r int) bool { return !a.InJob(r) })...)))
 	f.Evidence = a.fold(senders, func(rank int) snapshot.Evidence {
-		left := a.Like(rank).Queues.Trace.Unreceived
+		left := a.Trace(rank).Unreceived
 		e := snapshot.Evidence{Text: a.job.Traffic(&left[0]), File: left[0].File, Line: left[0].Line}
 		for i := 1; i < min(len(left), mostEnvelopes); i++ {
 			e.Details = append(e.Details, a.job.Traffic(&left[i])+a.job.Posted(left[i].Posting))

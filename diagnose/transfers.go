@@ -12,12 +12,12 @@ import (
 // lostPackets explains the transfers that stand for the messages of ranks whose packets are lost.
 func (a *analysis) lostPackets(nodes []node) snapshot.Finding {
 	senders := a.owners(nodes)
-	first := a.At(senders.Min())
+	first := a.Rank(senders.Min())
 	f := a.finding(snapshot.StalledTransfer, senders)
 	f.Summary = fmt.Sprintf("What rank %d on %s sent to %s does not arrive: %s unacknowledged after %d tries.",
 		senders.Min(), first.Host, first.Undelivered.To, wording.Bytes(first.Undelivered.Bytes), 1+first.Undelivered.Retries)
 	f.Evidence = a.evidence(senders, func(rank int) []string {
-		return []string{"no answer from " + a.Like(rank).Undelivered.To}
+		return []string{"no answer from " + a.Rank(rank).Undelivered.To}
 	})
 	f.Evidence = append(f.Evidence, a.evidence(a.directWaiters(nodes).Minus(senders), nil)...)
 	f.Advice = "Suspect the network, not the program: check the route and the firewall to that address, and that MPI is meant to use its interface."
@@ -74,7 +74,7 @@ func (a *analysis) stalledTransfer(nodes []node) snapshot.Finding {
 
 // progressUnseen reports whether the ranks could make progress that moves no counter.
 func (a *analysis) progressUnseen(nodes []node, ranks snapshot.RankSet) bool {
-	uncounted := a.Where(func(r *proof.Rank) bool { return r.Role == proof.Waiting && (r.Progress == "" || r.ProgressWraps) })
+	uncounted := a.Where(func(r *proof.Class) bool { return r.Role == proof.Waiting && (!r.HasProgress || r.ProgressWraps) })
 	return !uncounted.Intersect(ranks).IsZero() ||
 		slices.ContainsFunc(nodes, func(n node) bool { return a.Nodes[n].Doubt.Kind == proof.ProgressUnseen })
 }
@@ -83,8 +83,8 @@ func (a *analysis) progressUnseen(nodes []node, ranks snapshot.RankSet) bool {
 func (a *analysis) wordUnseenProgress(f *snapshot.Finding, ranks snapshot.RankSet) {
 	f.Summary = fmt.Sprintf("%s in %s with no rank missing. pdbg cannot see whether %s progress there",
 		wording.Subject(ranks, "is", "are"), a.callNames(ranks), wording.Agree(ranks, "it makes", "they make"))
-	if !ranks.IsZero() && len(a.Like(ranks.Min()).Uncounted) > 0 {
-		f.Summary += ", as collectives go through " + wording.List(a.Like(ranks.Min()).Uncounted, 3)
+	if !ranks.IsZero() && len(a.Class(ranks.Min()).Uncounted) > 0 {
+		f.Summary += ", as collectives go through " + wording.List(a.Class(ranks.Min()).Uncounted, 3)
 	}
 	f.Summary += "."
 	f.Advice = "The job may be busy. Check whether its output grows, or start it with `pdbg run --trace`, which counts every call."

@@ -23,19 +23,14 @@ func (a *analysis) warnings() []snapshot.Finding {
 	return slices.Concat(a.notANumber(), a.deviceWaits(), a.flood(), a.commLeak(), a.oddSetups())
 }
 
-func unexpectedCount(r *proof.Rank) int {
-	if cut := r.Queues.Cut; cut != nil {
-		return max(cut.Unexpected, len(r.Queues.Unexpected))
-	}
-	return len(r.Queues.Unexpected)
-}
+func unexpectedCount(c *proof.Class) int { return c.Queues.Unexpected }
 
 // worst returns the ranks whose count reaches limit, and the one with the most.
-func (a *analysis) worst(limit int, count func(*proof.Rank) int) (ranks snapshot.RankSet, top int) {
-	ranks = a.Where(func(r *proof.Rank) bool { return count(r) >= limit })
+func (a *analysis) worst(limit int, count func(*proof.Class) int) (ranks snapshot.RankSet, top int) {
+	ranks = a.Where(func(r *proof.Class) bool { return count(r) >= limit })
 	top = ranks.Min()
 	for rank := range ranks.All() {
-		if count(a.Like(rank)) > count(a.Like(top)) {
+		if count(a.Class(rank)) > count(a.Class(top)) {
 			top = rank
 		}
 	}
@@ -49,26 +44,26 @@ func (a *analysis) flood() []snapshot.Finding {
 		return nil
 	}
 	f := a.finding(snapshot.UnexpectedFlood, ranks)
-	most := wording.Count(unexpectedCount(a.Like(top)), "unexpected message")
+	most := wording.Count(unexpectedCount(a.Class(top)), "unexpected message")
 	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + most + "."
 	f.Advice = "They cost memory and slow down every receive. Receive them sooner, or hold the senders back, as with an occasional MPI_Ssend."
 	e := snapshot.Evidence{Ranks: snapshot.NewRankSet(top), Text: most}
-	groups := unexpectedGroups(&a.At(top).Queues)
+	groups := unexpectedGroups(&a.Rank(top).Queues)
 	for _, g := range groups[:min(len(groups), mostGroups)] {
 		op := &snapshot.Op{Peer: g.Peer, Tag: g.Tag}
 		e.Details = append(e.Details, fmt.Sprintf("%s from %s, %s, %s: %s in all", wording.Number(int64(g.Count)),
 			a.job.Peer(op), a.job.Tag(op), a.job.CommName(g.CommID, g.Comm), wording.Bytes(g.Bytes)))
 	}
 	if len(groups) > mostGroups {
-		e.Details = append(e.Details, otherGroups(a.Like(top), groups, mostGroups))
+		e.Details = append(e.Details, otherGroups(a.Rank(top), unexpectedCount(a.Class(top)), groups, mostGroups))
 	}
 	f.Evidence = []snapshot.Evidence{e}
 	return []snapshot.Finding{f}
 }
 
 // otherGroups counts the unexpected messages that are not in the first few groups.
-func otherGroups(r *proof.Rank, groups []snapshot.OpGroup, few int) string {
-	rest, summed, all := unexpectedCount(r), 0, len(groups)
+func otherGroups(r *proof.Rank, total int, groups []snapshot.OpGroup, few int) string {
+	rest, summed, all := total, 0, len(groups)
 	for i, g := range groups {
 		if summed += g.Count; i < few {
 			rest -= g.Count
@@ -78,7 +73,7 @@ func otherGroups(r *proof.Rank, groups []snapshot.OpGroup, few int) string {
 		all = max(all, cut.UnexpectedGroups)
 	}
 	where := wording.Count(all-few, "other group")
-	if all == len(groups) && summed < unexpectedCount(r) { // an older snapshot does not say
+	if all == len(groups) && summed < total { // an older snapshot does not say
 		where = "other groups"
 	}
 	return "and " + wording.Number(int64(rest)) + " more, in " + where
@@ -105,12 +100,12 @@ func unexpectedGroups(q *snapshot.Queues) []snapshot.OpGroup {
 }
 
 func (a *analysis) commLeak() []snapshot.Finding {
-	ranks, top := a.worst(leakSize, func(r *proof.Rank) int { return r.Comms })
+	ranks, top := a.worst(leakSize, func(r *proof.Class) int { return r.Comms })
 	if ranks.IsZero() {
 		return nil
 	}
 	f := a.finding(snapshot.CommLeak, ranks)
-	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + wording.Count(a.Like(top).Comms, "communicator") + "."
+	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + wording.Count(a.Class(top).Comms, "communicator") + "."
 	f.Advice = "Libraries run out of them. Look for MPI_Comm_dup or MPI_Comm_split in a loop without MPI_Comm_free."
 	return []snapshot.Finding{f}
 }
@@ -123,7 +118,7 @@ func (a *analysis) oddSetups() []snapshot.Finding {
 	const mostSettings = 10
 	levels, libraries := variants{}, variants{}
 	for _, level := range []snapshot.ThreadLevel{snapshot.ThreadSingle, snapshot.ThreadFunneled, snapshot.ThreadSerialized, snapshot.ThreadMultiple} {
-		if ranks := a.Where(func(r *proof.Rank) bool { return r.ThreadLevel == level && r.Started() }); !ranks.IsZero() {
+		if ranks := a.Where(func(r *proof.Class) bool { return r.ThreadLevel == level && r.Started() }); !ranks.IsZero() {
 			levels[string(level)] = []snapshot.RankSet{ranks}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // engineEpochs lists the epochs that the engine holds of a rank.
 func (a *analysis) engineEpochs(rank int) []string {
 	var known snapshot.Trace
-	for _, window := range a.Like(rank).Queues.Windows {
+	for _, window := range a.Rank(rank).Queues.Windows {
 		for _, e := range window.Epochs {
 			if !e.Opening {
 				e.Exclusive = a.IsExclusive(&e, e.Peers.Min())
@@ -36,7 +36,7 @@ type epochWait struct {
 
 // epochWaitOf says what a rank's call waits for, as far as the engines tell.
 func (a *analysis) epochWaitOf(rank int, w *proof.Wait) epochWait {
-	epochs := a.Like(rank).AwaitedEpochs(w)
+	epochs := a.AwaitedEpochs(rank, w)
 	if len(epochs) == 0 {
 		return epochWait{what: wording.Purpose(w.Call.Name)}
 	}
@@ -70,7 +70,7 @@ const lockOrder = "Take the locks in the same order on every rank, or hold one a
 func (a *analysis) accessing(exposure *snapshot.Epoch, target int) snapshot.RankSet {
 	var ranks []int
 	for origin := range exposure.Peers.Intersect(a.World()).All() {
-		if window := a.Like(origin).WindowOf(exposure.WindowID); window != nil {
+		if window := a.Rank(origin).WindowOf(exposure.WindowID); window != nil {
 			for _, e := range window.Epochs {
 				if e.Call == commlib.WinStart && !e.Opening && e.Peers.Contains(target) {
 					ranks = append(ranks, origin)
@@ -83,7 +83,7 @@ func (a *analysis) accessing(exposure *snapshot.Epoch, target int) snapshot.Rank
 
 // explainEpoch makes a finding name the ranks whose open epoch holds up a one-sided call.
 func (a *analysis) explainEpoch(f *snapshot.Finding) {
-	if !a.AnyRank(func(r *proof.Rank) bool { return len(r.Queues.Windows) > 0 }) {
+	if !a.AnyRank(func(r *proof.Class) bool { return r.Queues.Windows > 0 }) {
 		return
 	}
 	involved := snapshot.NewRankSet(f.Ranks...).Union(wording.RanksOf(f.Evidence)).Intersect(a.World())
@@ -91,8 +91,8 @@ func (a *analysis) explainEpoch(f *snapshot.Finding) {
 	var call string
 	var waiters []int
 	for rank := range involved.All() {
-		for i := range a.Like(rank).Waits {
-			w := &a.Like(rank).Waits[i]
+		for i := range a.Rank(rank).Waits {
+			w := &a.Rank(rank).Waits[i]
 			found := a.epochWaitOf(rank, w)
 			if call == "" && found.advice != "" {
 				first, call = found, w.Call.Name
@@ -119,7 +119,7 @@ func (a *analysis) explainEpoch(f *snapshot.Finding) {
 		f.Summary += " " + wording.Subject(culprits, "is", "are") + " in " + calls + "."
 	}
 	f.Advice = first.advice
-	if first.opener == commlib.WinLock && a.anyWait(culprits, func(w proof.Wait) bool { return w.Call.Name == commlib.WinLock }) {
+	if first.opener == commlib.WinLock && a.anyWait(culprits, func(w proof.ClassWait) bool { return w.Call.Name == commlib.WinLock }) {
 		f.Advice = lockOrder
 	}
 	f.Advice += a.traceWould(culprits, "gives the line that opened the epoch")
@@ -127,7 +127,7 @@ func (a *analysis) explainEpoch(f *snapshot.Finding) {
 
 // openedAt returns the line that opened a culprit's epoch, if the trace has just one that fits.
 func (a *analysis) openedAt(rank int, wait epochWait) (place string) {
-	t := a.Like(rank).Queues.Trace
+	t := a.Trace(rank)
 	if t == nil {
 		return ""
 	}

@@ -1,7 +1,7 @@
 package snapshot
 
-// Classes holds the ranks of a large job in place of Job.Ranks: what is alike in them once,
-// and of each rank only the rest. A job has it only if agent.Options.KeepClasses asked for that.
+// Classes holds the ranks of a job in place of Job.Ranks: what is alike in them once,
+// and of each rank only the rest. Another program meets it only if it sets agent.Options.KeepClasses.
 type Classes interface {
 	// Len is the number of ranks.
 	Len() int

@@ -8,10 +8,13 @@ import (
 	"slices"
 )
 
+// mostIndented bounds the entries of a snapshot that is indented. That would double a large
+// one, which no person reads.
+const mostIndented = 20000
+
 // Write writes the snapshot as JSON. Ranks that are held as classes are listed like any others.
 func (s *Snapshot) Write(w io.Writer) error {
-	// Indentation would double a large snapshot, which no person reads.
-	if s.entries() >= 20000 {
+	if s.entries() >= mostIndented {
 		out := newPiecewise(w)
 		out.snapshot(s)
 		return out.finish()
@@ -27,12 +30,13 @@ func (s *Snapshot) Write(w io.Writer) error {
 	return enc.Encode(&listed)
 }
 
+// entries weighs a snapshot by its ranks and operations, up to mostIndented.
 func (s *Snapshot) entries() (n int) {
 	for i := range s.Jobs {
 		job := &s.Jobs[i]
 		n += 10 * job.Len()
-		for k := range job.Ranks {
-			q := &job.Ranks[k].Queues
+		for rank := 0; rank < job.Len() && n < mostIndented; rank++ {
+			q := &job.At(rank).Queues
 			n += len(q.Sends) + len(q.Receives) + len(q.Unexpected)
 		}
 	}

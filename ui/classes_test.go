@@ -15,13 +15,13 @@ func wantSameAsClasses(t failer, s *snapshot.Snapshot) {
 	for name, write := range map[string]func(io.Writer, *snapshot.Snapshot) error{
 		"text": text(ui.Options{}), "verbose": text(ui.Options{Verbose: true}), "diff": diffFrom(s), "html": ui.HTML, "junit": ui.JUnit, "dot": ui.DOT,
 	} {
-		if listed, held := render(t, write, s), render(t, write, synthetic.InClasses(s)); listed != held {
-			t.Fatalf("%s with its ranks listed:\n%.4000s\nand as classes:\n%.4000s", name, listed, held)
+		if apart, shared := render(t, write, synthetic.Apart(s)), render(t, write, synthetic.InClasses(s)); apart != shared {
+			t.Fatalf("%s with each rank a class of its own:\n%.4000s\nand with shared classes:\n%.4000s", name, apart, shared)
 		}
 	}
 }
 
-func TestClassesLookLikeListedRanks(t *testing.T) {
+func TestSharingAClassChangesNoReport(t *testing.T) {
 	for _, build := range []func(int) *synthetic.Job{synthetic.Ring, synthetic.TagTypo, synthetic.Wildcards, synthetic.Pairs, synthetic.Mesh} {
 		wantSameAsClasses(t, diagnosed(build(300)))
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 func coresCommand() *cobra.Command {
-	var options agent.Options
+	options := agent.Options{KeepClasses: true}
 	var out output
 	var own sources
 	cmd := &cobra.Command{

@@ -64,6 +64,10 @@ rest are still run, and the exit code is 1.
 				}
 				if !asJSON {
 					printResult(result)
+				} else if result.Snapshot != nil {
+					for i := range result.Snapshot.Jobs {
+						result.Snapshot.Jobs[i].Expand() // encoding/json needs the ranks listed
+					}
 				}
 			}
 			if asJSON {

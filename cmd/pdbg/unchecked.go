@@ -49,13 +49,7 @@ type checkAudit struct {
 
 // uncheckedRanks returns the ranks of a job from which no results of the checks were read.
 func uncheckedRanks(job *snapshot.Job) snapshot.RankSet {
-	var ranks []int
-	for rank := range job.Len() {
-		if t := classes.Like(job, rank).Queues.Trace; t == nil || !t.Checked {
-			ranks = append(ranks, rank)
-		}
-	}
-	return snapshot.NewRankSet(ranks...)
+	return classes.TableOf(job).Where(func(c *classes.Class) bool { return !c.Queues.Checked })
 }
 
 // take removes and returns the job that fits a roll call, or returns nil.

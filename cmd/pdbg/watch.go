@@ -90,7 +90,7 @@ func jobStatus(job *snapshot.Job) (status int, known bool) {
 		return *job.ExitStatus, true
 	}
 	known = job.Len() > 0
-	classes.Any(job, func(r *snapshot.Rank) bool {
+	classes.Any(job, func(r *classes.Class) bool {
 		if r.Exit != nil {
 			status = r.Exit.Code
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/control"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -155,10 +156,8 @@ func (c *Console) learnJobs(ctx context.Context) error {
 		c.jobs, c.sizes[job.ID] = append(c.jobs, job.ID), job.Len()
 	}
 	c.job, c.focus = c.jobs[0], snapshot.RankRange(0, s.Jobs[0].Len())
-	for _, r := range s.Jobs[0].Ranks {
-		if s.Jobs[0].Source == snapshot.SourceCore && r.PID == 0 { // it left no core file
-			c.focus = c.focus.Minus(snapshot.NewRankSet(r.Rank))
-		}
+	if s.Jobs[0].Source == snapshot.SourceCore { // some ranks may have left no core file
+		c.focus = classes.TableOf(&s.Jobs[0]).Where(func(c *classes.Class) bool { return c.HasProcess })
 	}
 	return nil
 }

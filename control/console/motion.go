@@ -116,10 +116,10 @@ func (c *Console) blocked(before, s *snapshot.Snapshot, replies []control.Reply)
 }
 
 func unchanged(before *snapshot.Snapshot, job string, r *snapshot.Rank) bool {
-	if before == nil || before.Job(job) == nil || r.Rank >= len(before.Job(job).Ranks) {
+	if before == nil || before.Job(job) == nil || r.Rank >= before.Job(job).Len() {
 		return false
 	}
-	was := &before.Job(job).Ranks[r.Rank]
+	was := before.Job(job).At(r.Rank)
 	return was.Call != nil && was.Call.Name == r.Call.Name && was.Call.Path == r.Call.Path && was.Call.Line == r.Call.Line &&
 		was.Progress == r.Progress && r.Progress != ""
 }

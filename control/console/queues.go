@@ -22,8 +22,8 @@ func (c *Console) queues(ctx context.Context, _ string, result *Result) error {
 	j := wording.NewJob(job)
 	ranks := j.Reader()
 	rows, relative := j.Fold(c.focus.Intersect(snapshot.RankRange(0, job.Len())).Slice(), mostGroups, func(rank int) snapshot.Evidence {
-		e := j.Rank(ranks.At(rank))
-		e.Details = j.Queues(&ranks.At(rank).Queues, mostGroups)
+		e := j.Rank(ranks.Borrow(rank))
+		e.Details = j.Queues(&ranks.Borrow(rank).Queues, mostGroups)
 		return e
 	})
 	var groups []Group

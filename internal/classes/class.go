@@ -1,4 +1,5 @@
-// Package classes keeps the ranks of a large job by what differs between them.
+// Package classes keeps the ranks of a job by what differs between them. It is the form in
+// which pdbg reads every job, of any size.
 //
 // Ranks are of one class if they differ only in numbers and names of their own, such as
 // pids, peers, addresses and times; columns.go lists those. A class has its shape once, and
@@ -6,99 +7,134 @@
 package classes
 
 import (
-	"sync"
+	"slices"
 
-	"github.com/pdbg/pdbg/internal/base/packed"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Class is those of one node's ranks that have the same shape.
+// Class is what holds for every rank of a class. It has no field in which they may differ: for
+// a peer, a tag, a size, an id, a host or a stack, read the rank itself. The fields that are
+// not described are as in snapshot.Rank.
 type Class struct {
-	// Size is their number.
-	Size int
-	// Parts are the shape, and then each set of columns. The first column is of the ranks'
-	// numbers; it counts rows where the others count ranks.
-	Parts [1 + packed.Sets]string
+	Exe         string
+	State       snapshot.State
+	Error       string
+	Phase       snapshot.Phase
+	ThreadLevel snapshot.ThreadLevel
+	Exit        *snapshot.Exit
+	// HasProcess is set if a process was found for each rank.
+	HasProcess bool
+	// Unread is commlib.Unread.
+	Unread bool
+
+	Call *Call
+	// Calls are those of all the threads that are in one.
+	Calls []*Call
+	// Sampling, InHandler and HasBlocker are set if some thread has Sampling, Handling or a Blocker.
+	Sampling, InHandler, HasBlocker bool
+
+	Queues Queues
+	Comms  int
+	// HasProgress is set if the ranks have a digest.
+	HasProgress                 bool
+	ProgressWraps, ProgressLags bool
+	Uncounted                   []string
+
+	ScriptEnded, RDMA bool
+	// HasMemory and HasConnections are set if the ranks have a memory history, and connections.
+	HasMemory, HasConnections bool
 }
 
-// forming is a class whose ranks are still being gathered, row by row.
-type forming struct {
-	shape   string
-	ranks   []int64
-	numbers [packed.Sets][]int64
-	texts   []string
+// Call is a snapshot.Call without its messages.
+type Call struct {
+	Name, File, Function, Via, CommID string
+	Library                           snapshot.Library
+	Line                              int
+	Callback                          bool
+	// Arguments is present if some were recovered from the call's frame.
+	Arguments *Arguments
 }
 
-// workspace is memory that is used for one node after another.
-type workspace struct {
-	row     packed.Row
-	classes []*forming
-	data    []byte
+// Arguments are those of a collective, as in snapshot.Arguments.
+type Arguments struct {
+	Count, Root        *int
+	Datatype, Operator string
 }
 
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+// Queues is snapshot.Queues with the lengths of its lists in their place.
+type Queues struct {
+	Engine, Note, Calibration string
+	Coverage                  snapshot.Coverage
+	Gaps                      []snapshot.Gap
+	TimeoutMillis             int64
 
-// Of sorts ranks into classes.
-func Of(ranks []snapshot.Rank) (classes []Class) {
-	w := workspaces.Get().(*workspace)
-	defer workspaces.Put(w)
-	var f *forming
-	byShape := map[string]*forming{}
-	for i := range ranks {
-		splitter.Split(&ranks[i], &w.row)
-		if f == nil || f.shape != string(w.row.Shape) {
-			f = byShape[string(w.row.Shape)]
-		}
-		if f == nil {
-			f = w.begin(len(byShape))
-			byShape[f.shape] = f
-		}
-		f.ranks, f.texts = append(f.ranks, int64(ranks[i].Rank)), append(f.texts, w.row.Texts...)
-		for set := range f.numbers {
-			f.numbers[set] = append(f.numbers[set], w.row.Numbers[set]...)
-		}
-	}
-	for _, f := range w.classes[:len(byShape)] {
-		classes = append(classes, w.finish(f))
-	}
-	return classes
+	Sends, Receives, Unclaimed, Internal, Probes int
+	Collectives, Inactive, Windows, Groups       int
+	// Unexpected counts the messages that a cut list leaves out too.
+	Unexpected int
+	// NamesRequests is set if some operation has a Request.
+	NamesRequests bool
+	// Traced is set if the ranks have a trace, and Checked and Counted are as in that.
+	Traced, Checked, Counted bool
 }
 
-// begin returns the nth class, empty and with the shape of the current row.
-func (w *workspace) begin(n int) *forming {
-	if n == len(w.classes) {
-		w.classes = append(w.classes, &forming{})
-	}
-	f := w.classes[n]
-	f.shape, f.ranks, f.texts = string(w.row.Shape), f.ranks[:0], f.texts[:0]
-	for set := range f.numbers {
-		f.numbers[set] = f.numbers[set][:0]
-	}
-	return f
+// HasGap reports whether the queues have a gap of the given kind.
+func (q *Queues) HasGap(code snapshot.GapCode) bool {
+	return slices.ContainsFunc(q.Gaps, func(gap snapshot.Gap) bool { return gap.Code == code })
 }
 
-func (w *workspace) finish(f *forming) Class {
-	c := Class{Size: len(f.ranks)}
-	c.Parts[0] = f.shape
-	scratch := make([]int64, c.Size)
-	for row := range scratch {
-		scratch[row] = int64(row)
+// ClassOf returns what a rank has in common with the rest of its class.
+func ClassOf(r *snapshot.Rank) *Class {
+	c := &Class{
+		Exe: r.Exe, State: r.State, Error: r.Error, Phase: r.Phase, ThreadLevel: r.ThreadLevel, Exit: r.Exit,
+		HasProcess: r.PID != 0, Unread: commlib.Unread(r), Call: CallOf(r.Call), Queues: queuesOf(&r.Queues), Comms: r.Comms,
+		HasProgress: r.Progress != "", ProgressWraps: r.ProgressWraps, ProgressLags: r.ProgressLags, Uncounted: r.Uncounted,
+		ScriptEnded: r.ScriptEnded, RDMA: r.RDMA, HasMemory: len(r.Memory) > 0, HasConnections: len(r.Connections) > 0,
 	}
-	w.data = appendNumbers(w.data[:0], f.ranks, 1, scratch)
-	for column, columns := 0, len(f.texts)/c.Size; column < columns; column++ {
-		w.data = appendTexts(w.data, f.texts[column:], columns, f.ranks, scratch)
+	for _, t := range commlib.Callers(r) {
+		c.Calls = append(c.Calls, CallOf(t.Call))
 	}
-	for set, numbers := range f.numbers {
-		for column, columns := 0, len(numbers)/c.Size; column < columns; column++ {
-			w.data = appendNumbers(w.data, numbers[column:], columns, f.ranks)
-		}
-		c.Parts[1+set], w.data = string(w.data), w.data[:0]
+	for i := range r.Threads {
+		t := &r.Threads[i]
+		c.Sampling = c.Sampling || t.Sampling
+		c.InHandler = c.InHandler || t.Handling != nil
+		c.HasBlocker = c.HasBlocker || t.Blocker != nil
 	}
 	return c
 }
 
-// open returns the column of the ranks' numbers, and a parser of the steady ones that follow.
-func (c *Class) open() (ranks numbers, rest parser) {
-	rest = parser{data: c.Parts[1+steady], rows: c.Size}
-	return rest.numbers(), rest
+// CallOf returns what a call, which may be nil, has in common with those of the rest of its class.
+func CallOf(call *snapshot.Call) *Call {
+	if call == nil {
+		return nil
+	}
+	c := &Call{Name: call.Name, File: call.File, Function: call.Function, Via: call.Via, CommID: call.CommID,
+		Library: call.Library, Line: call.Line, Callback: call.Callback}
+	if given := call.Arguments; given != nil {
+		c.Arguments = &Arguments{Count: given.Count, Root: given.Root, Datatype: given.Datatype, Operator: given.Operator}
+	}
+	return c
+}
+
+func queuesOf(q *snapshot.Queues) Queues {
+	c := Queues{
+		Engine: q.Engine, Note: q.Note, Calibration: q.Calibration, Coverage: q.Coverage, Gaps: q.Gaps, TimeoutMillis: q.TimeoutMillis,
+		Sends: len(q.Sends), Receives: len(q.Receives), Unclaimed: len(q.Unclaimed()), Internal: len(q.Internal), Probes: len(q.Probes),
+		Collectives: len(q.Collectives), Inactive: len(q.Inactive), Windows: len(q.Windows), Groups: len(q.Groups),
+		Unexpected: len(q.Unexpected), NamesRequests: namesRequests(q),
+	}
+	if q.Cut != nil {
+		c.Unexpected = max(c.Unexpected, q.Cut.Unexpected)
+	}
+	if t := q.Trace; t != nil {
+		c.Traced, c.Checked, c.Counted = true, t.Checked, t.Counted
+	}
+	return c
+}
+
+func namesRequests(q *snapshot.Queues) bool {
+	names := func(op snapshot.Op) bool { return op.Request != "" }
+	return slices.ContainsFunc(q.Sends, names) || slices.ContainsFunc(q.Unexpected, names) ||
+		slices.ContainsFunc(q.Internal, func(op snapshot.InternalOp) bool { return names(op.Op) })
 }

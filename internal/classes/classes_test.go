@@ -18,7 +18,7 @@ func randomJob(seed uint64) snapshot.Job {
 	job := snapshot.Job{Stacks: make([]snapshot.Stack, 5)}
 	for i := range 12 {
 		r, other := *synthetic.Random[snapshot.Rank](seed + uint64(i%3)), synthetic.Random[snapshot.Op](seed<<8+uint64(i))
-		r.Rank, r.PID, r.Host, r.PausedMicros, r.Queues.Trace, r.Queues.Groups = i, other.Peer, other.Comm, other.Bytes, nil, nil
+		r.Rank, r.PID, r.Host, r.PausedMicros = i, other.Peer, other.Comm, other.Bytes
 		for k := range r.Threads {
 			r.Threads[k].Stack = (i+k)%6 - 1
 		}
@@ -36,12 +36,25 @@ func TestEveryRankComesBackAsItWas(t *testing.T) {
 		seed := first + i
 		job := randomJob(seed)
 		classes.Hold(&job)
-		reader, hosts := classes.NewReader(&job), slices.Collect(classes.Hosts(&job))
+		table := classes.TableOf(&job)
+		reader, hosts := table.Reader(), slices.Collect(table.Hosts())
 		for rank, want := range randomJob(seed).Ranks {
-			read := *reader.At(rank)
-			read.Memory = reader.Memory(rank)
+			read := *reader.Borrow(rank)
+			read.Memory = reader.BorrowMemory(rank)
 			if got := job.At(rank); job.Ranks != nil || !reflect.DeepEqual(*got, want) || !reflect.DeepEqual(read, want) || hosts[rank] != want.Host {
 				t.Fatalf("seed %d, rank %d on %q:\nwant %+v\ngot  %+v\nread %+v", seed, rank, hosts[rank], want, *got, read)
+			}
+		}
+	}
+}
+
+func TestAClassIsTrueOfEachOfItsRanks(t *testing.T) {
+	for i := range uint64(300) {
+		job := randomJob(seed.Value() + i)
+		table := classes.TableOf(&job)
+		for rank := range job.Ranks {
+			if got, want := table.Class(rank), classes.ClassOf(&job.Ranks[rank]); !reflect.DeepEqual(got, want) {
+				t.Fatalf("rank %d:\nwant %+v\ngot  %+v", rank, want, got)
 			}
 		}
 	}
@@ -53,7 +66,7 @@ func TestUpdateLeavesTheOldTableAlone(t *testing.T) {
 	classes.Hold(&held)
 	before := held
 	for _, job := range []*snapshot.Job{&listed, &held} {
-		classes.Update(job, func(like *snapshot.Rank) bool { return like.Call.Name == "MPI_Barrier" }, func(r *snapshot.Rank) { r.LaterProgress = r.Host })
+		classes.Update(job, func(c *classes.Class) bool { return c.Call.Name == "MPI_Barrier" }, func(r *snapshot.Rank) { r.LaterProgress = r.Host })
 	}
 	if held.Expand(); !reflect.DeepEqual(held.Ranks, listed.Ranks) || held.Ranks[1].LaterProgress != "" || held.Ranks[699].LaterProgress != "n1" {
 		t.Errorf("rank 699 is %+v", held.Ranks[699])
@@ -65,7 +78,7 @@ func TestUpdateLeavesTheOldTableAlone(t *testing.T) {
 
 func TestARingTakesNoRoomForEachRank(t *testing.T) {
 	size := func(ranks int) (bytes int) {
-		for _, class := range classes.Of(synthetic.Ring(ranks).Ranks[1 : ranks-1]) {
+		for _, class := range classes.Pack(synthetic.Ring(ranks).Ranks[1 : ranks-1]) {
 			for _, part := range class.Parts {
 				bytes += len(part)
 			}
@@ -78,12 +91,12 @@ func TestARingTakesNoRoomForEachRank(t *testing.T) {
 }
 
 func TestDamagedColumnsAreRefused(t *testing.T) {
-	whole := classes.Of(synthetic.Mesh(40).Ranks)[0]
+	whole := classes.Pack(synthetic.Mesh(40).Ranks)[0]
 	for part, data := range whole.Parts {
 		for n := range len(data) {
 			cut := whole
 			cut.Parts[part] = data[:n]
-			if err := classes.NewTable(40).Add([]classes.Class{cut}, nil); !errors.Is(err, packed.ErrDamaged) {
+			if err := classes.NewTable(40).Add([]classes.Packed{cut}, nil); !errors.Is(err, packed.ErrDamaged) {
 				t.Fatalf("%d of the %d bytes of part %d: %v", n, len(data), part, err)
 			}
 		}

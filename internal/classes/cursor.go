@@ -5,8 +5,8 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Cursor is an entry that can become any rank of its shape, with no allocation.
-// Pointers into it stay valid.
+// Cursor is an entry that can become any rank of its class, with no allocation.
+// A pointer into it then points into that rank.
 type Cursor struct {
 	// Rank has no memory history.
 	Rank *snapshot.Rank
@@ -45,7 +45,7 @@ func (t *Table) Cursor(rank int) *Cursor {
 	return c
 }
 
-// MoveTo makes the entry that of another rank of the same shape.
+// MoveTo makes the entry that of another rank of the same class.
 func (c *Cursor) MoveTo(rank int) {
 	if c.at != rank {
 		c.moveTo(rank, history)

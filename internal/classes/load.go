@@ -4,19 +4,20 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// FewRanks is the size up to which a job lists its ranks in any case.
-const FewRanks = 1024
-
-// Load is snapshot.Load for a file of any size. Its large jobs may hold their ranks as classes.
+// Load is snapshot.Load for a file of any size. Its jobs hold their ranks as classes.
 func Load(path string) (*snapshot.Snapshot, error) {
-	return snapshot.LoadInto(path, func() snapshot.Collector { return new(collector) })
+	s, err := snapshot.LoadInto(path, func() snapshot.Collector { return new(collector) })
+	for i := 0; err == nil && i < len(s.Jobs); i++ {
+		Hold(&s.Jobs[i])
+	}
+	return s, err
 }
 
 // collector sorts a file's ranks into classes, a few at a time.
 type collector struct{ now, earlier batches }
 
 type batches struct {
-	done    []Class
+	done    []Packed
 	pending []snapshot.Rank
 	count   int
 }
@@ -24,14 +25,14 @@ type batches struct {
 func (b *batches) add(r snapshot.Rank) {
 	const atOnce = 256
 	if b.pending, b.count = append(b.pending, r), b.count+1; len(b.pending) == atOnce {
-		b.done, b.pending = append(b.done, Of(b.pending)...), b.pending[:0]
+		b.done, b.pending = append(b.done, Pack(b.pending)...), b.pending[:0]
 	}
 }
 
 // table has the ranks that are numbered below size.
 func (b *batches) table(size, stacks int) *Table {
 	t := NewTable(size)
-	_ = t.Add(append(b.done, Of(b.pending)...), Unchanged(stacks)) // they cannot have been damaged
+	_ = t.Add(append(b.done, Pack(b.pending)...), Unchanged(stacks)) // they cannot have been damaged
 	return t
 }
 
@@ -72,8 +73,5 @@ func (c *collector) Finish(job *snapshot.Job) {
 	job.Ranks, job.Classes = nil, now
 	if e := job.Earlier; e != nil && c.earlier.count == job.Size {
 		e.Ranks, e.Classes = nil, earlierTable{c.earlier.table(job.Size, len(e.Stacks))}
-	}
-	if job.Size <= FewRanks || Any(job, IsListed) {
-		job.Expand()
 	}
 }

@@ -43,7 +43,7 @@ func TestALargeFileOpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s.Jobs[0].Classes == nil || len(s.Jobs[1].Ranks) != 3 || !bytes.Equal(written(t, s), text) {
+	if s.Jobs[0].Classes == nil || s.Jobs[1].Len() != 3 || !bytes.Equal(written(t, s), text) {
 		t.Errorf("it holds %d and %d ranks, not as they were", s.Jobs[0].Len(), s.Jobs[1].Len())
 	}
 	if diagnose.Replay(s); !bytes.Equal(written(t, s), text) {

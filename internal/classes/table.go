@@ -1,6 +1,8 @@
 package classes
 
 import (
+	"iter"
+
 	"github.com/pdbg/pdbg/internal/base/packed"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -21,17 +23,17 @@ type place struct{ group, row int32 }
 
 // group is one node's class.
 type group struct {
-	Class
+	Packed
 	shape int32
 	// stacks gives the job's index of each of the node's stacks.
 	stacks []uint32
 }
 
 type shape struct {
-	text string
-	// like is the first rank that was added with this shape.
-	like *snapshot.Rank
-	// spare is for checking a class's columns.
+	text    string
+	class   *Class
+	hasHost bool
+	// spare is for checking the columns of a further group. It is nil until there is one.
 	spare *Cursor
 }
 
@@ -42,9 +44,9 @@ func NewTable(size int) *Table {
 
 // Add adds one node's ranks, whose stacks have the given indexes in the job. It leaves out
 // those that the job has no room for. Of two entries for one rank, the later is kept.
-func (t *Table) Add(classes []Class, stacks []uint32) error {
+func (t *Table) Add(classes []Packed, stacks []uint32) error {
 	for _, class := range classes {
-		g := &group{Class: class, stacks: stacks}
+		g := &group{Packed: class, stacks: stacks}
 		if err := t.learnShape(g); err != nil {
 			return err
 		}
@@ -59,7 +61,7 @@ func (t *Table) Add(classes []Class, stacks []uint32) error {
 
 // AddRanks is Add for ranks that are not yet in classes.
 func (t *Table) AddRanks(ranks []snapshot.Rank, stacks []uint32) {
-	_ = t.Add(Of(ranks), stacks) // they cannot have been damaged on the way
+	_ = t.Add(Pack(ranks), stacks) // they cannot have been damaged on the way
 }
 
 func (t *Table) put(rank int, at place) {
@@ -76,21 +78,30 @@ func (t *Table) put(rank int, at place) {
 func (t *Table) learnShape(g *group) error {
 	number, known := t.byText[g.Parts[0]]
 	if !known {
-		spare, err := newCursor(t, g.Parts[0])
-		if err != nil {
+		number = int32(len(t.shapes))
+	}
+	s := &shape{text: g.Parts[0]}
+	if known {
+		s = t.shapes[number]
+	}
+	g.shape, g.Parts[0] = number, s.text
+	c := s.spare
+	if c == nil {
+		var err error
+		if c, err = newCursor(t, s.text); err != nil {
 			return err
 		}
-		number = int32(len(t.shapes))
-		t.byText[g.Parts[0]], t.shapes = number, append(t.shapes, &shape{text: g.Parts[0], spare: spare})
 	}
-	s := t.shapes[number]
-	g.shape, g.Parts[0] = number, s.text
-	if g.Size <= 0 || g.Size > snapshot.MaxRanks || !s.spare.enter(g, packed.Sets) {
+	if g.Size <= 0 || g.Size > snapshot.MaxRanks || !c.enter(g, packed.Sets) {
 		return packed.ErrDamaged
 	}
-	if s.like == nil {
-		s.like = t.copyOf(g, 0)
+	if known {
+		s.spare = c
+		return nil
 	}
+	c.load(0)
+	s.class, s.hasHost = ClassOf(c.Rank), c.Rank.Host != ""
+	t.byText[s.text], t.shapes = number, append(t.shapes, s)
 	return nil
 }
 
@@ -98,7 +109,7 @@ func (t *Table) learnShape(g *group) error {
 func (t *Table) AddTable(other *Table, stacks []uint32) {
 	first := int32(len(t.groups))
 	for _, g := range other.groups {
-		moved := &group{Class: g.Class, stacks: make([]uint32, len(g.stacks))}
+		moved := &group{Packed: g.Packed, stacks: make([]uint32, len(g.stacks))}
 		for i, old := range g.stacks {
 			moved.stacks[i] = stacks[old]
 		}
@@ -118,7 +129,7 @@ func (t *Table) Len() int { return t.listed }
 // Has reports whether a rank is among them.
 func (t *Table) Has(rank int) bool { return rank < len(t.places) && t.places[rank].group != 0 }
 
-// At returns a new copy of such a rank.
+// At returns a new copy of such a rank, which may be kept.
 func (t *Table) At(rank int) *snapshot.Rank { return t.copyOf(t.find(rank)) }
 
 func (t *Table) find(rank int) (g *group, row int) {
@@ -133,8 +144,59 @@ func (t *Table) copyOf(g *group, row int) *snapshot.Rank {
 	return c.Rank
 }
 
-// Shape returns a number that just the ranks of one shape have.
-func (t *Table) Shape(rank int) int {
+// ClassNumber returns a number that just the ranks of one class have.
+func (t *Table) ClassNumber(rank int) int {
 	g, _ := t.find(rank)
 	return int(g.shape)
+}
+
+// Class returns what a rank has in common with the rest of its class.
+func (t *Table) Class(rank int) *Class { return t.shapes[t.ClassNumber(rank)].class }
+
+// Classes yields each class once, in the order of their lowest ranks.
+func (t *Table) Classes() iter.Seq[*Class] {
+	return func(yield func(*Class) bool) {
+		seen := make([]bool, len(t.shapes))
+		for _, at := range t.places {
+			if at.group == 0 {
+				continue
+			}
+			if number := t.groups[at.group-1].shape; !seen[number] {
+				if seen[number] = true; !yield(t.shapes[number].class) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Where returns the ranks of the classes that a condition holds for.
+func (t *Table) Where(holds func(*Class) bool) snapshot.RankSet {
+	var ranks []int
+	for rank := range t.places {
+		if t.Has(rank) && holds(t.Class(rank)) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return snapshot.NewRankSet(ranks...)
+}
+
+// Hosts yields the host of each rank in turn.
+func (t *Table) Hosts() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		var last *group
+		var hosts texts
+		for rank := range t.Len() {
+			g, row := t.find(rank)
+			if g != last {
+				last, hosts = g, texts{}
+				if _, in := g.open(); t.shapes[g.shape].hasHost { // it is the first of the strings
+					hosts = in.texts()
+				}
+			}
+			if !yield(hosts.at(row, int64(rank))) {
+				return
+			}
+		}
+	}
 }

@@ -24,21 +24,19 @@ func (j *Job) Fold(ranks []int, few int, describe func(rank int) snapshot.Eviden
 	return j.FoldAlike(ranks, few, nil, describe)
 }
 
-// FoldAlike is a quicker Fold for a job with classes. Of a rank in a call, describe must use
-// only what its class has in common, and the peers, tags and sizes in its own queues.
-func (j *Job) FoldAlike(ranks []int, few int, peek Peeker, describe func(rank int) snapshot.Evidence) (rows []snapshot.Evidence, relative bool) {
-	if j.Classes == nil {
-		peek = nil
-	}
+// FoldAlike is a quicker Fold, given the number of each rank's class. Of a rank in a call, describe
+// must use only what its class has in common, the peers, tags and sizes in its own queues, and
+// its trace, groups and windows.
+func (j *Job) FoldAlike(ranks []int, few int, classOf func(rank int) int, describe func(rank int) snapshot.Evidence) (rows []snapshot.Evidence, relative bool) {
 	defer func() { j.number = strconv.Itoa }()
-	if exact, rest := j.group(ranks, few, false, peek, describe); len(rest) == 0 {
+	if exact, rest := j.group(ranks, few, false, classOf, describe); len(rest) == 0 {
 		for _, g := range exact {
 			g.row.Ranks = snapshot.NewRankSet(g.ranks...)
 			rows = append(rows, g.row)
 		}
 		return rows, false
 	}
-	groups, rest := j.group(ranks, mostStates, true, peek, describe)
+	groups, rest := j.group(ranks, mostStates, true, classOf, describe)
 	for _, g := range groups {
 		columns := g.columns
 		j.number = func(n int) string {
@@ -95,7 +93,7 @@ func (c column) text(n, size int) string {
 
 // group sorts ranks by their descriptions, with numbers left out if blank is
 // set. It stops at a rank that would make more than limit groups, and returns the rest.
-func (j *Job) group(ranks []int, limit int, blank bool, peek Peeker, describe func(int) snapshot.Evidence) (groups []*likeRanks, rest []int) {
+func (j *Job) group(ranks []int, limit int, blank bool, classOf func(rank int) int, describe func(int) snapshot.Evidence) (groups []*likeRanks, rest []int) {
 	var numbers []int
 	if blank {
 		j.number = func(n int) string { numbers = append(numbers, n); return "" }
@@ -103,7 +101,7 @@ func (j *Job) group(ranks []int, limit int, blank bool, peek Peeker, describe fu
 	var key []byte
 	byText := map[string]*likeRanks{}
 	size := j.Len()
-	alike := patterns{peek: peek, size: size, relative: blank, known: map[string]*pattern{}}
+	alike := patterns{classOf: classOf, entries: j.Reader(), size: size, relative: blank, known: map[string]*pattern{}}
 	for at, rank := range ranks {
 		if g := alike.find(rank); g != nil {
 			g.ranks = append(g.ranks, rank)

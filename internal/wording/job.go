@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -13,6 +14,8 @@ import (
 // Job words the calls and operations of one job.
 type Job struct {
 	*snapshot.Job
+	// table is made when it is first needed.
+	table   func() *classes.Table
 	ages    bool
 	comms   map[string]*snapshot.Comm
 	repeats map[string]int
@@ -23,6 +26,7 @@ type Job struct {
 // NewJob indexes a job.
 func NewJob(job *snapshot.Job) *Job {
 	j := &Job{Job: job, comms: map[string]*snapshot.Comm{}, repeats: map[string]int{}, number: strconv.Itoa}
+	j.table = sync.OnceValue(func() *classes.Table { return classes.TableOf(job) })
 	for i := range job.Comms {
 		j.comms[job.Comms[i].ID] = &job.Comms[i]
 		j.repeats[job.Comms[i].Name]++
@@ -30,11 +34,17 @@ func NewJob(job *snapshot.Job) *Job {
 	return j
 }
 
-// Like is classes.Like.
-func (j *Job) Like(rank int) *snapshot.Rank { return classes.Like(j.Job, rank) }
+// Table returns the job's ranks.
+func (j *Job) Table() *classes.Table { return j.table() }
+
+// Class returns what a rank has in common with the rest of its class.
+func (j *Job) Class(rank int) *classes.Class { return j.Table().Class(rank) }
 
 // Reader returns the quick way to read many ranks.
-func (j *Job) Reader() *classes.Reader { return classes.NewReader(j.Job) }
+func (j *Job) Reader() *classes.Reader { return j.Table().Reader() }
+
+// Stack returns the frames of the stack with an index, or nil.
+func (j *Job) Stack(index int) []snapshot.Frame { return j.Frames(&snapshot.Thread{Stack: index}) }
 
 // Comm returns the communicator with the given id, or nil, in constant time.
 func (j *Job) Comm(id string) *snapshot.Comm { return j.comms[id] }

@@ -3,11 +3,9 @@ package wording
 import (
 	"encoding/binary"
 
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
-
-// Peeker gives a rank's entry for a moment, and the number of its class.
-type Peeker func(rank int) (entry *snapshot.Rank, class int)
 
 // mostPatterns bounds the memory of a job whose ranks all differ.
 const mostPatterns = 4096
@@ -15,8 +13,10 @@ const mostPatterns = 4096
 // patterns spares a fold the describing of ranks that must read like earlier ones: those of one
 // class, with the same tags and sizes, and with the same peers or the same distances to them.
 type patterns struct {
-	peek Peeker
-	size int
+	// classOf is nil if every rank must be described.
+	classOf func(rank int) int
+	entries *classes.Reader
+	size    int
 	// relative is set if ranks may be joined that differ in their peers.
 	relative bool
 	known    map[string]*pattern
@@ -65,10 +65,13 @@ func (p *patterns) learn(g *likeRanks) {
 // setKeys reports false for a rank whose description has more to it, such as its stacks.
 func (p *patterns) setKeys(rank int) bool {
 	p.keys[0], p.keys[1] = p.keys[0][:0], p.keys[1][:0]
-	if p.peek == nil {
+	if p.classOf == nil {
 		return false
 	}
-	r, class := p.peek(rank)
+	r, class := p.entries.Borrow(rank), p.classOf(rank)
+	if q := &r.Queues; q.Trace != nil || len(q.Groups)+len(q.Windows) > 0 {
+		return false
+	}
 	var caller *snapshot.Thread
 	for i := range r.Threads {
 		t := &r.Threads[i]

@@ -12,7 +12,7 @@ import (
 type answers struct {
 	// look is 0 for none.
 	look    uint64
-	classes map[answerKey][]classes.Class
+	classes map[answerKey][]classes.Packed
 }
 
 type answerKey struct {
@@ -20,14 +20,14 @@ type answerKey struct {
 	first     int32
 }
 
-func newAnswers(look uint64) *answers { return &answers{look, map[answerKey][]classes.Class{}} }
+func newAnswers(look uint64) *answers { return &answers{look, map[answerKey][]classes.Packed{}} }
 
 func keyOf(job string, ranks *wire.Ranks) answerKey { return answerKey{job, ranks.Host, ranks.First} }
 
-const partsOfClass = len(classes.Class{}.Parts)
+const partsOfClass = len(classes.Packed{}.Parts)
 
 // changes encodes classes without the parts that the earlier ones have too.
-func changes(earlier, now []classes.Class) (encoded []*wire.Class) {
+func changes(earlier, now []classes.Packed) (encoded []*wire.Class) {
 	sent := map[string]uint32{}
 	for i := range earlier {
 		for k, part := range earlier[i].Parts {
@@ -47,8 +47,8 @@ func changes(earlier, now []classes.Class) (encoded []*wire.Class) {
 }
 
 // restore undoes changes. What has not changed shares its memory with the earlier classes.
-func restore(earlier []classes.Class, encoded []*wire.Class) ([]classes.Class, error) {
-	now := make([]classes.Class, len(encoded))
+func restore(earlier []classes.Packed, encoded []*wire.Class) ([]classes.Packed, error) {
+	now := make([]classes.Packed, len(encoded))
 	for i, c := range encoded {
 		if len(c.Parts) != partsOfClass || len(c.Repeats) != partsOfClass {
 			return nil, packed.ErrDamaged

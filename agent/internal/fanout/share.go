@@ -19,7 +19,7 @@ func pack(host string, part snapshot.Job, earlier, now *answers) *wire.Share {
 	if len(part.Ranks) > 0 {
 		ranks.First = int32(part.Ranks[0].Rank)
 	}
-	all, key := classes.Of(part.Ranks), keyOf(part.ID, ranks)
+	all, key := classes.Pack(part.Ranks), keyOf(part.ID, ranks)
 	ranks.Classes, now.classes[key] = changes(earlier.classes[key], all), all
 	part.Ranks = nil
 	return &wire.Share{Common: commonCodec.Pack(&part), Ranks: []*wire.Ranks{ranks}}

@@ -68,17 +68,17 @@ func Cause(job *snapshot.Job, launcherCode func() *int) *snapshot.Failure {
 	return seen
 }
 
-func wasKilled(r *snapshot.Rank) bool { return r.Exit != nil && r.Exit.Signal == "SIGKILL" }
+func wasKilled(r *classes.Class) bool { return r.Exit != nil && r.Exit.Signal == "SIGKILL" }
 
-func gaveUp(r *snapshot.Rank) bool {
+func gaveUp(r *classes.Class) bool {
 	return r.Exit != nil && r.Exit.Signal == "" && r.Exit.Code != 0 && r.Phase != snapshot.PhaseFinalized
 }
 
 // unheldCrash returns the crash of a rank that was gone before it could be looked at, or nil.
 func unheldCrash(job *snapshot.Job) *snapshot.Failure {
-	ranks := classes.NewReader(job)
+	ranks := classes.TableOf(job)
 	for i := range job.Len() {
-		if r := ranks.At(i); r.State == snapshot.StateExited && r.Exit != nil && ptrace.IsFatal(unix.SignalNum(r.Exit.Signal)) {
+		if r := ranks.Class(i); r.State == snapshot.StateExited && r.Exit != nil && ptrace.IsFatal(unix.SignalNum(r.Exit.Signal)) {
 			return &snapshot.Failure{Kind: snapshot.Crash, Rank: i, Signal: r.Exit.Signal, Time: r.Exit.Time}
 		}
 	}
@@ -89,7 +89,7 @@ func unheldCrash(job *snapshot.Job) *snapshot.Failure {
 // answer to a rank that exited before, on another node or unseen.
 func followsEarlyExit(job *snapshot.Job) bool {
 	f := job.Failure
-	return f.Kind == snapshot.Killed && classes.Any(job, func(r *snapshot.Rank) bool {
+	return f.Kind == snapshot.Killed && classes.Any(job, func(r *classes.Class) bool {
 		if r.Exit == nil {
 			return r.State == snapshot.StateExited && r.Phase != snapshot.PhaseFinalized && mayBeFromLauncher(job, f)
 		}

@@ -13,53 +13,42 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Jobs joins parts of one job. The result holds the ranks that the parts do,
-// in order, and takes over their memory. Of two entries for one rank, the
-// later is kept. If a part holds its ranks as classes, so does the result.
+// Jobs joins parts of one job, and holds the ranks that they have as classes. Of two entries
+// for one rank, the later is kept.
 func Jobs(parts ...snapshot.Job) snapshot.Job {
 	job, renumbered := Common(parts)
-	if slices.ContainsFunc(parts, func(part snapshot.Job) bool { return part.Classes != nil }) {
-		job.Classes = joinClasses(job.Size, parts, renumbered)
-		return job
-	}
-	largest, total := 0, 0
+	joined := classes.NewTable(job.Size)
 	for i := range parts {
-		for k := range parts[i].Ranks {
-			r := &parts[i].Ranks[k]
+		if table, held := parts[i].Classes.(*classes.Table); held {
+			joined.AddTable(table, renumbered[i])
+		} else {
+			joined.AddRanks(parts[i].Ranks, renumbered[i])
+		}
+	}
+	job.Classes = joined
+	return job
+}
+
+// OnNode is Jobs for the ranks of one node, while their look is still being made. It
+// lists them in order, and takes over the parts' memory.
+func OnNode(parts ...snapshot.Job) snapshot.Job {
+	job, renumbered := Common(parts)
+	job.Ranks = []snapshot.Rank{}
+	for i := range parts {
+		for _, r := range parts[i].Ranks {
 			for n, t := range r.Threads {
 				r.Threads[n].Stack = -1
 				if t.Stack >= 0 && t.Stack < len(renumbered[i]) {
 					r.Threads[n].Stack = int(renumbered[i][t.Stack])
 				}
 			}
-		}
-		total += len(parts[i].Ranks)
-		if len(parts[i].Ranks) > len(parts[largest].Ranks) {
-			largest = i
+			job.Ranks = append(job.Ranks, r)
 		}
 	}
-	if total > 0 && total == len(parts[largest].Ranks) {
-		job.Ranks = parts[largest].Ranks // a whole cluster's are worth not copying
-	} else {
-		job.Ranks = make([]snapshot.Rank, 0, total)
-		for i := range parts {
-			job.Ranks = append(job.Ranks, parts[i].Ranks...)
-		}
-	}
-	job.Ranks = inOrder(job.Ranks)
+	slices.Reverse(job.Ranks) // so that the later of two entries is the one that is left
+	slices.SortStableFunc(job.Ranks, func(a, b snapshot.Rank) int { return cmp.Compare(a.Rank, b.Rank) })
+	job.Ranks = slices.CompactFunc(job.Ranks, func(a, b snapshot.Rank) bool { return a.Rank == b.Rank })
 	return job
-}
-
-func joinClasses(size int, parts []snapshot.Job, renumbered [][]uint32) *classes.Table {
-	joined := classes.NewTable(size)
-	for i := range parts {
-		if table := classes.TableOf(&parts[i]); table != nil {
-			joined.AddTable(table, renumbered[i])
-		} else {
-			joined.AddRanks(parts[i].Ranks, renumbered[i])
-		}
-	}
-	return joined
 }
 
 // Clone copies as much of a part as merging changes, for one that is kept to be
@@ -106,32 +95,6 @@ func Common(parts []snapshot.Job) (job snapshot.Job, renumbered [][]uint32) {
 		job.Setups[i].Ranks = setups.ranks(i)
 	}
 	return job, renumbered
-}
-
-// inOrder sorts ranks in place and keeps the last entry of each. Entries are
-// large, so it sorts their indexes and then moves each entry once.
-func inOrder(ranks []snapshot.Rank) []snapshot.Rank {
-	type key struct{ rank, from int32 }
-	keys, rising := make([]key, len(ranks)), true
-	for i := range ranks {
-		keys[i], rising = key{int32(ranks[i].Rank), int32(i)}, rising && (i == 0 || ranks[i-1].Rank < ranks[i].Rank)
-	}
-	if rising {
-		return ranks
-	}
-	slices.SortFunc(keys, func(a, b key) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.from, a.from)) })
-	for i := range keys {
-		for at := int32(i); keys[at].from != at; {
-			from := keys[at].from
-			keys[at].from = at
-			if from == int32(i) {
-				break
-			}
-			ranks[at], ranks[from] = ranks[from], ranks[at]
-			at = from
-		}
-	}
-	return slices.CompactFunc(ranks, func(a, b snapshot.Rank) bool { return a.Rank == b.Rank })
 }
 
 func mergeHeader(job, part *snapshot.Job) {

@@ -19,7 +19,8 @@ func TestRanksKeepTheirStacksInAnyOrder(t *testing.T) {
 				Stacks: []snapshot.Stack{{Ranks: snapshot.NewRankSet(rank), Frames: []snapshot.Frame{{Function: name(rank)}}}}})
 		}
 		cut := 1 + random.IntN(size)
-		job := Jobs(Jobs(parts[:cut]...), Jobs(parts[cut:]...))
+		job := Jobs(snapshot.Job{Size: size}, OnNode(parts[:cut]...), Jobs(snapshot.Job{Size: size}, OnNode(parts[cut:]...)))
+		job.Expand()
 		if len(job.Ranks) != size || len(job.Stacks) != kinds {
 			t.Fatalf("%d ranks and %d stacks", len(job.Ranks), len(job.Stacks))
 		}

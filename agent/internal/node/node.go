@@ -268,7 +268,7 @@ func (n *Node) look(j *job) snapshot.Job {
 	}
 	_ = looks.Wait() // a rank's trouble is in its entry
 	parts[0] = j.header()
-	part := merge.Jobs(parts...)
+	part := merge.OnNode(parts...)
 	part.Failure = cmp.Or(part.Failure, capture.Aborting(&part))
 	n.nameOtherEnds(j, part.Ranks)
 	n.noteConnections(part.Ranks)

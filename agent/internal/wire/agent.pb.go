@@ -666,7 +666,7 @@ func (x *Ranks) GetFirst() int32 {
 	return 0
 }
 
-// Class is a classes.Class.
+// Class is a classes.Packed.
 type Class struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Size  uint32                 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`

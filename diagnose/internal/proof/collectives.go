@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -42,14 +43,16 @@ func (a *Analysis) CollectiveOf(call *snapshot.Call) *Collective {
 func (a *Analysis) findCollectives() {
 	a.Collectives = map[CollectiveKey]*Collective{}
 	var inTurn []*Collective
-	isCollective := func(t *snapshot.Thread) bool {
-		class := classOf(t)
-		return class.IsCollective() || (class == commlib.Dynamic && a.comms[t.Call.CommID] != nil)
+	isCollective := func(name, comm string) bool {
+		class := commlib.ClassOf(name)
+		return class.IsCollective() || (class == commlib.Dynamic && a.comms[comm] != nil)
 	}
-	for rank := range a.Where(func(r *Rank) bool { return slices.ContainsFunc(commlib.Callers(r.Rank), isCollective) }).All() {
-		r := a.Like(rank)
+	inside := a.Where(func(c *Class) bool {
+		return slices.ContainsFunc(c.Calls, func(call *classes.Call) bool { return isCollective(call.Name, call.CommID) })
+	})
+	for rank, r := range a.scan(inside) {
 		for _, t := range commlib.Callers(r.Rank) {
-			if !isCollective(t) {
+			if !isCollective(t.Call.Name, t.Call.CommID) {
 				continue
 			}
 			key := CollectiveKey{t.Call.Name, t.Call.CommID}
@@ -66,7 +69,7 @@ func (a *Analysis) findCollectives() {
 			}
 			counted := w.Len() > 0
 			g.uncounted = g.uncounted || !counted
-			g.unsteady = g.unsteady || r.Moved || r.Doubt != Certain || (!counted && !hasLittleData(t.Call) && !a.seenInWaitLoop(rank, t))
+			g.unsteady = g.unsteady || r.Moved || r.Doubt != Certain || (!counted && !hasLittleData(t.Call) && !a.seenInWaitLoop(rank, r, t))
 		}
 	}
 	for _, g := range inTurn {
@@ -82,12 +85,12 @@ func hasLittleData(call *snapshot.Call) bool {
 	return call.Name == "MPI_Barrier" || (given != nil && given.Operator != "" && given.Count != nil && *given.Count <= fewElements)
 }
 
-// seenInWaitLoop reports whether a thread of Like(rank) was visibly waiting at either look.
-func (a *Analysis) seenInWaitLoop(rank int, t *snapshot.Thread) bool {
+// seenInWaitLoop reports whether a thread of a rank was visibly waiting at either look.
+func (a *Analysis) seenInWaitLoop(rank int, r *Rank, t *snapshot.Thread) bool {
 	if a.now.of(t).inWaitLoop {
 		return true
 	}
-	return slices.ContainsFunc(a.PeekEarlier(rank), func(then snapshot.Thread) bool {
+	return a.LookedTwice() && slices.ContainsFunc(a.recall(rank, r.Rank).Threads, func(then snapshot.Thread) bool {
 		return then.ID == t.ID && a.before.of(&then).inWaitLoop
 	})
 }
@@ -120,12 +123,13 @@ func (a *Analysis) findAbsent(g *Collective) {
 	if commlib.CallOf(g.Name).Object == commlib.Group {
 		// It has no communicator to know. But a rank that is through with MPI_Finalize
 		// may yet start a session and join it.
-		g.hidden = a.AnyRank(func(r *Rank) bool { return r.Role == Finalizing || (r.Role == Left && r.State != snapshot.StateExited) })
+		g.hidden = a.AnyRank(func(c *Class) bool {
+			return c.Role == Finalizing || (c.Role == Left && c.State != snapshot.StateExited)
+		})
 	}
-	for rank := range absent.All() {
-		r := a.Like(rank)
-		g.hidden = g.hidden || a.atEitherLook(rank, func(r *snapshot.Rank) bool { return mayHideCall(r, g.Name) })
-		perhapsInside = perhapsInside || a.atEitherLook(rank, func(r *snapshot.Rank) bool { return isIn(r, g.Name) })
+	for rank, r := range a.scan(absent) {
+		g.hidden = g.hidden || a.atEitherLook(rank, r.Rank, func(r *snapshot.Rank) bool { return mayHideCall(r, g.Name) })
+		perhapsInside = perhapsInside || a.atEitherLook(rank, r.Rank, func(r *snapshot.Rank) bool { return isIn(r, g.Name) })
 		uncounted = uncounted || slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.Class.IsCollective() && w.Len() == 0 })
 	}
 	sound := certain && !g.hidden && !perhapsInside && len(g.Busy) == 0 && commlib.ClassOf(g.Name) == commlib.Synchronizing
@@ -162,8 +166,7 @@ func mayHideCall(r *snapshot.Rank, function string) bool {
 	})
 }
 
-func (a *Analysis) atEitherLook(rank int, holds func(*snapshot.Rank) bool) bool {
-	is := a.Peek(rank).Rank
+func (a *Analysis) atEitherLook(rank int, is *snapshot.Rank, holds func(*snapshot.Rank) bool) bool {
 	if !a.LookedTwice() {
 		return holds(is)
 	}
@@ -185,7 +188,7 @@ func (a *Analysis) collectiveNode(rank int, w *Wait) node {
 	case !g.uncounted:
 		return a.add(NodeInfo{Rank: rank, Doubt: doubt(AllInside)}, waitgraph.All, a.requestsNode(rank, w))
 	case g.still == nil:
-		moved := slices.ContainsFunc(g.Inside, func(member int) bool { return a.Like(member).Moved })
+		moved := slices.ContainsFunc(g.Inside, func(member int) bool { return a.Class(member).Moved })
 		g.still = &SharedWait{Node: a.stillNode(NoRank, moved, Doubt{ProgressUnseen, g.Name})}
 	}
 	return g.still.Node

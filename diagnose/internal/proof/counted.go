@@ -39,7 +39,7 @@ func (a *Analysis) doubted(rank int, d Doubt, n node) node {
 // uncertainIfCounted doubts a node that was derived from a rank's queues, unless
 // those were read in full.
 func (a *Analysis) uncertainIfCounted(rank int, w *Wait, n node) node {
-	if !isCounted(a.Like(rank).Rank) {
+	if !a.Class(rank).isCounted {
 		return n
 	}
 	return a.doubted(rank, Doubt{Answered, w.Call.Name}, n)
@@ -63,7 +63,7 @@ func (a *Analysis) mayYetBuffer(o Operation) bool {
 		return true
 	}
 	var bytes int64 // the others may go first
-	for _, send := range a.Peek(o.Rank).Queues.Sends {
+	for _, send := range a.Rank(o.Rank).Queues.Sends {
 		if send.Bytes < 0 {
 			return true
 		}
@@ -72,7 +72,7 @@ func (a *Analysis) mayYetBuffer(o Operation) bool {
 	// Data may move only while both ranks are in MPI. An old send has had no time yet
 	// if its receiver computed until a moment ago.
 	ageMillis := a.waitedMillis(o.Rank)
-	if a.InJob(o.Peer) && a.Like(o.Peer).Role == Waiting {
+	if a.InJob(o.Peer) && a.Class(o.Peer).Role == Waiting {
 		ageMillis = min(ageMillis, a.waitedMillis(o.Peer))
 	}
 	stood := max(a.elapsed, time.Duration(ageMillis)*time.Millisecond-time.Second) // an age may be a second too high
@@ -89,7 +89,7 @@ func (a *Analysis) waitedMillis(rank int) int64 {
 			ages = append(ages, c.AgeMillis)
 		}
 	}
-	for _, w := range a.Like(rank).Waits {
+	for _, w := range a.Rank(rank).Waits {
 		for _, op := range slices.Concat(w.Sends, w.Receives, w.Probes) {
 			ages = append(ages, op.AgeMillis)
 		}
@@ -122,12 +122,12 @@ type tracedCall struct {
 }
 
 func (a *Analysis) findEvent(rank int, members string, is func(snapshot.Event) bool) *tracedCall {
-	r := a.Like(rank).Rank
-	if !isCounted(r) {
+	if !a.Class(rank).isCounted {
 		return nil
 	}
-	if i := slices.IndexFunc(r.Queues.Trace.Collectives, is); i >= 0 {
-		return &tracedCall{&r.Queues.Trace.Collectives[i], members}
+	t := a.Trace(rank)
+	if i := slices.IndexFunc(t.Collectives, is); i >= 0 {
+		return &tracedCall{&t.Collectives[i], members}
 	}
 	return nil
 }
@@ -184,7 +184,7 @@ func carriesData(name string) bool {
 // others in its place. A library matches collectives by their function, not by their
 // number, so a later call of the same function may be this one's partner.
 func (a *Analysis) hasNotStarted(member int, c numberedWait) bool {
-	t := a.Like(member).Queues.Trace
+	t := a.Trace(member)
 	if t == nil || !t.Counted {
 		return false
 	}

@@ -19,16 +19,13 @@ func Recall(earlier *snapshot.Snapshot, job *snapshot.Job) *snapshot.EarlierLook
 	if before == nil || before.Len() != job.Len() {
 		return nil
 	}
-	look := &snapshot.EarlierLook{Taken: earlier.Taken, Stacks: before.Stacks}
-	if job.Classes != nil {
-		look.Classes = &recalled{snapshot.Job{Ranks: before.Ranks, Classes: before.Classes}, job.Classes}
-		return look
+	withLook := *job
+	withLook.Earlier = &snapshot.EarlierLook{Taken: earlier.Taken, Stacks: before.Stacks,
+		Classes: &recalled{classes.TableOf(before), classes.TableOf(job)}}
+	if job.Classes == nil { // another program has listed the ranks, and will read these as a list too
+		withLook.Expand()
 	}
-	look.Ranks = make([]snapshot.EarlierRank, job.Len())
-	for i := range look.Ranks {
-		keep(&look.Ranks[i], before.At(i), &job.Ranks[i])
-	}
-	return look
+	return withLook.Earlier
 }
 
 // keep sets kept to what the proof may use of a rank as it was.
@@ -45,11 +42,8 @@ func keep(kept *snapshot.EarlierRank, was, is *snapshot.Rank) {
 	}
 }
 
-// recalled is the earlier look at a job that holds its ranks as classes.
-type recalled struct {
-	before snapshot.Job
-	latest snapshot.Classes
-}
+// recalled is an earlier look that is still in memory.
+type recalled struct{ before, latest *classes.Table }
 
 func (r *recalled) At(rank int) *snapshot.EarlierRank {
 	kept := new(snapshot.EarlierRank)
@@ -69,19 +63,19 @@ func newRecaller(earlier *snapshot.EarlierLook) recaller {
 	if !ours {
 		return func(rank int, _ *snapshot.Rank) *snapshot.EarlierRank { return earlier.At(rank) }
 	}
-	before, kept := classes.NewReader(&r.before), new(snapshot.EarlierRank)
+	before, kept := r.before.Reader(), new(snapshot.EarlierRank)
 	return func(rank int, is *snapshot.Rank) *snapshot.EarlierRank {
-		keep(kept, before.At(rank), is)
+		keep(kept, before.Borrow(rank), is)
 		return kept
 	}
 }
 
-// PeekEarlier is Peek for a rank's threads at the earlier look, if there was one. It peeks at the rank too.
-func (a *Analysis) PeekEarlier(rank int) []snapshot.Thread {
+// EarlierThreads returns a rank's threads at the earlier look, if there was one. They may be kept.
+func (a *Analysis) EarlierThreads(rank int) []snapshot.Thread {
 	if !a.LookedTwice() {
 		return nil
 	}
-	return a.recall(rank, a.Peek(rank).Rank).Threads
+	return a.earlier.At(rank).Threads
 }
 
 // restore makes was the rank as it was at the earlier look.

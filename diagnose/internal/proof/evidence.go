@@ -151,9 +151,9 @@ func (a *Analysis) steadyDoubt(was, r *Rank) Doubt {
 // doubtWorld withholds the proof from the whole job if any rank's library disagrees
 // with the launcher about its number or the job's size: every peer may then be wrong.
 func (a *Analysis) doubtWorld() {
-	if a.AnyRank(func(r *Rank) bool { return r.misplaced }) {
-		for r := range a.Likes() {
-			r.Doubt = doubt(WorldDiffers)
+	if a.AnyRank(func(c *Class) bool { return c.misplaced }) {
+		for c := range a.Classes() {
+			c.Doubt = doubt(WorldDiffers)
 		}
 	}
 }
@@ -162,15 +162,8 @@ func (a *Analysis) doubtWorld() {
 // tolerates faults ends the waits for that rank with an error, and a launcher may start over.
 func (a *Analysis) doubtAfterFailure() {
 	if a.job.Failure != nil {
-		for r := range a.Likes() {
-			r.Doubt = r.Doubt.or(doubt(AfterFailure))
+		for c := range a.Classes() {
+			c.Doubt = c.Doubt.or(doubt(AfterFailure))
 		}
 	}
-}
-
-// CountsOnNoBuffering reports whether a rank waits for a standard send of which only the trace tells.
-func (r *Rank) CountsOnNoBuffering() bool {
-	return isCounted(r.Rank) && slices.ContainsFunc(r.Waits, func(w Wait) bool {
-		return slices.ContainsFunc(w.Sends, func(op *snapshot.Op) bool { return op.Mode != snapshot.ModeSynchronous })
-	})
 }

@@ -100,12 +100,12 @@ func (a *Analysis) Build() {
 	a.readTraces()
 	a.doubtTransfers()
 	for i := range a.Len() {
-		r := a.Like(i)
-		info := NodeInfo{Meaning: RankNode, Rank: i, free: r.Moved, Doubt: r.Doubt}
-		switch r.Role {
+		c := a.Class(i)
+		info := NodeInfo{Meaning: RankNode, Rank: i, free: c.Moved, Doubt: c.Doubt}
+		switch c.Role {
 		case Active:
 			info.Meaning, info.free = WorkerNode, true
-			if a.BlockedOn(r) != NoRank {
+			if c.blockedOn != NoRank {
 				info = NodeInfo{Meaning: RankNode, Rank: i, Doubt: doubt(Outside)}
 			}
 		case Unseen:
@@ -117,17 +117,16 @@ func (a *Analysis) Build() {
 	}
 	a.outside = a.add(NodeInfo{Meaning: UnseenNode, Rank: NoRank, free: true}, waitgraph.Any)
 	for i := range a.Len() {
-		if r := a.Like(i); losesPackets(r) {
-			a.target[i] = a.add(NodeInfo{Meaning: TransferNode, Rank: i, free: r.Moved, Doubt: doubt(Undelivered)}, waitgraph.Any)
-		} else if r.Role == Finalizing {
-			a.target[i] = a.add(NodeInfo{Meaning: AbsenceNode, Rank: i, free: r.Moved, Doubt: r.Doubt}, waitgraph.Any)
+		if c := a.Class(i); c.losesPackets {
+			a.target[i] = a.add(NodeInfo{Meaning: TransferNode, Rank: i, free: c.Moved, Doubt: doubt(Undelivered)}, waitgraph.Any)
+		} else if c.Role == Finalizing {
+			a.target[i] = a.add(NodeInfo{Meaning: AbsenceNode, Rank: i, free: c.Moved, Doubt: c.Doubt}, waitgraph.Any)
 		}
 	}
 	a.findBackgroundWork()
 	a.findCollectives()
 	a.findLocks()
-	for i := range a.Len() {
-		r := a.Peek(i)
+	for i, r := range a.scan(a.Where(func(c *Class) bool { return len(c.Waits) > 0 || c.Blocked })) {
 		for k := range r.Waits {
 			a.Wait(node(i), a.waitNode(i, &r.Waits[k]))
 		}
@@ -187,7 +186,7 @@ func (a *Analysis) through(rank int, w *Wait, s *SharedWait) node {
 func (a *Analysis) guessNode(rank int, w *Wait) node {
 	info := NodeInfo{Rank: rank, Guess: true, Doubt: Doubt{WaitUnread, w.Call.Name}}
 	// With all queues read, a single look has probably met a call on its way out.
-	info.free = !a.LookedTwice() && w.Class != commlib.OneSided && w.Class != commlib.Unknown && a.Like(rank).Queues.Coverage == snapshot.CoverageComplete
+	info.free = !a.LookedTwice() && w.Class != commlib.OneSided && w.Class != commlib.Unknown && a.Class(rank).Queues.Coverage == snapshot.CoverageComplete
 	return a.add(info, waitgraph.Any, a.through(rank, w, a.anyMemberOf(w.Call.CommID)))
 }
 
@@ -278,7 +277,7 @@ func (a *Analysis) operationNode(o Operation, helper func(peer int) node) node {
 	case !a.InJob(peer):
 		return a.add(NodeInfo{Rank: o.Rank, Guess: true, Doubt: doubt(PeerUnknown)}, waitgraph.Any, a.anyMemberOf(o.CommID).Node)
 	}
-	other := a.Like(peer)
+	other := a.Class(peer)
 	if paired && other.Role != Active && other.Role != Unseen {
 		n := a.stillNode(o.Rank, other.Moved, doubt(Matched))
 		o.Op = new(*o.Op)

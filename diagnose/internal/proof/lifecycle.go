@@ -9,13 +9,16 @@ import (
 // Starting reports whether the rank waits for start-up to end.
 func (r *Rank) Starting() bool { return r.Role == Waiting && r.Waits[0].Class == commlib.Init }
 
-// Started reports whether the rank is known to be through start-up.
-func (r *Rank) Started() bool {
-	switch r.Phase {
+// Starting reports whether the ranks wait for start-up to end.
+func (c *Class) Starting() bool { return c.Role == Waiting && c.Waits[0].Class == commlib.Init }
+
+// Started reports whether the ranks are known to be through start-up.
+func (c *Class) Started() bool {
+	switch c.Phase {
 	case snapshot.PhaseInitialized, snapshot.PhaseFinalizing, snapshot.PhaseFinalized:
-		return !r.Starting()
+		return !c.Starting()
 	}
-	return !r.Starting() && (r.Role == Waiting || r.Role == Finalizing)
+	return !c.Starting() && (c.Role == Waiting || c.Role == Finalizing)
 }
 
 // startUpWait returns the wait of the ranks in MPI_Init for those not yet there.
@@ -23,13 +26,13 @@ func (a *Analysis) startUpWait() *SharedWait {
 	if a.StartUp != nil {
 		return a.StartUp
 	}
-	late := a.Where(func(r *Rank) bool { return !r.Starting() && !r.Started() })
+	late := a.Where(func(c *Class) bool { return !c.Starting() && !c.Started() })
 	info := NodeInfo{Meaning: StartUpNode, Rank: NoRank, Doubt: doubt(StartUp)}
 	// A rank that exited while every other is still in MPI_Init never joined. A
 	// session does not need all ranks.
-	gone := a.AnyRank(func(r *Rank) bool { return r.Role == Left && !r.Moved && r.Doubt == Certain })
-	if gone && !a.AnyRank(func(r *Rank) bool {
-		return r.Started() || r.Role == Unseen || (r.Starting() && commlib.CallOf(r.Waits[0].Call.Name).Object == commlib.Group)
+	gone := a.AnyRank(func(c *Class) bool { return c.Role == Left && !c.Moved && c.Doubt == Certain })
+	if gone && !a.AnyRank(func(c *Class) bool {
+		return c.Started() || c.Role == Unseen || (c.Starting() && commlib.CallOf(c.Waits[0].Call.Name).Object == commlib.Group)
 	}) {
 		info.Doubt = Certain
 	}
@@ -42,8 +45,8 @@ func (a *Analysis) shutDownWait() *SharedWait {
 	if a.ShutDown != nil {
 		return a.ShutDown
 	}
-	behind := a.Where(func(r *Rank) bool { return r.Role != Finalizing && r.Role != Left })
-	vanished := a.Where(func(r *Rank) bool { return r.Role == Left && r.Phase != snapshot.PhaseFinalized })
+	behind := a.Where(func(c *Class) bool { return c.Role != Finalizing && c.Role != Left })
+	vanished := a.Where(func(c *Class) bool { return c.Role == Left && c.Phase != snapshot.PhaseFinalized })
 	switch {
 	case !behind.IsZero():
 		a.ShutDown = a.share(waitgraph.All, behind, doubt(ShutDown))

@@ -32,9 +32,8 @@ type backgroundCollective struct {
 // findBackgroundWork adds the nodes of all nonblocking collectives.
 func (a *Analysis) findBackgroundWork() {
 	a.background = map[commOfRank]*backgroundWork{}
-	busy := a.Where(func(r *Rank) bool { return len(r.Queues.Collectives) > 0 })
-	for rank := range busy.All() {
-		r := a.Like(rank)
+	busy := a.Where(func(c *Class) bool { return c.Queues.Collectives > 0 })
+	for rank, r := range a.scan(busy) {
 		for _, c := range r.Queues.Collectives {
 			key := commOfRank{rank, c.CommID}
 			work := a.background[key]
@@ -50,16 +49,15 @@ func (a *Analysis) findBackgroundWork() {
 			}
 		}
 	}
-	for rank := range busy.All() {
-		a.linkBackgroundWork(rank)
+	for rank, r := range a.scan(busy) {
+		a.linkBackgroundWork(rank, r)
 	}
 }
 
 // linkBackgroundWork makes each nonblocking collective of a rank wait on its
 // own messages. One whose messages are unknown waits on the members that the
 // trace shows not to have started it, or else on nothing.
-func (a *Analysis) linkBackgroundWork(rank int) {
-	r := a.Peek(rank)
+func (a *Analysis) linkBackgroundWork(rank int, r *Rank) {
 	if r.Role != Waiting {
 		for _, c := range r.Queues.Collectives { // nothing drives them but the rank itself
 			a.Wait(a.background[commOfRank{rank, c.CommID}].byTag[c.Tag].node, a.target[rank])
@@ -94,7 +92,7 @@ func (a *Analysis) linkBackgroundWork(rank int) {
 		work := a.background[commOfRank{rank, listed.CommID}]
 		switch c := work.byTag[listed.Tag]; {
 		case listed.Queued:
-			a.awaitTurn(rank, work, listed)
+			a.awaitTurn(rank, r, work, listed)
 		case listed.Number > 0 && c.messages == 0 && r.Queues.Trace != nil:
 			if s := a.notStarted(listed); !s.On.IsZero() {
 				a.Wait(c.node, s.Node)
@@ -105,11 +103,11 @@ func (a *Analysis) linkBackgroundWork(rank int) {
 }
 
 // awaitTurn makes a queued collective wait for the end of any that runs on its communicator.
-func (a *Analysis) awaitTurn(rank int, work *backgroundWork, queued *snapshot.Collective) {
+func (a *Analysis) awaitTurn(rank int, r *Rank, work *backgroundWork, queued *snapshot.Collective) {
 	if work.running == nil {
 		var nodes []node
 		var peers []int
-		for _, other := range a.Like(rank).Queues.Collectives {
+		for _, other := range r.Queues.Collectives {
 			if other.CommID == queued.CommID && !other.Queued {
 				nodes, peers = append(nodes, work.byTag[other.Tag].node), append(peers, work.byTag[other.Tag].peers...)
 			}

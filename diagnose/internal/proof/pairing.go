@@ -69,8 +69,8 @@ func operations(rank int, r *Rank, list snapshot.List) iter.Seq[Operation] {
 
 func (a *Analysis) pair() pairing {
 	p := pairing{commNumbers: map[string]int32{"": 0}}
-	for rank := range a.Where(hasOperations).All() {
-		p.addRank(rank, a.Len(), a.Peek(rank))
+	for rank, r := range a.scan(a.Where(func(c *Class) bool { return c.hasOperations })) {
+		p.addRank(rank, a.Len(), r)
 	}
 	if p.posted.byRank == nil {
 		return p
@@ -149,11 +149,11 @@ func (p *pairing) Partner(o Operation) (rank int, ok bool) {
 // message. An operation may match whenever its peer's queues are not known.
 // Neither matters where the wait is proven by counts.
 func (a *Analysis) doubtTransfers() {
-	unread := a.Where(func(r *Rank) bool { return r.Role != Left && pendingDoubt(r) != Certain })
-	for rank := range a.Where(func(r *Rank) bool {
-		return r.Role != Left && r.Doubt.Kind != WorldDiffers && !isCounted(r.Rank) && hasOperations(r)
-	}).All() {
-		r := a.Peek(rank)
+	unread := a.Where(func(c *Class) bool { return c.Role != Left && c.pendingDoubt != Certain })
+	affected := a.Where(func(c *Class) bool {
+		return c.Role != Left && c.Doubt.Kind != WorldDiffers && !c.isCounted && c.hasOperations
+	})
+	for rank, r := range a.scan(affected) {
 		d := r.Doubt
 		for _, list := range [...]snapshot.List{snapshot.ListSends, snapshot.ListReceives} {
 			for o := range operations(rank, r, list) {

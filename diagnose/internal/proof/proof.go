@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -36,6 +37,7 @@ type Analysis struct {
 // is of that. The last look began at taken. earlier may be nil.
 func Assess(job *snapshot.Job, earlier *snapshot.EarlierLook, taken time.Time) *Analysis {
 	a := &Analysis{job: job, comms: map[string]*snapshot.Comm{}, now: newLook(job.Stacks)}
+	a.table = classes.TableOf(job)
 	for i := range job.Comms {
 		a.comms[job.Comms[i].ID] = &job.Comms[i]
 	}
@@ -49,6 +51,9 @@ func Assess(job *snapshot.Job, earlier *snapshot.EarlierLook, taken time.Time) *
 	a.doubtAfterFailure()
 	return a
 }
+
+// Table returns the job's ranks as they were read.
+func (a *Analysis) Table() *classes.Table { return a.table }
 
 // LookedTwice reports whether there is an earlier look to compare with.
 func (a *Analysis) LookedTwice() bool { return a.earlier != nil }

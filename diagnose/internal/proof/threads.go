@@ -44,14 +44,14 @@ func oneCallAtATime(r *snapshot.Rank) bool {
 
 // doubtSignals doubts each waiting rank in which a signal handler could make a difference.
 func (a *Analysis) doubtSignals() {
-	ranksAtWork := a.AnyRank(func(r *Rank) bool { return r.Doubt != Certain || r.Moved })
-	for r := range a.Likes() {
-		if r.Role != Waiting || r.Doubt != Certain {
+	ranksAtWork := a.AnyRank(func(c *Class) bool { return c.Doubt != Certain || c.Moved })
+	for c := range a.Classes() {
+		if c.Role != Waiting || c.Doubt != Certain {
 			continue
 		}
-		r.Doubt = handlerDoubt(r).or(signalDoubt(r.Signals, ranksAtWork, a.job.MPI))
+		c.Doubt = c.handlerDoubt.or(signalDoubt(c.signals, ranksAtWork, a.job.MPI))
 		if a.LookedTwice() {
-			r.Doubt = r.Doubt.or(signalDoubt(r.signalsBefore, ranksAtWork, a.job.MPI))
+			c.Doubt = c.Doubt.or(signalDoubt(c.signalsBefore, ranksAtWork, a.job.MPI))
 		}
 	}
 }

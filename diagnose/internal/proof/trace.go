@@ -7,6 +7,8 @@ import (
 
 // traces is what the ranks' traces say together. It is empty without --trace.
 type traces struct {
+	// traceOf has those that Trace has read, by rank.
+	traceOf []*snapshot.Trace
 	// Disputes has, for each communicator and window, the earliest that can cause a hang.
 	Disputes map[string]*Dispute
 	// AllDisputes are in the order of their turns.
@@ -24,6 +26,20 @@ type turn struct {
 	Number int64
 }
 
+// Trace returns a rank's own trace, or nil. It may be kept, and costs nothing after the first call.
+func (a *Analysis) Trace(rank int) *snapshot.Trace {
+	if !a.Class(rank).Queues.Traced {
+		return nil
+	}
+	if a.traceOf == nil {
+		a.traceOf = make([]*snapshot.Trace, a.Len())
+	}
+	if a.traceOf[rank] == nil {
+		a.traceOf[rank] = a.Rank(rank).Queues.Trace
+	}
+	return a.traceOf[rank]
+}
+
 func (a *Analysis) readTraces() {
 	a.traces = traces{Disputes: map[string]*Dispute{}, reached: map[commOfRank]int64{}, behind: map[turn]*SharedWait{}, awaited: map[numberedWait]*SharedWait{}}
 	turns := map[turn]map[int]*snapshot.Event{}
@@ -35,7 +51,7 @@ func (a *Analysis) readTraces() {
 		turns[at][rank], a.reached[key] = e, max(a.reached[key], e.Number)
 	}
 	for rank := range a.Len() {
-		t := a.Like(rank).Queues.Trace
+		t := a.Trace(rank)
 		if t == nil {
 			continue
 		}

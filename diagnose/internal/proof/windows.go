@@ -61,12 +61,20 @@ func (r *Rank) AwaitedEpochs(w *Wait) (epochs []snapshot.Epoch) {
 	return epochs
 }
 
+// AwaitedEpochs is Rank.AwaitedEpochs, with no copy of a rank that has no window.
+func (a *Analysis) AwaitedEpochs(rank int, w *Wait) []snapshot.Epoch {
+	if a.Class(rank).Queues.Windows == 0 {
+		return nil
+	}
+	return a.Rank(rank).AwaitedEpochs(w)
+}
+
 // IsExclusive reports whether an epoch is known to lock a target exclusively.
 func (a *Analysis) IsExclusive(e *snapshot.Epoch, target int) bool {
-	if e.Exclusive || e.Opening || e.Call != commlib.WinLock || !a.InJob(target) {
+	if e.Exclusive || e.Opening || e.Call != commlib.WinLock || !a.InJob(target) || a.Class(target).Queues.Windows == 0 {
 		return e.Exclusive
 	}
-	window := a.Like(target).WindowOf(e.WindowID)
+	window := a.Rank(target).WindowOf(e.WindowID)
 	return window != nil && window.LockedExclusively
 }
 
@@ -82,8 +90,8 @@ func (a *Analysis) findLocks() {
 			h.exclusive, a.exclusiveIn[l.window] = append(h.exclusive, rank), append(a.exclusiveIn[l.window], rank)
 		}
 	}
-	for rank := range a.Len() {
-		for _, window := range a.Like(rank).Queues.Windows {
+	for rank, r := range a.scan(a.Where(func(c *Class) bool { return c.Queues.Windows > 0 })) {
+		for _, window := range r.Queues.Windows {
 			for _, e := range window.Epochs {
 				switch {
 				case e.Opening:
@@ -141,7 +149,7 @@ func (a *Analysis) lockWait(e *snapshot.Epoch) *SharedWait {
 
 // epochNode returns the node that releases a one-sided call.
 func (a *Analysis) epochNode(rank int, w *Wait) node {
-	epochs := a.Like(rank).AwaitedEpochs(w)
+	epochs := a.AwaitedEpochs(rank, w)
 	if len(epochs) == 0 {
 		return a.guessNode(rank, w)
 	}
@@ -157,7 +165,7 @@ func (a *Analysis) epochNode(rank int, w *Wait) node {
 		return a.through(rank, w, s)
 	}
 	// MPICH's target grants a lock itself, and so must enter MPI.
-	if target := e.Peers.Min(); a.InJob(target) && a.Like(target).Role == Active && a.Like(rank).Queues.Engine == "ch4" {
+	if target := e.Peers.Min(); a.InJob(target) && a.Class(target).Role == Active && a.Class(rank).Queues.Engine == "ch4" {
 		return a.through(rank, w, a.share(waitgraph.All, e.Peers, doubt(OneSided)))
 	}
 	return a.guessNode(rank, w)

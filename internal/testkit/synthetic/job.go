@@ -4,6 +4,7 @@ package synthetic
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/pdbg/pdbg/internal/classes"
@@ -127,7 +128,7 @@ func Looks(jobs ...*Job) (earlier, latest *snapshot.Snapshot) {
 	return look(time.Second), look(2 * time.Second)
 }
 
-// InClasses returns a copy of a look whose jobs hold their ranks as classes, where they can.
+// InClasses returns a copy of a look whose jobs hold their ranks as classes.
 func InClasses(look *snapshot.Snapshot) *snapshot.Snapshot {
 	held := *look
 	held.Jobs = slices.Clone(look.Jobs)
@@ -135,6 +136,22 @@ func InClasses(look *snapshot.Snapshot) *snapshot.Snapshot {
 		classes.Hold(&held.Jobs[i])
 	}
 	return &held
+}
+
+// Apart returns a copy of a look in which each rank is a class of its own. They differ in a
+// field that no diagnosis or report reads.
+func Apart(look *snapshot.Snapshot) *snapshot.Snapshot {
+	apart := *look
+	apart.Jobs = slices.Clone(look.Jobs)
+	for i := range apart.Jobs {
+		job := &apart.Jobs[i]
+		job.Expand()
+		job.Ranks = slices.Clone(job.Ranks)
+		for rank := range job.Ranks {
+			job.Ranks[rank].Queues.Layout = strconv.Itoa(rank)
+		}
+	}
+	return &apart
 }
 
 // Mend gives a damaged job what every look has: ranks in their places, and no stack that is not there.

@@ -42,8 +42,8 @@ func networkFile(calibration string) string {
 // once for the job, since other nodes may not see the user's files.
 func ClearCalibratedGaps(job *snapshot.Job) {
 	passed := map[string]bool{}
-	classes.Update(job, func(like *snapshot.Rank) bool {
-		q := &like.Queues
+	classes.Update(job, func(c *classes.Class) bool {
+		q := &c.Queues
 		if !q.HasGap(snapshot.GapUncalibrated) {
 			return false
 		}

@@ -26,12 +26,12 @@ func Join(job *snapshot.Job) {
 			arrived[key] = op
 		}
 	}
-	if !classes.Any(job, namesRequests) {
+	if !classes.Any(job, func(c *classes.Class) bool { return c.Queues.NamesRequests }) {
 		return
 	}
-	ranks := classes.NewReader(job)
+	ranks := classes.TableOf(job).Reader()
 	for rank := range job.Len() {
-		r := ranks.At(rank)
+		r := ranks.Borrow(rank)
 		for _, op := range r.Queues.Unexpected {
 			note(r.Rank, snapshot.InternalOp{Op: op})
 		}
@@ -44,8 +44,8 @@ func Join(job *snapshot.Job) {
 	if len(arrived) == 0 {
 		return
 	}
-	classes.Update(job, func(like *snapshot.Rank) bool {
-		return namesRequests(like) || like.Queues.HasGap(snapshot.GapSendEnvelope)
+	classes.Update(job, func(c *classes.Class) bool {
+		return c.Queues.NamesRequests || c.Queues.HasGap(snapshot.GapSendEnvelope)
 	}, func(r *snapshot.Rank) {
 		complete := func(send *snapshot.Op) (snapshot.InternalOp, bool) {
 			message, ok := arrived[sender{r.Rank, send.Request, send.CommID}]
@@ -79,12 +79,6 @@ func Join(job *snapshot.Job) {
 			RemoveGap(q, snapshot.GapSendEnvelope)
 		}
 	})
-}
-
-func namesRequests(r *snapshot.Rank) bool {
-	names := func(op snapshot.Op) bool { return op.Request != "" }
-	return slices.ContainsFunc(r.Queues.Sends, names) || slices.ContainsFunc(r.Queues.Unexpected, names) ||
-		slices.ContainsFunc(r.Queues.Internal, func(op snapshot.InternalOp) bool { return names(op.Op) })
 }
 
 // RemoveGap takes the gaps of one kind from a rank's queues.

@@ -3,12 +3,19 @@ package torch
 import (
 	"slices"
 
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Join completes what no rank knows alone: the members of a group where PyTorch keeps no
 // list of them, and the sizes of the messages that peers have announced.
 func Join(job *snapshot.Job) {
+	if classes.Any(job, func(c *classes.Class) bool { return c.Queues.Groups > 0 }) {
+		classes.UpdateTogether(job, func() { joinGroups(job) })
+	}
+}
+
+func joinGroups(job *snapshot.Job) {
 	type place struct {
 		comm string
 		rank int
@@ -18,9 +25,6 @@ func Join(job *snapshot.Job) {
 		for _, g := range job.Ranks[i].Queues.Groups {
 			global[place{g.CommID, g.Rank}], members[g.CommID], sizes[g.CommID] = i, append(members[g.CommID], i), g.Size
 		}
-	}
-	if len(global) == 0 {
-		return
 	}
 	whole := func(comm string) bool { return len(members[comm]) == sizes[comm] }
 	for i := range job.Comms {

@@ -3,12 +3,19 @@ package trace
 import (
 	"slices"
 
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Join completes the traces of a job once all its ranks have been read, and its
 // sends have the envelopes that only their receivers keep.
 func Join(job *snapshot.Job) {
+	if classes.Any(job, func(c *classes.Class) bool { return c.Queues.Traced }) {
+		classes.UpdateTogether(job, func() { joinTraces(job) })
+	}
+}
+
+func joinTraces(job *snapshot.Job) {
 	for i := range job.Ranks {
 		if q := &job.Ranks[i].Queues; q.Trace != nil && q.Trace.Unplaced != nil {
 			place(q)

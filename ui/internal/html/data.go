@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/internal/base/safetext"
-	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
@@ -64,7 +63,7 @@ func newJobData(j *view.Job) jobData {
 		d.State.add(int(j.State(rank)))
 		d.Site.add(d.intern(what + " " + line))
 	}
-	for host := range classes.Hosts(j.Job.Job) {
+	for host := range j.Table().Hosts() {
 		d.Host.add(d.intern(host))
 	}
 	d.addQueues(j)
@@ -86,7 +85,7 @@ func (d *jobData) addQueues(j *view.Job) {
 			if len(d.Ops)+len(d.Gaps) >= mostEntries {
 				break
 			}
-			d.addRank(j, rank, entries.At(rank))
+			d.addRank(j, rank, entries.Borrow(rank))
 			listed = append(listed, rank)
 		}
 		done = snapshot.NewRankSet(listed...)

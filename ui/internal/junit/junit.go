@@ -123,7 +123,7 @@ func (r *report) addCommand(s *snapshot.Snapshot) {
 // a test by its class and name.
 func program(j *view.Job) string {
 	for i := range j.Len() {
-		if exe := j.Like(i).Exe; exe != "" {
+		if exe := j.Class(i).Exe; exe != "" {
 			return safetext.Line(path.Base(exe))
 		}
 	}

@@ -29,7 +29,7 @@ func Report(s *snapshot.Snapshot, o Options) *Doc {
 			d.Add(S(Strong, "Job "+j.ID), S(Plain, "  "+strings.TrimPrefix(j.Command+", "+j.Headline(), ", ")))
 			d.Gap()
 		}
-		if classes.Any(j.Job.Job, func(r *snapshot.Rank) bool { return r.State != snapshot.StateExited }) {
+		if classes.Any(j.Job.Job, func(r *classes.Class) bool { return r.State != snapshot.StateExited }) {
 			d.Add(S(Strong, "Ranks"))
 			d.Ranks(j, j.All())
 		}

@@ -27,11 +27,11 @@ func (d *Doc) Ranks(j *view.Job, ranks snapshot.RankSet) {
 		few = j.Len()
 	}
 	entries := j.Reader()
-	peek := entries.Peek
+	classOf := j.Table().ClassNumber
 	if d.Verbose { // it gives the peers of the library's own messages as they are
-		peek = nil
+		classOf = nil
 	}
-	rows, relative := j.FoldAlike(ranks.Intersect(j.All()).Slice(), few, peek, func(rank int) snapshot.Evidence { return d.rank(j, entries.At(rank)) })
+	rows, relative := j.FoldAlike(ranks.Intersect(j.All()).Slice(), few, classOf, func(rank int) snapshot.Evidence { return d.rank(j, entries.Borrow(rank)) })
 	shown := d.limit(len(rows), mostRanks)
 	if shown < len(rows) { // keep the ranks at fault in view
 		blameless := func(e snapshot.Evidence) int { return 1 - min(1, e.Ranks.Intersect(j.Roots).Len()) }

@@ -58,7 +58,7 @@ func list(j *view.Job, f *filter) (l listing) {
 			l.firstLeftOut = rank
 			break
 		}
-		r := entries.At(rank)
+		r := entries.Borrow(rank)
 		for list, q := range wording.Queues(&r.Queues) {
 			for i := range q.Ops {
 				if f.passes(entry{rank: rank, op: &q.Ops[i]}) {

@@ -47,7 +47,7 @@ func newModel(s *snapshot.Snapshot, before *model) *model {
 			Job: v, headline: v.Headline(), site: make([]int, v.Len()), sites: v.Sites(v.All()),
 			own: v.Tree(false), whole: v.Tree(true), graph: v.Graph(mostBoxes), entries: list(v, &filter{}), hungriest: v.Hungriest(v.Len()),
 		}
-		j.allStopped = !classes.Any(v.Job.Job, func(r *snapshot.Rank) bool { return r.State != snapshot.StateStopped })
+		j.allStopped = !classes.Any(v.Job.Job, func(r *classes.Class) bool { return r.State != snapshot.StateStopped })
 		for rank := range v.Len() {
 			j.states = append(j.states, v.State(rank))
 		}

@@ -179,7 +179,7 @@ func (p *mapPage) find(a *app, pattern string, step int) bool {
 	}
 	entries := j.Reader()
 	at, found := search(from-first, end-first, step, func(i int) bool {
-		return siteMatches[j.site[first+i]] || mentions(entries.At(first+i).Host, pattern) || mentions(j.states[first+i].String(), pattern)
+		return siteMatches[j.site[first+i]] || mentions(entries.Borrow(first+i).Host, pattern) || mentions(j.states[first+i].String(), pattern)
 	})
 	p.cursor = first + at
 	return found

@@ -50,7 +50,7 @@ func (j *Job) Changed(before *Job) (sets [Moved + 1]snapshot.RankSet) {
 		c := Moved
 		whatBefore, lineBefore := siteBefore(rank)
 		if what, line := siteOf(rank); what == whatBefore && line == lineBefore {
-			c = compare(was.At(rank), is.At(rank))
+			c = compare(was.Borrow(rank), is.Borrow(rank))
 		}
 		ranks[c] = append(ranks[c], rank)
 	}

@@ -114,7 +114,7 @@ func (j *Job) order(boxes []Box) {
 }
 
 func (j *Job) finalizing(rank int) bool {
-	call := j.Like(rank).Call
+	call := j.Class(rank).Call
 	return call != nil && !call.Callback && commlib.ClassOf(call.Name) == commlib.Finalize
 }
 

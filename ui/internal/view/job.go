@@ -46,10 +46,10 @@ func (j *Job) All() snapshot.RankSet { return snapshot.RankRange(0, j.Len()) }
 // Headline writes "4 ranks, Open MPI 5.0.11 on UCX".
 func (j *Job) Headline() string {
 	engines, hosts := map[string]bool{}, map[string]bool{}
-	for like := range classes.Likes(j.Job.Job) {
-		engines[strings.Replace(like.Queues.Engine, "ucx", "UCX", 1)] = true
+	for c := range j.Table().Classes() {
+		engines[strings.Replace(c.Queues.Engine, "ucx", "UCX", 1)] = true
 	}
-	for host := range classes.Hosts(j.Job.Job) {
+	for host := range j.Table().Hosts() {
 		hosts[host] = true
 	}
 	delete(engines, "")
@@ -75,7 +75,7 @@ func Doing(s *snapshot.Snapshot, jobs []*Job) string {
 	j, ranks := jobs[0], map[string][]int{}
 	entries := j.Reader()
 	for i := range j.Len() {
-		r := entries.At(i)
+		r := entries.Borrow(i)
 		if j.State(i) != Outside || len(r.Threads) == 0 {
 			return ""
 		}
@@ -148,14 +148,14 @@ func (s State) String() string {
 
 // State returns a rank's state.
 func (j *Job) State(rank int) State {
-	switch r := j.Like(rank); {
+	switch r := j.Class(rank); {
 	case j.Roots.Contains(rank):
 		return Root
 	case r.State == snapshot.StateExited:
 		return Exited
 	case r.State == snapshot.StateStopped:
 		return Stopped
-	case commlib.Unread(r):
+	case r.Unread:
 		return Unread
 	case r.Call == nil:
 		return Outside
@@ -185,17 +185,17 @@ func (j *Job) SiteOf(rank int) (what, line string) { return j.SiteFinder()(rank)
 // SiteFinder returns a SiteOf that is quick for many ranks, and not safe for concurrent use.
 func (j *Job) SiteFinder() func(rank int) (what, line string) {
 	entries := j.Reader()
-	var last *snapshot.Call
+	var last *classes.Call
 	var inCall Site
 	return func(rank int) (what, line string) {
-		like := j.Like(rank)
-		if c := like.Call; c != nil && !c.Callback && like.State != snapshot.StateStopped {
+		class := j.Class(rank)
+		if c := class.Call; c != nil && !c.Callback && class.State != snapshot.StateStopped {
 			if c != last {
-				last, inCall = c, Site{What: wording.Through(c, c.Name), Line: lineOrFunction(c.File, c.Line, c.Function)}
+				last, inCall = c, Site{What: wording.Through(&snapshot.Call{Name: c.Name, Via: c.Via}, c.Name), Line: lineOrFunction(c.File, c.Line, c.Function)}
 			}
 			return inCall.What, inCall.Line
 		}
-		e := j.Rank(entries.At(rank))
+		e := j.Rank(entries.Borrow(rank))
 		return e.Text, lineOrFunction(e.File, e.Line, e.Function)
 	}
 }
@@ -287,7 +287,7 @@ func (j *Job) Gaps() []Gap {
 		members[text] = append(members[text], rank)
 	}
 	for i := range j.Len() {
-		switch r := j.Like(i); {
+		switch r := j.Class(i); {
 		case r.State == snapshot.StateExited:
 		case r.Error != "":
 			note(i, r.Error)
@@ -307,10 +307,10 @@ func (j *Job) Hungriest(n int) []int {
 	var ranks []int
 	most, entries := make([]uint64, j.Len()), j.Reader()
 	for i := range j.Len() {
-		for _, m := range entries.Memory(i) {
+		for _, m := range entries.BorrowMemory(i) {
 			most[i] = max(most[i], m.RSS)
 		}
-		if len(j.Like(i).Memory) > 0 {
+		if j.Class(i).HasMemory {
 			ranks = append(ranks, i)
 		}
 	}

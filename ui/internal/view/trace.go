@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -12,7 +13,7 @@ import (
 // Traced returns the live ranks that run with --trace.
 func (j *Job) Traced() (ranks []int) {
 	for i := range j.Len() {
-		if r := j.Like(i); r.Queues.Trace != nil && r.State != snapshot.StateExited {
+		if r := j.Class(i); r.Queues.Traced && r.State != snapshot.StateExited {
 			ranks = append(ranks, i)
 		}
 	}
@@ -42,7 +43,7 @@ func (j *Job) Oldest() string {
 	var oldest *snapshot.Op
 	var rank int
 	var list snapshot.List
-	for i := range j.Len() {
+	for i := range j.Table().Where(func(c *classes.Class) bool { return c.Queues.Traced }).All() {
 		for _, q := range wording.Queues(&j.At(i).Queues) {
 			for k := range q.Ops {
 				if op := &q.Ops[k]; op.AgeMillis > 0 && (oldest == nil || op.AgeMillis > oldest.AgeMillis) {

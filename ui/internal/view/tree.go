@@ -29,7 +29,7 @@ func (j *Job) Tree(whole bool) []*StackNode {
 	calls, isMain := make([]*snapshot.Call, len(j.Stacks)), make([]bool, len(j.Stacks))
 	entries := j.Reader()
 	for i := range j.Len() {
-		threads := entries.At(i).Threads
+		threads := entries.Borrow(i).Threads
 		for k := range threads {
 			if t := &threads[k]; t.Stack >= 0 && t.Stack < len(j.Stacks) {
 				calls[t.Stack], isMain[t.Stack] = cmp.Or(calls[t.Stack], t.Call), isMain[t.Stack] || k == 0

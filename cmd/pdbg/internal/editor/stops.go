@@ -12,6 +12,7 @@ import (
 
 	"github.com/pdbg/pdbg/control"
 	"github.com/pdbg/pdbg/internal/base/safetext"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -42,8 +43,8 @@ func (s *server) configurationDone(ctx context.Context, _ nothing) (nothing, err
 		switch {
 		case s.stopAtFinding(ctx):
 		case s.atEntry || s.session == nil || s.job.Source == snapshot.SourceCore:
-			s.job.Expand()
-			s.stop(ctx, max(0, slices.IndexFunc(s.job.Ranks, func(r snapshot.Rank) bool { return r.PID != 0 })), "entry", "")
+			found := classes.TableOf(s.job).Where(func(c *classes.Class) bool { return c.HasProcess })
+			s.stop(ctx, max(0, found.Min()), "entry", "")
 		default:
 			if s.launched != nil {
 				_, _ = s.ask(ctx, s.all(), control.Request{Op: control.Continue}) // poll reports a rank that stays

@@ -10,7 +10,6 @@ import (
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/cmd/pdbg/internal/launch"
 	"github.com/pdbg/pdbg/internal/classes"
-	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
 
@@ -75,7 +74,7 @@ func Browse(ctx context.Context, l Launched, options ui.ScreenOptions) error {
 		if err != nil {
 			return err
 		}
-		if len(s.Jobs) > 0 && !classes.Any(&s.Jobs[0], func(r *snapshot.Rank) bool { return r.PID == 0 }) {
+		if len(s.Jobs) > 0 && !classes.Any(&s.Jobs[0], func(c *classes.Class) bool { return !c.HasProcess }) {
 			return ui.Attach(ctx, debugger, options)
 		}
 	}

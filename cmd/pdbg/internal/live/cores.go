@@ -8,6 +8,7 @@ import (
 	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/control"
 	"github.com/pdbg/pdbg/control/controller"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -30,7 +31,8 @@ func OpenCores(paths []string, options agent.Options) (*Cores, error) {
 			return nil, err
 		}
 		job := &one.Jobs[0]
-		target := controller.Target{Job: job.ID, Rank: slices.IndexFunc(job.Ranks, func(r snapshot.Rank) bool { return r.PID != 0 }), Core: path}
+		found := classes.TableOf(job).Where(func(c *classes.Class) bool { return c.HasProcess })
+		target := controller.Target{Job: job.ID, Rank: found.Min(), Core: path}
 		if !slices.ContainsFunc(targets, func(t controller.Target) bool { return t.Job == target.Job && t.Rank == target.Rank }) {
 			targets = append(targets, target)
 		}

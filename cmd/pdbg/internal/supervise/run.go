@@ -165,7 +165,7 @@ func (r *runner) endedWell(snap *snapshot.Snapshot) bool {
 	}
 	status, _ := r.job.Status()
 	return status == 0 && !slices.ContainsFunc(snap.Jobs, func(job snapshot.Job) bool {
-		return classes.Any(&job, func(r *snapshot.Rank) bool { return r.Exit != nil && r.Phase != snapshot.PhaseFinalized })
+		return classes.Any(&job, func(r *classes.Class) bool { return r.Exit != nil && r.Phase != snapshot.PhaseFinalized })
 	})
 }
 
