@@ -5,7 +5,7 @@ linters:
   settings:
     misspell:
       ignore-rules: [rela] # ELF relocations
-    # Data flows one way, as docs/how-it-works.md draws it.
+    # Data flows one way, as docs/internals/how-it-works.md draws it.
     depguard:
       rules:
         snapshot:

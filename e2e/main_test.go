@@ -103,7 +103,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 
 func wantSchema(t *testing.T, document string) {
 	t.Helper()
-	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(mpitest.Root(), "docs", "snapshot.schema.json"))
+	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(mpitest.Root(), "docs", "reference", "snapshot.schema.json"))
 	mpitest.Must(t, err)
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(document))
 	mpitest.Must(t, err)

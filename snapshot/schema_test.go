@@ -22,7 +22,7 @@ func enum[T ~string](values ...T) (reflect.Type, *jsonschema.Schema) {
 
 // TestSchemaIsCurrent keeps the published schema equal to the Go types.
 func TestSchemaIsCurrent(t *testing.T) {
-	const path = "../docs/snapshot.schema.json"
+	const path = "../docs/reference/snapshot.schema.json"
 	special := map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[RankSet](): {Type: "string", Pattern: `^(\d+(-\d+)?(,\d+(-\d+)?)*)?$`},
 	}

@@ -15,9 +15,9 @@ var (
 	manDir = flag.String("man", "", "also write man pages into this `folder`")
 )
 
-// TestReferenceIsCurrent keeps docs/commands.md equal to the commands' help.
+// TestReferenceIsCurrent keeps docs/reference/commands.md equal to the commands' help.
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/commands.md"
+	const path = "../../docs/reference/commands.md"
 	root := rootCommand()
 	root.DisableAutoGenTag = true
 	var page strings.Builder

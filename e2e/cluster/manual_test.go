@@ -66,15 +66,15 @@ func TestRecipesForARunningJob(t *testing.T) {
 		t.Run(fmt.Sprintf("first hang/%d nodes", nodes), func(t *testing.T) {
 			id := c.startBatch(t, env, 4, "srun sh -c 'echo ready; exec "+b.Compile(t, "faults/tag_typo.c")+"'", sizeOn(nodes)...)
 			c.sh(login, "for i in $(seq 30); do "+mpitest.Binary(t)+" dump slurm:"+id+"; [ $? = 120 ] && break; done; true")
-			c.typeIn(t, env, recipe(t, "first-hang.md", "pdbg doctor"), 0)
-			c.typeIn(t, env, recipe(t, "first-hang.md", "squeue --me", "4711", id), 120, typo, "tag_typo.c:12")
-			c.typeIn(t, env, recipe(t, "first-hang.md", "--verbose"), 0, typo)
-			c.typeIn(t, env, recipe(t, "first-hang.md", "--format html")+"; grep -c tag_typo.c hang.html", 0)
-			c.typeIn(t, env, recipe(t, "clusters.md", "pdbg.log", "4711", id)+"grep -c 'an agent joined' pdbg.log", 0, typo)
+			c.typeIn(t, env, recipe(t, "guide/first-hang.md", "pdbg doctor"), 0)
+			c.typeIn(t, env, recipe(t, "guide/first-hang.md", "squeue --me", "4711", id), 120, typo, "tag_typo.c:12")
+			c.typeIn(t, env, recipe(t, "guide/first-hang.md", "--verbose"), 0, typo)
+			c.typeIn(t, env, recipe(t, "guide/first-hang.md", "--format html")+"; grep -c tag_typo.c hang.html", 0)
+			c.typeIn(t, env, recipe(t, "guide/clusters.md", "pdbg.log", "4711", id)+"grep -c 'an agent joined' pdbg.log", 0, typo)
 		})
 		t.Run(fmt.Sprintf("targets/%d nodes", nodes), func(t *testing.T) {
 			id := c.startBatch(t, env, 4, "srun "+b.Compile(t, ringSource), append(sizeOn(nodes), "--array=3")...)
-			lines := recipe(t, "clusters.md", "slurm:4711_3", "4711", id, "gpu[01-16]", "n[1-4]")
+			lines := recipe(t, "guide/clusters.md", "slurm:4711_3", "4711", id, "gpu[01-16]", "n[1-4]")
 			for line := range strings.Lines(lines) {
 				if !strings.Contains(line, "5666") && !strings.Contains(line, "flux:") && !strings.Contains(line, "pals:") { // TestSlurm and the stand-ins have those
 					c.typeIn(t, env, line, 120, "DEADLOCK  4 ranks")
@@ -82,7 +82,7 @@ func TestRecipesForARunningJob(t *testing.T) {
 			}
 		})
 		t.Run(fmt.Sprintf("preloaded trace/%d nodes", nodes), func(t *testing.T) {
-			line := recipe(t, "trace.md", "srun --export", "…", b.Compile(t, ringSource), "trace-library", "trace-library --mpicc "+b.Tool("mpicc"))
+			line := recipe(t, "reference/trace.md", "srun --export", "…", b.Compile(t, ringSource), "trace-library", "trace-library --mpicc "+b.Tool("mpicc"))
 			id := c.startBatch(t, withPdbg(t, env), 4, line, sizeOn(nodes)...)
 			s := c.pdbg("dump", "--json", "slurm:"+id).Snapshot(t)
 			wantCycle(t, s, nodes)
@@ -141,12 +141,12 @@ func TestRecipesThatStartAJob(t *testing.T) {
 				}
 			}
 			t.Run(fmt.Sprintf("trace/%d nodes/%s", nodes, outcome), func(t *testing.T) {
-				s := c.submit(t, env, script(recipe(t, "ci.md", "run --trace", "5m", soon, "./solver", program)), "", sizeOn(nodes)...)
+				s := c.submit(t, env, script(recipe(t, "guide/unattended.md", "run --trace", "5m", soon, "./solver", program)), "", sizeOn(nodes)...)
 				want(t, s)
 				wantTraced(t, s)
 			})
 			t.Run(fmt.Sprintf("CI/%d nodes/%s", nodes, outcome), func(t *testing.T) {
-				steps := recipe(t, "ci.md", "- if: failure()", "- run: ", "", "- if: failure()", "", "run: |", "", "30s", soon, "./tests", program, "pdbg.json", saved)
+				steps := recipe(t, "guide/unattended.md", "- if: failure()", "- run: ", "", "- if: failure()", "", "run: |", "", "30s", soon, "./tests", program, "pdbg.json", saved)
 				want(t, c.submit(t, env, script("rm -f pdbg.xml pdbg.html\n"+steps), "", sizeOn(nodes)...))
 				c.sh(login, `grep -q 'failures="1"' pdbg.xml && grep -qi '<html' pdbg.html`)
 			})
@@ -154,7 +154,7 @@ func TestRecipesThatStartAJob(t *testing.T) {
 	}
 	t.Run("the signal before the time limit", func(t *testing.T) {
 		c.write("solver", "#!/bin/sh\nexec "+ring+"\n")
-		id := c.startBatch(t, withPdbg(t, env), 4, recipe(t, "ci.md", "#SBATCH"), sizeOn(2)...)
+		id := c.startBatch(t, withPdbg(t, env), 4, recipe(t, "guide/unattended.md", "#SBATCH"), sizeOn(2)...)
 		c.sh(login, "scancel --batch --signal=USR1 "+id+"; for i in $(seq 300); do [ -z \"$(squeue -h)\" ] && exit; sleep 0.2; done; exit 1")
 		s, err := snapshot.Load(filepath.Join(c.dir, "pdbg-"+id+".json.zst"))
 		mpitest.Must(t, err)

@@ -11,10 +11,10 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// batchRecipe returns the batch script in docs/ci.md. Only its five minutes of
+// batchRecipe returns the batch script in docs/guide/unattended.md. Only its five minutes of
 // waiting are cut short; options of sbatch override its number of nodes.
 func batchRecipe(t *testing.T) string {
-	return recipe(t, "ci.md", "#SBATCH", "5m", soon)
+	return recipe(t, "guide/unattended.md", "#SBATCH", "5m", soon)
 }
 
 // submit runs a batch script to its end, with ./solver standing for a command, and

@@ -1,5 +1,5 @@
 // A snapshot, as `pdbg dump --json` prints it. The names are those of the JSON,
-// and docs/snapshot.schema.json describes each field at length.
+// and docs/reference/snapshot.schema.json describes each field at length.
 //
 // A set of ranks is a string such as "0-3,7". Kinds and states are strings too,
 // so that a client built today shows the ones that are added later.

@@ -1,5 +1,5 @@
 // Package proof decides whether two looks at a job prove a deadlock. It holds no
-// wording, and docs/how-it-works.md explains its rules.
+// wording, and docs/internals/how-it-works.md explains its rules.
 //
 // Assess gives each rank a role and checks the evidence for it. Build makes the
 // wait-for graph. Reducing that with every wait taken at face value gives the
