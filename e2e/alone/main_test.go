@@ -123,7 +123,7 @@ type result struct {
 
 func resultOf(job *mpitest.Job) result {
 	status := job.Wait()
-	lines := regexp.MustCompile(`(rank \d+:|TracerPid:).*\n`).FindAllString(job.Stdout.String(), -1)
+	lines := regexp.MustCompile(`rank \d+:.*\n`).FindAllString(job.Stdout.String(), -1)
 	return result{status, strings.Join(slices.Sorted(slices.Values(lines)), "")}
 }
 

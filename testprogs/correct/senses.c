@@ -115,9 +115,10 @@ static void faults(void) {
 }
 
 /* The rank becomes another program after MPI_Finalize. */
+/* Its status says whether it is traced: Hydra may lose what is printed after MPI_Finalize. */
 static void replace(void) {
     MPI_Finalize();
-    execlp("sh", "sh", "-c", "grep TracerPid /proc/self/status", (char *)NULL);
+    execlp("sh", "sh", "-c", "grep -q 'TracerPid:.0$' /proc/self/status", (char *)NULL);
 }
 
 static void *last_words(void *unused) {

@@ -224,7 +224,7 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 			if err != nil {
 				return nil, err
 			}
-			jobs = append(jobs, found...)
+			jobs = append(jobs, m.meantBy(p, s, found)...)
 		}
 	}
 	if len(jobs) > 0 {
@@ -241,4 +241,15 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 		return []Job{m.singleton(p)}, nil
 	}
 	return nil, noJobf("process %d (%q) is not part of an %s job. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", pid, p.Name, commlib.Names())
+}
+
+// meantBy narrows the jobs of a persistent launcher, which have nothing to do with each other,
+// to the one that the target is a rank of. Those of mpirun are a job and what it has spawned.
+func (m *machine) meantBy(target *process, s *site, jobs []Job) []Job {
+	if s.launcher == nil || s.launcher.Name != "prte" || s.launcher.under(target) {
+		return jobs
+	}
+	return slices.DeleteFunc(jobs, func(job Job) bool {
+		return !slices.ContainsFunc(job.Ranks, func(r Rank) bool { return r.Local && m.byPID[r.PID] != nil && m.byPID[r.PID].under(target) })
+	})
 }

@@ -15,6 +15,8 @@ const (
 	// startTick is the pause between searches while ranks are starting: they
 	// should be traced before their library has started.
 	startTick = 5 * time.Millisecond
+	// threadTick is that between counts of the threads of ranks that have none to trace yet.
+	threadTick = 40 * time.Millisecond
 	// tick is the pause between readings of the ranks' counters.
 	tick = 250 * time.Millisecond
 	// memoryTick is that between samples of their memory use.
@@ -46,6 +48,7 @@ type monitor struct {
 	polled, sampled, sought time.Time
 	lastTraced              time.Time
 	lastCost                time.Duration
+	nextPoll                time.Time
 	events                  queue[event]
 	wake                    chan struct{}
 	stop                    context.CancelFunc
@@ -74,7 +77,7 @@ func (n *Node) Watch() {
 			case <-m.events.ready:
 				n.handleEvents()
 			case <-timer.C:
-				timer.Reset(n.poll())
+				timer.Reset(n.wake())
 			}
 		}
 	}()
@@ -169,10 +172,27 @@ func (n *Node) Endings(ctx context.Context) ([]snapshot.Job, error) {
 	return parts, err
 }
 
-// poll does one round of watching and returns the pause before the next.
-func (n *Node) poll() time.Duration {
+// wake polls if that is due, and returns the pause before it should be called again. A library
+// may start its threads long after it was loaded, as gloo does, and the rank fail soon after
+// that. So between polls it counts the threads of the ranks that have none to trace.
+func (n *Node) wake() time.Duration {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	m, before := n.monitor, cpuTime()
+	waiting, changed := n.countThreads()
+	cost := cpuTime() - before
+	if changed || !time.Now().Before(m.nextPoll) {
+		pause := n.poll()
+		m.nextPoll = time.Now().Add(pause)
+	}
+	if waiting {
+		return min(time.Until(m.nextPoll), max(threadTick, dutyCycle*cost))
+	}
+	return time.Until(m.nextPoll)
+}
+
+// poll does one round of watching and returns the pause before the next.
+func (n *Node) poll() time.Duration {
 	m, now, before := n.monitor, time.Now(), cpuTime()
 	due := func(last *time.Time, every time.Duration) bool {
 		if now.Sub(*last) < every {

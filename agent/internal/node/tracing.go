@@ -36,6 +36,9 @@ type watched struct {
 	untraced string
 	// loaded is when it was first seen with its library.
 	loaded time.Time
+	// mostThreads is the most that it was seen to have, and grew when that last rose.
+	mostThreads int
+	grew        time.Time
 	// ended is when it was seen to end.
 	ended time.Time
 	// shuttingDown is set once it was seen in the library's final call.
@@ -216,7 +219,28 @@ func (n *Node) replaceHelper(j *job, r *rank) {
 // awaitsHelper reports whether the rank's library is likely to start a thread very soon.
 func (r *rank) awaitsHelper() bool {
 	const startUp = 2 * time.Second
-	return r.live() && r.untraced == errNoHelper.Error() && !r.shuttingDown && time.Since(r.loaded) < startUp
+	return r.lacksHelper() && min(time.Since(r.loaded), time.Since(r.grew)) < startUp
+}
+
+func (r *rank) lacksHelper() bool {
+	return r.live() && r.untraced == errNoHelper.Error() && !r.shuttingDown
+}
+
+// countThreads reports whether some rank lacks a thread to trace, and whether one of those has more
+// threads than ever. One that keeps starting and ending threads is left to the polls.
+func (n *Node) countThreads() (waiting, grown bool) {
+	for _, j := range n.jobs {
+		for _, r := range j.ranks {
+			if !r.lacksHelper() {
+				continue
+			}
+			waiting = true
+			if threads := procfs.CountThreads(r.PID); threads > r.mostThreads {
+				r.mostThreads, r.grew, grown = threads, time.Now(), true
+			}
+		}
+	}
+	return waiting, grown
 }
 
 // checkTracing notices a watch that has ended by itself.

@@ -213,3 +213,12 @@ func SharedMemoryBytes(pid int) (total uint64) {
 	}
 	return total
 }
+
+// CountThreads returns the number of a process's threads, or 0 if it has gone. It is cheaper than listing them.
+func CountThreads(pid int) int {
+	var folder unix.Stat_t
+	if unix.Stat(Path(pid, "task"), &folder) != nil {
+		return 0
+	}
+	return int(folder.Nlink) - 2
+}
