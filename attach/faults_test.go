@@ -40,6 +40,24 @@ func inMain(thread Thread) bool {
 	return slices.ContainsFunc(thread.Frames, func(f Frame) bool { return f.Symbol() == "main" })
 }
 
+// An exec waits for the threads that a look has seized, and the look for the exec.
+func TestExecDuringLooksHangsNeither(t *testing.T) {
+	job, p := startRestless(t, "exec")
+	looks := make(chan int)
+	go func() {
+		done := 0
+		for p.Alive() {
+			if _, err := p.Look(func(*View) {}); err == nil {
+				done++
+			}
+		}
+		looks <- done
+	}()
+	if status := job.Wait(); status != 0 || <-looks == 0 {
+		t.Errorf("the process exited with %d, or no look succeeded", status)
+	}
+}
+
 func TestProcessThatChangesDuringLooks(t *testing.T) {
 	job, p := startRestless(t, "churn")
 	whole := 0

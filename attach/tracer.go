@@ -108,7 +108,11 @@ func (t *tracer) otherTracer() error {
 // while it is stopped, and the main thread, whose tracer any thread can read in
 // /proc/self/status, only while the others are.
 func (t *tracer) interruptEach(threads []survey) (waiting []*survey, err error) {
-	writersUntil := time.Now().Add(writerTimeout)
+	if t.watch == nil && t.p.watch.holdsUpExec() {
+		return nil, nil // no thread runs, and none can be seized
+	}
+	writersUntil, reaper := time.Now().Add(writerTimeout), ptrace.NewReaper(t.p.PID)
+	defer reaper.Stop()
 	for i := range slices.Backward(threads) {
 		th := &threads[i]
 		if _, held := t.stopped[th.ID]; held {
@@ -124,6 +128,9 @@ func (t *tracer) interruptEach(threads []survey) (waiting []*survey, err error) 
 			err := ptrace.Seize(th.ID, 0)
 			if err != nil && th.ID == t.p.PID && !errors.Is(err, unix.ESRCH) {
 				return waiting, err
+			}
+			if err == nil {
+				reaper.Add(th.ID)
 			}
 		}
 		if ptrace.Interrupt(th.ID) == nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,6 +51,8 @@ type Watch struct {
 	// death is set before died is closed.
 	death Death
 	died  chan struct{}
+	// inExec is set once the watch holds its thread against an exec.
+	inExec atomic.Bool
 	// remains are the threads that died untraced, once a look has rebuilt them.
 	remains *remains
 
@@ -139,6 +142,9 @@ func (w *Watch) Withdrawn() error {
 
 // Ended reports whether the watch traces nothing any more.
 func (w *Watch) Ended() bool { return isClosed(w.done) }
+
+// holdsUpExec reports whether the process's exec waits for the watch, which may be nil, to be closed.
+func (w *Watch) holdsUpExec() bool { return w != nil && w.inExec.Load() && !w.Ended() }
 
 func isClosed(c <-chan struct{}) bool {
 	select {
@@ -274,6 +280,7 @@ func (w *Watch) holdAtExit(pid, tid int) bool {
 			return false
 		}
 		leaves = true
+		w.inExec.Store(true)
 	}
 	ptrace.ReapStop(tid)
 	w.exiting = append(w.exiting, tid)

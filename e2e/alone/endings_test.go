@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -180,8 +179,7 @@ func TestKillSparesAPersistentLauncher(t *testing.T) {
 	other.Await("ready", 2)
 	hung := submit(c.Compile(t, "looks/ring.c"))
 	hung.Await("ready", 2)
-	target := strconv.Itoa(slices.Max(hung.Processes())) // a rank, as prun passes its environment on
-	s := supervise(t, env, slices.Concat([]string{"watch", "--kill"}, eager, []string{target})...).outcome(120, snapshot.Deadlock)
+	s := supervise(t, env, slices.Concat([]string{"watch", "--kill"}, eager, []string{hung.PID()})...).outcome(120, snapshot.Deadlock)
 	hung.Wait()
 	mpitest.Must(t, os.WriteFile(stop, nil, 0o644))
 	if status := other.Wait(); status != 0 || machine.Ended() || len(s.Jobs) != 1 {

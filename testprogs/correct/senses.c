@@ -114,8 +114,8 @@ static void faults(void) {
     report("writes seen", writes_seen);
 }
 
-/* The rank becomes another program after MPI_Finalize. */
-/* Its status says whether it is traced: Hydra may lose what is printed after MPI_Finalize. */
+/* The rank becomes another program after MPI_Finalize. Its status says whether it is traced,
+ * as Hydra may lose what it prints. */
 static void replace(void) {
     MPI_Finalize();
     execlp("sh", "sh", "-c", "grep -q 'TracerPid:.0$' /proc/self/status", (char *)NULL);

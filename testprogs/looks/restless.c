@@ -45,6 +45,26 @@ static int churn(char *self, int left)
     return left > 0 ? execl(self, self, "churn", count, (char *)NULL) : 0;
 }
 
+static void *doze(void *argument)
+{
+    pause();
+    return argument;
+}
+
+/* Becomes itself again while many other threads live, a number of times. */
+static int crowded_exec(char *self, int left)
+{
+    char count[16];
+    pthread_t thread;
+
+    for (int i = 0; i < 40; i++)
+        if (pthread_create(&thread, NULL, doze, NULL) != 0)
+            return 1;
+    usleep(left % 16 * 200);
+    snprintf(count, sizeof count, "%d", left - 1);
+    return left > 0 ? execl(self, self, "exec", count, (char *)NULL) : 0;
+}
+
 int main(int argc, char **argv)
 {
     if (!strcmp(argv[1], "recurse"))
@@ -55,6 +75,8 @@ int main(int argc, char **argv)
     }
     if (!strcmp(argv[1], "churn"))
         return churn(argv[0], argc > 2 ? atoi(argv[2]) : 60) != 0;
+    if (!strcmp(argv[1], "exec"))
+        return crowded_exec(argv[0], argc > 2 ? atoi(argv[2]) : 200) != 0;
     /* The parent of a vfork sleeps uninterruptibly until its child ends. */
     if (vfork() == 0)
         _exit(pause());

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -221,10 +222,13 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 	for _, s := range sites {
 		if s.involves(p) {
 			found, err := m.describe(ctx, s, via)
+			if err == nil {
+				found, err = m.meantBy(p, s, found)
+			}
 			if err != nil {
 				return nil, err
 			}
-			jobs = append(jobs, m.meantBy(p, s, found)...)
+			jobs = append(jobs, found...)
 		}
 	}
 	if len(jobs) > 0 {
@@ -243,13 +247,29 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 	return nil, noJobf("process %d (%q) is not part of an %s job. Give the pid of mpirun or of any rank; `pdbg jobs` lists them", pid, p.Name, commlib.Names())
 }
 
-// meantBy narrows the jobs of a persistent launcher, which have nothing to do with each other,
-// to the one that the target is a rank of. Those of mpirun are a job and what it has spawned.
-func (m *machine) meantBy(target *process, s *site, jobs []Job) []Job {
-	if s.launcher == nil || s.launcher.Name != "prte" || s.launcher.under(target) {
-		return jobs
+// meantBy narrows the jobs of a persistent launcher, which have nothing to do with each other, to
+// the target's own. Those of mpirun are a job and what it has spawned.
+func (m *machine) meantBy(target *process, s *site, jobs []Job) ([]Job, error) {
+	with := func(holds func(rank *process) bool) []Job {
+		return slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool {
+			return !slices.ContainsFunc(job.Ranks, func(r Rank) bool { return r.Local && m.byPID[r.PID] != nil && holds(m.byPID[r.PID]) })
+		})
 	}
-	return slices.DeleteFunc(jobs, func(job Job) bool {
-		return !slices.ContainsFunc(job.Ranks, func(r Rank) bool { return r.Local && m.byPID[r.PID] != nil && m.byPID[r.PID].under(target) })
-	})
+	switch {
+	case len(jobs) < 2 || s.launcher == nil:
+	case s.launcher.Name == "prte" && !s.launcher.under(target):
+		return with(func(rank *process) bool { return rank.under(target) }), nil
+	case s.launcher.Name == "prun": // which is told of all of prte's jobs
+		if own := with(func(rank *process) bool { return endsWithCommand(s.launcher.args(), rank.args()) }); len(own) == 1 {
+			return own, nil
+		}
+		return nil, noJobf("prun (pid %d) shares its prte with other jobs, and it is not known which is its own. Give the pid of one of its ranks", s.launcher.pid)
+	}
+	return jobs, nil
+}
+
+// endsWithCommand reports whether a launcher's words end with a command, in whatever folder that was found.
+func endsWithCommand(words, command []string) bool {
+	at := len(words) - len(command)
+	return len(command) > 0 && at > 0 && filepath.Base(words[at]) == filepath.Base(command[0]) && slices.Equal(words[at+1:], command[1:])
 }

@@ -24,8 +24,14 @@ const (
 	TraceExit  Options = unix.PTRACE_O_TRACEEXIT
 )
 
-// Seize starts to trace a thread, without stopping it.
-func Seize(tid int, options Options) error { return request(unix.PTRACE_SEIZE, tid, uintptr(options)) }
+// Seize starts to trace a thread, without stopping it. It blocks while the process is in exec, and
+// the exec waits until its tracers have reaped the other threads: see Reaper.
+func Seize(tid int, options Options) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(tid), 0, uintptr(options), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
 
 // SeizeAll seizes each thread of a process, the main one first, and returns them. The options
 // must include TraceClone. A thread that starts meanwhile may be traced and yet not be in the list.
@@ -33,6 +39,8 @@ func SeizeAll(pid int, options Options) (seized []int, err error) {
 	if err := Seize(pid, options); err != nil {
 		return nil, err
 	}
+	reaper := NewReaper(pid)
+	defer reaper.Stop()
 	seized = []int{pid}
 	tried := map[int]bool{pid: true}
 	// Go round again after each success: that thread may have started another just before.
@@ -46,6 +54,7 @@ func SeizeAll(pid int, options Options) (seized []int, err error) {
 			// A thread that cannot be seized has ended, or is traced already.
 			if !tried[tid] && Seize(tid, options) == nil {
 				seized = append(seized, tid)
+				reaper.Add(tid)
 			}
 			tried[tid] = true
 		}

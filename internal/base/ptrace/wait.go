@@ -56,10 +56,12 @@ const Any = 0
 // waitFlags take in threads as well as processes, but only those of the calling thread.
 const waitFlags = unix.WALL | unix.WNOTHREAD
 
+// The codes of a report.
+const cldExited, cldTrapped = 1, 4
+
 // Peek returns a report at once, and leaves it on the kernel's list. If the tracer dies,
 // the thread so still gets the signal at which it has stopped.
 func Peek(tid int) (Report, error) {
-	const cldExited, cldTrapped = 1, 4
 	which := unix.P_PID
 	if tid == Any {
 		which = unix.P_ALL
