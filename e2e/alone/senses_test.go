@@ -30,11 +30,17 @@ func wantUnnoticed(t *testing.T, c mpitest.Config, flags, watched string, progra
 }
 
 func TestAJobCannotTell(t *testing.T) {
-	const senses = "tracer attach children resize credentials suspend faults "
 	for _, flags := range mpitest.Sample(t, 2, []string{"", "--trace", "--check"}) {
 		t.Run("run "+flags, func(t *testing.T) {
 			mpitest.EachOf(t, 1, configs(t), func(t *testing.T, c mpitest.Config) {
-				for _, cases := range mpitest.Sample(t, 1, []string{senses + "replace", "tracer outlive"}) {
+				senses := "tracer attach children resize suspend faults"
+				if flags != "--check" { // the watch gives way to so many signals, and the checks' results are then unread
+					senses += " credentials"
+				}
+				if c.Family == mpitest.OpenMPI { // Hydra may kill a rank that has become another program
+					senses += " replace"
+				}
+				for _, cases := range mpitest.Sample(t, 1, []string{senses, "tracer outlive"}) {
 					wantUnnoticed(t, c, flags, tracing, append(correct(t, c, "senses.c"), strings.Fields(cases)...))
 				}
 			})

@@ -3,6 +3,7 @@
 package causes
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -129,6 +130,7 @@ func (f fault) awaitFinding(t *testing.T, jobs ...*mpitest.Job) *snapshot.Snapsh
 		time.Sleep(pause)
 		s := mpitest.Pdbg(t, args...).Snapshot(t)
 		if f.isFoundIn(t, s) {
+			f.record(t, s)
 			return s
 		}
 		if s.Verdict == snapshot.Deadlock || pause > 2*time.Second {
@@ -160,8 +162,17 @@ func (f fault) check(t *testing.T, c mpitest.Config) {
 	}
 	job.Until("a report of the fault", func() bool { return job.Ended() || (!ends && found()) })
 	if !found() || (ends && job.Wait() != code) {
-		t.Errorf("want %+v, and exit code %d; got\n%s", f, code, &job.Stderr)
+		t.Fatalf("want %+v, and exit code %d; got\n%s", f, code, &job.Stderr)
 	}
+	s, err := snapshot.Load(saved)
+	mpitest.Must(t, err)
+	f.record(t, s)
+}
+
+// record keeps one snapshot for each case and MPI.
+func (f fault) record(t *testing.T, s *snapshot.Snapshot) {
+	product, _, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(s.Jobs[0].MPI, "Open ", "Open")), " ")
+	mpitest.Record(t, "causes", fmt.Sprintf("%s-%s-%d%s-%s", f.file, f.name, f.size, strings.TrimSpace(f.flag), product), s)
 }
 
 // checkSilent runs a correct job under the checks.

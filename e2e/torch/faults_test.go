@@ -85,6 +85,7 @@ func (f fault) await(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 		time.Sleep(pause)
 		s := job.Dump()
 		if f.isFoundIn(t, s) {
+			mpitest.Record(t, "torch", f.name, s)
 			return s
 		}
 		if s.Verdict == snapshot.Deadlock || pause > 5*time.Second {
@@ -137,6 +138,9 @@ func TestRunEndsAtTheFault(t *testing.T) {
 				code, s := run(t, mpitest.TorchEnv(), p.Torchrun(t, size, f.name))
 				if want := map[snapshot.Verdict]int{snapshot.Deadlock: 120, snapshot.Crashed: 122}[f.verdict]; code != want || !f.isFoundIn(t, s) {
 					t.Errorf("want %+v; got exit code %d and\n%s", f, code, report(s))
+				}
+				if f.verdict == snapshot.Crashed {
+					mpitest.Record(t, "torch", f.name, s)
 				}
 			})
 		}

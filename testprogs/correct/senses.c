@@ -114,8 +114,7 @@ static void faults(void) {
     report("writes seen", writes_seen);
 }
 
-/* The rank becomes another program after MPI_Finalize. Its status says whether it is traced,
- * as Hydra may lose what it prints. */
+/* The rank becomes another program after MPI_Finalize. Its status says whether it is traced. */
 static void replace(void) {
     MPI_Finalize();
     execlp("sh", "sh", "-c", "grep -q 'TracerPid:.0$' /proc/self/status", (char *)NULL);
