@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/readers"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/perfwatch"
 	"github.com/pdbg/pdbg/internal/base/procfs"
@@ -67,13 +68,6 @@ func Open(pid, rank, size int, host string) (*Rank, error) {
 	return &Rank{Process: p, rank: rank, size: size, host: host, live: true, history: history{pid: pid}}, nil
 }
 
-// Preload reads a rank's libraries and learns their layouts, so that looks find that done.
-func Preload(pid int) {
-	if r, err := Open(pid, 0, 0, ""); err == nil {
-		_ = r.prepare() // a look says why not
-	}
-}
-
 // FromCore prepares to look at a rank's core file.
 func FromCore(p *attach.Process, rank, size int, host string) *Rank {
 	return &Rank{Process: p, rank: rank, size: size, host: host}
@@ -102,7 +96,7 @@ func (r *Rank) prepare() error {
 		}
 	}
 	p := r.Process
-	mp, modules := forPlugins(p), p.Modules()
+	mp, modules := readers.ForPlugins(p), p.Modules()
 	mp.Rank, mp.Size = r.rank, r.size
 	r.setup = snapshot.Setup{Ranks: snapshot.NewRankSet(r.rank), Env: settings(p.Environ())}
 	r.libraries = commlib.Inspect(modules)
@@ -113,7 +107,7 @@ func (r *Rank) prepare() error {
 		core := r.libraries.Loaded[0].Core.(*attach.Module)
 		r.setup.Library, r.setup.LibraryID = core.Path(), core.ID()
 	}
-	r.reader, r.noticed, r.settled = bind(mp), plugins.Noticing(mp), false
+	r.reader, r.noticed, r.settled = readers.Bind(mp), plugins.Noticing(mp), false
 	return nil
 }
 
@@ -160,7 +154,7 @@ func (r *Rank) Progress() string {
 // before any look. The reader of looks would take a read with no threads for a whole one.
 func (r *Rank) LearnLibrary() {
 	if r.product.Name == "" {
-		state := bind(forPlugins(r.Process)).Read(r.Process.Memory(), nil)
+		state := readers.Bind(readers.ForPlugins(r.Process)).Read(r.Process.Memory(), nil)
 		r.product = r.productOf(&state)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/agent/internal/readers"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
 	"github.com/pdbg/pdbg/mpir"
 	"github.com/pdbg/pdbg/pmixtool"
@@ -127,7 +127,7 @@ func (s *site) pmixTables(ctx context.Context) ([]table, error) {
 	}
 	if len(s.groups) > 0 { // the answer takes a while
 		members := s.groups[0].members
-		go capture.Preload(pickRank(members[slices.Min(slices.Collect(maps.Keys(members)))]).pid)
+		go readers.Preload(pickRank(members[slices.Min(slices.Collect(maps.Keys(members)))]).pid)
 	}
 	var ask []string
 	if everythingHere {

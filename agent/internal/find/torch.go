@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/agent/internal/readers"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -100,9 +100,9 @@ func (p *process) torchWorld() *snapshot.World {
 	})
 	var w *snapshot.World
 	if len(named) > 0 {
-		w = capture.World(p.pid, named, workerStack)
+		w = readers.World(p.pid, named, workerStack)
 	} else if slices.Contains(p.args(), "--multiprocessing-fork") && p.loads("libtorch_cpu") {
-		w = capture.World(p.pid, threads, 0) // 2.5 names no thread, and searching all their stacks would be slow
+		w = readers.World(p.pid, threads, 0) // 2.5 names no thread, and searching all their stacks would be slow
 	}
 	if w != nil {
 		worlds.Store(key, w)

@@ -1,4 +1,4 @@
-package capture
+package readers
 
 import (
 	"fmt"
@@ -15,7 +15,8 @@ type guarded struct {
 	fault error
 }
 
-func bind(p *msgq.Process) msgq.Reader {
+// Bind is plugins.Bind, with a reader that does not panic.
+func Bind(p *msgq.Process) msgq.Reader {
 	g := &guarded{}
 	g.fault = attempt(func() { g.Reader = plugins.Bind(p) })
 	return g

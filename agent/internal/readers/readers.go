@@ -1,4 +1,6 @@
-package capture
+// Package readers binds the plug-ins to a process, with no stop. Both finding a rank and
+// looking at it need that.
+package readers
 
 import (
 	"github.com/pdbg/pdbg/attach"
@@ -9,12 +11,11 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// This file puts a process and its threads into the form that the plug-ins take.
-
 // longestFile bounds the files that a plug-in reads.
 const longestFile = 64 << 10
 
-func forPlugins(p *attach.Process) *msgq.Process {
+// ForPlugins returns a process in the form that the plug-ins take.
+func ForPlugins(p *attach.Process) *msgq.Process {
 	mp := &msgq.Process{Memory: p.Memory(), Getenv: p.Getenv, ScriptFrame: p.ScriptFrame}
 	mp.ReadFile = func(path string) ([]byte, error) {
 		if p.Alive() {
@@ -29,19 +30,12 @@ func forPlugins(p *attach.Process) *msgq.Process {
 	return mp
 }
 
-func queueThread(v *attach.View, from *attach.Thread, s *commlib.Stack) msgq.Thread {
-	t := msgq.Thread{ID: from.ID, Name: from.Name, Library: s.Library, Call: s.Call, Asleep: from.State == snapshot.StateSleeping && from.Syscall != ""}
-	t.Futex, t.TimeLeft = from.Futex(v.Memory)
-	frames := s.Frames
-	if s.Call != "" {
-		frames = frames[:min(s.Caller+1, len(frames))]
+// Preload reads a process's libraries and learns their layouts, so that looks find that done.
+func Preload(pid int) {
+	if p, err := attach.Open(pid); err == nil && p.Readable() == nil { // otherwise a look says why not
+		commlib.Inspect(p.Modules())
+		Bind(ForPlugins(p))
 	}
-	for _, sorted := range frames {
-		f := unwound(sorted)
-		t.Frames = append(t.Frames, msgq.Frame{Function: f.Symbol(), PC: f.PC,
-			Stack: msgq.Range{Start: f.SP, End: max(f.CFA, f.SP)}, Registers: f.Registers(), Register: f.Register})
-	}
-	return t
 }
 
 // World returns the rank and size that a process's own library has, or nil. It starts
@@ -57,5 +51,5 @@ func World(pid int, threads []int, depth uint64) *snapshot.World {
 			sleepers = append(sleepers, msgq.Thread{ID: id, Futex: futex, Frames: []msgq.Frame{{Stack: msgq.Range{Start: sp, End: sp + depth}}}})
 		}
 	}
-	return plugins.World(forPlugins(p), sleepers)
+	return plugins.World(ForPlugins(p), sleepers)
 }
