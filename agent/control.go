@@ -39,6 +39,19 @@ func (s *Session) Control(ctx context.Context, request control.Request) ([]contr
 	return answer.Replies, err
 }
 
+// lookPaused takes a look at jobs that have ranks under control. A rank that has
+// another tracer can be read only while it stands still, so those that run are
+// paused for it.
+func (s *Session) lookPaused(ctx context.Context, when moment) (*snapshot.Snapshot, error) {
+	toAll := func(ctx context.Context, op control.Op) {
+		request := control.Request{Op: op, Ranks: snapshot.RankRange(0, snapshot.MaxRanks)}
+		_, _ = s.command(ctx, node.Command{Request: request}) // the look reports the nodes that do not answer
+	}
+	toAll(ctx, control.Pause)
+	defer toAll(context.WithoutCancel(ctx), control.Unpause)
+	return s.gather(ctx, when)
+}
+
 func byRank(a, b control.Reply) int {
 	return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))
 }

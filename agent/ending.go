@@ -40,7 +40,7 @@ func (s *Session) Ending(ctx context.Context) (*snapshot.Snapshot, error) {
 // EndingWith is Ending for a caller that started the jobs' launcher, whose exit
 // is then part of the evidence. The launcher may be nil.
 func (s *Session) EndingWith(ctx context.Context, launcher Launcher) (*snapshot.Snapshot, error) {
-	snap, err := s.gather(ctx, true)
+	snap, err := s.gather(ctx, atEnd)
 	if err != nil {
 		return nil, err
 	}

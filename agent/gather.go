@@ -24,9 +24,20 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
+// moment is the state of the jobs that a look shows.
+type moment int
+
+const (
+	present moment = iota
+	// afterGrace is the present, once the launchers of jobs with no rank left have had their time to exit.
+	afterGrace
+	// atEnd is each job's first failure or early exit, if it had one.
+	atEnd
+)
+
 // gather looks on every node at once and makes one snapshot of the parts.
-func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot, error) {
-	snap := newSnapshot()
+func (s *Session) gather(ctx context.Context, when moment) (*snapshot.Snapshot, error) {
+	snap, endings := newSnapshot(), when == atEnd
 	s.mu.Lock()
 	remote, known, others := s.remote, s.scope.jobs, slices.Clone(s.over)
 	within := s.scope.within
@@ -73,6 +84,9 @@ func (s *Session) gather(ctx context.Context, endings bool) (*snapshot.Snapshot,
 		}
 		job.Notes = append(job.Notes, troubleNotes(troubles)...)
 		snap.Jobs = append(snap.Jobs, complete(job, whyMissing(found, troubles)))
+	}
+	if when == afterGrace {
+		noteLingering(snap)
 	}
 	if s.following != 0 && !endings {
 		s.markOutlived(snap)

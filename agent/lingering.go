@@ -36,16 +36,20 @@ func (s *Session) awaitLaunchers(ctx context.Context, ended *snapshot.Snapshot) 
 			return nil, err
 		}
 	}
-	latest, err := s.look(ctx)
+	latest, err := s.lookAt(ctx, afterGrace)
 	if err != nil {
 		return nil, err
-	}
-	for _, launcher := range idleLaunchers(latest) {
-		launcher.Lingering, launcher.HeldBy = true, find.Holder(launcher.PID)
 	}
 	latest.Looks += ended.Looks
 	diagnose.Apply(ended, latest)
 	return latest, nil
+}
+
+// noteLingering is the part of a look that finds the launchers which stay behind, and what holds them.
+func noteLingering(look *snapshot.Snapshot) {
+	for _, launcher := range idleLaunchers(look) {
+		launcher.Lingering, launcher.HeldBy = true, find.Holder(launcher.PID)
+	}
 }
 
 // stillStarting fails if a launcher that seemed to have outlived its ranks has started some since.

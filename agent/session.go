@@ -168,13 +168,17 @@ func (s *Session) Look(ctx context.Context) (*snapshot.Snapshot, error) {
 }
 
 func (s *Session) look(ctx context.Context) (*snapshot.Snapshot, error) {
+	return s.lookAt(ctx, present)
+}
+
+func (s *Session) lookAt(ctx context.Context, when moment) (*snapshot.Snapshot, error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	s.followSpread(ctx)
 	if s.controlling {
-		return s.lookPaused(ctx)
+		return s.lookPaused(ctx, when)
 	}
-	return s.gather(ctx, false)
+	return s.gather(ctx, when)
 }
 
 // Diagnose looks until it can tell stuck from busy, which takes two looks or

@@ -32,6 +32,8 @@ type Rank struct {
 	NoWatchpoints bool
 	// Wrapped is set if the launcher has not started the process itself, but a script around it.
 	Wrapped bool
+	// Traced is nil unless the debugger has paused the rank for the next look.
+	Traced *Traced
 
 	rank, size  int
 	host        string
@@ -300,6 +302,9 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 	rank.ScriptEnded = r.HasLibrary() && r.Process.ScriptEnded(&view.Threads[0])
 	if job.Failure != nil && rank.Call != nil && (commlib.ClassOf(rank.Call.Name) == commlib.Abort || slices.ContainsFunc(job.Frames(&rank.Threads[0]), commlib.IsErrorPath)) {
 		job.Failure.Call = rank.Call
+	}
+	if r.Traced != nil {
+		r.Traced.complete(&job, &rank)
 	}
 	job.Ranks = []snapshot.Rank{rank}
 	return job

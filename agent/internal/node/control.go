@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 
+	"github.com/pdbg/pdbg/agent/internal/capture"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/control"
 	"github.com/pdbg/pdbg/control/controller"
@@ -67,19 +69,20 @@ func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
 	}
 	replies, err := n.controller(command.Op).Do(ctx, command.Request)
 	if command.Op != control.Status {
-		n.noteHeld(replies)
+		n.noteHeld(command.Op, replies)
 	}
 	return Answer{Replies: replies}, err
 }
 
-// noteHeld lets looks use the registers that a pause has given, until the next request.
-func (n *Node) noteHeld(replies []control.Reply) {
+// noteHeld lets looks use the registers, states and stacks that a pause has given, until the next request.
+func (n *Node) noteHeld(op control.Op, replies []control.Reply) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, j := range n.jobs {
 		for _, r := range j.ranks {
 			if r.opened != nil {
 				r.opened.Process.SetHeld(nil)
+				r.opened.Traced = nil
 			}
 		}
 		for i, reply := range replies {
@@ -89,11 +92,35 @@ func (n *Node) noteHeld(replies []control.Reply) {
 					registers[t.ID], replies[i].Threads[k].Registers = t.Registers, nil
 				}
 			}
-			if len(registers) > 0 && r != nil && r.opened != nil {
+			if r == nil || reply.Job != j.found.ID {
+				continue
+			}
+			if op == control.Pause {
+				n.open(j, r)
+			}
+			if r.opened == nil {
+				continue
+			}
+			if len(registers) > 0 {
 				r.opened.Process.SetHeld(registers)
+			}
+			if op == control.Pause {
+				r.opened.Traced = tracedBy(reply)
 			}
 		}
 	}
+}
+
+// tracedBy returns what the reply to a pause says of a rank, or nil if the rank is not under control.
+func tracedBy(reply control.Reply) *capture.Traced {
+	if reply.State != control.Running && reply.State != control.Stopped {
+		return nil
+	}
+	traced := &capture.Traced{Running: reply.State == control.Running}
+	if i := slices.IndexFunc(reply.Threads, func(t control.Thread) bool { return t.Selected }); i >= 0 {
+		traced.Thread, traced.Frames = reply.Threads[i].ID, reply.Frames
+	}
+	return traced
 }
 
 // targets lists the live ranks.
