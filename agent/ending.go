@@ -32,14 +32,9 @@ type Launcher interface {
 }
 
 // Ending returns the diagnosis of watched jobs that are over: as they were at
-// the first failure or early exit, if there was one.
-func (s *Session) Ending(ctx context.Context) (*snapshot.Snapshot, error) {
-	return s.EndingWith(ctx, nil)
-}
-
-// EndingWith is Ending for a caller that started the jobs' launcher, whose exit
-// is then part of the evidence. The launcher may be nil.
-func (s *Session) EndingWith(ctx context.Context, launcher Launcher) (*snapshot.Snapshot, error) {
+// the first failure or early exit, if there was one. launcher is nil unless the caller
+// started it; its exit is then part of the evidence.
+func (s *Session) Ending(ctx context.Context, launcher Launcher) (*snapshot.Snapshot, error) {
 	snap, err := s.gather(ctx, atEnd)
 	if err != nil {
 		return nil, err

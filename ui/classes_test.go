@@ -13,7 +13,7 @@ import (
 
 func wantSameAsClasses(t failer, s *snapshot.Snapshot) {
 	for name, write := range map[string]func(io.Writer, *snapshot.Snapshot) error{
-		"text": text(ui.Options{}), "verbose": text(ui.Options{Verbose: true}), "diff": diffFrom(s), "html": ui.HTML, "junit": ui.JUnit, "dot": ui.DOT,
+		"text": text(ui.Options{}), "verbose": text(ui.Options{Verbose: true}), "diff": diffFrom(s), "html": htmlPage, "junit": ui.JUnit, "dot": ui.DOT,
 	} {
 		if apart, shared := render(t, write, synthetic.Apart(s)), render(t, write, synthetic.InClasses(s)); apart != shared {
 			t.Fatalf("%s with each rank a class of its own:\n%.4000s\nand with shared classes:\n%.4000s", name, apart, shared)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/xml"
 	"image/png"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -99,7 +100,7 @@ func browse(t *testing.T, s *snapshot.Snapshot, fragment string) (dom, screensho
 	if keep := os.Getenv("PDBG_TEST_SHOTS"); keep != "" {
 		screenshot = filepath.Join(keep, t.Name()+".png")
 	}
-	if err := os.WriteFile(page, []byte(render(t, ui.HTML, s)), 0o644); err != nil {
+	if err := os.WriteFile(page, []byte(render(t, htmlPage, s)), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	args := strings.Fields(`--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
@@ -168,3 +169,5 @@ func TestNamesStayTextInChromium(t *testing.T) {
 		t.Error("a name from the job became an element")
 	}
 }
+
+func htmlPage(w io.Writer, s *snapshot.Snapshot) error { return ui.HTML(w, s) }

@@ -153,7 +153,7 @@ func TestDamagedSnapshotsAreShownSafely(t *testing.T) {
 			s.Verdict, s.Findings, s.Jobs[0].Waits = synthetic.Hostile, other.Findings, other.Jobs[0].Waits
 		}
 		for name, write := range map[string]func(io.Writer, *snapshot.Snapshot) error{
-			"text": text(ui.Options{Width: 1}), "verbose": text(ui.Options{Verbose: true}), "diff": diffFrom(other), "html": ui.HTML, "junit": ui.JUnit, "dot": ui.DOT,
+			"text": text(ui.Options{Width: 1}), "verbose": text(ui.Options{Verbose: true}), "diff": diffFrom(other), "html": htmlPage, "junit": ui.JUnit, "dot": ui.DOT,
 		} {
 			got := render(t, write, s)
 			unsafe := func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }

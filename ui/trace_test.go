@@ -29,13 +29,13 @@ func TestTraceIsShown(t *testing.T) {
 	const last, epoch = "MPI_Bcast(root=2, 3 x edge, MPI_COMM_WORLD), collective 6", "open epoch: a shared lock on rank 0 of window edge, at halo.c:7"
 	contains(t, render(t, text(ui.Options{Width: 200}), s), "ranks 0-3  "+last, epoch, "(1 x edge)", "Pending longest: rank 1 receives from rank 3", "1m1s ago")
 	contains(t, render(t, text(ui.Options{Width: 200, Verbose: true}), s), last+", 1m1s ago", "before: MPI_Barrier", "ranks 0-3 last started collective 6, MPI_Bcast")
-	contains(t, render(t, ui.HTML, s), last, epoch, "1 x edge, 1m1s ago", "MPI_COMM_WORLD: collective 6, MPI_Bcast")
+	contains(t, render(t, htmlPage, s), last, epoch, "1 x edge, 1m1s ago", "MPI_COMM_WORLD: collective 6, MPI_Bcast")
 
 	if diff := render(t, diffFrom(s), diagnosed(tracedJob(99000, "edge"))); diff != render(t, diffFrom(s), s) {
 		t.Errorf("growing older counts as a change:\n%s", diff)
 	}
 	hostile := diagnosed(tracedJob(1, synthetic.Hostile+"<img>"))
-	if shown := render(t, text(ui.Options{Verbose: true}), hostile); strings.Contains(shown, "\x1b") || strings.Contains(render(t, ui.HTML, hostile), "<img>") {
+	if shown := render(t, text(ui.Options{Verbose: true}), hostile); strings.Contains(shown, "\x1b") || strings.Contains(render(t, htmlPage, hostile), "<img>") {
 		t.Errorf("a name is not escaped:\n%q", shown)
 	}
 }

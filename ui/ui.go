@@ -37,10 +37,8 @@ func Diff(w io.Writer, a, b *snapshot.Snapshot, o Options) error {
 
 // HTML writes a page that needs no other file and no network.
 // It quotes the source around the findings' lines, where that is still in its place.
-func HTML(w io.Writer, s *snapshot.Snapshot) error { return html.Write(w, s, nil) }
-
-// HTMLWithSources is HTML with a map of the sources, as in ScreenOptions.
-func HTMLWithSources(w io.Writer, s *snapshot.Snapshot, sourceMap []string) error {
+// sourceMap says where it is otherwise, as in ScreenOptions.
+func HTML(w io.Writer, s *snapshot.Snapshot, sourceMap ...string) error {
 	return html.Write(w, s, sourceMap)
 }
 

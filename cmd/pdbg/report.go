@@ -39,7 +39,7 @@ func reportCommand() *cobra.Command {
 			return ui.Text(w, s, terminalOptions(os.Stdout, verbose))
 		},
 		"json":  func(w io.Writer, s *snapshot.Snapshot) error { return s.Write(w) },
-		"html":  func(w io.Writer, s *snapshot.Snapshot) error { return ui.HTMLWithSources(w, s, own) },
+		"html":  func(w io.Writer, s *snapshot.Snapshot) error { return ui.HTML(w, s, own...) },
 		"junit": ui.JUnit,
 		"dot":   ui.DOT,
 	}

@@ -18,7 +18,7 @@ import (
 type Session interface {
 	Pulse(context.Context) (agent.Pulse, error)
 	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
-	EndingWith(context.Context, agent.Launcher) (*snapshot.Snapshot, error)
+	Ending(context.Context, agent.Launcher) (*snapshot.Snapshot, error)
 	WhyNoRanks() string
 	End(top int, timeout time.Duration)
 	Close()
@@ -118,7 +118,7 @@ func withEnding(ctx context.Context, next func(context.Context) (event, error), 
 		if err != nil || (e.cause != ended && e.cause != failed) {
 			return e, err
 		}
-		e.snap, err = session.EndingWith(ctx, launcher)
+		e.snap, err = session.Ending(ctx, launcher)
 		if err != nil || e.cause == ended || e.snap.Verdict == snapshot.Crashed {
 			return e, err
 		}

@@ -81,7 +81,7 @@ func (f *fake) Diagnose(context.Context, bool) (*snapshot.Snapshot, error) {
 	return f.verdict(time.Since(f.began)), nil
 }
 
-func (f *fake) EndingWith(context.Context, agent.Launcher) (*snapshot.Snapshot, error) {
+func (f *fake) Ending(context.Context, agent.Launcher) (*snapshot.Snapshot, error) {
 	return f.ending, nil
 }
 
