@@ -170,7 +170,7 @@ func parse(data []byte, collectors []Collector) (*Snapshot, error) {
 		collectors[i].Finish(&s.Jobs[i])
 	}
 	for i := range s.Jobs {
-		s.Jobs[i].addLibraries()
+		s.Jobs[i].upgrade()
 	}
 	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)

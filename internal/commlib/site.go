@@ -10,8 +10,7 @@ import (
 
 // IsUsers reports whether a frame runs the user's own code.
 func IsUsers(f snapshot.Frame) bool {
-	// Snapshots of the first release do not mark the system's headers.
-	return f.Origin == snapshot.OriginProgram && !f.Installed && !strings.HasPrefix(f.File, "/usr/include/")
+	return f.Origin == snapshot.OriginProgram && !f.Installed
 }
 
 // UserFrame returns the index of the frame that best says where the program is, or -1:
