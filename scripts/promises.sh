@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks that the Go API, the gRPC API, and the commands and flags of a released
-# commit all still work. Usage: promises.sh COMMIT
+# Checks that the Go names of promised.txt, the gRPC API, and the commands and flags of a
+# released commit all still work. Usage: promises.sh COMMIT
 set -euo pipefail
 cd "$(dirname "$0")/.."
 go=${GO:-go}
@@ -29,11 +29,7 @@ module=$("$go" list -m)
 (cd "$old" && "$work/apidiff" -m -w "$work/api" "$module")
 # apidiff leaves out internal packages, and says so on standard error.
 "$work/apidiff" -m -incompatible "$work/api" "$module" >"$work/changes" 2>"$work/log" || { grep -v "^Ignoring" "$work/log"; exit 1; }
-# No importer can name a type of an internal package, so one may move to another.
-while IFS= read -r line; do
-  plain=$(sed -E "s#$module/([a-z]+/)*internal/[a-z0-9/]+\.#internal.#g" <<<"$line")
-  [[ $plain =~ changed\ from\ (.*)\ to\ (.*)$ && ${BASH_REMATCH[1]} == "${BASH_REMATCH[2]}" ]] || echo "$line"
-done <"$work/changes" >"$work/go"
+scripts/promised.sh <"$work/changes" >"$work/go"
 report "The Go API" "$work/go"
 
 (cd "$old" && buf build --path api -o "$work/old.binpb")
