@@ -19,8 +19,8 @@ import (
 // error names them and the others' replies are returned too. Closing the
 // session frees the ranks. This is for pdbg's own commands, as its types are.
 func (s *Session) Control(ctx context.Context, request control.Request) ([]control.Reply, error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	s.tracing.Lock()
+	defer s.tracing.Unlock()
 	s.controlling = s.controlling || request.Op.TakesControl()
 	var before node.Answer
 	if s.controlling && request.Op.Moves() {
@@ -56,11 +56,11 @@ func byRank(a, b control.Reply) int {
 	return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank))
 }
 
-// Peek reads a rank's memory, without stopping it, and returns how many bytes
+// ReadMemory reads a rank's memory, without stopping it, and returns how many bytes
 // it got: at most 1 MiB. An empty job is the first that has such a rank.
-func (s *Session) Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error) {
+func (s *Session) ReadMemory(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error) {
 	answer, err := s.command(ctx, node.Command{Request: control.Request{Job: job, Ranks: snapshot.NewRankSet(rank)},
-		Peek: &node.Peek{Address: address, Length: min(len(into), control.MaxRead)}})
+		Read: &node.MemoryRange{Address: address, Length: min(len(into), control.MaxRead)}})
 	if len(answer.Memory) == 0 && len(into) > 0 {
 		return 0, cmp.Or(err, errors.New("that rank was not found"))
 	}
@@ -68,7 +68,7 @@ func (s *Session) Peek(ctx context.Context, job string, rank int, address uint64
 }
 
 func (s *Session) command(ctx context.Context, command node.Command) (node.Answer, error) {
-	remote := s.followSpread(ctx)
+	remote := s.startAgentsIfSpread(ctx)
 	var sum node.Answer
 	var localErr error
 	var local sync.WaitGroup

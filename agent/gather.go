@@ -39,7 +39,7 @@ const (
 func (s *Session) gather(ctx context.Context, when moment) (*snapshot.Snapshot, error) {
 	snap, endings := newSnapshot(), when == atEnd
 	s.mu.Lock()
-	remote, known, others := s.remote, s.scope.jobs, slices.Clone(s.over)
+	remote, known, others := s.remote, s.scope.jobs, slices.Clone(s.endedParts)
 	within := s.scope.within
 	s.mu.Unlock()
 
@@ -55,7 +55,7 @@ func (s *Session) gather(ctx context.Context, when moment) (*snapshot.Snapshot, 
 	}
 	look := s.local.Look
 	if endings {
-		look = s.local.Endings
+		look = s.local.LookAtEnd
 	}
 	parts, err := look(ctx)
 	asking.Wait()

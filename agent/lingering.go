@@ -26,7 +26,7 @@ func (s *Session) awaitLaunchers(ctx context.Context, ended *snapshot.Snapshot) 
 	byPMIx := slices.ContainsFunc(known, func(j find.Job) bool { return j.Reach.PMIx != nil })
 	if remote != nil && byPMIx && len(idleLaunchers(ended)) > 0 {
 		last, _ := remote.Heartbeat(ctx)
-		s.dismiss(ctx, remote, last) // the launcher may be waiting for the agents
+		s.stopAgents(ctx, remote, last) // the launcher may be waiting for the agents
 	}
 	for until := time.Now().Add(lingerAfter); time.Now().Before(until); {
 		if len(idleLaunchers(ended)) == 0 {
@@ -48,7 +48,7 @@ func (s *Session) awaitLaunchers(ctx context.Context, ended *snapshot.Snapshot) 
 // noteLingering is the part of a look that finds the launchers which stay behind, and what holds them.
 func noteLingering(look *snapshot.Snapshot) {
 	for _, launcher := range idleLaunchers(look) {
-		launcher.Lingering, launcher.HeldBy = true, find.Holder(launcher.PID)
+		launcher.Lingering, launcher.HeldBy = true, find.PipeHolder(launcher.PID)
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/bootstrap"
 	"github.com/pdbg/pdbg/agent/internal/fanout"
 	"github.com/pdbg/pdbg/agent/internal/find"
-	"github.com/pdbg/pdbg/agent/internal/launch"
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
@@ -71,23 +71,23 @@ func connect(ctx context.Context, sc *scope, options Options) (*remote, error) {
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, stop)()
 	slog.Debug("starting agents", "nodes", len(cluster.Missing()), "timeout", timeout)
-	launch.Agents(lifetime, cluster, timeout, methods(sc.ways, options)...)
+	bootstrap.Agents(lifetime, cluster, timeout, methods(sc.ways, options)...)
 	cluster.LogAttempts()
 	slog.Debug("finished starting agents", "missing", cluster.Missing())
 	return &remote{cluster, stop, slices.Compact(slices.Sorted(slices.Values(hosts)))}, nil
 }
 
 // methods returns the ways to start agents, the cheapest first.
-func methods(ways []way, options Options) []launch.Method {
-	rsh := []launch.Method{launch.Rsh(options.Rsh)}
+func methods(ways []way, options Options) []bootstrap.Method {
+	rsh := []bootstrap.Method{bootstrap.Rsh(options.Rsh)}
 	if len(options.Rsh) > 0 {
 		return rsh
 	}
-	var installed, shipping, shells []launch.Method
+	var installed, shipping, shells []bootstrap.Method
 	servers, allocations := map[int]bool{}, map[allocation][]string{}
 	for _, w := range ways {
 		if w.PMIx != nil && !servers[w.PMIx.PID] {
-			servers[w.PMIx.PID], installed = true, append(installed, launch.PMIx(*w.PMIx))
+			servers[w.PMIx.PID], installed = true, append(installed, bootstrap.PMIx(*w.PMIx))
 		}
 		if w.allocation.Scheduler == nil {
 			continue
@@ -96,16 +96,16 @@ func methods(ways []way, options Options) []launch.Method {
 		if w.PMIx == nil {
 			allocations[w.allocation] = append(allocations[w.allocation], hosts...)
 		} else {
-			shells = append(shells, launch.Within(hosts, w.allocation.Starters(w.allocation.name, w.allocation.env).Shell))
+			shells = append(shells, bootstrap.Within(hosts, w.allocation.Starters(w.allocation.name, w.allocation.env).Shell))
 		}
 	}
 	for a, hosts := range allocations {
 		starters := a.Starters(a.name, a.env)
-		installed = append(installed, launch.Within(hosts, starters.Installed))
-		shipping = append(shipping, launch.Within(hosts, starters.Shipping))
-		shells = append(shells, launch.Within(hosts, starters.Shell))
+		installed = append(installed, bootstrap.Within(hosts, starters.Installed))
+		shipping = append(shipping, bootstrap.Within(hosts, starters.Shipping))
+		shells = append(shells, bootstrap.Within(hosts, starters.Shell))
 	}
-	return slices.Concat(launch.Together(installed), launch.Together(shipping), rsh, launch.Together(shells))
+	return slices.Concat(bootstrap.Together(installed), bootstrap.Together(shipping), rsh, bootstrap.Together(shells))
 }
 
 // Serve is `pdbg agent`: it answers for this node until the front end that
@@ -123,14 +123,14 @@ func Serve(ctx context.Context, shipped bool) error {
 	defer leave()
 	isDaemon := string(encoded) != "-"
 	if !isDaemon {
-		fmt.Println(launch.WantJoinToken)
+		fmt.Println(bootstrap.WantJoinToken)
 		encoded, _ = bufio.NewReader(os.Stdin).ReadBytes('\n') // a short read fails to decode below
 	}
 	var joinToken fanout.JoinToken
 	if err := json.Unmarshal(encoded, &joinToken); err != nil {
 		return fmt.Errorf("the join token is damaged: %w", err)
 	}
-	joinToken.Host = cmp.Or(joinToken.Host, launch.NodeName())
+	joinToken.Host = cmp.Or(joinToken.Host, bootstrap.NodeName())
 	budgetMemory()
 	open := func(plan *wire.Plan) fanout.Backend {
 		n := node.New(node.Config{Select: selector(plan.JobIds, plan.Within, plan.Any), LibraryLines: plan.LibraryLines,
@@ -142,7 +142,7 @@ func Serve(ctx context.Context, shipped bool) error {
 	}
 	err := fanout.Serve(ctx, joinToken, fanout.Machine(), open)
 	if joinToken.MayTunnel && errors.Is(err, fanout.ErrNoConnection) {
-		fmt.Println(launch.WantTunnel)
+		fmt.Println(bootstrap.WantTunnel)
 		return fanout.ServeTunnelled(ctx, joinToken, os.Stdin, os.Stdout, open)
 	}
 	return err
@@ -169,7 +169,7 @@ func leaveAfterJob(ctx context.Context, n *node.Node, leave func()) {
 }
 
 // Fingerprint is the same for two copies of one build of pdbg.
-func Fingerprint() string { return launch.Fingerprint() }
+func Fingerprint() string { return bootstrap.Fingerprint() }
 
 // troubleOf returns why a host is missing from an answer, or "".
 func troubleOf(troubles fanout.Troubles) func(host string) string {

@@ -90,9 +90,9 @@ type Session struct {
 	following int
 	followed  procfs.Lifetime
 
-	// turn keeps looks and run control apart: both need to trace the ranks. It
+	// tracing keeps looks and run control apart: both need to trace the ranks. It
 	// guards controlling, which is set once a rank has been taken control of.
-	turn        sync.Mutex
+	tracing     sync.Mutex
 	controlling bool
 
 	// spreading is held while a followed job's other nodes are sought and given
@@ -103,9 +103,9 @@ type Session struct {
 	mu     sync.Mutex
 	scope  scope
 	remote *remote // nil while no other node is involved
-	// over are the other nodes' parts of followed jobs that have ended.
-	over      []snapshot.Job
-	overPulse Pulse
+	// endedParts are the other nodes' parts of followed jobs that have ended.
+	endedParts []snapshot.Job
+	endedPulse Pulse
 	// remoteFailures is the most failures that the present agents have reported.
 	remoteFailures int
 	// lastAlive is when a heartbeat last showed a live rank.
@@ -172,9 +172,9 @@ func (s *Session) look(ctx context.Context) (*snapshot.Snapshot, error) {
 }
 
 func (s *Session) lookAt(ctx context.Context, when moment) (*snapshot.Snapshot, error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	s.followSpread(ctx)
+	s.tracing.Lock()
+	defer s.tracing.Unlock()
+	s.startAgentsIfSpread(ctx)
 	if s.controlling {
 		return s.lookPaused(ctx, when)
 	}
@@ -228,7 +228,7 @@ func (s *Session) compareWith(ctx context.Context, first *snapshot.Snapshot, dea
 			return nil, err
 		}
 		if diagnose.Settled(first, latest) || time.Now().After(deadline) {
-			if err := s.unwrap(ctx, first, latest); err != nil {
+			if err := s.recheckDigests(ctx, first, latest); err != nil {
 				return nil, err
 			}
 			latest.Looks = looks

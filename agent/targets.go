@@ -83,7 +83,7 @@ func resolve(ctx context.Context, targets []string, options Options) (*scope, er
 }
 
 // addOnlyRemote looks for the user's only job on other machines. If there is nowhere
-// to look, it returns none, with what the schedulers said.
+// to look, it returns the error none, with what the schedulers said.
 func (sc *scope) addOnlyRemote(ctx context.Context, options Options, none error) error {
 	if len(options.Hosts) > 0 {
 		sc.any = true

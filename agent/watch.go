@@ -36,7 +36,7 @@ type Pulse struct {
 // failure, and keeps the ranks' memory history.
 func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	s.local.Watch()
-	remote := s.followSpread(ctx)
+	remote := s.startAgentsIfSpread(ctx)
 	var others node.Heartbeat
 	var troubles fanout.Troubles
 	var asking sync.WaitGroup
@@ -51,13 +51,13 @@ func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	failed := s.remoteFailures > 0 && here.Alive == 0
 	s.mu.Unlock()
 	if s.following != 0 && remote != nil && others.Alive == 0 && (others.Seen > 0 || failed || (len(troubles) == 0 && s.allHadStarted())) {
-		s.dismiss(ctx, remote, others)
+		s.stopAgents(ctx, remote, others)
 		others = node.Heartbeat{}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := Pulse{Seen: here.Seen + others.Seen + s.overPulse.Seen, Alive: here.Alive + others.Alive,
-		Idle: max(here.Idle, others.Idle), Failures: here.Failures + s.remoteFailures + s.overPulse.Failures, Noticed: here.Noticed || others.Noticed}
+	p := Pulse{Seen: here.Seen + others.Seen + s.endedPulse.Seen, Alive: here.Alive + others.Alive,
+		Idle: max(here.Idle, others.Idle), Failures: here.Failures + s.remoteFailures + s.endedPulse.Failures, Noticed: here.Noticed || others.Noticed}
 	p.Failed = p.Failures > 0
 	s.unreached = troubles
 	if p.Alive > 0 || p.Seen == 0 {
@@ -81,10 +81,10 @@ func (s *Session) allHadStarted() bool {
 	})
 }
 
-// followSpread starts agents once a followed job has ranks on other nodes, and
+// startAgentsIfSpread starts agents once a followed job has ranks on other nodes, and
 // returns the agents that there are. Starting them takes seconds, so it does
 // not hold s.mu meanwhile, and Close cuts it short.
-func (s *Session) followSpread(ctx context.Context) *remote {
+func (s *Session) startAgentsIfSpread(ctx context.Context) *remote {
 	s.spreading.Lock()
 	defer s.spreading.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
@@ -103,7 +103,7 @@ func (s *Session) followSpread(ctx context.Context) *remote {
 	}
 
 	var sc scope
-	for _, job := range find.Spreading(ctx, s.following, known) {
+	for _, job := range find.MultiNodeJobs(ctx, s.following, known) {
 		started := !slices.ContainsFunc(job.Ranks, func(r find.Rank) bool { return r.Host != "" && r.PID == 0 && !r.Exited })
 		if started && !slices.ContainsFunc(known, func(j find.Job) bool { return j.ID == job.ID }) {
 			sc.add(job)
@@ -135,9 +135,9 @@ func (s *Session) followSpread(ctx context.Context) *remote {
 	return agents
 }
 
-// dismiss keeps what the agents saw of a followed job's end and sends them
+// stopAgents keeps what the agents saw of a followed job's end and sends them
 // away, since its launcher waits for the daemons that it started.
-func (s *Session) dismiss(ctx context.Context, r *remote, last node.Heartbeat) {
+func (s *Session) stopAgents(ctx context.Context, r *remote, last node.Heartbeat) {
 	parts, troubles, err := r.Look(ctx, true) // what is missing is reported unread
 	slog.Debug("the ranks on other nodes have ended; stopping the agents", "unreached", len(troubles), "error", err)
 	s.mu.Lock()
@@ -146,8 +146,8 @@ func (s *Session) dismiss(ctx context.Context, r *remote, last node.Heartbeat) {
 		return // Close or another Pulse came first
 	}
 	r.close()
-	s.over, s.remote, s.began = append(s.over, parts...), nil, time.Now()
-	s.overPulse, s.remoteFailures = Pulse{Seen: s.overPulse.Seen + last.Seen, Failures: s.overPulse.Failures + s.remoteFailures}, 0
+	s.endedParts, s.remote, s.began = append(s.endedParts, parts...), nil, time.Now()
+	s.endedPulse, s.remoteFailures = Pulse{Seen: s.endedPulse.Seen + last.Seen, Failures: s.endedPulse.Failures + s.remoteFailures}, 0
 }
 
 // WhyNoRanks says why a followed process has shown no rank, and what to do about it.
@@ -172,11 +172,11 @@ func (s *Session) WhyNoRanks() string {
 // Wake makes a Pulse that is waiting, or else the next, return at once.
 func (s *Session) Wake() { s.local.Wake() }
 
-// End ends the jobs and closes the session. It sends SIGTERM to their
+// Terminate ends the jobs and closes the session. It sends SIGTERM to their
 // launchers, and to the process above them if top is not 0, and SIGKILL to
 // whatever of them is left after the time-out. A process that has merely taken over
 // top's id is left alone.
-func (s *Session) End(top int, timeout time.Duration) {
+func (s *Session) Terminate(top int, timeout time.Duration) {
 	above := s.processAbove(top)
 	s.mu.Lock()
 	remote := s.remote
@@ -185,10 +185,10 @@ func (s *Session) End(top int, timeout time.Duration) {
 	s.mu.Unlock()
 	slog.Debug("ending the jobs", "top", top, "by_agents", byAgents)
 	if byAgents {
-		remote.End(context.Background())
+		remote.Terminate(context.Background())
 	}
 	s.Close()
-	s.local.End(above, timeout)
+	s.local.Terminate(above, timeout)
 }
 
 // processAbove returns the process with an id if it is the one that the session follows, or

@@ -133,7 +133,7 @@ func read(r io.Reader, limit int64, newCollector func() Collector) (*Snapshot, e
 	case err != nil:
 		return nil, fmt.Errorf("cannot read the snapshot: %w", err)
 	case int64(len(data)) > limit && newCollector != nil:
-		return collect(io.MultiReader(bytes.NewReader(data), text), newCollector)
+		return readStream(io.MultiReader(bytes.NewReader(data), text), newCollector)
 	case int64(len(data)) > limit:
 		return nil, fmt.Errorf("the snapshot is larger than the limit of %d MiB", limit>>20)
 	}

@@ -15,7 +15,7 @@ const mostIndented = 20000
 // Write writes the snapshot as JSON. Ranks that are held as classes are listed like any others.
 func (s *Snapshot) Write(w io.Writer) error {
 	if s.entries() >= mostIndented {
-		out := newPiecewise(w)
+		out := newStreamWriter(w)
 		out.snapshot(s)
 		return out.finish()
 	}
@@ -43,8 +43,8 @@ func (s *Snapshot) entries() (n int) {
 	return n
 }
 
-// piecewise writes a snapshot rank by rank, since encoding/json keeps all of a value in memory.
-type piecewise struct {
+// streamWriter writes a snapshot rank by rank, since encoding/json keeps all of a value in memory.
+type streamWriter struct {
 	out     *bufio.Writer
 	piece   bytes.Buffer
 	encoder *json.Encoder
@@ -54,14 +54,14 @@ type piecewise struct {
 // omitted hides the field of an embedded struct that has the same name in JSON.
 type omitted *struct{}
 
-func newPiecewise(w io.Writer) *piecewise {
-	p := &piecewise{out: bufio.NewWriterSize(w, 64<<10)}
+func newStreamWriter(w io.Writer) *streamWriter {
+	p := &streamWriter{out: bufio.NewWriterSize(w, 64<<10)}
 	p.encoder = json.NewEncoder(&p.piece)
 	p.encoder.SetEscapeHTML(false)
 	return p
 }
 
-func (p *piecewise) snapshot(s *Snapshot) {
+func (p *streamWriter) snapshot(s *Snapshot) {
 	p.open(struct {
 		*Snapshot
 		Jobs omitted `json:"jobs,omitempty"`
@@ -70,7 +70,7 @@ func (p *piecewise) snapshot(s *Snapshot) {
 	p.text("}\n")
 }
 
-func (p *piecewise) job(j *Job) {
+func (p *streamWriter) job(j *Job) {
 	p.open(struct {
 		*Job
 		Ranks   omitted `json:"ranks,omitempty"`
@@ -99,14 +99,14 @@ func (p *piecewise) job(j *Job) {
 }
 
 // open writes an object without its end, and the name of one more member.
-func (p *piecewise) open(object any, next string) {
+func (p *streamWriter) open(object any, next string) {
 	if p.value(object, "}\n"); p.piece.Len() > len("{}\n") {
 		p.text(",")
 	}
 	p.text(`"` + next + `":`)
 }
 
-func (p *piecewise) list(n int, element func(int)) {
+func (p *streamWriter) list(n int, element func(int)) {
 	p.text("[")
 	for i := 0; i < n && p.err == nil; i++ {
 		if i > 0 {
@@ -118,7 +118,7 @@ func (p *piecewise) list(n int, element func(int)) {
 }
 
 // value writes a value, less the given end.
-func (p *piecewise) value(v any, end string) {
+func (p *streamWriter) value(v any, end string) {
 	p.piece.Reset()
 	if p.err == nil {
 		p.err = p.encoder.Encode(v)
@@ -128,13 +128,13 @@ func (p *piecewise) value(v any, end string) {
 	}
 }
 
-func (p *piecewise) text(s string) {
+func (p *streamWriter) text(s string) {
 	if p.err == nil {
 		_, p.err = p.out.WriteString(s)
 	}
 }
 
-func (p *piecewise) finish() error {
+func (p *streamWriter) finish() error {
 	if p.err != nil {
 		return p.err
 	}

@@ -13,8 +13,8 @@ type Debugger interface {
 	// Diagnose returns the job's present state, with its verdict. With once
 	// set it may look only once, to be quick.
 	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
-	// Peek reads a rank's memory at an address.
-	Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
+	// ReadMemory reads a rank's memory at an address.
+	ReadMemory(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
 	// Command runs one of the commands of `pdbg exec`, and returns its answer
 	// and where the ranks stopped, if they did. No two calls overlap.
 	Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error)

@@ -20,7 +20,7 @@ import (
 var networkSetting = regexp.MustCompile(`^(FI_|PSM3_|UCX_|MPIR_CVAR_|MPICH_|MVP_|I_MPI_|OMPI_MCA_(pml|mtl|btl))`)
 
 // calibrate is doctor --calibrate. Its output is all that a bug report needs.
-func (c checklist) calibrate(ctx context.Context, target *targeting, mpicc string, launcher []string) error {
+func (c checklist) calibrate(ctx context.Context, target *targetFlags, mpicc string, launcher []string) error {
 	if len(launcher) == 0 {
 		return usagef("give the command that starts two ranks, as in: pdbg doctor --calibrate -- mpirun -n 2")
 	}
@@ -64,7 +64,7 @@ func (c checklist) calibrate(ctx context.Context, target *targeting, mpicc strin
 	return nil
 }
 
-func lookAtOneJob(ctx context.Context, target *targeting, launcher int) (*snapshot.Job, error) {
+func lookAtOneJob(ctx context.Context, target *targetFlags, launcher int) (*snapshot.Job, error) {
 	session, err := target.open(ctx, []string{strconv.Itoa(launcher)})
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 )
 
 func dapCommand() *cobra.Command {
-	var target targeting
+	var target targetFlags
 	var trace tracing
 	cmd := &cobra.Command{
 		Use:   "dap [flags]",

@@ -22,7 +22,7 @@ import (
 
 func doctorCommand() *cobra.Command {
 	var (
-		target    targeting
+		target    targetFlags
 		calibrate bool
 		mpicc     string
 	)
@@ -123,7 +123,7 @@ func tryLook() error {
 	return view.Unstopped
 }
 
-func (c checklist) jobs(ctx context.Context, target *targeting, targets []string) error {
+func (c checklist) jobs(ctx context.Context, target *targetFlags, targets []string) error {
 	session, err := target.open(ctx, targets)
 	if errors.Is(err, agent.ErrNoJob) && len(targets) == 0 {
 		fmt.Fprintf(c.w, "\nNo job was checked: %s\n", safetext.Line(err.Error()))

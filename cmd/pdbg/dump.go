@@ -15,7 +15,7 @@ const ballast = 8 << 20
 
 func dumpCommand() *cobra.Command {
 	var (
-		target targeting
+		target targetFlags
 		out    output
 		once   bool
 		period time.Duration

@@ -22,7 +22,7 @@ const exitCommandFailed = 1
 
 func execCommand() *cobra.Command {
 	var (
-		target  targeting
+		target  targetFlags
 		scripts []string
 		asJSON  bool
 		timeout time.Duration
@@ -93,7 +93,7 @@ rest are still run, and the exit code is 1.
 const coresHelp = " Core files may be given instead."
 
 // openForDebugging is open, but takes core files too.
-func (t *targeting) openForDebugging(ctx context.Context, targets []string) (live.Session, error) {
+func (t *targetFlags) openForDebugging(ctx context.Context, targets []string) (live.Session, error) {
 	for _, target := range targets {
 		_, notPID := strconv.Atoi(target)
 		if info, err := os.Stat(target); notPID != nil && err == nil && !info.IsDir() {

@@ -17,7 +17,7 @@ import (
 // runFlags are the flags of run.
 type runFlags struct {
 	supervision
-	target      targeting
+	target      targetFlags
 	trace       tracing
 	keep        bool
 	tui         bool

@@ -51,7 +51,7 @@ func viewCommand() *cobra.Command {
 }
 
 func attachCommand() *cobra.Command {
-	var target targeting
+	var target targetFlags
 	cmd := &cobra.Command{
 		Use:   "attach [flags] [TARGET…]",
 		Short: "Browse a running job in the terminal",

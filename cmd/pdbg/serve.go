@@ -12,7 +12,7 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	var target targeting
+	var target targetFlags
 	var socket, listen, key string
 	cmd := &cobra.Command{
 		Use:   "serve [flags] [TARGET…]",

@@ -20,7 +20,7 @@ type supervision struct {
 	locals                                       bool
 }
 
-func (s *supervision) addFlags(cmd *cobra.Command, target *targeting) {
+func (s *supervision) addFlags(cmd *cobra.Command, target *targetFlags) {
 	s.output.addFlags(cmd)
 	cmd.Flags().DurationVar(&s.hangAfter, "hang-after", 10*time.Second, "diagnose after a rank has made no MPI progress for this long")
 	cmd.Flags().DurationVar(&s.timeout, "timeout", 0, "diagnose and give up after this long in all (default never)")
@@ -33,7 +33,7 @@ func (s *supervision) addFlags(cmd *cobra.Command, target *targeting) {
 }
 
 // check is told whether --keep was given.
-func (s *supervision) check(target *targeting, keep bool) error {
+func (s *supervision) check(target *targetFlags, keep bool) error {
 	switch {
 	case s.hangAfter <= 0 || s.timeout < 0 || s.endStalled < 0:
 		return usagef("--hang-after, --timeout and --end-stalled take a positive time, such as 30s or 2h")

@@ -22,20 +22,20 @@ TARGET is the pid of the launcher or of any one rank, slurm:JOB[.STEP], flux:JOB
 or pals:APID. With none, it is your only running job. Several targets make one
 snapshot.`
 
-// targeting holds the flags that say how to reach jobs.
-type targeting struct {
+// targetFlags holds the flags that say how to reach jobs.
+type targetFlags struct {
 	via, hosts, rsh string
 	sources         sources
 	options         agent.Options
 }
 
-func (t *targeting) addFlags(cmd *cobra.Command) {
+func (t *targetFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.via, "via", "", "find ranks only this `WAY`: pmix, mpir, proc, slurm, flux or pals")
 	t.addNodeFlags(cmd)
 }
 
 // addNodeFlags adds the flags that do not depend on there being a target.
-func (t *targeting) addNodeFlags(cmd *cobra.Command) {
+func (t *targetFlags) addNodeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.hosts, "hosts", "", "the job's nodes, as a `LIST` like n1,gpu[01-08] or @FILE, if the launcher does not say")
 	cmd.Flags().StringVar(&t.rsh, "rsh", "", "start agents on other nodes with this `COMMAND`, used like ssh; {host} in it stands for the node")
 	cmd.Flags().DurationVar(&t.options.NodeTimeout, "node-timeout", agent.DefaultNodeTimeout, "how long another node may take to answer")
@@ -48,7 +48,7 @@ func addLibraryLinesFlag(cmd *cobra.Command, options *agent.Options) {
 	cmd.Flags().BoolVar(&options.LibraryLines, "library-lines", false, "give source lines inside MPI and system libraries too (slower)")
 }
 
-func (t *targeting) resolve() (err error) {
+func (t *targetFlags) resolve() (err error) {
 	t.options.Via, t.options.Rsh, t.options.Sources = snapshot.Source(t.via), strings.Fields(t.rsh), t.sources.folders()
 	t.options.KeepClasses = true
 	if !slices.Contains([]snapshot.Source{"", snapshot.SourcePMIx, snapshot.SourceMPIR, snapshot.SourceProc, snapshot.SourceSlurm, snapshot.SourceFlux, snapshot.SourcePALS}, t.options.Via) {
@@ -72,7 +72,7 @@ func (t *targeting) resolve() (err error) {
 }
 
 // open finds the jobs. Close the session.
-func (t *targeting) open(ctx context.Context, targets []string) (*agent.Session, error) {
+func (t *targetFlags) open(ctx context.Context, targets []string) (*agent.Session, error) {
 	if err := t.resolve(); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 func watchCommand() *cobra.Command {
 	var (
 		flags      supervision
-		target     targeting
+		target     targetFlags
 		kill, keep bool
 	)
 	cmd := &cobra.Command{

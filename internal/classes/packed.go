@@ -16,8 +16,8 @@ type Packed struct {
 	Parts [1 + packed.Sets]string
 }
 
-// forming is a class whose ranks are still being gathered, row by row.
-type forming struct {
+// builder is a class whose ranks are still being gathered, row by row.
+type builder struct {
 	shape   string
 	ranks   []int64
 	numbers [packed.Sets][]int64
@@ -27,7 +27,7 @@ type forming struct {
 // workspace is memory that is used for one node after another.
 type workspace struct {
 	row     packed.Row
-	classes []*forming
+	classes []*builder
 	data    []byte
 }
 
@@ -42,8 +42,8 @@ func Pack(ranks []snapshot.Rank) []Packed {
 func pack(ranks []snapshot.Rank, number func(i int) int) (classes []Packed) {
 	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
-	var f *forming
-	byShape := map[string]*forming{}
+	var f *builder
+	byShape := map[string]*builder{}
 	for i := range ranks {
 		splitter.Split(&ranks[i], &w.row)
 		if f == nil || f.shape != string(w.row.Shape) {
@@ -65,9 +65,9 @@ func pack(ranks []snapshot.Rank, number func(i int) int) (classes []Packed) {
 }
 
 // begin returns the nth class, empty and with the shape of the current row.
-func (w *workspace) begin(n int) *forming {
+func (w *workspace) begin(n int) *builder {
 	if n == len(w.classes) {
-		w.classes = append(w.classes, &forming{})
+		w.classes = append(w.classes, &builder{})
 	}
 	f := w.classes[n]
 	f.shape, f.ranks, f.texts = string(w.row.Shape), f.ranks[:0], f.texts[:0]
@@ -77,7 +77,7 @@ func (w *workspace) begin(n int) *forming {
 	return f
 }
 
-func (w *workspace) finish(f *forming) Packed {
+func (w *workspace) finish(f *builder) Packed {
 	c := Packed{Size: len(f.ranks)}
 	c.Parts[0] = f.shape
 	scratch := make([]int64, c.Size)

@@ -62,8 +62,8 @@ func (r *Rank) HelperThread() int {
 // BelongsToTrace reports whether a thread that HelperThread has returned is the tracing library's.
 func (r *Rank) BelongsToTrace(thread int) bool { return r.helpers[thread] == lasting }
 
-// Dismiss keeps HelperThread from returning a thread again.
-func (r *Rank) Dismiss(thread int) { r.helpers[thread] = notAHelper }
+// RejectHelper keeps HelperThread from returning a thread again.
+func (r *Rank) RejectHelper(thread int) { r.helpers[thread] = notAHelper }
 
 func (r *Rank) suitability(t *attach.Thread) helper {
 	s := classify(r.libraries, t.Name, t.Frames)

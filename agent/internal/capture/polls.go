@@ -59,9 +59,9 @@ func siteOf(t *attach.Thread) (site []uint64) {
 	return site
 }
 
-// rewind replaces the stack of a sleeping thread with that of its last poll, and
+// useLastPoll replaces the stack of a sleeping thread with that of its last poll, and
 // reports whether there is one.
-func (r *Rank) rewind(v *attach.View, t *attach.Thread, s *commlib.Stack) bool {
+func (r *Rank) useLastPoll(v *attach.View, t *attach.Thread, s *commlib.Stack) bool {
 	search := r.searches[t.ID]
 	if search == nil || !slices.Equal(search.site, siteOf(t)) {
 		return false

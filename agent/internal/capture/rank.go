@@ -153,7 +153,8 @@ func (r *Rank) Progress() string {
 }
 
 // LearnLibrary reads the library's name and version without a stop, for a rank that may end
-// before any look. The reader of looks would take a read with no threads for a whole one.
+// before any look. It binds a reader of its own: the one that looks use would remember a
+// read with no threads as if the rank had none.
 func (r *Rank) LearnLibrary() {
 	if r.product.Name == "" {
 		state := readers.Bind(readers.ForPlugins(r.Process)).Read(r.Process.Memory(), nil)
@@ -206,7 +207,7 @@ func (r *Rank) look() (snapshot.Job, error) {
 					services = append(services, queueThread(v, t, &s))
 				} else if found, ok := r.sleeperOf(v, t, &s); ok {
 					sleepers = append(sleepers, found)
-					if r.rewind(v, t, &s) {
+					if r.useLastPoll(v, t, &s) {
 						rewound = append(rewound, queueThread(v, t, &s))
 					}
 				}

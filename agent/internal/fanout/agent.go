@@ -50,10 +50,10 @@ func (JoinToken) LogValue() slog.Value { return slog.StringValue("(secret)") }
 // Backend is one node's ranks, as node.Node offers them.
 type Backend interface {
 	Look(context.Context) ([]snapshot.Job, error)
-	Endings(context.Context) ([]snapshot.Job, error)
+	LookAtEnd(context.Context) ([]snapshot.Job, error)
 	Heartbeat(context.Context) (node.Heartbeat, error)
 	Control(ctx context.Context, command []byte) ([]byte, error)
-	End(top procfs.Lifetime, timeout time.Duration)
+	Terminate(top procfs.Lifetime, timeout time.Duration)
 	Close()
 }
 
@@ -253,7 +253,7 @@ func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) 
 		reply.Heartbeat = &wire.Heartbeat{Seen: int64(p.Seen), Alive: int64(p.Alive), IdleMs: p.Idle.Milliseconds(), Failures: int64(p.Failures), Noticed: p.Noticed}
 		return reply, err
 	case wire.Op_OP_END:
-		a.backend.End(procfs.Lifetime{}, time.Duration(req.BudgetMs)*time.Millisecond/2)
+		a.backend.Terminate(procfs.Lifetime{}, time.Duration(req.BudgetMs)*time.Millisecond/2)
 		return reply, nil
 	case wire.Op_OP_CONTROL:
 		answer, err := a.backend.Control(ctx, req.Command)
@@ -262,7 +262,7 @@ func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) 
 		}
 		return reply, err
 	case wire.Op_OP_ENDINGS:
-		look = a.backend.Endings
+		look = a.backend.LookAtEnd
 	}
 	parts, err := look(ctx)
 	earlier, now := a.sent.Load(), newAnswers(req.Look)

@@ -10,7 +10,7 @@ import (
 
 // answers is what nodes sent of their ranks in one look. Both ends keep the last.
 type answers struct {
-	// look is 0 for none.
+	// look is the look's number, or 0 before the first.
 	look    uint64
 	classes map[answerKey][]classes.Packed
 }

@@ -297,7 +297,7 @@ func (c *Cluster) ask(ctx context.Context, req *wire.Request) (*wire.Reply, Trou
 	return &sum.reply, troubles
 }
 
-// Look returns the nodes' part of each job, as classes; with endings, as node.Endings does.
+// Look returns the nodes' part of each job, as classes; with endings, as node.LookAtEnd does.
 func (c *Cluster) Look(ctx context.Context, endings bool) ([]snapshot.Job, Troubles, error) {
 	earlier, now := cmp.Or(c.received.Load(), newAnswers(0)), newAnswers(c.looks.Add(1))
 	req := &wire.Request{Op: wire.Op_OP_LOOK, Look: now.look, Earlier: earlier.look}
@@ -326,5 +326,5 @@ func (c *Cluster) Control(ctx context.Context, command []byte) ([][]byte, Troubl
 	return reply.Answers, troubles
 }
 
-// End has every node end its part of the jobs.
-func (c *Cluster) End(ctx context.Context) { c.ask(ctx, &wire.Request{Op: wire.Op_OP_END}) }
+// Terminate has every node end its part of the jobs.
+func (c *Cluster) Terminate(ctx context.Context) { c.ask(ctx, &wire.Request{Op: wire.Op_OP_END}) }

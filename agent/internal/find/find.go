@@ -215,7 +215,7 @@ func (m *machine) resolve(ctx context.Context, sites []*site, target string, via
 	if p == nil {
 		return nil, noJobf("there is no process %d on %s; the job may have ended. `pdbg jobs` lists the running ones", pid, m.host)
 	}
-	if s := m.starter(p, sites); s != nil && (via == "" || via == snapshot.SourceMPIR) {
+	if s := m.mpirSite(p, sites); s != nil && (via == "" || via == snapshot.SourceMPIR) {
 		return m.describe(ctx, s, snapshot.SourceMPIR)
 	}
 	var jobs []Job

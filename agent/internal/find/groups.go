@@ -92,7 +92,7 @@ func (g *group) add(top *process) {
 	at := slices.IndexFunc(line, (*process).isLauncher)
 	rank := top.identity.rank
 	if at < 0 {
-		// An orphan: it is the rank only if no other process is.
+		// No daemon is above it. It counts as the rank only if no other process has that number.
 		g.members[rank] = append(g.members[rank], inherits...)
 		if g.launcher == nil && top.parent != nil && top.parent.pid != 1 && top.parent.env != "" && top.parent.Name != "systemd" {
 			g.launcher = top.parent
@@ -103,7 +103,7 @@ func (g *group) add(top *process) {
 	if !top.identity.renumbered { // PyTorch's ranks may share a task
 		g.tasks[rank] = top.lineage()[at]
 	}
-	g.climb(line[at])
+	g.addAncestors(line[at])
 }
 
 // isLeftover reports whether a process is a copy that a rank has forked, and has outlived it.
@@ -111,10 +111,10 @@ func (p *process) isLeftover() bool {
 	return p.Forked && !p.identity.renumbered && (p.parent == nil || p.parent.identity != p.identity)
 }
 
-// climb takes a launcher or daemon, and the unbroken chain of them above it. A
+// addAncestors takes a launcher or daemon, and the unbroken chain of them above it. A
 // scheduler's daemon counts only if it started the ranks itself: above a launcher,
 // it merely runs the batch script.
-func (g *group) climb(from *process) {
+func (g *group) addAncestors(from *process) {
 	for i, p := range from.lineage() {
 		if !p.isLauncher() || (i > 0 && (p.servesScheduler() || from.servesScheduler())) {
 			return

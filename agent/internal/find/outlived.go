@@ -53,7 +53,7 @@ func Remains(id string) *snapshot.Job {
 			return &snapshot.Job{ID: id}
 		case p.Name == "hydra_pmi_proxy" && p.hydraName() == id && p.hadChildren && len(p.children) == 0:
 			daemon := m.daemon(p)
-			daemon.HeldBy = m.holder(p)
+			daemon.HeldBy = m.pipeHolder(p)
 			return &snapshot.Job{ID: id, Daemons: []snapshot.Daemon{daemon}}
 		}
 	}
@@ -72,17 +72,17 @@ func Idle(pid int) bool {
 		!slices.ContainsFunc(p.subtree(), func(q *process) bool { return !q.isLauncher() && !loginName.MatchString(q.Name) })
 }
 
-// Holder returns a process that a rank has left behind, and that has a pipe or a socket
+// PipeHolder returns a process that a rank has left behind, and that has a pipe or a socket
 // in common with a launcher or its daemons; or nil.
-func Holder(launcher int) *snapshot.Leftover {
+func PipeHolder(launcher int) *snapshot.Leftover {
 	m, err := scan()
 	if err != nil || m.byPID[launcher] == nil {
 		return nil
 	}
-	return m.holder(m.byPID[launcher])
+	return m.pipeHolder(m.byPID[launcher])
 }
 
-func (m *machine) holder(top *process) *snapshot.Leftover {
+func (m *machine) pipeHolder(top *process) *snapshot.Leftover {
 	channels := map[string]bool{}
 	for _, daemon := range top.subtree() {
 		for _, channel := range procfs.Channels(daemon.pid) {

@@ -145,10 +145,10 @@ func AllocatedHosts(getenv func(string) string) []string {
 // loginName matches the commands by which launchers get to other nodes.
 var loginName = regexp.MustCompile(`^(ssh|rsh|srun|qrsh|blaunch|pbs_tmrsh)$`)
 
-// Spreading returns the jobs below a process that have ranks on other machines.
+// MultiNodeJobs returns the jobs below a process that have ranks on other machines.
 // It queries a launcher only if there is a sign of other nodes. It never queries
 // an mpirun whose job is known, since a query can hang one that is exiting.
-func Spreading(ctx context.Context, under int, known []Job) []Job {
+func MultiNodeJobs(ctx context.Context, under int, known []Job) []Job {
 	m, err := scan()
 	if err != nil || m.byPID[under] == nil {
 		return nil

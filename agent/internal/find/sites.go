@@ -68,10 +68,10 @@ func ours(sites []*site) []*site {
 	})
 }
 
-// starter returns the site of a process that has an MPIR table and is no
+// mpirSite returns the site of a process that has an MPIR table and is no
 // launcher that pdbg knows, such as the shim; else nil. Its jobs are those that
 // the table points into.
-func (m *machine) starter(p *process, sites []*site) *site {
+func (m *machine) mpirSite(p *process, sites []*site) *site {
 	if p.isLauncher() {
 		return nil
 	}

@@ -22,7 +22,7 @@ func (m *machine) joinSteps(groups []*group) {
 		if sruns == nil {
 			sruns = m.srunsByStep()
 		}
-		g.climb(sruns[step])
+		g.addAncestors(sruns[step])
 	}
 }
 

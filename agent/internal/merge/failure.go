@@ -42,7 +42,7 @@ func FirstFailure(a, b *snapshot.Failure) *snapshot.Failure {
 // returns the launcher's exit code, or nil.
 func Cause(job *snapshot.Job, launcherCode func() *int) *snapshot.Failure {
 	seen := job.Failure
-	// News of a rank that was not held may come after that of the launcher's answer.
+	// A rank that pdbg did not trace crashes, and the launcher kills the rest. pdbg may hear of a kill first.
 	if seen != nil && (seen.Kind == snapshot.Killed || seen.Kind == snapshot.LauncherLost) && classes.Any(job, wasKilled) {
 		if crash := unheldCrash(job); crash != nil {
 			return crash

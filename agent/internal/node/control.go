@@ -15,14 +15,14 @@ import (
 	"github.com/pdbg/pdbg/control/controller"
 )
 
-// Command is a request to control ranks or, if Peek is set, to read one.
+// Command is a request to control ranks or, if Read is set, to read one.
 type Command struct {
 	control.Request
-	Peek *Peek
+	Read *MemoryRange
 }
 
-// Peek is a range of a rank's memory.
-type Peek struct {
+// MemoryRange is a range of a rank's memory.
+type MemoryRange struct {
 	Address uint64
 	Length  int
 }
@@ -56,15 +56,15 @@ func (n *Node) Control(ctx context.Context, encoded []byte) ([]byte, error) {
 
 // Do carries out a command on those of its ranks that are on this node.
 func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
-	if command.Peek != nil {
-		return n.peek(command)
+	if command.Read != nil {
+		return n.readMemory(command)
 	}
 	if command.Op == control.Watch && n.config.NoWatchpoints {
 		return Answer{}, errors.New("`watch` needs a hardware watchpoint; leave out --no-watchpoints")
 	}
 	if command.Op == control.Watch {
 		n.mu.Lock()
-		n.lend(1) // never undone: the kernel keeps a tracer's registers until the thread ends
+		n.lendDebugRegisters(1) // never undone: the kernel keeps a tracer's registers until the thread ends
 		n.mu.Unlock()
 	}
 	replies, err := n.controller(command.Op).Do(ctx, command.Request)
@@ -152,7 +152,7 @@ func (n *Node) controller(op control.Op) *controller.Controller {
 		return c
 	}
 	n.controlled = &controlled{Controller: c}
-	n.yield(1)
+	n.requireUntraced(1)
 	for _, t := range targets {
 		watcher := watcherOf(t.PID)
 		if watcher == 0 {
@@ -168,14 +168,14 @@ func (n *Node) controller(op control.Op) *controller.Controller {
 	return c
 }
 
-// yield adds to the number of those who need the ranks untraced.
-func (n *Node) yield(change int) {
+// requireUntraced adds to the number of those who need the ranks untraced.
+func (n *Node) requireUntraced(change int) {
 	n.yielded += change
 	n.releaseAll()
 }
 
-// lend adds to the number of those who may need the ranks' debug registers.
-func (n *Node) lend(change int) {
+// lendDebugRegisters adds to the number of those who may need the ranks' debug registers.
+func (n *Node) lendDebugRegisters(change int) {
 	n.borrowers += change
 	for _, j := range n.jobs {
 		for _, r := range j.ranks {
@@ -201,8 +201,8 @@ func (n *Node) endControl() {
 	}
 }
 
-func (n *Node) peek(command Command) (Answer, error) {
-	if command.Peek.Length < 0 || command.Peek.Length > control.MaxRead {
+func (n *Node) readMemory(command Command) (Answer, error) {
+	if command.Read.Length < 0 || command.Read.Length > control.MaxRead {
 		return Answer{}, fmt.Errorf("at most %d bytes can be read at once", control.MaxRead)
 	}
 	n.mu.Lock()
@@ -216,8 +216,8 @@ func (n *Node) peek(command Command) (Answer, error) {
 		if r.opened == nil || !r.opened.Process.Alive() {
 			return Answer{}, errors.Join(r.err, attach.ErrGone)
 		}
-		data := make([]byte, command.Peek.Length)
-		read, err := r.opened.Process.Memory().ReadAt(data, int64(command.Peek.Address))
+		data := make([]byte, command.Read.Length)
+		read, err := r.opened.Process.Memory().ReadAt(data, int64(command.Read.Address))
 		if read == 0 {
 			return Answer{}, err
 		}

@@ -11,10 +11,10 @@ import (
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
-// End asks the jobs' launchers, and top unless it is zero, to end. What is left of
+// Terminate asks the jobs' launchers, and top unless it is zero, to end. What is left of
 // the jobs after timeout is killed. A daemon that may run other jobs too is not asked:
 // its ranks are.
-func (n *Node) End(top procfs.Lifetime, timeout time.Duration) {
+func (n *Node) Terminate(top procfs.Lifetime, timeout time.Duration) {
 	n.Close()
 	n.mu.Lock()
 	defer n.mu.Unlock()

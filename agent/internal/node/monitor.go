@@ -153,9 +153,9 @@ func (n *Node) Heartbeat(ctx context.Context) (Heartbeat, error) {
 	return p, nil
 }
 
-// Endings returns, like Look, the local part of each job; for a job that went
+// LookAtEnd returns, like Look, the local part of each job; for a job that went
 // wrong, as it was at that moment.
-func (n *Node) Endings(ctx context.Context) ([]snapshot.Job, error) {
+func (n *Node) LookAtEnd(ctx context.Context) ([]snapshot.Job, error) {
 	// The launcher may be gone a moment before the ranks that it killed.
 	for until := time.Now().Add(tick); n.handleEvents() && time.Now().Before(until); {
 		time.Sleep(startTick)

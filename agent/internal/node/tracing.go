@@ -208,7 +208,7 @@ func (n *Node) replaceHelper(j *job, r *rank) {
 	if r.shuttingDown {
 		r.opened.LearnLibrary()
 	}
-	r.opened.Dismiss(r.helper)
+	r.opened.RejectHelper(r.helper)
 	r.release()
 	r.untraced = errNoHelper.Error()
 	if !r.shuttingDown && n.yielded == 0 {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pdbg/pdbg/agent/internal/launch"
+	"github.com/pdbg/pdbg/agent/internal/bootstrap"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/base/secrets"
 )
@@ -41,11 +41,11 @@ type Scheduler interface {
 // tried. Any may be nil.
 type Starters struct {
 	// Installed runs the binary that the nodes have at the same path.
-	Installed launch.Method
+	Installed bootstrap.Method
 	// Shipping copies the binary to them.
-	Shipping launch.Method
+	Shipping bootstrap.Method
 	// Shell opens a shell on each node, over which its agent can talk.
-	Shell launch.Method
+	Shell bootstrap.Method
 }
 
 // Process is one that may be a launcher.

@@ -36,7 +36,7 @@ type curve struct {
 
 // memoryChart plots the ranks that held the most; nil if none was sampled.
 func memoryChart(j *view.Job) *chart {
-	ranks := j.Hungriest(mostCurves)
+	ranks := j.MostMemory(mostCurves)
 	if len(ranks) == 0 {
 		return nil
 	}

@@ -85,7 +85,7 @@ func findings(list []snapshot.Finding, jobs []*view.Job, sourceMap []string) []f
 	for _, f := range list {
 		shown := finding{Finding: f, Label: string(f.Kind), Sources: excerpts(f, jobs, sourceMap)}
 		if i := slices.IndexFunc(jobs, func(j *view.Job) bool { return j.ID == f.Job }); i >= 0 {
-			shown.Waiters = jobs[i].Bystanders(f)
+			shown.Waiters = jobs[i].OtherWaiters(f)
 		}
 		if len(jobs) > 1 && !view.SpansJobs(f) {
 			shown.In = f.Job

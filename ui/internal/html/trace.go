@@ -11,10 +11,10 @@ const mostRows = 32
 
 // started lists the collective that the members of each communicator started last.
 func started(j *view.Job) (rows []snapshot.Evidence) {
-	turns := j.Turns()
+	started := j.LastCollectives()
 	for _, c := range j.Comms {
-		for _, turn := range turns[c.ID] {
-			rows = append(rows, snapshot.Evidence{Ranks: turn.Ranks, Text: j.CommName(c.ID, c.Name) + ": " + turn.What, File: turn.Line})
+		for _, site := range started[c.ID] {
+			rows = append(rows, snapshot.Evidence{Ranks: site.Ranks, Text: j.CommName(c.ID, c.Name) + ": " + site.What, File: site.Line})
 		}
 	}
 	return cut(rows)

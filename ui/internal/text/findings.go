@@ -135,7 +135,7 @@ func (d *Doc) Finding(f snapshot.Finding, jobs []*view.Job, lead string) {
 	if i < 0 {
 		return
 	}
-	sites := jobs[i].Bystanders(f)
+	sites := jobs[i].OtherWaiters(f)
 	if len(sites) == 0 {
 		return
 	}

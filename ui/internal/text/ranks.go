@@ -112,7 +112,7 @@ func (d *Doc) Gaps(j *view.Job) {
 // Comms adds the communicators that calls and queues name.
 func (d *Doc) Comms(j *view.Job) {
 	d.job = j.ID
-	turns := j.Turns()
+	started := j.LastCollectives()
 	for _, c := range j.Comms {
 		members := d.ranks(c.Members)
 		if !c.Remote.IsZero() {
@@ -122,8 +122,8 @@ func (d *Doc) Comms(j *view.Job) {
 			members += ", and others outside the job or not read"
 		}
 		d.About(c.Members, S(Plain, "  "+Pad(cmp.Or(c.Name, "(no name)"), 28)+"  "), S(Faint, Pad(c.ID, 10)+"  "), S(Plain, members))
-		for _, turn := range turns[c.ID] {
-			d.About(turn.Ranks, S(Plain, "    "+d.ranks(turn.Ranks)+" last started "+turn.What+"  "), S(Place, turn.Line))
+		for _, site := range started[c.ID] {
+			d.About(site.Ranks, S(Plain, "    "+d.ranks(site.Ranks)+" last started "+site.What+"  "), S(Place, site.Line))
 		}
 	}
 	if len(j.Comms) == 0 {

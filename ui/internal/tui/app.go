@@ -26,7 +26,7 @@ const (
 // Debugger is that of package ui.
 type Debugger interface {
 	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
-	Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
+	ReadMemory(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
 	Command(ctx context.Context, line string) (answer []string, at snapshot.Frame, err error)
 }
 
@@ -108,7 +108,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, d Debugger, o Options) error
 	a := newApp(ctx, screen, d, o)
 	if d != nil {
 		a.look()
-		if source, ok := d.(informant); ok {
+		if source, ok := d.(newsSource); ok {
 			go a.console.followNews(a, source)
 		}
 		if o.Command != "" {

@@ -85,7 +85,7 @@ func (p *consolePage) open(a *app) {
 		p.open(a)
 	})
 	a.prompt.history = p.history
-	if source, ok := a.debugger.(informant); ok {
+	if source, ok := a.debugger.(newsSource); ok {
 		a.prompt.complete = func() { p.complete(a, source) }
 	}
 	a.prompt.interrupt = func() {

@@ -32,7 +32,7 @@ type jobModel struct {
 	own, whole []*view.StackNode
 	graph      view.Graph
 	entries    listing
-	hungriest  []int
+	mostMemory []int
 	allStopped bool
 	// moved are the ranks that changed since the look before, if compared.
 	moved    snapshot.RankSet
@@ -45,7 +45,7 @@ func newModel(s *snapshot.Snapshot, before *model) *model {
 	for _, v := range m.views {
 		j := &jobModel{
 			Job: v, headline: v.Headline(), site: make([]int, v.Len()), sites: v.Sites(v.All()),
-			own: v.Tree(false), whole: v.Tree(true), graph: v.Graph(mostBoxes), entries: list(v, &filter{}), hungriest: v.Hungriest(v.Len()),
+			own: v.Tree(false), whole: v.Tree(true), graph: v.Graph(mostBoxes), entries: list(v, &filter{}), mostMemory: v.MostMemory(v.Len()),
 		}
 		j.allStopped = !classes.Any(v.Job.Job, func(r *classes.Class) bool { return r.State != snapshot.StateStopped })
 		for rank := range v.Len() {

@@ -10,14 +10,14 @@ import (
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
 
-// informant is a Debugger that can also speak between commands.
-type informant interface {
+// newsSource is a Debugger that can also speak between commands.
+type newsSource interface {
 	News(ctx context.Context) (lines []string, failure *snapshot.Frame)
 	Complete(ctx context.Context, line string) []string
 }
 
-// quietly runs work as background does, but does not show as a task.
-func (a *app) quietly(work func() func()) {
+// backgroundUnlisted runs work as background does, but does not show as a task.
+func (a *app) backgroundUnlisted(work func() func()) {
 	if apply := work(); apply != nil {
 		select {
 		case <-a.ctx.Done():
@@ -27,14 +27,14 @@ func (a *app) quietly(work func() func()) {
 }
 
 // followNews shows the job's output as it comes, and turns to a failure.
-func (p *consolePage) followNews(a *app, source informant) {
+func (p *consolePage) followNews(a *app, source newsSource) {
 	for {
 		select {
 		case <-a.ctx.Done():
 			return
 		case <-time.After(300 * time.Millisecond):
 		}
-		a.quietly(func() func() {
+		a.backgroundUnlisted(func() func() {
 			lines, failure := source.News(a.ctx)
 			if lines == nil {
 				return nil
@@ -53,9 +53,9 @@ func (p *consolePage) followNews(a *app, source informant) {
 }
 
 // complete extends the prompt's last word as far as all its endings agree, and lists them.
-func (p *consolePage) complete(a *app, source informant) {
+func (p *consolePage) complete(a *app, source newsSource) {
 	asking, line := a.prompt, string(a.prompt.before)
-	go a.quietly(func() func() {
+	go a.backgroundUnlisted(func() func() {
 		words := source.Complete(a.ctx, strings.TrimLeft(line[strings.LastIndexByte(line, ';')+1:], " "))
 		return func() {
 			if len(words) == 0 || a.prompt != asking || string(asking.before) != line {

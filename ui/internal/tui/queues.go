@@ -144,7 +144,7 @@ func (p *queuePage) peek(a *app, rank int, op *snapshot.Op) {
 	job := p.job.ID
 	a.background("reading a buffer", func() func() {
 		data := make([]byte, min(op.Bytes, previewBytes))
-		n, err := a.debugger.Peek(a.ctx, job, rank, address, data)
+		n, err := a.debugger.ReadMemory(a.ctx, job, rank, address, data)
 		return func() {
 			if p.peeked != op {
 				return

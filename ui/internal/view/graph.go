@@ -96,14 +96,14 @@ func (j *Job) within(ranks snapshot.RankSet) snapshot.RankSet {
 
 // order puts the boxes of each cycle in turn, then other roots, then the rest.
 func (j *Job) order(boxes []Box) {
-	place, turn := map[int]int{}, -snapshot.MaxRanks
+	place, next := map[int]int{}, -snapshot.MaxRanks
 	for _, b := range boxes {
 		place[b.Ranks.Min()] = 0
 	}
 	for _, f := range j.Findings {
 		for _, rank := range f.Cycle {
 			if _, leads := place[rank]; leads {
-				place[rank], turn = turn, turn+1
+				place[rank], next = next, next+1
 			}
 		}
 	}

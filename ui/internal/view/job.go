@@ -256,9 +256,9 @@ func (j *Job) Sites(ranks snapshot.RankSet) []Site {
 	return sites
 }
 
-// Bystanders groups the ranks that wait on a finding's ranks and are not in its
+// OtherWaiters groups the ranks that wait on a finding's ranks and are not in its
 // evidence, the largest group first.
-func (j *Job) Bystanders(f snapshot.Finding) []Site {
+func (j *Job) OtherWaiters(f snapshot.Finding) []Site {
 	ranks := f.Waiting
 	for _, e := range f.Evidence {
 		if e.Job == "" {
@@ -301,9 +301,9 @@ func (j *Job) Gaps() []Gap {
 	return gaps
 }
 
-// Hungriest returns up to n ranks that have a memory history, those that
+// MostMemory returns up to n ranks that have a memory history, those that
 // ever held the most first.
-func (j *Job) Hungriest(n int) []int {
+func (j *Job) MostMemory(n int) []int {
 	var ranks []int
 	most, entries := make([]uint64, j.Len()), j.Reader()
 	for i := range j.Len() {

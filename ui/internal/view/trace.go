@@ -58,31 +58,31 @@ func (j *Job) Oldest() string {
 	return fmt.Sprintf("Pending longest: rank %d %s %s.", rank, list, j.Aged().Op(oldest, list))
 }
 
-// Turns says, by communicator, which collective each member started last. The
+// LastCollectives says, by communicator, which collective each member started last. The
 // members that are furthest behind come first.
-func (j *Job) Turns() map[string][]Site {
-	type turn struct {
+func (j *Job) LastCollectives() map[string][]Site {
+	type collective struct {
 		comm, call, line string
 		number           int64
 	}
-	ranks := map[turn][]int{}
-	var turns []turn
+	ranks := map[collective][]int{}
+	var inOrder []collective
 	for _, rank := range j.Traced() {
 		events := j.At(rank).Queues.Trace.Collectives
 		for i, e := range events {
 			if i+1 < len(events) && events[i+1].CommID == e.CommID {
 				continue
 			}
-			t := turn{e.CommID, e.Call, wording.Line(e.File, e.Line), e.Number}
+			t := collective{e.CommID, e.Call, wording.Line(e.File, e.Line), e.Number}
 			ranks[t] = append(ranks[t], rank)
 			if len(ranks[t]) == 1 {
-				turns = append(turns, t)
+				inOrder = append(inOrder, t)
 			}
 		}
 	}
-	slices.SortStableFunc(turns, func(s, t turn) int { return cmp.Compare(s.number, t.number) })
+	slices.SortStableFunc(inOrder, func(s, t collective) int { return cmp.Compare(s.number, t.number) })
 	sites := map[string][]Site{}
-	for _, t := range turns {
+	for _, t := range inOrder {
 		what := "collective " + wording.Number(t.number) + ", " + t.call
 		sites[t.comm] = append(sites[t.comm], Site{Ranks: snapshot.NewRankSet(ranks[t]...), What: what, Line: t.line})
 	}

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pdbg/pdbg/agent/internal/bootstrap"
 	"github.com/pdbg/pdbg/agent/internal/find"
-	"github.com/pdbg/pdbg/agent/internal/launch"
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
 	"github.com/pdbg/pdbg/internal/base/procfs"
@@ -30,9 +30,9 @@ func (Scheduler) Name() string { return "flux" }
 // Instances nest, so that need not be pdbg's own.
 func environ(of procfs.Environ) []string {
 	if uri := of.Get("FLUX_URI"); strings.HasPrefix(uri, "local://") {
-		return append(launch.Environ(), "FLUX_URI="+uri)
+		return append(bootstrap.Environ(), "FLUX_URI="+uri)
 	}
-	return launch.Environ()
+	return bootstrap.Environ()
 }
 
 // job is a row of `flux jobs`.
@@ -131,5 +131,5 @@ func (Scheduler) Starters(name string, env procfs.Environ) scheduler.Starters {
 		cmd.Env = environ(env)
 		return cmd
 	}
-	return scheduler.Starters{Installed: launch.Broadcast("flux exec", onAll), Shipping: launch.BroadcastBinary("flux exec", onAll)}
+	return scheduler.Starters{Installed: bootstrap.Broadcast("flux exec", onAll), Shipping: bootstrap.BroadcastBinary("flux exec", onAll)}
 }

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pdbg/pdbg/agent/internal/launch"
+	"github.com/pdbg/pdbg/agent/internal/bootstrap"
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
@@ -131,8 +131,8 @@ func (s Scheduler) Holds(id string, env procfs.Environ) bool { return s.Around(e
 // returns once the helpers have started.
 func (Scheduler) Starters(name string, env procfs.Environ) scheduler.Starters {
 	apid, node := split(name, env)
-	return scheduler.Starters{Installed: launch.Daemons("palscmd", func(ctx context.Context, argv, token []string) error {
-		_, err := scheduler.Ask(ctx, append(launch.Environ(), token...), "palscmd", slices.Concat(node, []string{apid}, argv)...)
+	return scheduler.Starters{Installed: bootstrap.Daemons("palscmd", func(ctx context.Context, argv, token []string) error {
+		_, err := scheduler.Ask(ctx, append(bootstrap.Environ(), token...), "palscmd", slices.Concat(node, []string{apid}, argv)...)
 		return err
 	})}
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pdbg/pdbg/agent/internal/bootstrap"
 	"github.com/pdbg/pdbg/agent/internal/fanout"
-	"github.com/pdbg/pdbg/agent/internal/launch"
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
@@ -21,24 +21,24 @@ import (
 func (Scheduler) Starters(name string, _ procfs.Environ) scheduler.Starters {
 	job, _, _ := strings.Cut(name, ".")
 	return scheduler.Starters{
-		Installed: inEachComponent(job, func(where, hosts []string) launch.Method {
-			return launch.Broadcast("srun", func(argv ...string) *exec.Cmd { return srun(where, hosts, argv...) })
+		Installed: inEachComponent(job, func(where, hosts []string) bootstrap.Method {
+			return bootstrap.Broadcast("srun", func(argv ...string) *exec.Cmd { return srun(where, hosts, argv...) })
 		}),
-		Shipping: inEachComponent(job, func(where, hosts []string) launch.Method {
-			return launch.Broadcast("srun --bcast", func(...string) *exec.Cmd {
+		Shipping: inEachComponent(job, func(where, hosts []string) bootstrap.Method {
+			return bootstrap.Broadcast("srun --bcast", func(...string) *exec.Cmd {
 				self, _ := os.Executable() // Broadcast has checked it
 				return srun(where, hosts, "--bcast="+filepath.Join(os.TempDir(), "pdbg-"+rand.Text()), self, "agent", "--shipped")
 			})
 		}),
-		Shell: inEachComponent(job, func(where, _ []string) launch.Method {
-			return launch.Shell("a shell under srun", "", func(host string) *exec.Cmd { return srun(where, []string{host}, "--unbuffered", "/bin/sh") })
+		Shell: inEachComponent(job, func(where, _ []string) bootstrap.Method {
+			return bootstrap.Shell("a shell under srun", "", func(host string) *exec.Cmd { return srun(where, []string{host}, "--unbuffered", "/bin/sh") })
 		}),
 	}
 }
 
 // inEachComponent uses a method on the job's own nodes: once, or once for each
 // component of a heterogeneous job. where are the options that name the allocation.
-func inEachComponent(job string, method func(where, hosts []string) launch.Method) launch.Method {
+func inEachComponent(job string, method func(where, hosts []string) bootstrap.Method) bootstrap.Method {
 	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
 		components, err := allocations(ctx, job)
 		if err != nil || len(components) < 2 {
@@ -49,7 +49,7 @@ func inEachComponent(job string, method func(where, hosts []string) launch.Metho
 		for _, component := range components {
 			where := []string{"--jobid=" + component.Job(), "--het-group=" + component.Component()}
 			steps.Go(func() {
-				launch.Within(component.Hosts, func(ctx context.Context, c *fanout.Cluster, there []string) {
+				bootstrap.Within(component.Hosts, func(ctx context.Context, c *fanout.Cluster, there []string) {
 					method(where, there)(ctx, c, there)
 				})(ctx, c, hosts)
 			})

@@ -92,7 +92,7 @@ func (s *server) launch(ctx context.Context, a struct {
 		err = s.begin(ctx, job.Session, true)
 	}
 	if err != nil {
-		job.Session.End(job.Launcher.PID(), endTimeout)
+		job.Session.Terminate(job.Launcher.PID(), endTimeout)
 		s.print("stdout", s.output()...)
 		return nil, err
 	}
@@ -145,7 +145,7 @@ const endTimeout = 5 * time.Second
 
 func (s *server) terminate(context.Context, nothing) (nothing, error) {
 	if s.launched != nil {
-		s.launched.Session.End(s.launched.Launcher.PID(), endTimeout)
+		s.launched.Session.Terminate(s.launched.Launcher.PID(), endTimeout)
 	} else if s.session != nil {
 		s.session.Close()
 	}
@@ -156,7 +156,7 @@ func (s *server) terminate(context.Context, nothing) (nothing, error) {
 // disconnect ends a job that the editor started, unless told not to, and never any other.
 func (s *server) disconnect(_ context.Context, a struct{ TerminateDebuggee *bool }) (nothing, error) {
 	if s.launched != nil && !s.launched.Launcher.Ended() && (a.TerminateDebuggee == nil || *a.TerminateDebuggee) {
-		s.launched.Session.End(s.launched.Launcher.PID(), endTimeout)
+		s.launched.Session.Terminate(s.launched.Launcher.PID(), endTimeout)
 	} else if s.session != nil {
 		s.session.Close()
 	}

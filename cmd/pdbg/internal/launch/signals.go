@@ -15,11 +15,11 @@ type Caught struct {
 	ToGroup bool
 }
 
-// ending are the signals that would end pdbg.
-var ending = []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
+// endingSignals are the signals that would end pdbg.
+var endingSignals = []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
 
-// others are those that mean nothing to pdbg, but may to a job.
-var others = func() []unix.Signal {
+// otherSignals are those that mean nothing to pdbg, but may to a job.
+var otherSignals = func() []unix.Signal {
 	const firstRealTime = 35 // Go keeps the one before for itself
 	signals := []unix.Signal{unix.SIGALRM, unix.SIGWINCH, unix.SIGPWR}
 	for sig := unix.Signal(firstRealTime); sig <= lastSignal; sig++ {
@@ -30,13 +30,15 @@ var others = func() []unix.Signal {
 
 // CatchSignals takes the signals that would end pdbg, except those that it was
 // started with ignored, as under nohup. Call it before a command starts that they are passed on to.
-func CatchSignals() <-chan Caught { return catch(ending, groupWitness().alsoGot) }
+func CatchSignals() <-chan Caught { return catch(endingSignals, groupWitness().alsoGot) }
 
 // CatchOwnSignals is CatchSignals for a pdbg that passes none on.
-func CatchOwnSignals() <-chan Caught { return catch(ending, func(unix.Signal) bool { return false }) }
+func CatchOwnSignals() <-chan Caught {
+	return catch(endingSignals, func(unix.Signal) bool { return false })
+}
 
 // CatchOtherSignals is CatchSignals for those that only the command has a use for.
-func CatchOtherSignals() <-chan Caught { return catch(others, groupWitness().alsoGot) }
+func CatchOtherSignals() <-chan Caught { return catch(otherSignals, groupWitness().alsoGot) }
 
 func catch(signals []unix.Signal, toGroup func(unix.Signal) bool) <-chan Caught {
 	const room = 64

@@ -27,7 +27,7 @@ const (
 	sameSending = time.Second
 )
 
-// witness is what the witness has told.
+// witness holds the signals that the idle copy has reported.
 type witness struct {
 	mu sync.Mutex
 	// got is when it last got each signal.
@@ -104,7 +104,7 @@ func init() {
 		return
 	}
 	arrived := make(chan os.Signal, lastSignal)
-	for _, sig := range slices.Concat(ending, others) {
+	for _, sig := range slices.Concat(endingSignals, otherSignals) {
 		signal.Notify(arrived, sig)
 	}
 	go func() {

@@ -50,7 +50,7 @@ func (c *Cores) Control(ctx context.Context, request control.Request) ([]control
 // Diagnose returns the diagnosis of the files.
 func (c *Cores) Diagnose(context.Context, bool) (*snapshot.Snapshot, error) { return c.snapshot, nil }
 
-// Peek is not offered: print reads a core file's memory.
-func (c *Cores) Peek(context.Context, string, int, uint64, []byte) (int, error) {
+// ReadMemory is not offered: print reads a core file's memory.
+func (c *Cores) ReadMemory(context.Context, string, int, uint64, []byte) (int, error) {
 	return 0, errors.New("use `print` on a core file")
 }

@@ -13,7 +13,7 @@ import (
 // Session is some jobs: an agent.Session, or Cores.
 type Session interface {
 	console.Backend
-	Peek(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
+	ReadMemory(ctx context.Context, job string, rank int, address uint64, into []byte) (int, error)
 	Close()
 }
 

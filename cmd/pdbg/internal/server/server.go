@@ -108,7 +108,7 @@ func (d *debugger) Control(ctx context.Context, req *pdbgv1.ControlRequest) (*pd
 
 func (d *debugger) ReadMemory(ctx context.Context, req *pdbgv1.ReadMemoryRequest) (*pdbgv1.ReadMemoryResponse, error) {
 	data := make([]byte, min(req.Length, control.MaxRead))
-	n, err := d.session.Peek(ctx, req.Job, int(req.Rank), req.Address, data)
+	n, err := d.session.ReadMemory(ctx, req.Job, int(req.Rank), req.Address, data)
 	if err != nil {
 		return nil, status.Error(codes.NotFound, err.Error())
 	}

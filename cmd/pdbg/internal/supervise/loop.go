@@ -18,9 +18,9 @@ import (
 type Session interface {
 	Pulse(context.Context) (agent.Pulse, error)
 	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
-	Ending(context.Context, agent.Launcher) (*snapshot.Snapshot, error)
+	DiagnoseEnd(context.Context, agent.Launcher) (*snapshot.Snapshot, error)
 	WhyNoRanks() string
-	End(top int, timeout time.Duration)
+	Terminate(top int, timeout time.Duration)
 	Close()
 }
 
@@ -110,15 +110,15 @@ func (l *loop) next(ctx context.Context) (event, error) {
 	}
 }
 
-// withEnding is next, with a diagnosis for jobs that have ended or failed too. It passes over a
+// withEndDiagnosis is next, with a diagnosis for jobs that have ended or failed too. It passes over a
 // failure that proves to be a launcher's answer to a rank's early exit.
-func withEnding(ctx context.Context, next func(context.Context) (event, error), session Session, launcher agent.Launcher) (event, error) {
+func withEndDiagnosis(ctx context.Context, next func(context.Context) (event, error), session Session, launcher agent.Launcher) (event, error) {
 	for {
 		e, err := next(ctx)
 		if err != nil || (e.cause != ended && e.cause != failed) {
 			return e, err
 		}
-		e.snap, err = session.Ending(ctx, launcher)
+		e.snap, err = session.DiagnoseEnd(ctx, launcher)
 		if err != nil || e.cause == ended || e.snap.Verdict == snapshot.Crashed {
 			return e, err
 		}

@@ -51,7 +51,7 @@ func Run(ctx context.Context, session Session, job Job, options Options) Result 
 	// lastSignal is the latest signal that was passed on, and the job just before it.
 	var lastSignal event
 	for {
-		e, err := withEnding(ctx, r.next, session, job)
+		e, err := withEndDiagnosis(ctx, r.next, session, job)
 		switch {
 		case err != nil:
 			return r.goOnUnwatched(e, err)
@@ -193,7 +193,7 @@ func (r *runner) stop(reason string) bool {
 		return false
 	}
 	r.Say("%s; ending the job", reason)
-	r.session.End(r.job.PID(), endTimeout)
+	r.session.Terminate(r.job.PID(), endTimeout)
 	<-r.job.Done()
 	return true
 }

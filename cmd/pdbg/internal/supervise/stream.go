@@ -15,7 +15,7 @@ func Stream(ctx context.Context, session Session, interval time.Duration, tick f
 	l := loop{session: session, interval: interval, over: noRankAlive, onPulse: func(agent.Pulse) error { return tick() }}
 	var sent changes
 	for {
-		e, err := withEnding(ctx, l.next, session, nil)
+		e, err := withEndDiagnosis(ctx, l.next, session, nil)
 		if err == nil && sent.isNew(e.snap) {
 			err = send(e.snap)
 		}

@@ -81,11 +81,11 @@ func (f *fake) Diagnose(context.Context, bool) (*snapshot.Snapshot, error) {
 	return f.verdict(time.Since(f.began)), nil
 }
 
-func (f *fake) Ending(context.Context, agent.Launcher) (*snapshot.Snapshot, error) {
+func (f *fake) DiagnoseEnd(context.Context, agent.Launcher) (*snapshot.Snapshot, error) {
 	return f.ending, nil
 }
 
-func (f *fake) End(int, time.Duration) {
+func (f *fake) Terminate(int, time.Duration) {
 	f.note("end")
 	f.status = 143
 	close(f.done)

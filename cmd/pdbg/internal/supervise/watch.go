@@ -9,7 +9,7 @@ import (
 func Watch(ctx context.Context, session Session, options Options) (Result, error) {
 	s := newSupervisor(session, options, noRankAlive)
 	for {
-		e, err := withEnding(ctx, s.next, session, nil)
+		e, err := withEndDiagnosis(ctx, s.next, session, nil)
 		if err != nil {
 			return Result{}, err
 		}
@@ -19,7 +19,7 @@ func Watch(ctx context.Context, session Session, options Options) (Result, error
 		}
 		if e.cause == stoodStill || (s.EndJobs && (e.cause == deadlocked || e.cause == timedOut)) {
 			s.Say("%s; ending the job", s.reason(e))
-			session.End(0, endTimeout)
+			session.Terminate(0, endTimeout)
 		}
 		return Result{Snapshot: e.snap, GaveUp: e.cause != ended && e.cause != failed, Signal: e.signal.Signal}, nil
 	}

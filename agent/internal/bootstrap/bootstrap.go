@@ -1,6 +1,6 @@
-// Package launch starts one agent on each node, through the cluster's own
+// Package bootstrap starts one agent on each node, through the cluster's own
 // run-time. No secret is ever on a command line or in a file.
-package launch
+package bootstrap
 
 import (
 	"bytes"

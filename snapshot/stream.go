@@ -16,8 +16,8 @@ type Collector interface {
 	Finish(*Job)
 }
 
-// sifter reads a snapshot, passes its ranks on, and keeps all else as JSON.
-type sifter struct {
+// streamReader reads a snapshot, passes its ranks on, and keeps all else as JSON.
+type streamReader struct {
 	source     *io.LimitedReader
 	decoder    *json.Decoder
 	rest       bytes.Buffer
@@ -25,16 +25,16 @@ type sifter struct {
 	ranks      int
 }
 
-func collect(r io.Reader, newCollector func() Collector) (*Snapshot, error) {
-	s := &sifter{source: &io.LimitedReader{R: r, N: MaxBytes}}
+func readStream(r io.Reader, newCollector func() Collector) (*Snapshot, error) {
+	s := &streamReader{source: &io.LimitedReader{R: r, N: MaxBytes}}
 	s.decoder = json.NewDecoder(s.source)
 	job := func() error {
 		c := newCollector()
 		s.collectors = append(s.collectors, c)
 		return s.object(map[string]func() error{
-			"ranks": func() error { return sift(s, c.Add) },
+			"ranks": func() error { return passOn(s, c.Add) },
 			"earlier": func() error {
-				return s.object(map[string]func() error{"ranks": func() error { return sift(s, c.AddEarlier) }})
+				return s.object(map[string]func() error{"ranks": func() error { return passOn(s, c.AddEarlier) }})
 			},
 		})
 	}
@@ -50,8 +50,8 @@ func collect(r io.Reader, newCollector func() Collector) (*Snapshot, error) {
 	return nil, fmt.Errorf("the snapshot is damaged at byte %d: %w", s.decoder.InputOffset(), err)
 }
 
-// sift passes on the elements of a list, and keeps an empty one in its place.
-func sift[T any](s *sifter, add func(T)) error {
+// passOn passes on the elements of a list, and keeps an empty one in its place.
+func passOn[T any](s *streamReader, add func(T)) error {
 	var text json.RawMessage
 	return s.list("", func() error {
 		var element T
@@ -69,7 +69,7 @@ func sift[T any](s *sifter, add func(T)) error {
 }
 
 // object keeps an object's members. Those that are named in special are read by that.
-func (s *sifter) object(special map[string]func() error) error {
+func (s *streamReader) object(special map[string]func() error) error {
 	return s.sequence('{', "}", ",", func() error {
 		token, err := s.decoder.Token()
 		if err != nil {
@@ -88,11 +88,11 @@ func (s *sifter) object(special map[string]func() error) error {
 	})
 }
 
-func (s *sifter) list(between string, element func() error) error {
+func (s *streamReader) list(between string, element func() error) error {
 	return s.sequence('[', "]", between, element)
 }
 
-func (s *sifter) sequence(start json.Delim, end, between string, next func() error) error {
+func (s *streamReader) sequence(start json.Delim, end, between string, next func() error) error {
 	switch token, err := s.decoder.Token(); {
 	case err != nil:
 		return err

@@ -31,10 +31,10 @@ type Launcher interface {
 	Status() (int, syscall.Signal)
 }
 
-// Ending returns the diagnosis of watched jobs that are over: as they were at
+// DiagnoseEnd returns the diagnosis of watched jobs that are over: as they were at
 // the first failure or early exit, if there was one. launcher is nil unless the caller
 // started it; its exit is then part of the evidence.
-func (s *Session) Ending(ctx context.Context, launcher Launcher) (*snapshot.Snapshot, error) {
+func (s *Session) DiagnoseEnd(ctx context.Context, launcher Launcher) (*snapshot.Snapshot, error) {
 	snap, err := s.gather(ctx, atEnd)
 	if err != nil {
 		return nil, err

@@ -67,18 +67,18 @@ func (p *stackPage) hints() string { return "Enter open rank  a all frames" }
 func memoryRows(a *app, width int) rows {
 	const heading = "  rank    resident  peak virtual       limit  resident over time"
 	j := a.shown()
-	if len(j.hungriest) == 0 {
+	if len(j.mostMemory) == 0 {
 		return rowsOf([]text.Line{{Spans: []text.Span{text.S(text.Warn, "No memory use was recorded.")}}})
 	}
 	var most uint64
-	for _, m := range j.At(j.hungriest[0]).Memory {
+	for _, m := range j.At(j.mostMemory[0]).Memory {
 		most = max(most, m.RSS)
 	}
-	return rows{len(j.hungriest) + 1, func(i int) text.Line {
+	return rows{len(j.mostMemory) + 1, func(i int) text.Line {
 		if i == 0 {
 			return text.Line{Spans: []text.Span{text.S(text.Strong, heading)}}
 		}
-		rank := j.hungriest[i-1]
+		rank := j.mostMemory[i-1]
 		history := j.At(rank).Memory
 		last, limit := history[len(history)-1], "none"
 		if last.Limit > 0 {

@@ -67,8 +67,8 @@ func (n *Node) serveOther(ctx context.Context, conn *net.UnixConn) {
 	yield := func(change int) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.yield(change)
-		n.lend(change)
+		n.requireUntraced(change)
+		n.lendDebugRegisters(change)
 	}
 	yield(1)
 	defer yield(-1)

@@ -11,7 +11,7 @@ import (
 // or advanced meanwhile, and so the queues are still those of the stop.
 
 const (
-	// shortStop is what is read in a stop, if counters can vouch for the rest. It holds some 3,000 requests.
+	// shortStop is what is read in a stop, if the rank has counters that show whether the rest has changed. It holds some 3,000 requests.
 	shortStop = 2 << 20
 	// longStop is what is read in one otherwise.
 	longStop = 48 << 20

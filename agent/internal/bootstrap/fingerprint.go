@@ -1,4 +1,4 @@
-package launch
+package bootstrap
 
 import (
 	"crypto/sha256"

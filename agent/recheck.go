@@ -12,17 +12,17 @@ import (
 // A digest that wraps is often the same at two looks by chance. These further
 // looks keep a busy rank from being reported as stalled.
 const (
-	wrapLooks    = 5
-	wrapInterval = 30 * time.Millisecond
+	recheckLooks    = 5
+	recheckInterval = 30 * time.Millisecond
 )
 
-// unwrap looks again at ranks that seem not to have moved between two looks,
+// recheckDigests looks again at ranks that seem not to have moved between two looks,
 // where their digests wrap, and records what it reads as their LaterProgress.
 //
-// Where digests lag it takes one more look: a receiver may have had its turn
-// before the message was sent.
-func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) error {
-	for look := range wrapLooks {
+// Where a message shows only in its receiver's digest, it takes one more look: the receiver
+// may have used its processor time just before the message was sent.
+func (s *Session) recheckDigests(ctx context.Context, first, latest *snapshot.Snapshot) error {
+	for look := range recheckLooks {
 		unsure := func(r *classes.Class) bool {
 			return r.Call != nil && (r.ProgressWraps || (look == 0 && r.ProgressLags))
 		}
@@ -44,7 +44,7 @@ func (s *Session) unwrap(ctx context.Context, first, latest *snapshot.Snapshot) 
 		if !some {
 			break
 		}
-		if err := sleep(ctx, wrapInterval+time.Duration(look)*time.Millisecond); err != nil {
+		if err := sleep(ctx, recheckInterval+time.Duration(look)*time.Millisecond); err != nil {
 			return err
 		}
 		again, err := s.look(ctx)
