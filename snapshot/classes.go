@@ -5,7 +5,7 @@ package snapshot
 type Classes interface {
 	// Len is the number of ranks.
 	Len() int
-	// At returns a new copy of a rank's entry.
+	// At returns a rank's entry, for reading only.
 	At(rank int) *Rank
 }
 

@@ -76,6 +76,18 @@ func TestUpdateLeavesTheOldTableAlone(t *testing.T) {
 	}
 }
 
+func TestChangesSpareTheEntryOfARankThatIsAloneInItsClass(t *testing.T) {
+	job := synthetic.Ring(1).Job
+	classes.Hold(&job)
+	kept := job.At(0)
+	updated, together := job, job
+	classes.Update(&updated, func(*classes.Class) bool { return true }, func(r *snapshot.Rank) { r.Threads[0].Name = "new" })
+	classes.UpdateTogether(&together, func() { together.Ranks[0].Threads[0].Name = "new" })
+	if was, a, b := kept.Threads[0].Name, updated.At(0).Threads[0].Name, together.At(0).Threads[0].Name; was != "" || a != "new" || b != "new" {
+		t.Errorf("the thread was %q, and is %q and %q", was, a, b)
+	}
+}
+
 func TestARingTakesNoRoomForEachRank(t *testing.T) {
 	size := func(ranks int) (bytes int) {
 		for _, class := range classes.Pack(synthetic.Ring(ranks).Ranks[1 : ranks-1]) {

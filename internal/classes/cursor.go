@@ -8,9 +8,10 @@ import (
 // Cursor is an entry that can become any rank of its class, with no allocation.
 // A pointer into it then points into that rank.
 type Cursor struct {
-	// Rank has no memory history.
+	// Rank is for reading only, and may lack its memory history.
 	Rank *snapshot.Rank
 
+	// table is nil in a class of one rank.
 	table *Table
 	slots packed.Slots
 	at    int
@@ -39,6 +40,9 @@ func newCursor(t *Table, shape string) (*Cursor, error) {
 // Cursor returns one that is at a rank.
 func (t *Table) Cursor(rank int) *Cursor {
 	g, _ := t.find(rank)
+	if only := t.shapes[g.shape].only; only != nil { // it has no other rank to move to
+		return &Cursor{Rank: only, at: rank, samples: only.Memory}
+	}
 	c, _ := newCursor(t, g.Parts[0]) // it was read before
 	c.samples, c.Rank.Memory = c.Rank.Memory, nil
 	c.MoveTo(rank)
@@ -53,7 +57,9 @@ func (c *Cursor) MoveTo(rank int) {
 }
 
 func (c *Cursor) memory(rank int) []snapshot.MemorySample {
-	c.moveTo(rank, packed.Sets)
+	if c.table != nil {
+		c.moveTo(rank, packed.Sets)
+	}
 	return c.samples
 }
 

@@ -51,7 +51,7 @@ func Update(job *snapshot.Job, wanted func(*Class) bool, change func(*snapshot.R
 	var changed []snapshot.Rank
 	for rank := range t.places {
 		if t.Has(rank) && picked[t.ClassNumber(rank)] {
-			changed = append(changed, *t.At(rank))
+			changed = append(changed, *t.copyOf(t.find(rank)))
 			change(&changed[len(changed)-1])
 		}
 		if len(changed) == atOnce || rank == len(t.places)-1 {
@@ -68,10 +68,13 @@ func Update(job *snapshot.Job, wanted func(*Class) bool, change func(*snapshot.R
 // UpdateTogether is Update for a change that needs all ranks at once, and finds them in
 // job.Ranks. Each takes 4 KiB or more meanwhile.
 func UpdateTogether(job *snapshot.Job, change func()) {
-	if job.Classes != nil {
+	if t, held := job.Classes.(*Table); held {
+		job.Ranks, job.Classes = make([]snapshot.Rank, t.Len()), nil
+		for rank := range job.Ranks {
+			job.Ranks[rank] = *t.copyOf(t.find(rank))
+		}
 		defer Hold(job)
 	}
-	job.Expand()
 	change()
 }
 

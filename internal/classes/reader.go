@@ -11,7 +11,7 @@ type Reader struct {
 // Reader returns a new reader of the table's ranks.
 func (t *Table) Reader() *Reader { return &Reader{t, make([]*Cursor, len(t.shapes))} }
 
-// Borrow returns a rank's entry, without its memory history. The reader's next call overwrites
+// Borrow returns a rank's entry, which may lack its memory history. The reader's next call overwrites
 // it: for an entry to keep, use Table.At.
 func (r *Reader) Borrow(rank int) *snapshot.Rank {
 	c := r.cursor(rank)

@@ -33,6 +33,9 @@ type shape struct {
 	text    string
 	class   *Class
 	hasHost bool
+	// only is the entry of the one rank that has this shape, as a traced rank often does. It
+	// spares each reader a copy, and is nil once there is a second.
+	only *snapshot.Rank
 	// spare is for checking the columns of a further group. It is nil until there is one.
 	spare *Cursor
 }
@@ -96,11 +99,14 @@ func (t *Table) learnShape(g *group) error {
 		return packed.ErrDamaged
 	}
 	if known {
-		s.spare = c
+		s.spare, s.only = c, nil
 		return nil
 	}
 	c.load(0)
 	s.class, s.hasHost = ClassOf(c.Rank), c.Rank.Host != ""
+	if g.Size == 1 {
+		s.only = c.Rank
+	}
 	t.byText[s.text], t.shapes = number, append(t.shapes, s)
 	return nil
 }
@@ -129,8 +135,14 @@ func (t *Table) Len() int { return t.listed }
 // Has reports whether a rank is among them.
 func (t *Table) Has(rank int) bool { return rank < len(t.places) && t.places[rank].group != 0 }
 
-// At returns a new copy of such a rank, which may be kept.
-func (t *Table) At(rank int) *snapshot.Rank { return t.copyOf(t.find(rank)) }
+// At returns the entry of such a rank. It may be kept, and is for reading only.
+func (t *Table) At(rank int) *snapshot.Rank {
+	g, row := t.find(rank)
+	if only := t.shapes[g.shape].only; only != nil {
+		return only
+	}
+	return t.copyOf(g, row)
+}
 
 func (t *Table) find(rank int) (g *group, row int) {
 	at := t.places[rank]
