@@ -107,6 +107,9 @@ func (f *Frame) Describe(source bool) []snapshot.Frame {
 			}
 		}
 	}
+	if source && f.returned && outer.File == "" {
+		outer.CallAt = f.site()
+	}
 	if outer.Function == "" {
 		outer.Offset = f.site()
 		if row := file.Row(f.site()); row != nil {

@@ -20,7 +20,7 @@ const (
 // Kind is the kind of a finding or a warning.
 type Kind string
 
-// The kinds of finding. Where several fit one cause, the earliest is given.
+// The kinds of finding.
 const (
 	Crash         Kind = "crash"
 	Abort         Kind = "abort"
@@ -89,6 +89,15 @@ type Finding struct {
 	Waiting RankSet `json:"waiting,omitzero"`
 	// Proven is set when these ranks can never go on.
 	Proven bool `json:"proven,omitempty"`
+	// Alternatives are other causes that fit nearly as well, the likeliest first.
+	Alternatives []Alternative `json:"alternatives,omitempty"`
+}
+
+// Alternative is a runner-up to a finding. Its fields are as there.
+type Alternative struct {
+	Kind    Kind   `json:"kind"`
+	Ranks   []int  `json:"ranks"`
+	Summary string `json:"summary"`
 }
 
 // Evidence is what some ranks are doing, as it bears on a finding.

@@ -61,6 +61,8 @@ type Queues struct {
 	Collectives []Collective `json:"collectives,omitempty"`
 	// Inactive are some of the persistent requests that are not started.
 	Inactive []InactiveOp `json:"inactive,omitempty"`
+	// Truncated is a receive that has ended with a message too large for it, if the engine still has one.
+	Truncated *Truncated `json:"truncated,omitempty"`
 	// Windows have the locks and epochs that the engine shows.
 	Windows []Window `json:"windows,omitempty"`
 	// Groups are the process groups of a PyTorch rank.
@@ -276,6 +278,15 @@ type InternalOp struct {
 type InactiveOp struct {
 	Op
 	List List `json:"list"`
+}
+
+// Truncated is a receive, with its message's source and tag, and the size of its own buffer.
+type Truncated struct {
+	Op
+	// SentBytes is the size of the message.
+	SentBytes int64 `json:"sent_bytes"`
+	// Internal is set if the library made the receive for a collective.
+	Internal bool `json:"internal,omitempty"`
 }
 
 // Collective is a nonblocking collective that has not finished.

@@ -259,6 +259,8 @@ type Frame struct {
 	Module string `json:"module,omitempty"`
 	// Offset is where in Module the function starts, if it has no name.
 	Offset uint64 `json:"offset,omitempty"`
+	// CallAt is where in Module the program made the call, if that has no line.
+	CallAt uint64 `json:"call_at,omitempty"`
 	Origin Origin `json:"origin"`
 	// Installed is set on a frame of the program that is not the user's own code,
 	// but that of an installed library, header or Python package.

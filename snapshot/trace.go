@@ -45,6 +45,8 @@ type Posting struct {
 	Line int    `json:"line,omitempty"`
 	// Function is the caller, given where it has no line.
 	Function string `json:"function,omitempty"`
+	// CallAt is as in Frame.
+	CallAt uint64 `json:"call_at,omitempty"`
 	// AgeMillis is the time from then to the look, or up to a second more.
 	// It is absent if unknown, as in a core file.
 	AgeMillis int64 `json:"age_ms,omitempty"`

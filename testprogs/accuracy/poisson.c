@@ -17,8 +17,11 @@ int main(int argc, char **argv) {
     for (int j = part.ys; j < part.ys + part.ym; j++)
         for (int i = part.xs; i < part.xs + part.xm; i++) {
             MatStencil at[5] = {{.i = i, .j = j}, {.i = i - 1, .j = j}, {.i = i + 1, .j = j}, {.i = i, .j = j - 1}, {.i = i, .j = j + 1}};
-            PetscScalar weights[5] = {4, -1, -1, -1, -1};
-            PetscCall(MatSetValuesStencil(matrix, 1, at, 5, at, weights, INSERT_VALUES));
+            for (int k = 0; k < 5; k++) {
+                PetscScalar weight = k == 0 ? 4 : -1;
+                if (at[k].i >= 0 && at[k].i < part.mx && at[k].j >= 0 && at[k].j < part.my)
+                    PetscCall(MatSetValuesStencil(matrix, 1, at, 1, at + k, &weight, INSERT_VALUES));
+            }
         }
     PetscCall(MatAssemblyBegin(matrix, MAT_FINAL_ASSEMBLY));
     PetscCall(MatAssemblyEnd(matrix, MAT_FINAL_ASSEMBLY));

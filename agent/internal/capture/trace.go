@@ -45,7 +45,7 @@ func (r *Rank) placeTrace(state *msgq.State) {
 	for _, p := range postings(trace) {
 		place(p.Return, &p.File, &p.Line, &p.AgeMillis)
 		if p.File == "" {
-			p.Function = places[p.Return].Function
+			p.Function, p.CallAt = places[p.Return].Function, places[p.Return].CallAt
 		}
 		p.Return = 0
 	}

@@ -153,7 +153,7 @@ func stackKey(key []byte, frames []snapshot.Frame) []byte {
 		key = appendFields(key, f.Function, f.File, f.Module, string(f.Origin))
 		key = append(strconv.AppendInt(key, int64(f.Line), 36), ' ')
 		key = strconv.AppendBool(strconv.AppendBool(strconv.AppendUint(key, f.Offset, 36), f.Inlined), f.Signal)
-		key = strconv.AppendBool(strconv.AppendBool(key, f.Unexplained), f.Installed)
+		key = strconv.AppendBool(strconv.AppendBool(strconv.AppendUint(key, f.CallAt, 36), f.Unexplained), f.Installed)
 	}
 	return key
 }

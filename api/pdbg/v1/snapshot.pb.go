@@ -172,8 +172,10 @@ type Finding struct {
 	// Ranks that each wait on the next, the last on the first.
 	Cycle []int32 `protobuf:"varint,7,rep,packed,name=cycle,proto3" json:"cycle,omitempty"`
 	// The set that merely waits on ranks.
-	Waiting       string `protobuf:"bytes,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
-	Proven        bool   `protobuf:"varint,9,opt,name=proven,proto3" json:"proven,omitempty"`
+	Waiting string `protobuf:"bytes,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Proven  bool   `protobuf:"varint,9,opt,name=proven,proto3" json:"proven,omitempty"`
+	// Other causes that fit nearly as well. They have only a kind, ranks and a summary.
+	Alternatives  []*Finding `protobuf:"bytes,10,rep,name=alternatives,proto3" json:"alternatives,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +271,13 @@ func (x *Finding) GetProven() bool {
 		return x.Proven
 	}
 	return false
+}
+
+func (x *Finding) GetAlternatives() []*Finding {
+	if x != nil {
+		return x.Alternatives
+	}
+	return nil
 }
 
 // What a set of ranks does, as it bears on a finding.
@@ -2352,11 +2361,13 @@ type Frame struct {
 	// Where in the module the function starts, if it has no name.
 	Offset uint64 `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
 	// program, mpi or system.
-	Origin        string `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
-	Inlined       bool   `protobuf:"varint,7,opt,name=inlined,proto3" json:"inlined,omitempty"`
-	Signal        bool   `protobuf:"varint,8,opt,name=signal,proto3" json:"signal,omitempty"`
-	Unexplained   bool   `protobuf:"varint,9,opt,name=unexplained,proto3" json:"unexplained,omitempty"`
-	Installed     bool   `protobuf:"varint,10,opt,name=installed,proto3" json:"installed,omitempty"`
+	Origin      string `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	Inlined     bool   `protobuf:"varint,7,opt,name=inlined,proto3" json:"inlined,omitempty"`
+	Signal      bool   `protobuf:"varint,8,opt,name=signal,proto3" json:"signal,omitempty"`
+	Unexplained bool   `protobuf:"varint,9,opt,name=unexplained,proto3" json:"unexplained,omitempty"`
+	Installed   bool   `protobuf:"varint,10,opt,name=installed,proto3" json:"installed,omitempty"`
+	// Where in the module the program made the call, if that has no line.
+	CallAt        uint64 `protobuf:"varint,11,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2459,6 +2470,13 @@ func (x *Frame) GetInstalled() bool {
 		return x.Installed
 	}
 	return false
+}
+
+func (x *Frame) GetCallAt() uint64 {
+	if x != nil {
+		return x.CallAt
+	}
+	return 0
 }
 
 // A rank's memory use at one time, in bytes.
@@ -2645,10 +2663,12 @@ type Queues struct {
 	// The network and the builds, if they prove nothing until a calibration has passed.
 	Calibration string `protobuf:"bytes,18,opt,name=calibration,proto3" json:"calibration,omitempty"`
 	// Some of the persistent requests that are not started.
-	Inactive      []*Op     `protobuf:"bytes,19,rep,name=inactive,proto3" json:"inactive,omitempty"`
-	Windows       []*Window `protobuf:"bytes,20,rep,name=windows,proto3" json:"windows,omitempty"`
-	Groups        []*Group  `protobuf:"bytes,21,rep,name=groups,proto3" json:"groups,omitempty"`
-	TimeoutMs     int64     `protobuf:"varint,22,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	Inactive  []*Op     `protobuf:"bytes,19,rep,name=inactive,proto3" json:"inactive,omitempty"`
+	Windows   []*Window `protobuf:"bytes,20,rep,name=windows,proto3" json:"windows,omitempty"`
+	Groups    []*Group  `protobuf:"bytes,21,rep,name=groups,proto3" json:"groups,omitempty"`
+	TimeoutMs int64     `protobuf:"varint,22,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// A receive that has ended with a message too large for it.
+	Truncated     *Op `protobuf:"bytes,23,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2835,6 +2855,13 @@ func (x *Queues) GetTimeoutMs() int64 {
 		return x.TimeoutMs
 	}
 	return 0
+}
+
+func (x *Queues) GetTruncated() *Op {
+	if x != nil {
+		return x.Truncated
+	}
+	return nil
 }
 
 // What the engine holds of a window that has an open epoch or a lock.
@@ -3149,13 +3176,16 @@ type Op struct {
 	Collective  string `protobuf:"bytes,16,opt,name=collective,proto3" json:"collective,omitempty"`
 	Nonblocking bool   `protobuf:"varint,17,opt,name=nonblocking,proto3" json:"nonblocking,omitempty"`
 	// With --trace.
-	Datatype      string `protobuf:"bytes,18,opt,name=datatype,proto3" json:"datatype,omitempty"`
-	Count         int64  `protobuf:"varint,19,opt,name=count,proto3" json:"count,omitempty"`
-	AgeMs         int64  `protobuf:"varint,20,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
-	Partitions    int32  `protobuf:"varint,21,opt,name=partitions,proto3" json:"partitions,omitempty"`
-	Ready         int32  `protobuf:"varint,22,opt,name=ready,proto3" json:"ready,omitempty"`
-	Unanswered    bool   `protobuf:"varint,23,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
-	GroupRank     int32  `protobuf:"varint,24,opt,name=group_rank,json=groupRank,proto3" json:"group_rank,omitempty"`
+	Datatype   string `protobuf:"bytes,18,opt,name=datatype,proto3" json:"datatype,omitempty"`
+	Count      int64  `protobuf:"varint,19,opt,name=count,proto3" json:"count,omitempty"`
+	AgeMs      int64  `protobuf:"varint,20,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	Partitions int32  `protobuf:"varint,21,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	Ready      int32  `protobuf:"varint,22,opt,name=ready,proto3" json:"ready,omitempty"`
+	Unanswered bool   `protobuf:"varint,23,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	GroupRank  int32  `protobuf:"varint,24,opt,name=group_rank,json=groupRank,proto3" json:"group_rank,omitempty"`
+	// For a truncated receive: the size of the message, and whether a collective made the receive.
+	SentBytes     int64 `protobuf:"varint,25,opt,name=sent_bytes,json=sentBytes,proto3" json:"sent_bytes,omitempty"`
+	Internal      bool  `protobuf:"varint,26,opt,name=internal,proto3" json:"internal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3356,6 +3386,20 @@ func (x *Op) GetGroupRank() int32 {
 		return x.GroupRank
 	}
 	return 0
+}
+
+func (x *Op) GetSentBytes() int64 {
+	if x != nil {
+		return x.SentBytes
+	}
+	return 0
+}
+
+func (x *Op) GetInternal() bool {
+	if x != nil {
+		return x.Internal
+	}
+	return false
 }
 
 // A nonblocking collective that has not finished.
@@ -3669,9 +3713,11 @@ type TraceEvent struct {
 	Operator  string `protobuf:"bytes,16,opt,name=operator,proto3" json:"operator,omitempty"`
 	Forced    bool   `protobuf:"varint,17,opt,name=forced,proto3" json:"forced,omitempty"`
 	// Only in a notice.
-	Kind          string `protobuf:"bytes,18,opt,name=kind,proto3" json:"kind,omitempty"`
-	Text          string `protobuf:"bytes,19,opt,name=text,proto3" json:"text,omitempty"`
-	Function      string `protobuf:"bytes,20,opt,name=function,proto3" json:"function,omitempty"`
+	Kind     string `protobuf:"bytes,18,opt,name=kind,proto3" json:"kind,omitempty"`
+	Text     string `protobuf:"bytes,19,opt,name=text,proto3" json:"text,omitempty"`
+	Function string `protobuf:"bytes,20,opt,name=function,proto3" json:"function,omitempty"`
+	// As in Frame.
+	CallAt        uint64 `protobuf:"varint,21,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3846,6 +3892,13 @@ func (x *TraceEvent) GetFunction() string {
 	return ""
 }
 
+func (x *TraceEvent) GetCallAt() uint64 {
+	if x != nil {
+		return x.CallAt
+	}
+	return 0
+}
+
 // A span in which a rank accesses a window, or exposes it.
 type Epoch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3857,11 +3910,13 @@ type Epoch struct {
 	Exclusive bool   `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	Number    int64  `protobuf:"varint,6,opt,name=number,proto3" json:"number,omitempty"`
 	// Set until that function has returned.
-	Opening       bool   `protobuf:"varint,7,opt,name=opening,proto3" json:"opening,omitempty"`
-	File          string `protobuf:"bytes,8,opt,name=file,proto3" json:"file,omitempty"`
-	Line          int64  `protobuf:"varint,9,opt,name=line,proto3" json:"line,omitempty"`
-	AgeMs         int64  `protobuf:"varint,10,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
-	Function      string `protobuf:"bytes,11,opt,name=function,proto3" json:"function,omitempty"`
+	Opening  bool   `protobuf:"varint,7,opt,name=opening,proto3" json:"opening,omitempty"`
+	File     string `protobuf:"bytes,8,opt,name=file,proto3" json:"file,omitempty"`
+	Line     int64  `protobuf:"varint,9,opt,name=line,proto3" json:"line,omitempty"`
+	AgeMs    int64  `protobuf:"varint,10,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	Function string `protobuf:"bytes,11,opt,name=function,proto3" json:"function,omitempty"`
+	// As in Frame.
+	CallAt        uint64 `protobuf:"varint,12,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3973,6 +4028,13 @@ func (x *Epoch) GetFunction() string {
 	return ""
 }
 
+func (x *Epoch) GetCallAt() uint64 {
+	if x != nil {
+		return x.CallAt
+	}
+	return 0
+}
+
 // The messages of a rank's whole life, by envelope.
 type Ledger struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -4068,12 +4130,14 @@ type Traffic struct {
 	Peer     int64                  `protobuf:"varint,4,opt,name=peer,proto3" json:"peer,omitempty"`
 	Tag      int64                  `protobuf:"varint,5,opt,name=tag,proto3" json:"tag,omitempty"`
 	// Of the last one sent.
-	Bytes         int64  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	File          string `protobuf:"bytes,7,opt,name=file,proto3" json:"file,omitempty"`
-	Line          int64  `protobuf:"varint,8,opt,name=line,proto3" json:"line,omitempty"`
-	AgeMs         int64  `protobuf:"varint,9,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
-	Signature     string `protobuf:"bytes,10,opt,name=signature,proto3" json:"signature,omitempty"`
-	Function      string `protobuf:"bytes,11,opt,name=function,proto3" json:"function,omitempty"`
+	Bytes     int64  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	File      string `protobuf:"bytes,7,opt,name=file,proto3" json:"file,omitempty"`
+	Line      int64  `protobuf:"varint,8,opt,name=line,proto3" json:"line,omitempty"`
+	AgeMs     int64  `protobuf:"varint,9,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	Signature string `protobuf:"bytes,10,opt,name=signature,proto3" json:"signature,omitempty"`
+	Function  string `protobuf:"bytes,11,opt,name=function,proto3" json:"function,omitempty"`
+	// As in Frame.
+	CallAt        uint64 `protobuf:"varint,12,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4183,6 +4247,13 @@ func (x *Traffic) GetFunction() string {
 		return x.Function
 	}
 	return ""
+}
+
+func (x *Traffic) GetCallAt() uint64 {
+	if x != nil {
+		return x.CallAt
+	}
+	return 0
 }
 
 // What a thread waits for outside MPI.
@@ -4610,7 +4681,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04jobs\x18\n" +
 	" \x03(\v2\f.pdbg.v1.JobR\x04jobs\x12 \n" +
 	"\vassumptions\x18\v \x03(\tR\vassumptionsB\x0e\n" +
-	"\f_exit_status\"\xee\x01\n" +
+	"\f_exit_status\"\xa4\x02\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
@@ -4620,7 +4691,9 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06advice\x18\x06 \x01(\tR\x06advice\x12\x14\n" +
 	"\x05cycle\x18\a \x03(\x05R\x05cycle\x12\x18\n" +
 	"\awaiting\x18\b \x01(\tR\awaiting\x12\x16\n" +
-	"\x06proven\x18\t \x01(\bR\x06proven\"\xa4\x01\n" +
+	"\x06proven\x18\t \x01(\bR\x06proven\x124\n" +
+	"\falternatives\x18\n" +
+	" \x03(\v2\x10.pdbg.v1.FindingR\falternatives\"\xa4\x01\n" +
 	"\bEvidence\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -4815,7 +4888,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +
-	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\x85\x02\n" +
+	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\x9e\x02\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -4827,7 +4900,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06signal\x18\b \x01(\bR\x06signal\x12 \n" +
 	"\vunexplained\x18\t \x01(\bR\vunexplained\x12\x1c\n" +
 	"\tinstalled\x18\n" +
-	" \x01(\bR\tinstalled\"\xbf\x01\n" +
+	" \x01(\bR\tinstalled\x12\x17\n" +
+	"\acall_at\x18\v \x01(\x04R\x06callAt\"\xbf\x01\n" +
 	"\fMemorySample\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
 	"\x03rss\x18\x02 \x01(\x04R\x03rss\x12\x12\n" +
@@ -4839,7 +4913,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xa9\x06\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xd4\x06\n" +
 	"\x06Queues\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1a\n" +
 	"\bcoverage\x18\x02 \x01(\tR\bcoverage\x12\x12\n" +
@@ -4867,7 +4941,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\awindows\x18\x14 \x03(\v2\x0f.pdbg.v1.WindowR\awindows\x12&\n" +
 	"\x06groups\x18\x15 \x03(\v2\x0e.pdbg.v1.GroupR\x06groups\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\x16 \x01(\x03R\ttimeoutMs\"o\n" +
+	"timeout_ms\x18\x16 \x01(\x03R\ttimeoutMs\x12)\n" +
+	"\ttruncated\x18\x17 \x01(\v2\v.pdbg.v1.OpR\ttruncated\"o\n" +
 	"\x06Window\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x06epochs\x18\x02 \x03(\v2\x0e.pdbg.v1.EpochR\x06epochs\x12-\n" +
@@ -4890,7 +4965,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04peer\x18\x03 \x01(\x03R\x04peer\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\x03R\x03tag\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\x03R\x05count\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"\xe3\x04\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"\x9e\x05\n" +
 	"\x02Op\x12\x12\n" +
 	"\x04comm\x18\x01 \x01(\tR\x04comm\x12\x17\n" +
 	"\acomm_id\x18\x02 \x01(\tR\x06commId\x12\x12\n" +
@@ -4926,7 +5001,10 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"unanswered\x18\x17 \x01(\bR\n" +
 	"unanswered\x12\x1d\n" +
 	"\n" +
-	"group_rank\x18\x18 \x01(\x05R\tgroupRank\"\x9e\x02\n" +
+	"group_rank\x18\x18 \x01(\x05R\tgroupRank\x12\x1d\n" +
+	"\n" +
+	"sent_bytes\x18\x19 \x01(\x03R\tsentBytes\x12\x1a\n" +
+	"\binternal\x18\x1a \x01(\bR\binternal\"\x9e\x02\n" +
 	"\n" +
 	"Collective\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -4963,7 +5041,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\tunstarted\x18\x0e \x03(\v2\x13.pdbg.v1.TraceEventR\tunstarted\x1a:\n" +
 	"\fStartedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x84\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9d\x04\n" +
 	"\n" +
 	"TraceEvent\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
@@ -4986,8 +5064,9 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06forced\x18\x11 \x01(\bR\x06forced\x12\x12\n" +
 	"\x04kind\x18\x12 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04text\x18\x13 \x01(\tR\x04text\x12\x1a\n" +
-	"\bfunction\x18\x14 \x01(\tR\bfunctionB\a\n" +
-	"\x05_root\"\x91\x02\n" +
+	"\bfunction\x18\x14 \x01(\tR\bfunction\x12\x17\n" +
+	"\acall_at\x18\x15 \x01(\x04R\x06callAtB\a\n" +
+	"\x05_root\"\xaa\x02\n" +
 	"\x05Epoch\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\tR\x06window\x12\x1b\n" +
@@ -5000,7 +5079,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04line\x18\t \x01(\x03R\x04line\x12\x15\n" +
 	"\x06age_ms\x18\n" +
 	" \x01(\x03R\x05ageMs\x12\x1a\n" +
-	"\bfunction\x18\v \x01(\tR\bfunction\"\xab\x02\n" +
+	"\bfunction\x18\v \x01(\tR\bfunction\x12\x17\n" +
+	"\acall_at\x18\f \x01(\x04R\x06callAt\"\xab\x02\n" +
 	"\x06Ledger\x12$\n" +
 	"\x04sent\x18\x01 \x03(\v2\x10.pdbg.v1.TrafficR\x04sent\x12,\n" +
 	"\breceived\x18\x02 \x03(\v2\x10.pdbg.v1.TrafficR\breceived\x12\x1d\n" +
@@ -5011,7 +5091,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04open\x18\x06 \x01(\bR\x04open\x1a:\n" +
 	"\fCommIdsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x02\n" +
 	"\aTraffic\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\x03R\bmessages\x12\x12\n" +
 	"\x04comm\x18\x02 \x01(\tR\x04comm\x12\x17\n" +
@@ -5024,7 +5104,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06age_ms\x18\t \x01(\x03R\x05ageMs\x12\x1c\n" +
 	"\tsignature\x18\n" +
 	" \x01(\tR\tsignature\x12\x1a\n" +
-	"\bfunction\x18\v \x01(\tR\bfunction\"\xd9\x01\n" +
+	"\bfunction\x18\v \x01(\tR\bfunction\x12\x17\n" +
+	"\acall_at\x18\f \x01(\x04R\x06callAt\"\xd9\x01\n" +
 	"\aBlocker\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -5126,86 +5207,88 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	47, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
-	15, // 5: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	22, // 6: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
-	6,  // 7: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
-	7,  // 8: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
-	8,  // 9: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	10, // 10: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	11, // 11: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	47, // 12: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	47, // 13: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	4,  // 14: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
-	47, // 15: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
-	5,  // 16: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	22, // 17: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	21, // 18: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	18, // 19: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	17, // 20: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	26, // 21: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	44, // 22: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	9,  // 23: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
-	19, // 24: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	47, // 25: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	12, // 26: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	13, // 27: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	14, // 28: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	19, // 29: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	26, // 30: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	21, // 31: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	24, // 32: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	25, // 33: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	18, // 34: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	16, // 35: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	17, // 36: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	40, // 37: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	20, // 38: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	31, // 39: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	31, // 40: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	19, // 41: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	38, // 42: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	39, // 43: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	23, // 44: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	47, // 45: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	47, // 46: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	31, // 47: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	31, // 48: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	31, // 49: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	31, // 50: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	31, // 51: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	32, // 52: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	29, // 53: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	33, // 54: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	28, // 55: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	31, // 56: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	31, // 57: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	27, // 58: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	43, // 59: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	35, // 60: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	30, // 61: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	34, // 62: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	34, // 63: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	35, // 64: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	37, // 65: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	36, // 66: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	34, // 67: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	45, // 68: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	41, // 69: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	34, // 70: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	42, // 71: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	34, // 72: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	31, // 73: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	31, // 74: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	37, // 75: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	37, // 76: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	46, // 77: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	37, // 78: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	37, // 79: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	80, // [80:80] is the sub-list for method output_type
-	80, // [80:80] is the sub-list for method input_type
-	80, // [80:80] is the sub-list for extension type_name
-	80, // [80:80] is the sub-list for extension extendee
-	0,  // [0:80] is the sub-list for field type_name
+	1,  // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
+	15, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	22, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	6,  // 8: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
+	7,  // 9: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
+	8,  // 10: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
+	10, // 11: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	11, // 12: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	47, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	47, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	4,  // 15: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
+	47, // 16: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	5,  // 17: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
+	22, // 18: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	21, // 19: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	18, // 20: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	17, // 21: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	26, // 22: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	44, // 23: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	9,  // 24: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
+	19, // 25: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	47, // 26: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	12, // 27: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	13, // 28: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	14, // 29: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	19, // 30: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	26, // 31: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	21, // 32: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	24, // 33: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	25, // 34: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	18, // 35: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	16, // 36: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	17, // 37: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	40, // 38: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	20, // 39: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	31, // 40: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	31, // 41: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	19, // 42: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	38, // 43: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	39, // 44: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	23, // 45: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	47, // 46: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	47, // 47: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	31, // 48: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	31, // 49: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	31, // 50: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	31, // 51: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	31, // 52: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	32, // 53: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	29, // 54: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	33, // 55: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	28, // 56: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	31, // 57: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	31, // 58: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	27, // 59: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	43, // 60: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	31, // 61: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	35, // 62: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	30, // 63: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	34, // 64: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	34, // 65: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	35, // 66: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	37, // 67: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	36, // 68: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	34, // 69: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	45, // 70: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	41, // 71: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	34, // 72: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	42, // 73: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	34, // 74: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	31, // 75: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	31, // 76: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	37, // 77: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	37, // 78: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	46, // 79: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	37, // 80: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	37, // 81: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	82, // [82:82] is the sub-list for method output_type
+	82, // [82:82] is the sub-list for method input_type
+	82, // [82:82] is the sub-list for extension type_name
+	82, // [82:82] is the sub-list for extension extendee
+	0,  // [0:82] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }

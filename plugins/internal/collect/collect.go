@@ -94,6 +94,7 @@ type Tally struct {
 	windows     []snapshot.Window
 	windowsRead int
 	inactive    []snapshot.InactiveOp
+	truncated   *snapshot.Truncated
 }
 
 // AddGap records a gap, which makes the coverage partial. The note says what is
@@ -103,6 +104,13 @@ func (t *Tally) AddGap(code snapshot.GapCode, note string) {
 	if !slices.Contains(t.gaps, gap) {
 		t.gaps = append(t.gaps, gap)
 	}
+}
+
+// SetTruncated records a receive whose message had more bytes than it had room for.
+func (t *Tally) SetTruncated(comm *Comm, peer Member, tag int, room, sent uint64) {
+	t.Mention(comm)
+	op := snapshot.Op{Comm: comm.Name, CommID: comm.ID, Peer: peer.Rank, PeerJob: peer.Job, Tag: tag, Bytes: int64(room)}
+	t.truncated = &snapshot.Truncated{Op: op, SentBytes: int64(sent), Internal: tag < snapshot.Any}
 }
 
 // Mention adds a communicator to those that the state describes.
@@ -153,7 +161,7 @@ func (t *Tally) Fill(s *msgq.State) {
 	}
 	s.Sites = slices.Concat(sites(q.Sends, sendSites), sites(q.Receives, receiveSites))
 	q.Cut, q.Trace, q.Calibration = t.cut(&quotas), t.Trace, t.Calibration
-	q.Windows, q.Inactive = t.windows, t.inactive
+	q.Windows, q.Inactive, q.Truncated = t.windows, t.inactive, t.truncated
 	if t.NoUnexpected || (t.HiddenUnexpected && len(q.Unexpected) == 0) {
 		q.Unexpected = nil
 	}

@@ -19,7 +19,7 @@ type fields struct {
 	// mca_pml_ob1_send_request_t
 	sendBytes, sendMode, sendAcked, sendDelivered uint64
 	// mca_pml_ob1_recv_request_t
-	recvReceived uint64
+	recvSent, recvReceived uint64
 	// mca_pml_ob1_comm_t
 	wildReceives, peers, peerCount uint64
 	// mca_pml_ob1_comm_proc_t
@@ -47,6 +47,7 @@ func (e *engine) shape(w *openmpi.Walk, f *fields) {
 	f.done, f.kind, f.comm, f.datatype = start, start+word, start+2*word, start+3*word
 	f.buffer, f.count, f.peer, f.tag, f.sequence = end-5*word, end-4*word, end-3*word, end-3*word+4, end-word
 	f.sendBytes, f.sendMode = end+word, end+2*word
+	f.recvSent = end
 	f.recvReceived = w.SizeOf("mca_pml_base_recv_request_t") + 2*word
 	for request := range w.Items(e.sends) {
 		lock := w.Member("opal_mutex_t", request, w.SizeOf("mca_pml_ob1_send_request_t"))

@@ -125,6 +125,7 @@ func (e *engine) Collect(w *openmpi.Walk, _ []*collect.Call) {
 			e.addReceive(w, request, true)
 		}
 		e.addInactive(w, request, collect.Receive)
+		e.addTruncated(w, request)
 	}
 	for request := range w.Items(e.sends) {
 		if e.pending(w, request) {
@@ -142,6 +143,20 @@ func (e *engine) addInactive(w *openmpi.Walk, request uint64, kind collect.Kind)
 	comm, peer, tag := w.CommAt(w.Word(request+e.comm)), w.Int(request+e.peer), w.Int(request+e.tag)
 	if comm != nil && tag >= snapshot.Any && peer >= snapshot.Any && peer < len(comm.Remote.Members) {
 		w.Tally.AddInactive(kind, comm, comm.Peer(peer), tag)
+	}
+}
+
+// addTruncated records an item of the pool of receives, if its last use ended in MPI_ERR_TRUNCATE.
+// It has been freed by the time that the error is raised, but keeps its fields until it is used again.
+func (e *engine) addTruncated(w *openmpi.Walk, request uint64) {
+	const errorAfterTag, errTruncate = 4, 15
+	if w.Int(request+w.L.RequestTag+errorAfterTag) != errTruncate || w.Word(request+w.L.RequestComplete) != openmpi.Completed {
+		return
+	}
+	comm, source, sent := w.CommAt(w.Word(request+e.comm)), w.Int(request+w.L.RequestSource), w.Word(request+e.recvSent)
+	size, known := w.Peek(w.Word(request+e.datatype) + w.L.DatatypeSize)
+	if room := size * w.Word(request+e.count); known && room < sent && comm != nil && source >= 0 && source < len(comm.Remote.Members) {
+		w.Tally.SetTruncated(comm, comm.Peer(source), w.Int(request+w.L.RequestTag), room, sent)
 	}
 }
 

@@ -84,6 +84,7 @@ func programFrames(frames []snapshot.Frame, call *snapshot.Call) []snapshot.Fram
 }
 
 func (n *StackNode) callee(f snapshot.Frame) *StackNode {
+	f.CallAt = 0 // the tree does not show it
 	if n.index == nil {
 		n.index = map[snapshot.Frame]*StackNode{}
 	}
