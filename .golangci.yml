@@ -26,11 +26,11 @@ linters:
           list-mode: lax
           allow: [github.com/pdbg/pdbg/snapshot]
           deny: [{pkg: github.com/pdbg/pdbg, desc: a library's description serves every layer}]
-        proof:
-          files: ["${base-path}/diagnose/internal/**", "!$test"]
+        before-words:
+          files: ["${base-path}/diagnose/internal/**", "!${base-path}/diagnose/internal/explain/**", "!$test"]
           deny:
-            - {pkg: github.com/pdbg/pdbg/internal/wording, desc: the proof holds no wording}
-            - {pkg: fmt, desc: the proof holds no wording}
+            - {pkg: github.com/pdbg/pdbg/internal/wording, desc: words come last}
+            - {pkg: fmt, desc: words come last}
         after-the-snapshot:
           files: ["${base-path}/diagnose/**", "${base-path}/ui/**", "!$test"]
           deny:

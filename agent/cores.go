@@ -53,7 +53,7 @@ func Cores(paths []string, options Options) (*snapshot.Snapshot, error) {
 	for _, problem := range problems {
 		snap.Jobs[0].Notes = append(snap.Jobs[0].Notes, problem.Error())
 	}
-	diagnose.ApplyFinal(snap)
+	diagnose.Apply(nil, snap)
 	return options.deliver(snap, nil)
 }
 

@@ -46,7 +46,8 @@ func (s *Session) DiagnoseEnd(ctx context.Context, launcher Launcher) (*snapshot
 		}
 	}
 	chooseFailures(snap, launcher)
-	diagnose.ApplyEnded(snap)
+	snap.Stage = snapshot.StageEnded
+	diagnose.Apply(nil, snap)
 	slog.Debug("diagnosed the jobs' end", "verdict", snap.Verdict, "jobs", len(snap.Jobs))
 	return s.options.deliver(snap, nil)
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/attach"
-	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/internal/base/version"
 	"github.com/pdbg/pdbg/internal/classes"
+	"github.com/pdbg/pdbg/internal/sources"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/snapshot"
@@ -91,7 +91,7 @@ func (s *Session) gather(ctx context.Context, when moment) (*snapshot.Snapshot, 
 	if s.following != 0 && !endings {
 		s.markOutlived(snap)
 	}
-	diagnose.SetSources(snap, s.options.Sources)
+	sources.Mark(snap, s.options.Sources)
 	switch {
 	case s.following != 0 || seen > 0:
 		return snap, nil

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"time"
 
+	"github.com/pdbg/pdbg/diagnose/internal/facts"
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/wording"
@@ -24,7 +25,7 @@ func HoldTime(s *snapshot.Snapshot) time.Duration {
 }
 
 // assumptions states what the proof could not check, and the time that bounds it.
-func (a *analysis) assumptions() (all []string) {
+func assumptions(a *facts.Job) (all []string) {
 	if a.AnyRank(func(r *proof.Class) bool { return r.RDMA }) {
 		all = append(all, "No message has been held up in the RDMA network, which pdbg cannot see into, for the "+
 			wording.Duration(a.Elapsed())+" between the looks.")

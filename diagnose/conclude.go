@@ -2,225 +2,182 @@ package diagnose
 
 import (
 	"cmp"
-	"iter"
 	"slices"
-	"sync"
-	"time"
 
+	"github.com/pdbg/pdbg/diagnose/internal/choose"
+	"github.com/pdbg/pdbg/diagnose/internal/detect"
+	"github.com/pdbg/pdbg/diagnose/internal/explain"
+	"github.com/pdbg/pdbg/diagnose/internal/facts"
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
-	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
-	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-type node = waitgraph.Node
-
-// analysis names and words what the proof has found in one job.
-type analysis struct {
-	*proof.Analysis
-	job *wording.Job
-	// reported are the disputes that a finding explains.
-	reported map[*proof.Dispute]bool
-	// inFrames has the dispute, or nil, of each collective whose frames were compared.
-	inFrames map[*proof.Collective]*proof.Dispute
-	// inGroups has the first dispute on each process group. It is nil until needed.
-	inGroups map[string]*proof.Dispute
-	lockers  func() map[lock][]int
-}
-
-func analyse(job *snapshot.Job, taken time.Time) *analysis {
-	a := &analysis{Analysis: proof.Assess(job, job.Earlier, taken), job: wording.NewJob(job), reported: map[*proof.Dispute]bool{},
-		inFrames: map[*proof.Collective]*proof.Dispute{}}
-	a.lockers = sync.OnceValue(a.findLockers)
-	a.Build()
-	return a
-}
-
-// outcome is the conclusion about one job.
-type outcome struct {
-	analysis *analysis
-	job      *snapshot.Job
-	verdict  snapshot.Verdict
-	findings []snapshot.Finding
-	// warnings are about ranks that seem stuck while others move.
-	warnings []snapshot.Finding
-	doubts   []string
-	// assumptions are those of a proof.
-	assumptions []string
-}
-
-// cause is a finding with the nodes at its root.
-type cause struct {
-	snapshot.Finding
-	roots []node
-}
+// This file gives one job its verdict, and takes each of its troubles from facts to words.
 
 // conclude is told whether the job's command has exited with 0.
-func (a *analysis) conclude(succeeded bool) outcome {
-	a.job.Waits = a.SavedWaits()
-	o := outcome{job: a.job.Job}
-	fail := a.job.Failure
-	if fail != nil && fail.Outlived && (succeeded || !a.job.Ended.IsZero()) {
-		o.verdict = snapshot.Finished // the ranks are as they were at the failure
+func conclude(j *facts.Job, succeeded bool) explain.Outcome {
+	j.Snapshot.Waits = j.SavedWaits()
+	x := explain.New(j)
+	o := explain.Outcome{Explainer: x, Verdict: snapshot.Crashed}
+	fail := j.Snapshot.Failure
+	if fail != nil && fail.Outlived && (succeeded || !j.Snapshot.Ended.IsZero()) {
+		o.Verdict = snapshot.Finished // the ranks are as they were at the failure
 	} else if fail != nil && !fail.Outlived {
-		o.verdict, o.findings = snapshot.Crashed, append(a.disputeBehindFailure(), a.failure())
-	} else if f, crashed := a.crashInHandler(); crashed {
-		o.verdict, o.findings = snapshot.Crashed, []snapshot.Finding{f}
-	} else if a.AnyRank(func(r *proof.Class) bool { return r.State != snapshot.StateExited }) {
-		o = a.explainWaits()
+		o.Findings = explainFailure(x)
+	} else if f, crashed := x.CrashInHandler(); crashed {
+		o.Findings = []snapshot.Finding{f}
+	} else if j.AnyRank(func(r *proof.Class) bool { return r.State != snapshot.StateExited }) {
+		o = explainWaits(x)
 	} else {
-		o = a.concludeEnded()
+		o = x.Ended()
 	}
-	if succeeded && !a.checked() { // the command has coped with whatever a rank's early exit led to
-		o.findings, o.warnings = nil, append(o.findings, o.warnings...)
+	if succeeded && !j.Checked() { // the command has coped with whatever a rank's early exit led to
+		o.Findings, o.Warnings = nil, append(o.Findings, o.Warnings...)
 	}
 	if fail != nil && fail.Outlived {
-		f := a.failure()
-		f.Summary += " The command went on."
-		o.warnings = slices.Insert(o.warnings, 0, f)
+		o.Warnings = slices.Insert(o.Warnings, 0, x.Outlived())
 	}
-	o.analysis = a
-	if f, wrong := a.wrongLauncher(); wrong && o.verdict == snapshot.Crashed {
-		o.findings = append(o.findings, f)
+	if f, wrong := x.WrongLauncher(); wrong && o.Verdict == snapshot.Crashed {
+		o.Findings = append(o.Findings, f)
 	} else if wrong { // all that the ranks say of their peers is about other worlds
-		o.findings, o.warnings, o.doubts = []snapshot.Finding{f}, nil, []string{"The processes are no ranks of one job."}
+		o.Findings, o.Warnings, o.Doubts = []snapshot.Finding{f}, nil, []string{"The processes are no ranks of one job."}
 	}
-	a.inLibrarysTerms(&o)
+	if o.Verdict == snapshot.Finished && j.Checked() {
+		o.Findings = append(o.Findings, x.Mistakes()...)
+	} else {
+		o.Warnings = append(o.Warnings, x.Mistakes()...)
+	}
+	o.Warnings = append(o.Warnings, x.Warnings()...)
 	return o
 }
 
+// explainFailure returns the finding about a failure, after that about its cause if that is of another kind.
+func explainFailure(x *explain.Explainer) (findings []snapshot.Finding) {
+	t := facts.Trouble{Sort: facts.Failed}
+	all := detect.All(x.Job, t)
+	if best := choose.Best(all); best.Kind != x.Snapshot.Failure.Kind {
+		findings = append(findings, x.Finding(explain.Cause{Trouble: t, Choice: best}))
+	}
+	all = slices.DeleteFunc(all, func(h detect.Hypothesis) bool { return h.Kind != x.Snapshot.Failure.Kind })
+	return append(findings, x.Finding(explain.Cause{Trouble: t, Choice: choose.Best(all)}))
+}
+
 // explainWaits concludes about a job that has live ranks, none of which has failed.
-func (a *analysis) explainWaits() outcome {
-	o := outcome{job: a.job.Job, verdict: snapshot.Running}
-	if a.allBlocked() {
-		o.verdict, o.findings = snapshot.Stalled, a.blocked(make([]bool, a.Len()))
-		o.doubts = a.doubts(make([]bool, len(a.Nodes)), o.findings)
+func explainWaits(x *explain.Explainer) explain.Outcome {
+	o := explain.Outcome{Explainer: x, Verdict: snapshot.Running}
+	explained := make([]bool, len(x.Nodes))
+	if allBlocked(x.Job) {
+		o.Verdict, o.Findings = snapshot.Stalled, findings(x, x.BlockedRanks(explained), make([]bool, len(x.Nodes)), explained)
+		o.Doubts = x.Doubts(make([]bool, len(x.Nodes)), o.Findings)
 		return o
 	}
-	proven := a.causes(a.ProvenKnots(), true)
-	still := !a.AnyRank(func(r *proof.Class) bool { return r.Moved })
+	proven := x.ProvenKnots()
+	still := !x.AnyRank(func(r *proof.Class) bool { return r.Moved })
 	switch {
 	case len(proven) > 0:
-		o.verdict, o.assumptions = snapshot.Deadlock, a.assumptions()
-	case !a.AnyRank(func(r *proof.Class) bool {
+		o.Verdict, o.Assumptions = snapshot.Deadlock, assumptions(x.Job)
+	case !x.AnyRank(func(r *proof.Class) bool {
 		return len(r.Waits) > 0 || (r.Call != nil && r.State == snapshot.StateStopped)
 	}):
 		return o
 	case still:
-		o.verdict = snapshot.Stalled
+		o.Verdict = snapshot.Stalled
 	}
-	suspect, explained := a.Suspects(), make([]bool, len(a.Nodes))
-	o.findings = a.withWaiters(proven, suspect, explained)
-	unproven := slices.DeleteFunc(a.Knots(suspect), func(knot []node) bool {
-		return slices.ContainsFunc(knot, func(n node) bool { return explained[n] })
+	suspect := x.Suspects()
+	o.Findings = findings(x, x.Troubles(proven), suspect, explained)
+	for i := range o.Findings {
+		o.Findings[i].Proven = true
+	}
+	unproven := slices.DeleteFunc(x.Knots(suspect), func(knot []facts.Node) bool {
+		return slices.ContainsFunc(knot, func(n facts.Node) bool { return explained[n] })
 	})
 	if !still {
-		o.warnings = a.hiddenTrouble(unproven, suspect, explained)
-		return o
-	}
-	o.findings = append(o.findings, a.withWaiters(a.causes(unproven, false), suspect, explained)...)
-	o.findings = append(o.findings, a.withWaiters(a.stragglers(suspect, explained), nil, explained)...)
-	if o.verdict == snapshot.Stalled {
-		if a.StartUp != nil && explained[a.StartUp.Node] { // that finding says what the late ranks do
-			for rank := range a.StartUp.On.All() {
-				explained[rank] = true
+		o.Warnings = hiddenTrouble(x, unproven, suspect, explained)
+	} else {
+		o.Findings = append(o.Findings, findings(x, x.Troubles(unproven), suspect, explained)...)
+		o.Findings = append(o.Findings, findings(x, x.Holdups(suspect, explained), nil, explained)...)
+		if o.Verdict == snapshot.Stalled {
+			if x.StartUp != nil && explained[x.StartUp.Node] { // that finding says what the late ranks do
+				for rank := range x.StartUp.On.All() {
+					explained[rank] = true
+				}
 			}
+			o.Findings = append(o.Findings, findings(x, x.BlockedRanks(explained), make([]bool, len(x.Nodes)), explained)...)
 		}
-		o.findings = append(o.findings, a.blocked(explained)...)
+		o.Doubts = x.Doubts(suspect, o.Findings)
 	}
-	o.doubts = a.doubts(suspect, o.findings)
+	if len(o.Findings) > 0 {
+		o.Findings[0].Advice += x.TimeoutRemark()
+	}
 	return o
+}
+
+// allBlocked reports whether every rank that is left is blocked outside the library.
+func allBlocked(j *facts.Job) bool {
+	return j.AnyRank(func(r *proof.Class) bool { return r.Blocked }) &&
+		!j.AnyRank(func(r *proof.Class) bool { return !r.Blocked && r.State != snapshot.StateExited })
 }
 
 // hiddenTrouble explains the ranks that stood still and wait on each other, in a
 // job whose other ranks move. A slow transfer or start-up is no sign of a mistake.
-func (a *analysis) hiddenTrouble(knots [][]node, suspect, explained []bool) []snapshot.Finding {
-	knots = slices.DeleteFunc(knots, func(knot []node) bool {
-		meaning := a.Nodes[knot[0]].Meaning
-		return meaning == proof.TransferNode || meaning == proof.StartUpNode || slices.ContainsFunc(knot, func(n node) bool {
-			return a.Nodes[n].Doubt.Kind == proof.Starved
+func hiddenTrouble(x *explain.Explainer, knots [][]facts.Node, suspect, explained []bool) []snapshot.Finding {
+	knots = slices.DeleteFunc(knots, func(knot []facts.Node) bool {
+		meaning := x.Nodes[knot[0]].Meaning
+		return meaning == proof.TransferNode || meaning == proof.StartUpNode || slices.ContainsFunc(knot, func(n facts.Node) bool {
+			return x.Nodes[n].Doubt.Kind == proof.Starved
 		})
 	})
-	warnings := a.withWaiters(a.causes(knots, false), suspect, explained)
+	warnings := findings(x, x.Troubles(knots), suspect, explained)
 	for i := range warnings {
 		warnings[i].Advice += " These ranks stood still while others moved, but there is no proof that they are stuck."
 	}
 	return warnings
 }
 
-// withWaiters sorts causes and gives each the ranks that wait on it, among
-// the nodes marked in within if that is not nil. A rank is given to one only.
-func (a *analysis) withWaiters(causes []cause, within, explained []bool) []snapshot.Finding {
-	slices.SortStableFunc(causes, func(c, d cause) int {
-		return cmp.Or(cmp.Compare(slices.Index(precedence, c.Kind), slices.Index(precedence, d.Kind)), slices.Compare(c.Ranks, d.Ranks))
-	})
-	var findings []snapshot.Finding
-	for _, c := range causes {
-		queue := slices.Clone(c.roots)
+// findings words the causes of troubles, the best first. It gives each the ranks that wait on
+// it, among the nodes marked in within if that is not nil, and marks them as explained.
+func findings(x *explain.Explainer, troubles []facts.Trouble, within, explained []bool) (all []snapshot.Finding) {
+	for _, c := range causes(x.Job, troubles) {
+		queue := c.Roots()
 		for _, n := range queue {
 			explained[n] = true
 		}
 		for i := 0; i < len(queue); i++ {
-			for _, n := range a.Waiters(queue[i]) {
+			for _, n := range x.Waiters(queue[i]) {
 				if !explained[n] && (within == nil || within[n]) {
 					explained[n], queue = true, append(queue, n)
 				}
 			}
 		}
-		c.Waiting = a.owners(slices.DeleteFunc(queue, func(n node) bool { return !a.isRank(n) })).Minus(snapshot.NewRankSet(c.Ranks...))
-		findings = append(findings, c.Finding)
+		f := x.Finding(c)
+		f.Waiting = x.OwnersOf(queue, x.IsRank).Minus(c.Culprits)
+		all = append(all, f)
 	}
-	return findings
+	return all
 }
 
-// directWaiters returns the ranks that wait on the nodes with no rank in between.
-func (a *analysis) directWaiters(nodes []node) snapshot.RankSet {
-	var start []node
-	for _, n := range nodes {
-		start = append(start, a.Waiters(n)...)
+// causes chooses the best hypothesis about each trouble, and again for the knots that it leaves.
+// Troubles with one kind of cause and the same culprits become one.
+func causes(j *facts.Job, troubles []facts.Trouble) (all []explain.Cause) {
+	for i := 0; i < len(troubles); i++ {
+		t := troubles[i]
+		c := explain.Cause{Trouble: t, Choice: choose.Best(detect.All(j, t))}
+		if part := c.Explains; part != nil && len(part) < len(t.Knots) {
+			taken := map[facts.Node]bool{}
+			for _, knot := range part {
+				taken[knot[0]] = true
+			}
+			rest := slices.DeleteFunc(slices.Clone(t.Knots), func(knot []facts.Node) bool { return taken[knot[0]] })
+			c.Knots, troubles = part, append(troubles, facts.Trouble{Sort: t.Sort, Knots: rest})
+		}
+		if same := slices.IndexFunc(all, func(d explain.Cause) bool { return d.Kind == c.Kind && d.Culprits.Equal(c.Culprits) }); same >= 0 {
+			all[same].Knots = slices.Concat(all[same].Knots, c.Knots)
+		} else {
+			all = append(all, c)
+		}
 	}
-	var ranks []int
-	waitgraph.Flood(start, a.Waiters, func(n node) bool {
-		if a.Nodes[n].Meaning == proof.RankNode {
-			ranks = append(ranks, a.Nodes[n].Rank)
-		}
-		return a.Nodes[n].Meaning == proof.LinkNode
+	slices.SortStableFunc(all, func(c, d explain.Cause) int {
+		return cmp.Or(choose.Compare(c.Hypothesis, d.Hypothesis), cmp.Compare(c.Culprits.Min(), d.Culprits.Min()))
 	})
-	return snapshot.NewRankSet(ranks...)
-}
-
-// allWaiters returns the ranks that wait on the nodes, directly or not.
-func (a *analysis) allWaiters(nodes []node) snapshot.RankSet {
-	return setOf(func(yield func(int) bool) {
-		waitgraph.Flood(nodes, a.Waiters, func(n node) bool { return !a.isRank(n) || yield(a.Nodes[n].Rank) })
-	})
-}
-
-// owners returns the ranks that the nodes belong to.
-func (a *analysis) owners(nodes []node) snapshot.RankSet {
-	return setOf(func(yield func(int) bool) {
-		for i := 0; i < len(nodes) && yield(a.Nodes[nodes[i]].Rank); i++ {
-		}
-	})
-}
-
-// setOf is snapshot.NewRankSet for ranks that mostly come in runs, with no list of them all.
-func setOf(ranks iter.Seq[int]) snapshot.RankSet {
-	var runs []snapshot.RankSet
-	first, end := 0, 0
-	for rank := range ranks {
-		if rank >= first && rank < end {
-			continue
-		}
-		if rank != end {
-			runs, first = append(runs, snapshot.RankRange(first, end)), rank
-		}
-		end = rank + 1
-	}
-	return snapshot.RankRange(first, end).Union(runs...)
-}
-
-// filter returns those of some ranks that a condition holds for.
-func filter(ranks snapshot.RankSet, holds func(rank int) bool) snapshot.RankSet {
-	return snapshot.NewRankSet(slices.DeleteFunc(ranks.Slice(), func(rank int) bool { return !holds(rank) })...)
+	return all
 }

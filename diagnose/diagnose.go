@@ -1,113 +1,73 @@
 // Package diagnose turns looks at MPI jobs into a verdict and findings. It is
 // pure: it reads nothing but the snapshots that it is given.
 //
-// Its package proof decides what is proven. This one names and words the causes,
-// and is the only maker of verdicts.
+// Data flows through its packages one way: proof decides what is proven, facts answers
+// questions about the job, detect makes hypotheses, choose ranks them, and explain words the best.
 package diagnose
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/pdbg/pdbg/diagnose/internal/explain"
+	"github.com/pdbg/pdbg/diagnose/internal/facts"
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Apply fills in latest's Verdict, Findings, Warnings and Doubts, and the Waits
-// and Earlier of its jobs. Every read in earlier must precede every read in latest.
-// With a nil earlier nothing is known to stand still, and so nothing is proven.
+// Apply keeps in latest what the diagnosis needs of an earlier look, and calls Replay. Every read in
+// earlier must precede every read in latest. With a nil earlier nothing is known to stand still.
 func Apply(earlier, latest *snapshot.Snapshot) {
 	for i := range latest.Jobs {
 		latest.Jobs[i].Earlier = proof.Recall(earlier, &latest.Jobs[i])
 	}
-	replay(latest, oneLookDoubt, false)
-}
-
-// ApplyFinal is Apply for jobs that cannot be looked at again, as in core files.
-func ApplyFinal(latest *snapshot.Snapshot) {
-	for i := range latest.Jobs {
-		latest.Jobs[i].Earlier = nil
-	}
-	replay(latest, coreDoubt, false)
-}
-
-// Replay derives a snapshot's diagnosis from the snapshot alone. One that was saved
-// without its earlier look can show findings, but no proof.
-func Replay(s *snapshot.Snapshot) {
-	if s.Verdict == snapshot.Finished {
-		ApplyEnded(s) // the ranks are as they were when the first of them left
-		return
-	}
-	verdict, doubts := s.Verdict, s.Doubts
-	replay(s, whyOneLook(s), false)
-	if verdict == snapshot.Running && len(doubts) == 1 {
-		ApplyUnfinished(s, doubts[0]) // only the doubt records that the command still ran
-	}
-}
-
-// ApplyEnded is Apply for watched jobs that are over, as they were at their
-// first failure or early exit. The verdict is Crashed or Finished.
-func ApplyEnded(latest *snapshot.Snapshot) {
-	for i := range latest.Jobs {
-		latest.Jobs[i].Earlier = nil
-	}
-	replay(latest, oneLookDoubt, latest.ExitStatus != nil && *latest.ExitStatus == 0)
-	if latest.Verdict != snapshot.Crashed {
-		latest.Verdict, latest.Doubts = snapshot.Finished, nil
-	}
+	Replay(latest)
 }
 
 // severity orders verdicts: that of several jobs is the last of theirs.
 var severity = []snapshot.Verdict{snapshot.Finished, snapshot.Running, snapshot.Stalled, snapshot.Deadlock, snapshot.Crashed}
 
-// precedence orders the kinds of finding.
-var precedence = []snapshot.Kind{
-	snapshot.Crash, snapshot.Abort, snapshot.Killed, snapshot.LauncherLost, snapshot.LauncherStuck, snapshot.WrongLauncher, snapshot.StuckInInit,
-	snapshot.TagMismatch, snapshot.CommMismatch, snapshot.SourceMismatch, snapshot.MissingParticipant,
-	snapshot.CollectiveMismatch, snapshot.Cycle, snapshot.StalledTransfer, snapshot.Straggler, snapshot.UnseenPeer, snapshot.Blocked,
-}
-
-// replay diagnoses a snapshot. oneLook is the doubt to give if it has no earlier look, and
-// succeeded says that the jobs' command has ended by itself, with status 0.
-func replay(latest *snapshot.Snapshot, oneLook string, succeeded bool) {
-	latest.Assumptions = nil
-	latest.Verdict, latest.Findings, latest.Warnings, latest.Doubts = snapshot.Finished, []snapshot.Finding{}, nil, nil
-	var outcomes []outcome
+// Replay derives a snapshot's Verdict, Findings, Warnings, Doubts and Assumptions, and the Waits of its
+// jobs, from the rest of it. One that was saved without its earlier look can show findings, but no proof.
+func Replay(s *snapshot.Snapshot) {
+	s.Verdict, s.Findings, s.Warnings, s.Doubts, s.Assumptions = snapshot.Finished, []snapshot.Finding{}, nil, nil, nil
+	over := s.Stage == snapshot.StageEnded || s.Stage == snapshot.StageTimedOut
+	var outcomes []explain.Outcome
 	lookedTwice := false
-	for i := range latest.Jobs {
-		a := analyse(&latest.Jobs[i], latest.Taken)
-		o := a.conclude(succeeded)
-		if mistakes := a.mistakes(); o.verdict == snapshot.Finished && a.checked() {
-			o.findings = append(o.findings, mistakes...)
-		} else {
-			o.warnings = append(o.warnings, mistakes...)
-		}
-		outcomes, lookedTwice = append(outcomes, o), lookedTwice || a.LookedTwice()
-		latest.Warnings = slices.Concat(latest.Warnings, o.warnings, a.warnings())
+	for i := range s.Jobs {
+		o := conclude(facts.New(&s.Jobs[i], s.Taken), over && s.ExitStatus != nil && *s.ExitStatus == 0)
+		outcomes, lookedTwice, s.Warnings = append(outcomes, o), lookedTwice || o.LookedTwice(), append(s.Warnings, o.Warnings...)
 	}
-	joinJobs(outcomes)
-	if first, ok := stoppedFirst(outcomes); ok {
-		latest.Warnings = slices.Insert(latest.Warnings, 0, first)
+	explain.JoinJobs(outcomes)
+	if first, ok := explain.StoppedFirst(outcomes); ok {
+		s.Warnings = slices.Insert(s.Warnings, 0, first)
 	}
-	slices.SortStableFunc(outcomes, func(a, b outcome) int {
-		return cmp.Or(cmp.Compare(slices.Index(severity, b.verdict), slices.Index(severity, a.verdict)), compareStops(a, b))
+	slices.SortStableFunc(outcomes, func(a, b explain.Outcome) int {
+		return cmp.Or(cmp.Compare(slices.Index(severity, b.Verdict), slices.Index(severity, a.Verdict)), explain.CompareStops(a, b))
 	})
+	var doubts []string
+	if !lookedTwice {
+		doubts = []string{explain.WhyOneLook(s)}
+	}
 	for _, o := range outcomes {
-		latest.Verdict = outcomes[0].verdict
-		latest.Findings = append(latest.Findings, o.findings...)
-		latest.Assumptions = slices.Compact(append(latest.Assumptions, o.assumptions...))
-		for _, doubt := range o.doubts {
+		s.Verdict, s.Findings = outcomes[0].Verdict, append(s.Findings, o.Findings...)
+		s.Assumptions = slices.Compact(append(s.Assumptions, o.Assumptions...))
+		for _, doubt := range o.Doubts {
 			if len(outcomes) > 1 {
-				doubt = "Job " + o.job.ID + ": " + doubt
+				doubt = "Job " + o.Snapshot.ID + ": " + doubt
 			}
-			latest.Doubts = append(latest.Doubts, doubt)
+			doubts = append(doubts, doubt)
 		}
 	}
-	if latest.Verdict != snapshot.Stalled {
-		latest.Doubts = nil
-	} else if !lookedTwice {
-		latest.Doubts = slices.Insert(latest.Doubts, 0, oneLook)
+	if over && s.Verdict != snapshot.Crashed { // the ranks are as they were when the first of them left
+		s.Verdict = snapshot.Finished
+	}
+	switch why := explain.WhyUnfinished(s); {
+	case s.Verdict == snapshot.Finished && why != "":
+		s.Verdict, s.Doubts = snapshot.Running, []string{why}
+	case s.Verdict == snapshot.Stalled:
+		s.Doubts = doubts
 	}
 }
 

@@ -219,7 +219,7 @@ func TestOneLookProvesNothing(t *testing.T) {
 	_, s := synthetic.Looks(synthetic.Ring(3))
 	apply(nil, s)
 	expect(t, s, "stalled: cycle 0-2")
-	diagnose.ApplyFinal(s)
+	diagnose.Apply(nil, s)
 	expect(t, s, "stalled: cycle 0-2")
 }
 

@@ -172,6 +172,7 @@ func parse(data []byte, collectors []Collector) (*Snapshot, error) {
 	for i := range s.Jobs {
 		s.Jobs[i].upgrade()
 	}
+	s.addStage()
 	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
 	}

@@ -22,12 +22,12 @@ type RankSet struct {
 // span is the ranks from lo to hi, both included.
 type span struct{ lo, hi int }
 
-// NewRankSet returns the set of the given ranks. Negative ones are left out.
+// NewRankSet returns the set of the given ranks. Numbers that no rank can have are left out.
 func NewRankSet(ranks ...int) RankSet {
 	var spans []span
 	for _, r := range ranks {
 		switch n := len(spans); {
-		case r < 0:
+		case r < 0, r >= MaxRanks:
 		case n > 0 && spans[n-1].hi+1 == r:
 			spans[n-1].hi = r
 		default:

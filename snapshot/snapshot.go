@@ -25,6 +25,10 @@ type Snapshot struct {
 	// ExitStatus is the launcher's own status, once `pdbg run` or `pdbg watch` has seen it
 	// end: its exit code, or 128 plus the signal that ended it.
 	ExitStatus *int `json:"exit_status,omitempty"`
+	// Stage is what `pdbg run` or `pdbg watch` knew of the jobs' command. It is absent while ranks run.
+	Stage Stage `json:"stage,omitempty"`
+	// WhyNoRanks is given with StageNoRanks.
+	WhyNoRanks string `json:"why_no_ranks,omitempty"`
 	// Taken is when the last look began.
 	Taken time.Time `json:"taken,omitzero"`
 	// Looks is the number of looks that the verdict rests on.
@@ -33,6 +37,20 @@ type Snapshot struct {
 	Tool string `json:"tool,omitempty"`
 	Jobs []Job  `json:"jobs"`
 }
+
+// Stage is how far a watched command has got.
+type Stage string
+
+// The stages.
+const (
+	// StageNoRanks and StageRanksExited are of a command that runs with no rank: it has had none, or has none left.
+	StageNoRanks     Stage = "no-ranks"
+	StageRanksExited Stage = "ranks-exited"
+	// StageEnded is of jobs that are over. Their ranks are as they were at the first failure or early exit.
+	StageEnded Stage = "ended"
+	// StageTimedOut is StageEnded with a command that had still not exited at the time-out.
+	StageTimedOut Stage = "timed-out"
+)
 
 // Source is how a job's ranks were found.
 type Source string

@@ -4,6 +4,22 @@ import "strings"
 
 // This file fills in what a file of an earlier release lacks, so that no reader has to know of those.
 
+// addStage recovers the stage from the verdict and its one doubt, where earlier releases kept it.
+func (s *Snapshot) addStage() {
+	switch {
+	case s.Stage != "":
+	case s.Verdict == Finished:
+		s.Stage = StageEnded
+	case s.Verdict != Running || len(s.Doubts) != 1:
+	case strings.HasPrefix(s.Doubts[0], "No MPI rank was found: "):
+		s.Stage, s.WhyNoRanks = StageNoRanks, strings.TrimSuffix(strings.TrimPrefix(s.Doubts[0], "No MPI rank was found: "), ".")
+	case strings.Contains(s.Doubts[0], "time-out"):
+		s.Stage = StageTimedOut
+	default:
+		s.Stage = StageRanksExited
+	}
+}
+
 func (j *Job) upgrade() {
 	if j.Libraries != nil {
 		return

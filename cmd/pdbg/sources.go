@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pdbg/pdbg/diagnose"
+	ownsources "github.com/pdbg/pdbg/internal/sources"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui"
 )
@@ -32,8 +33,13 @@ func (s sources) folders() (folders []string) {
 
 // apply diagnoses a saved snapshot again, if the flag changes whose code is whose.
 func (s sources) apply(snap *snapshot.Snapshot) {
-	if diagnose.SetSources(snap, s.folders()) {
-		diagnose.Rediagnose(snap)
+	before := *snap
+	if !ownsources.Mark(snap, s.folders()) {
+		return
+	}
+	// One that was saved without its earlier look would lose its proof, and so keeps its diagnosis.
+	if diagnose.Replay(snap); snap.Verdict != before.Verdict {
+		*snap = before
 	}
 }
 

@@ -55,7 +55,7 @@ var latent = in("latent.c",
 	fault{name: "open_epoch", size: 1, only: mpich, unmarked: true, verdict: crashed, kind: snapshot.Abort, ranks: "0", says: says("MPI_Win_free", "MPI_ERR_RMA_SYNC")},
 	fault{name: "open_epoch", size: 2, only: openMPI, verdict: finished, kind: snapshot.LeftOpen, ranks: "0-1", says: says("MPI_Win_free with the epoch of an MPI_Put")},
 	fault{name: "pending_request", size: 2, verdict: finished, kind: snapshot.LeftOpen, ranks: "0-1", says: says("MPI_Finalize with the request of an MPI_Irecv")},
-	fault{name: "send_order", size: 2, verdict: deadlock, kind: snapshot.Cycle, ranks: "0-1", says: says("It is --check that makes rank 0's MPI_Send wait", "order")},
+	fault{name: "send_order", size: 2, verdict: deadlock, kind: snapshot.TagMismatch, ranks: "0-1", says: says("which --check does not", "in the order")},
 	fault{name: "skipped_collective", size: 2, verdict: deadlock, kind: snapshot.MissingParticipant, ranks: "1", says: says("It is --check")},
 	fault{name: "skipped_nonblocking", size: 2, verdict: finished, kind: snapshot.MissingParticipant, ranks: "1", says: says("never called the MPI_Ibcast")},
 	fault{name: "three_way", size: 3, verdict: deadlock, kind: snapshot.Cycle, ranks: "0-2", says: says("0 -> 1 -> 2 -> 0", "It is --check")},
@@ -138,7 +138,7 @@ func TestOddOneOutOutranksAnEarlyMessage(t *testing.T) {
 }
 
 func TestRankThatSkippedAFunctionIsNamed(t *testing.T) {
-	skipped := fault{file: "parting.cpp", name: "empty_domain", size: 4, unmarked: true, verdict: deadlock, kind: snapshot.Cycle, ranks: "1-2",
+	skipped := fault{file: "parting.cpp", name: "empty_domain", size: 4, unmarked: true, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "2",
 		says: says("Rank 2 alone called exchange<...>", "ranks 0-1,3 are in print_norm")}
 	each(t, 1, []fault{skipped}, func(t *testing.T, f fault, c mpitest.Config) { f.check(t, c) })
 }

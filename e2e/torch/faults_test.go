@@ -54,7 +54,8 @@ var (
 	}
 	crashes = []fault{
 		{"died", snapshot.Crashed, snapshot.Crash, "1", "SIGSEGV"},
-		{"sizes", snapshot.Crashed, snapshot.CollectiveMismatch, "1", "rank 1 gave 600 x float32"},
+		// Rank 0 aborts, and what it gave dies with its threads.
+		{"sizes", snapshot.Crashed, snapshot.CollectiveMismatch, "1-2", "rank 1 gave 600 x float32"},
 	}
 )
 

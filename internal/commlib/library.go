@@ -98,8 +98,6 @@ type Library struct {
 	Settings *regexp.Regexp
 	// PerRankSettings matches those among them that differ between ranks by design.
 	PerRankSettings *regexp.Regexp
-	// Words, if set, turns MPI's terms in pdbg's own sentences into the library's.
-	Words *strings.Replacer
 }
 
 // Libraries are all that pdbg knows.
@@ -257,28 +255,6 @@ func InlineOrigin(function string, around snapshot.Origin) snapshot.Origin {
 
 func (l *Library) namesFile(file string) bool {
 	return l.FilePrefix != "" && strings.HasPrefix(file, l.FilePrefix)
-}
-
-// ofProduct returns the embedded library that a product, named as in snapshot.Job.MPI, is; or nil.
-func ofProduct(product string) *Library {
-	for _, l := range Libraries {
-		if l.Embedded && strings.HasPrefix(product, l.Name+" ") {
-			return l
-		}
-	}
-	return nil
-}
-
-// IsEmbedded reports whether a product is an embedded library, and so no MPI: it has no
-// final call, and cannot be traced.
-func IsEmbedded(product string) bool { return ofProduct(product) != nil }
-
-// Reword puts one of pdbg's sentences into a product's terms.
-func Reword(product, sentence string) string {
-	if l := ofProduct(product); l != nil {
-		return l.Words.Replace(sentence)
-	}
-	return sentence
 }
 
 // ScriptCall returns the best name of a call, given the frames around it, innermost first.

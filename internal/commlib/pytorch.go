@@ -60,11 +60,6 @@ var PyTorch = &Library{
 
 	Settings:        regexp.MustCompile(`^(GLOO|NCCL|TORCH_(NCCL|GLOO|DISTRIBUTED))_\w+$`),
 	PerRankSettings: regexp.MustCompile(`^NCCL_(HOSTID|DEBUG_FILE)$`),
-	Words: strings.NewReplacer("communicator", "process group", "MPI_Irecv", "dist.irecv", "MPI_Sendrecv", "dist.batch_isend_irecv",
-		"before MPI_Init", "before dist.init_process_group", "after MPI_Finalize", "after dist.destroy_process_group",
-		" without finalizing MPI", "", "the launcher's PMIx or PMI service", "MASTER_ADDR and MASTER_PORT",
-		"in MPI ", "in torch.distributed ", "outside MPI", "outside torch.distributed", "inside MPI", "inside torch.distributed",
-		"call MPI", "call torch.distributed"),
 }
 
 var torchCalls = func() map[string]Call {

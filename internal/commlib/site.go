@@ -29,16 +29,16 @@ func UserFrame(frames []snapshot.Frame) int {
 	}
 	// What the run-time called, such as a library's handler for exit.
 	for i, f := range slices.Backward(frames) {
-		if IsTelling(f) {
+		if IsRecognisable(f) {
 			return i
 		}
 	}
 	return -1
 }
 
-// IsTelling reports whether a frame is the program's, and has a name that its user would
+// IsRecognisable reports whether a frame is the program's, and has a name that its user would
 // know: not that of an operator, or of a binding's glue.
-func IsTelling(f snapshot.Frame) bool {
+func IsRecognisable(f snapshot.Frame) bool {
 	glue := []string{"__pyx_", "__Pyx_", "pybind11::", "nanobind::", "_wrap_", "f2py_", "std::", "__gnu_cxx::", "<"}
 	isGlue := func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) }
 	special := strings.HasPrefix(f.Function, "__") && strings.HasSuffix(f.Function, "__")
@@ -54,7 +54,7 @@ func Via(frames []snapshot.Frame, caller int) string {
 		if IsLibrary(f.Origin) && (f.Module != "python" || anyLibrary(isCall)) {
 			break
 		}
-		if IsTelling(f) {
+		if IsRecognisable(f) {
 			return f.Function
 		}
 	}

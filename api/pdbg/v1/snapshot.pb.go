@@ -47,7 +47,10 @@ type Snapshot struct {
 	Tool       string                 `protobuf:"bytes,9,opt,name=tool,proto3" json:"tool,omitempty"`
 	Jobs       []*Job                 `protobuf:"bytes,10,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	// What a proof could not check, each with its bound in time.
-	Assumptions   []string `protobuf:"bytes,11,rep,name=assumptions,proto3" json:"assumptions,omitempty"`
+	Assumptions []string `protobuf:"bytes,11,rep,name=assumptions,proto3" json:"assumptions,omitempty"`
+	// What run or watch knew of the command: no-ranks, ranks-exited, ended or timed-out.
+	Stage         string `protobuf:"bytes,12,opt,name=stage,proto3" json:"stage,omitempty"`
+	WhyNoRanks    string `protobuf:"bytes,13,opt,name=why_no_ranks,json=whyNoRanks,proto3" json:"why_no_ranks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +160,20 @@ func (x *Snapshot) GetAssumptions() []string {
 		return x.Assumptions
 	}
 	return nil
+}
+
+func (x *Snapshot) GetStage() string {
+	if x != nil {
+		return x.Stage
+	}
+	return ""
+}
+
+func (x *Snapshot) GetWhyNoRanks() string {
+	if x != nil {
+		return x.WhyNoRanks
+	}
+	return ""
 }
 
 // One cause of trouble.
@@ -4666,7 +4683,7 @@ var File_api_pdbg_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1aapi/pdbg/v1/snapshot.proto\x12\apdbg.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x95\x03\n" +
+	"\x1aapi/pdbg/v1/snapshot.proto\x12\apdbg.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
 	"\bSnapshot\x12%\n" +
 	"\x0eschema_version\x18\x01 \x01(\x05R\rschemaVersion\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x12,\n" +
@@ -4680,7 +4697,10 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04tool\x18\t \x01(\tR\x04tool\x12 \n" +
 	"\x04jobs\x18\n" +
 	" \x03(\v2\f.pdbg.v1.JobR\x04jobs\x12 \n" +
-	"\vassumptions\x18\v \x03(\tR\vassumptionsB\x0e\n" +
+	"\vassumptions\x18\v \x03(\tR\vassumptions\x12\x14\n" +
+	"\x05stage\x18\f \x01(\tR\x05stage\x12 \n" +
+	"\fwhy_no_ranks\x18\r \x01(\tR\n" +
+	"whyNoRanksB\x0e\n" +
 	"\f_exit_status\"\xa4\x02\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +

@@ -59,7 +59,7 @@ func (a *Analysis) newClass(rank int) *class {
 		kept = a.earlier.At(rank)
 	}
 	a.assessRank(rank, r, kept, &Rank{Rank: new(snapshot.Rank)})
-	c := &class{Class: a.classOfRank(rank, r), worker: r.placeOf(r.Worker)}
+	c := &class{Class: a.classOfRank(rank, r), worker: r.placeOf(r.Worker), sleeper: r.placeOf(r.Sleeper)}
 	for _, w := range r.Waits {
 		c.waiting = append(c.waiting, r.placeOf(w.Thread))
 	}
@@ -110,7 +110,7 @@ func (r *Rank) appendKey(key []byte, rank int) []byte {
 	}
 	key = append(key, byte(r.Role), byte(r.Doubt.Kind))
 	text(r.Doubt.Subject)
-	flags(r.Moved, r.Blocked, r.misplaced, r.Worker != nil, r.signalsBefore != nil)
+	flags(r.Moved, r.Blocked, r.misplaced, r.Worker != nil, r.Sleeper != nil, r.signalsBefore != nil)
 	if s := r.signalsBefore; s != nil {
 		text(s.Caught)
 		text(s.Timed)
@@ -118,6 +118,9 @@ func (r *Rank) appendKey(key []byte, rank int) []byte {
 	}
 	if r.Worker != nil {
 		thread(r.Worker)
+	}
+	if r.Sleeper != nil {
+		thread(r.Sleeper)
 	}
 	for i := range r.Threads {
 		number(r.Threads[i].Stack)

@@ -16,6 +16,7 @@ type Class struct {
 	Role           Role
 	Waits          []ClassWait
 	Moved, Blocked bool
+	HasSleeper     bool
 	Doubt          Doubt
 	// Stacks has the Stack of each thread.
 	Stacks []int
@@ -49,7 +50,7 @@ func (w *ClassWait) Len() int { return w.Sends + w.Receives + w.Probes + w.Colle
 // classes.Class and appendKey fix.
 func (a *Analysis) classOfRank(rank int, r *Rank) Class {
 	c := Class{
-		Class: a.table.Class(rank), Role: r.Role, Moved: r.Moved, Blocked: r.Blocked, Doubt: r.Doubt,
+		Class: a.table.Class(rank), Role: r.Role, Moved: r.Moved, Blocked: r.Blocked, HasSleeper: r.Sleeper != nil, Doubt: r.Doubt,
 		isCounted: isCounted(r.Rank), hasOperations: hasOperations(r), losesPackets: losesPackets(r), misplaced: r.misplaced,
 		blockedOn: a.BlockedOn(r), pendingDoubt: pendingDoubt(r), handlerDoubt: handlerDoubt(r),
 		signals: r.Signals, signalsBefore: r.signalsBefore,

@@ -30,6 +30,15 @@ type Dispute struct {
 	Events map[int]*snapshot.Event
 }
 
+// Odd returns the members outside the largest side, or all of them if no side is the largest.
+func (d *Dispute) Odd() snapshot.RankSet {
+	sides, last := d.Sides, len(d.Sides)-1
+	if len(sides[last]) > len(sides[last-1]) {
+		sides = sides[:last]
+	}
+	return snapshot.NewRankSet(slices.Concat(sides...)...)
+}
+
 // stance returns what a member says of a matter, or "" if that is unknown. Some members
 // of an inter-communicator name no root.
 func stance(e *snapshot.Event, about Matter) string {

@@ -29,9 +29,9 @@ type ranks struct {
 type class struct {
 	Class
 	// waiting has the thread of each wait.
-	waiting []threadPlace
-	worker  threadPlace
-	size    int
+	waiting         []threadPlace
+	worker, sleeper threadPlace
+	size            int
 	// seenIn is the last of the passes that came by it.
 	seenIn int
 	// idle is a view that no scan is using, or nil.
@@ -75,7 +75,7 @@ func (a *Analysis) Rank(rank int) *Rank {
 
 // rankOf gives the class's assessment to the entry of one of its ranks.
 func (c *class) rankOf(entry *snapshot.Rank) Rank {
-	r := Rank{Rank: entry, Role: c.Role, Worker: c.worker.in(entry), Moved: c.Moved, Blocked: c.Blocked, Doubt: c.Doubt}
+	r := Rank{Rank: entry, Role: c.Role, Worker: c.worker.in(entry), Sleeper: c.sleeper.in(entry), Moved: c.Moved, Blocked: c.Blocked, Doubt: c.Doubt}
 	for i, place := range c.waiting {
 		t := place.in(entry)
 		r.Waits = append(r.Waits, Wait{Thread: t, Awaited: commlib.AwaitedBy(&entry.Queues, t), Class: c.Waits[i].Class})
@@ -172,7 +172,7 @@ func (a *Analysis) setDoubt(rank int, d Doubt) {
 	to, known := a.withDoubt[key]
 	if !known {
 		from := a.classes[key.class]
-		split := &class{Class: from.Class, waiting: from.waiting, worker: from.worker}
+		split := &class{Class: from.Class, waiting: from.waiting, worker: from.worker, sleeper: from.sleeper}
 		split.Doubt = d
 		to, a.classes = int32(len(a.classes)), append(a.classes, split)
 		a.withDoubt[key] = to

@@ -26,6 +26,9 @@ type Rank struct {
 	Waits []Wait
 	// Worker is the thread to blame if the rank holds others up.
 	Worker *snapshot.Thread
+	// Sleeper is a thread of a waiting rank, other than the main one, that sleeps for a set time. It
+	// is a doubt like any thread that will wake, but no sign that the rank is still at work.
+	Sleeper *snapshot.Thread
 	// Moved is set if the rank made progress between the looks.
 	Moved bool
 	// Blocked is set on an active rank that waits outside the library, with no time limit.
@@ -66,6 +69,11 @@ func (a *Analysis) assessRank(rank int, r *Rank, kept *snapshot.EarlierRank, was
 		callers = callersBefore // caught between two polls
 	}
 	a.now.assign(r, callers)
+	if t := r.Worker; r.Role == Waiting && t != nil && t.Call == nil && !a.now.of(t).onDevice && slices.ContainsFunc(was.Threads, func(then snapshot.Thread) bool {
+		return then.ID == t.ID && isSleeper(was, &then)
+	}) {
+		r.Worker, r.Sleeper = nil, t // caught between two sleeps
+	}
 	r.Blocked = r.Role == Active && a.isBlocked(r, was.Rank)
 	if r.Doubt == Certain && !r.Moved {
 		a.before.assign(was, callersBefore)

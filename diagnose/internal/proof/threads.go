@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,8 +27,12 @@ func (l look) checkThreads(r *Rank) Doubt {
 		}
 		allIdle = false
 		computes := t.State == snapshot.StateRunning && kind != commlib.WorkerStack && kind != commlib.TeamStack
-		if r.Worker == nil && mayCall && (computes || commlib.InTimedSleep(t) || commlib.InIO(t)) {
-			r.Worker = t
+		switch {
+		case !mayCall:
+		case isSleeper(r, t) && !l.of(t).onDevice:
+			r.Sleeper = cmp.Or(r.Sleeper, t)
+		case computes || commlib.InTimedSleep(t) || commlib.InIO(t):
+			r.Worker = cmp.Or(r.Worker, t)
 		}
 	}
 	if !allIdle {
@@ -35,6 +40,8 @@ func (l look) checkThreads(r *Rank) Doubt {
 	}
 	return Certain
 }
+
+func isSleeper(r *Rank, t *snapshot.Thread) bool { return t.ID != r.PID && commlib.InTimedSleep(t) }
 
 // oneCallAtATime reports whether the thread level forbids a second thread to enter
 // the library while one is inside.

@@ -132,6 +132,9 @@ func (d *Doc) Finding(f snapshot.Finding, jobs []*view.Job, lead string) {
 	if f.Advice != "" {
 		d.Prose(Plain, "  ", f.Advice)
 	}
+	for _, other := range f.Alternatives {
+		d.Prose(Faint, "  ", "Or: "+other.Summary)
+	}
 	if i < 0 {
 		return
 	}

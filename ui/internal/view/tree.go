@@ -67,7 +67,7 @@ func programFrames(frames []snapshot.Frame, call *snapshot.Call) []snapshot.Fram
 	hasUsers := slices.ContainsFunc(frames, commlib.IsUsers)
 	for i, f := range frames {
 		own := f.Origin == snapshot.OriginProgram && f.Function != "_start"
-		if own && f.Installed && hasUsers && !commlib.IsTelling(f) {
+		if own && f.Installed && hasUsers && !commlib.IsRecognisable(f) {
 			continue
 		}
 		if own || (len(kept) > 0 && frames[i-1].Origin == snapshot.OriginProgram) {

@@ -101,9 +101,11 @@ func (r *runner) allowForLauncher(snap *snapshot.Snapshot) {
 	switch {
 	case snap.Verdict != snapshot.Finished || r.job.EndsWithin(0):
 	case len(snap.Jobs) == 0:
-		diagnose.ApplyUnfinished(snap, "No MPI rank was found: "+r.session.WhyNoRanks()+".")
+		snap.Stage, snap.WhyNoRanks = snapshot.StageNoRanks, r.session.WhyNoRanks()
+		diagnose.Replay(snap)
 	default:
-		diagnose.ApplyUnfinished(snap, "The ranks that were found have exited, but the command that started them has not.")
+		snap.Stage = snapshot.StageRanksExited
+		diagnose.Replay(snap)
 	}
 }
 
@@ -113,8 +115,8 @@ func (r *runner) goOnUnwatched(e event, cause error) Result {
 	if e.signal.Signal != 0 {
 		r.job.Forward(e.signal)
 	}
-	snap := &snapshot.Snapshot{SchemaVersion: snapshot.SchemaVersion, Jobs: []snapshot.Job{}}
-	diagnose.ApplyEnded(snap)
+	snap := &snapshot.Snapshot{SchemaVersion: snapshot.SchemaVersion, Stage: snapshot.StageEnded, Jobs: []snapshot.Job{}}
+	diagnose.Replay(snap)
 	result := r.finish(snap)
 	snap.Doubts = append(snap.Doubts, "The job was not watched: "+cause.Error())
 	return result
@@ -203,8 +205,9 @@ func (r *runner) stop(reason string) bool {
 func (r *runner) finish(snap *snapshot.Snapshot) Result {
 	r.session.Close()
 	result := Result{Snapshot: snap, GaveUp: !r.awaitExit()}
-	if result.GaveUp {
-		diagnose.ApplyUnfinished(snap, "The command had not ended at the time-out.")
+	if result.GaveUp && snap.Verdict == snapshot.Finished {
+		snap.Stage = snapshot.StageTimedOut
+		diagnose.Replay(snap)
 	}
 	if result.GaveUp && !r.stop(r.reason(event{cause: timedOut})) {
 		return result

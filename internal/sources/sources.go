@@ -1,0 +1,92 @@
+// Package sources tells the user's own code from the rest, by the folders that --source names.
+package sources
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/internal/classes"
+	"github.com/pdbg/pdbg/internal/commlib"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// Mark says that the user's own code is that in the given folders, and moves each
+// call to the user's line accordingly. It leaves alone the stacks that have no such code,
+// and reports whether there are others. Diagnose the snapshot afterwards.
+func Mark(s *snapshot.Snapshot, folders []string) (changed bool) {
+	if len(folders) == 0 {
+		return false
+	}
+	for i := range s.Jobs {
+		job := &s.Jobs[i]
+		job.Stacks = slices.Clone(job.Stacks) // whoever watches the job may share them
+		marked := markOwn(job.Stacks, folders)
+		changed = changed || slices.Contains(marked, true)
+		classes.Update(job, func(c *classes.Class) bool { return len(c.Calls) > 0 || job.Failure != nil }, func(r *snapshot.Rank) {
+			r.Threads = placeCalls(r.Threads, job.Stacks, marked)
+			if callers := commlib.Callers(r); len(callers) > 0 {
+				r.Call = callers[0].Call
+			}
+			if at := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool {
+				return job.Failure != nil && job.Failure.Rank == r.Rank && t.ID == job.Failure.Thread
+			}); at >= 0 {
+				failure := *job.Failure
+				failure.Call, job.Failure = r.Threads[at].Call, &failure
+			}
+		})
+		if e := job.Earlier; e != nil {
+			marked = markOwn(e.Stacks, folders)
+			if e.Classes != nil {
+				e.Classes = placedEarlier{e.Classes, e.Stacks, marked}
+			}
+			for k := range e.Ranks {
+				e.Ranks[k].Threads = placeCalls(e.Ranks[k].Threads, e.Stacks, marked)
+			}
+		}
+	}
+	return changed
+}
+
+// placedEarlier moves the calls of an earlier look as its ranks are read.
+type placedEarlier struct {
+	ranks  snapshot.EarlierClasses
+	stacks []snapshot.Stack
+	marked []bool
+}
+
+func (p placedEarlier) At(rank int) *snapshot.EarlierRank {
+	r := *p.ranks.At(rank)
+	r.Threads = placeCalls(r.Threads, p.stacks, p.marked)
+	return &r
+}
+
+func markOwn(stacks []snapshot.Stack, folders []string) (marked []bool) {
+	isOwn := func(f snapshot.Frame) bool {
+		return f.Origin == snapshot.OriginProgram && slices.ContainsFunc(folders, func(folder string) bool {
+			return strings.HasPrefix(f.File, strings.TrimSuffix(folder, "/")+"/")
+		})
+	}
+	marked = make([]bool, len(stacks))
+	for i := range stacks {
+		if marked[i] = slices.ContainsFunc(stacks[i].Frames, isOwn); !marked[i] {
+			continue
+		}
+		stacks[i].Frames = slices.Clone(stacks[i].Frames)
+		for k, f := range stacks[i].Frames {
+			stacks[i].Frames[k].Installed = f.Origin == snapshot.OriginProgram && !isOwn(f)
+		}
+	}
+	return marked
+}
+
+func placeCalls(threads []snapshot.Thread, stacks []snapshot.Stack, marked []bool) []snapshot.Thread {
+	threads = slices.Clone(threads)
+	for i, t := range threads {
+		if t.Call != nil && !t.Call.Callback && t.Stack >= 0 && t.Stack < len(stacks) && marked[t.Stack] {
+			call := *t.Call
+			commlib.Place(&call, stacks[t.Stack].Frames)
+			threads[i].Call = &call
+		}
+	}
+	return threads
+}
