@@ -7,7 +7,7 @@ FENCED_TEST = scripts/fence.sh $(GO) test -count=1
 # The last release. `make promises` checks that what it offered still works.
 RELEASED = 0bffa85
 
-.PHONY: build demo test test-all race promises lint generate proto bench torture test-arm64 dist setup matrix bench-queues
+.PHONY: build demo test test-all race promises lint generate proto bench torture test-arm64 dist setup matrix bench-queues accuracy
 
 build:
 	$(GO) build -o bin/pdbg ./cmd/pdbg
@@ -40,7 +40,7 @@ lint:
 	golangci-lint run
 
 generate:
-	$(GO) test ./snapshot ./cmd/pdbg -run 'IsCurrent' -update
+	$(GO) test ./snapshot ./cmd/pdbg ./diagnose -run 'IsCurrent|AreCurrent' -update
 
 # Needs buf, which conda-forge has.
 proto:
@@ -51,6 +51,11 @@ BENCH ?= .
 bench: setup
 	@scripts/setup.sh elfutils gdb
 	GO=$(GO) scripts/bench.sh $(RELEASED) '$(BENCH)'
+
+# ACCURACY takes flags, such as -seed 7 -rounds 5 -faults skip,drop,tag -keep FOLDER.
+accuracy: setup
+	@scripts/setup.sh lammps gromacs hpcc libpetsc-real-dev pkg-config openfoam openfoam-examples quantum-espresso quantum-espresso-data
+	$(FENCED_TEST) -timeout 0 ./e2e/accuracy -run '^$$' -bench Accuracy -benchtime 1x $(ACCURACY)
 
 torture: setup
 	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 60m -v ./attach ./snapshot ./e2e/torture

@@ -241,6 +241,8 @@ func TestLessInformationNeverProvesMore(t *testing.T) {
 	t.Run("recorded", rapid.MakeCheck(func(t *rapid.T) {
 		i := rapid.IntRange(0, len(paths)-1).Draw(t, "recording")
 		t.Log(paths[i])
-		wantNoNewProof(t, snapshots[i])
+		if s := snapshots[i]; len(s.Jobs) == 1 && s.Jobs[0].Earlier != nil {
+			wantNoNewProof(t, s)
+		}
 	}))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +34,7 @@ func savedAndReplayed(t interface{ Fatal(...any) }, s *snapshot.Snapshot) *snaps
 }
 
 // recordings returns the snapshots of real jobs in testdata, by their paths. The
-// tests in e2e/corpus save them if PDBG_TEST_RECORD is set.
+// tests in e2e save them if PDBG_TEST_RECORD is set.
 func recordings(t *testing.T) (paths []string, snapshots []*snapshot.Snapshot) {
 	paths, _ = filepath.Glob("testdata/*/*.json.zst")
 	if len(paths) < 100 {
@@ -49,6 +50,9 @@ func recordings(t *testing.T) (paths []string, snapshots []*snapshot.Snapshot) {
 	return paths, snapshots
 }
 
+// guiltyRank matches the name of a recording from `make accuracy`.
+var guiltyRank = regexp.MustCompile(`/injected/.*-rank(\d)-`)
+
 // Each recording had the right verdict and first finding when it was made.
 func TestRecordedJobsKeepTheirVerdicts(t *testing.T) {
 	paths, snapshots := recordings(t)
@@ -61,14 +65,20 @@ func TestRecordedJobsKeepTheirVerdicts(t *testing.T) {
 				}
 				return
 			}
-			lines := func(f snapshot.Finding) (all []int) {
-				for _, e := range f.Evidence {
+			if guilty := guiltyRank.FindStringSubmatch(paths[i]); guilty != nil {
+				if ranks := s.Findings[0].Ranks; len(ranks) > 2 || !slices.Contains(ranks, int(guilty[1][0]-'0')) {
+					t.Errorf("got %s", gist(s))
+				}
+				return
+			}
+			lines := func(s *snapshot.Snapshot) (all []int) {
+				for _, e := range slices.Concat(s.Findings, s.Warnings)[0].Evidence {
 					all = append(all, e.Line)
 				}
 				slices.Sort(all)
 				return slices.Compact(all)
 			}
-			if gist(s) != gist(recorded) || !slices.Equal(lines(s.Findings[0]), lines(recorded.Findings[0])) {
+			if gist(s) != gist(recorded) || !slices.Equal(lines(s), lines(recorded)) {
 				t.Errorf("got %s with doubts %q; want %s", gist(s), s.Doubts, gist(recorded))
 			}
 		})

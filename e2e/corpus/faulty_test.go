@@ -45,9 +45,6 @@ func uncounted(s *snapshot.Snapshot) bool {
 
 func TestFaulty(t *testing.T) {
 	eachProgram(t, allConfigs(t), 5, func(t *testing.T, p program, c mpitest.Config) {
-		if p.file == "root_differs.c" && c.Name == "openmpi-system" {
-			p.kind = snapshot.Cycle // the roots cannot be read from this build's frames
-		}
 		s := p.diagnosis(t, p.start(t, c))
 		record(t, "faults", p.file, c, s)
 		if len(s.Findings) > 1 && s.Findings[1].Kind != snapshot.Straggler && !uncounted(s) {

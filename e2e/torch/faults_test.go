@@ -42,6 +42,7 @@ var (
 		skipped, uneven, order, tag,
 		{"buckets", snapshot.Deadlock, snapshot.CollectiveMismatch, "2", "DistributedSampler"},
 		{"kinds", snapshot.Deadlock, snapshot.CollectiveMismatch, "2", "broadcast(4 x float32"},
+		{"heartbeat", snapshot.Stalled, snapshot.CollectiveMismatch, "0", "rank 0 called all_reduce, but ranks 1-2 called barrier"},
 		{"subgroup", snapshot.Deadlock, snapshot.CommMismatch, "1-2", "but rank 1 sent it on group 1"},
 		{"ring", snapshot.Deadlock, snapshot.Cycle, "0-2", "0 -> 1 -> 2 -> 0"},
 		{"wildcard", snapshot.Deadlock, snapshot.Cycle, "0-2", "source=ANY, tag=7"},

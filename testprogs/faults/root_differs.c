@@ -1,7 +1,6 @@
-/* Each rank names another root for a broadcast. All are in the same
- * collective, so there is no proof.
+/* Each rank names another root for a broadcast.
  *
- * Expect: stalled collective-mismatch 0-3
+ * Expect: deadlock collective-mismatch 0-3
  */
 #include "corpus.h"
 

@@ -158,6 +158,19 @@ def with_loader(rank: int) -> None:
         dist.all_reduce(batch)
 
 
+def heartbeat(rank: int) -> None:
+    """The thread is like a logger's or a progress bar's, and is not the cause."""
+
+    def beat() -> None:
+        while True:
+            time.sleep(5)
+
+    threading.Thread(target=beat, daemon=True).start()
+    if FAULTY and rank == 0:
+        dist.all_reduce(torch.ones(4))  # heartbeat.
+    dist.barrier()
+
+
 def died(rank: int) -> None:
     dist.barrier()
     if FAULTY and rank == 1:

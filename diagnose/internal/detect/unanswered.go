@@ -77,7 +77,7 @@ type Ahead struct {
 }
 
 // ahead needs a sign that the rank has begun what comes after the collective. One that was left
-// behind lacks a single message, and all that it has sent has been received.
+// behind lacks a single message, and all that it has sent has been received; or one peer has left its request unread.
 func ahead(j *facts.Job, t facts.Trouble) []Hypothesis {
 	ops := unansweredOps(j, t)
 	waiting, awaited := ends(ops)
@@ -96,7 +96,7 @@ func ahead(j *facts.Job, t facts.Trouble) []Hypothesis {
 		return j.Class(member).Queues.Unclaimed > 0 && !stillSending &&
 			slices.ContainsFunc(j.Rank(member).Queues.Unclaimed(), func(m snapshot.Op) bool { return m.Peer == rank && m.PeerJob == "" })
 	})
-	if d.Unread.IsZero() && awaited.Len() < 2 {
+	if d.Unread.Union(awaited).Len() < 2 {
 		return nil
 	}
 	return one(snapshot.CollectiveMismatch, waiting, Stacks, d)

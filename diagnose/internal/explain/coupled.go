@@ -61,7 +61,7 @@ func (o *Outcome) tie(all []Outcome) (tie, bool) {
 		var waiting, ends []int
 		sockets := other.sockets()
 		for _, rank := range o.Findings[0].Ranks {
-			if found, by := endsIn(o.Rank(rank), other.Snapshot, sockets, len(all) == 2); len(found) > 0 {
+			if found, by := o.endsIn(o.Rank(rank), other.Snapshot, sockets, len(all) == 2); len(found) > 0 {
 				waiting, ends, t.by = append(waiting, rank), append(ends, found...), by
 			}
 		}
@@ -76,11 +76,13 @@ func (o *Outcome) tie(all []Outcome) (tie, bool) {
 
 // endsIn returns the ranks of another job that a rank waits for. MPICH only numbers the
 // jobs that it is connected to, which tells which one is meant if there is only one other.
-func endsIn(r *proof.Rank, other *snapshot.Job, sockets map[snapshot.Connection][]int, onlyOther bool) (ends []int, by string) {
+func (o *Outcome) endsIn(r *proof.Rank, other *snapshot.Job, sockets map[snapshot.Connection][]int, onlyOther bool) (ends []int, by string) {
 	names := func(job string) bool { return job == other.ID || (onlyOther && job == "connected-1") }
 	for _, w := range r.Waits {
 		for _, op := range slices.Concat(w.Sends, w.Receives, w.Probes) {
-			if names(op.PeerJob) {
+			if comm := o.job.Comm(op.CommID); op.Peer == snapshot.Any && comm != nil && comm.Foreign && onlyOther {
+				ends = append(ends, snapshot.RankRange(0, other.Len()).Slice()...)
+			} else if names(op.PeerJob) {
 				ends = append(ends, op.Peer)
 			}
 		}
@@ -142,6 +144,9 @@ func (o *Outcome) where(rank int) string {
 }
 
 func explainRing(ring []*Outcome, ties map[*Outcome]tie) {
+	// A job that is split, with some ranks waiting for those that wait for another job, says the most.
+	split := slices.IndexFunc(ring, func(o *Outcome) bool { return !o.Findings[0].Waiting.IsZero() })
+	ring = slices.Concat(ring[max(0, split):], ring[:max(0, split)])
 	first := ring[0]
 	f := first.finding(snapshot.Cycle, ties[first].waiting)
 	f.Waiting = first.Findings[0].Waiting
@@ -153,6 +158,11 @@ func explainRing(ring []*Outcome, ties map[*Outcome]tie) {
 	}
 	f.Summary = fmt.Sprintf("%d jobs wait on each other %s: %s.", len(ring), ties[first].by, wording.List(parts, 3))
 	f.Advice = "Each waits for what the other would send next. Let one of them send before it waits."
+	if idle := ties[first].waiting; split >= 0 {
+		f.Summary += fmt.Sprintf(" In the first, only %s %s for the other job, and %s %s for %s%s.", wording.Ranks(idle), wording.Agree(idle, "waits", "wait"),
+			wording.Ranks(f.Waiting), wording.Agree(f.Waiting, "waits", "wait"), wording.Agree(idle, "it", "them"), first.where(f.Waiting.Min()))
+		f.Advice += fmt.Sprintf(" If the other job deals out tasks, %s got none, though the tasks need every rank.", wording.Ranks(idle))
+	}
 	first.Findings = slices.Insert(first.Findings, 0, f)
 	first.Doubts = []string{"A wait on another job is never proven."}
 }

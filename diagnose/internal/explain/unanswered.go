@@ -32,7 +32,11 @@ func (x *Explainer) unanswered(d detect.Unanswered) snapshot.Finding {
 	}
 	unread, advice := x.unreadMessages(d.Awaited, d.Waiting)
 	f.Summary, f.Advice = f.Summary+x.receivedSoFar(o)+unread, advice
-	if unread == "" {
+	switch {
+	case unread != "":
+	case o.Peer == snapshot.Any:
+		f.Advice = fmt.Sprintf("Rank %d waits for one message more than it has been sent. Compare the number of its receives with that of the others' sends.", o.Rank)
+	default:
 		f.Advice = fmt.Sprintf("Count both ends: rank %d has a %s too many, or a %s is missing. If the count is right, one side makes it before %s and the other after.",
 			o.Rank, own, theirs, collective)
 	}

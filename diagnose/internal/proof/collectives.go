@@ -31,7 +31,10 @@ type Collective struct {
 	uncounted bool
 	// hidden is set if it is not known who its members are, or where one of them is.
 	hidden bool
-	still  *SharedWait
+	// root is one that a member has named, and rootsDiffer is set if another has named another.
+	root        *int
+	rootsDiffer bool
+	still       *SharedWait
 }
 
 // CollectiveOf returns the collective that a call is in, or nil.
@@ -62,6 +65,9 @@ func (a *Analysis) findCollectives() {
 				a.Collectives[key], inTurn = g, append(inTurn, g)
 			}
 			g.Inside = append(g.Inside, rank)
+			if given := t.Call.Arguments; given != nil && given.Root != nil {
+				g.root, g.rootsDiffer = given.Root, g.rootsDiffer || (g.root != nil && *g.root != *given.Root)
+			}
 			w := r.waitOf(t.ID)
 			if w == nil {
 				g.Busy = append(g.Busy, rank)
@@ -183,7 +189,7 @@ func (a *Analysis) collectiveNode(rank int, w *Wait) node {
 		return a.through(rank, w, g.Absent)
 	case g.hidden:
 		return a.add(NodeInfo{Rank: rank, Doubt: Doubt{AbsentUnknown, g.Name}}, waitgraph.All, a.requestsNode(rank, w))
-	case !g.Complete, !g.uncounted && a.apart(g.Comm): // then they are not in the same one
+	case !g.Complete, !g.uncounted && (a.apart(g.Comm) || g.rootsDiffer): // then they are not in the same one
 		return a.requestsNode(rank, w)
 	case !g.uncounted:
 		return a.add(NodeInfo{Rank: rank, Doubt: doubt(AllInside)}, waitgraph.All, a.requestsNode(rank, w))

@@ -25,6 +25,8 @@ type Dialect struct {
 	// Datatypes and Operators have the predefined ones that pdbg names.
 	Datatypes map[uint32]Datatype
 	Operators map[uint32]string
+	// InnerRoot, if set, recovers the root of a collective whose own frame no longer has it.
+	InnerRoot func(v *procmem.View, functions msgq.Module, c *collect.Call) *int
 }
 
 // Datatype is a predefined datatype. Its Size is 0 if unknown.
@@ -86,6 +88,9 @@ func (r *reader) add(v *procmem.View, s *msgq.State, c *collect.Call) {
 	}
 	if where.collective != nil {
 		found = given.collective(where.collective)
+		if found.Root == nil && r.InnerRoot != nil {
+			found.Root = r.InnerRoot(v, r.Functions, c)
+		}
 	}
 	if found != (snapshot.Arguments{}) {
 		state.Arguments = &found

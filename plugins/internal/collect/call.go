@@ -104,6 +104,30 @@ func (c *Call) Given(v *procmem.View, library msgq.Module) (given Given) {
 	return Given{plain, false}
 }
 
+// InnerPointer recovers a pointer that one of the library's inner functions was given, if the call is in that
+// function, and has come there only through frames for whose functions direct holds.
+func (c *Call) InnerPointer(v *procmem.View, library msgq.Module, function string, position int, direct func(function string) bool) (uint64, bool) {
+	at := slices.IndexFunc(c.library, func(f msgq.Frame) bool { return f.Function == function })
+	if at < 0 {
+		return 0, false
+	}
+	for _, f := range c.library[at+1:] {
+		if strings.TrimPrefix(f.Function, "P") == c.Name {
+			break
+		}
+		if !direct(f.Function) {
+			return 0, false
+		}
+	}
+	values, _ := argflow.Of(v, library, function, &c.library[at])
+	low, known := values.Bits(position)
+	whole := slices.DeleteFunc(c.Values(), func(value uint64) bool { return uint32(value) != low })
+	if !known || len(whole) != 1 {
+		return 0, false
+	}
+	return whole[0], true
+}
+
 // OnStack reports whether addr lies in the call's frames.
 func (c *Call) OnStack(addr uint64) bool { return c.stack.Contains(addr) }
 

@@ -29,7 +29,7 @@ func Dialect(p *msgq.Process, library msgq.Module) *arguments.Dialect {
 	const null = -2
 	symbols := append(procmem.Named(p, "libmpi."), library)
 	d := &arguments.Dialect{
-		Functions: cmp.Or(symbols.Definer("PMPI_Probe"), library), Size: p.Size,
+		Functions: cmp.Or(symbols.Definer("PMPI_Probe"), library), Size: p.Size, InnerRoot: rootOfTree,
 		AnySource: snapshot.Any, AnyTag: snapshot.Any, Null: null, World: uint32(symbols.Optional("ompi_mpi_comm_world")),
 		Datatypes: map[uint32]arguments.Datatype{}, Operators: map[uint32]string{},
 	}
