@@ -5,6 +5,8 @@ package snapshot
 type Trace struct {
 	// Finished are the last calls and requests that finished, oldest first.
 	Finished []Event `json:"finished,omitempty"`
+	// Returning are some of the receives that MPI has finished, and whose result the program has not had yet.
+	Returning []Event `json:"returning,omitempty"`
 	// Collectives are the last few that the rank started on each of the
 	// communicators that it used last, oldest first.
 	Collectives []Event `json:"collectives,omitempty"`

@@ -39,6 +39,16 @@ func TestRanksThatAreARoundApart(t *testing.T) {
 	each(t, 2, rounds, checkFault)
 }
 
+func TestTraceNamesTheSenderOfATruncatedMessageOnEveryEngine(t *testing.T) {
+	f := rounds[slices.IndexFunc(rounds, func(f fault) bool { return f.name == "too_large" })]
+	f.flag = "--trace"
+	engines := append(mpitest.Configs(t, openMPI, "ucx"), mpitest.Config{Build: mpitest.NewBuild("mpich-system"), Engine: "shm"})
+	mpitest.EachOf(t, 1, engines, func(t *testing.T, c mpitest.Config) {
+		c.Need(t)
+		f.check(t, c)
+	})
+}
+
 func TestHealthyTwinsOfTheRounds(t *testing.T) {
 	each(t, 1, slices.Concat(inEveryMode, rounds), func(t *testing.T, f fault, c mpitest.Config) { f.checkTwin(t, c) })
 }

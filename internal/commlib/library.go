@@ -75,7 +75,8 @@ type Library struct {
 	WaitLoops []string
 	// FatalHandlers matches the functions in which the library ends the job.
 	FatalHandlers *regexp.Regexp
-	// AbortMessage matches the text, with the code, that the library makes on the stack as it aborts.
+	// AbortMessage matches the text that the library makes on the stack as it aborts. Its groups
+	// are the code and, after a fatal error, the function without its prefix.
 	AbortMessage *regexp.Regexp
 	// ErrorPrefix starts the names of those that deal with an error.
 	ErrorPrefix string

@@ -60,7 +60,7 @@ var MPI = &Library{
 		"sched_yield", "pthread_barrier_wait",
 	},
 	ErrorPrefix:   "MPIR_Err_",
-	AbortMessage:  regexp.MustCompile(`Abort\((-?\d+)\) on node \d+`),
+	AbortMessage:  regexp.MustCompile(`Abort\((-?\d+)\) on node \d+(?:[^:\n]{0,40}: Fatal error in (?:internal_|P?MPI_)(\w+))?`),
 	FatalHandlers: regexp.MustCompile(`^(ompi_mpi_abort|ompi_mpi_errors_(are_fatal|abort)_\w+|MPIR_Handle_fatal_error|MPID_Abort)$`),
 
 	Hooks: []string{

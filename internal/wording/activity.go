@@ -110,7 +110,7 @@ func Purpose(name string) string {
 	if strings.HasPrefix(name, "shmem_wait") || name == "shmem_signal_wait_until" {
 		return "for another rank to write to a flag"
 	}
-	if commlib.ClassOf(name) == commlib.OneSided {
+	if commlib.ClassOf(name) == commlib.OneSided && !commlib.HasTimeLimit(name) { // PyTorch's store is no window
 		return "for its one-sided transfers to complete at the target"
 	}
 	return ""

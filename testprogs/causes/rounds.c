@@ -59,7 +59,7 @@ static void own_root(void) {
 
 static void too_large(void) {
     int values[3] = {0};
-    usleep(300000); /* a rank that fails in its first moments may not be held */
+    sleep(1); /* a rank that fails in its first moments may not be held */
     if (rank == 0)
         MPI_Send(values, healthy ? 2 : 3, MPI_INT, 1, 7, WORLD);
     else

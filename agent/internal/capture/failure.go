@@ -73,7 +73,8 @@ func wasStillIn(t *snapshot.Thread, frames []snapshot.Frame, q *snapshot.Queues,
 
 // abortBeforeDeath returns the abort that a rank had begun when a signal ended it, or nil. MPICH
 // leaves the killing to its launcher, and from 5.0 on even returns to the program meanwhile.
-func (r *Rank) abortBeforeDeath(d *attach.Death) *snapshot.Failure {
+func (r *Rank) abortBeforeDeath(view *attach.View) *snapshot.Failure {
+	d := view.Death
 	if d == nil || d.Signal == 0 || !r.HasLibrary() || r.libraries.Loaded[0].AbortMessage == nil {
 		return nil
 	}
@@ -82,7 +83,25 @@ func (r *Rank) abortBeforeDeath(d *attach.Death) *snapshot.Failure {
 		return nil
 	}
 	code, _ := strconv.Atoi(match[1]) // too many digits give 0
-	return &snapshot.Failure{Kind: snapshot.Abort, Rank: r.rank, Thread: r.Process.PID, Code: new(code & 0xff), Time: d.Time.UTC()}
+	f := &snapshot.Failure{Kind: snapshot.Abort, Rank: r.rank, Thread: r.Process.PID, Code: new(code & 0xff), Time: d.Time.UTC()}
+	if name := commlib.CallNamed("MPI_" + match[2]); name != "" {
+		f.Call = r.lastCallOf(name, view.Threads[0].Frames)
+	}
+	return f
+}
+
+// lastCallOf returns a call of a function. It has a place if the last call that a dead thread made is of that function.
+func (r *Rank) lastCallOf(name string, frames []attach.Frame) *snapshot.Call {
+	call := &snapshot.Call{Name: name, Library: commlib.Defining(name).ID}
+	for _, f := range frames {
+		if f.Module != nil && commlib.CallNamed(f.Callee()) == name && r.libraries.Origin(f.Module) == snapshot.OriginProgram {
+			at := f.Describe(true)[0]
+			at.Origin = snapshot.OriginProgram
+			commlib.Place(call, []snapshot.Frame{at})
+			break
+		}
+	}
+	return call
 }
 
 // HasExactStack reports whether it is known just where the failing thread was.

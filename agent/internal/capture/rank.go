@@ -260,7 +260,7 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 	} else if r.live {
 		r.noteSurroundings(&rank)
 	}
-	r.death, job.Failure = view.Death, r.abortBeforeDeath(view.Death)
+	r.death, job.Failure = view.Death, r.abortBeforeDeath(view)
 	if view.Unstopped != nil {
 		rank.Error = fmt.Sprintf("read without stopping it, so running threads have no stack: %v", view.Unstopped)
 	} else if err := r.Process.Incomplete(); err != nil {

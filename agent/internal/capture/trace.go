@@ -52,7 +52,7 @@ func (r *Rank) placeTrace(state *msgq.State) {
 }
 
 func postings(t *snapshot.Trace) (all []*snapshot.Posting) {
-	for _, events := range [][]snapshot.Event{t.Finished, t.Collectives, t.Unplaced, t.Unstarted} {
+	for _, events := range [][]snapshot.Event{t.Finished, t.Returning, t.Collectives, t.Unplaced, t.Unstarted} {
 		for i := range events {
 			all = append(all, &events[i].Posting)
 		}

@@ -52,7 +52,7 @@ func Cause(job *snapshot.Job, launcherCode func() *int) *snapshot.Failure {
 		}
 	}
 	switch {
-	case seen == nil || followsEarlyExit(job):
+	case seen == nil || followsEarlyExit(job) || answersExit(job, launcherCode):
 		return nil
 	case seen.Kind == snapshot.Abort && seen.Code == nil:
 		// The launcher killed the rank before it could exit with its code.
@@ -95,6 +95,16 @@ func followsEarlyExit(job *snapshot.Job) bool {
 		}
 		return r.Exit.Signal == "" && r.Exit.Time.Before(f.Time) && (r.Exit.Code != 0 || r.Phase != snapshot.PhaseFinalized)
 	})
+}
+
+// answersExit reports whether a job's failure is a kill by a launcher that then passes on the status with
+// which another rank has given up. A rank that aborts has the others killed before it exits itself.
+func answersExit(job *snapshot.Job, launcherCode func() *int) bool {
+	if job.Failure.Kind != snapshot.Killed || !mayBeFromLauncher(job, job.Failure) || !classes.Any(job, gaveUp) {
+		return false
+	}
+	code := launcherCode()
+	return code != nil && classes.Any(job, func(r *classes.Class) bool { return gaveUp(r) && r.Exit.Code == *code })
 }
 
 // mayBeFromLauncher reports whether nothing shows that a fatal signal came from another process.

@@ -3575,7 +3575,9 @@ type Trace struct {
 	Notices     []*TraceEvent    `protobuf:"bytes,12,rep,name=notices,proto3" json:"notices,omitempty"`
 	Mistyped    []*Mistyped      `protobuf:"bytes,13,rep,name=mistyped,proto3" json:"mistyped,omitempty"`
 	// Persistent requests that were made and never started.
-	Unstarted     []*TraceEvent `protobuf:"bytes,14,rep,name=unstarted,proto3" json:"unstarted,omitempty"`
+	Unstarted []*TraceEvent `protobuf:"bytes,14,rep,name=unstarted,proto3" json:"unstarted,omitempty"`
+	// Receives that MPI has finished, and whose result the program has not had yet.
+	Returning     []*TraceEvent `protobuf:"bytes,15,rep,name=returning,proto3" json:"returning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3704,6 +3706,13 @@ func (x *Trace) GetMistyped() []*Mistyped {
 func (x *Trace) GetUnstarted() []*TraceEvent {
 	if x != nil {
 		return x.Unstarted
+	}
+	return nil
+}
+
+func (x *Trace) GetReturning() []*TraceEvent {
+	if x != nil {
+		return x.Returning
 	}
 	return nil
 }
@@ -5040,7 +5049,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05bytes\x18\n" +
 	" \x01(\x03R\x05bytes\x12\x12\n" +
 	"\x04file\x18\v \x01(\tR\x04file\x12\x12\n" +
-	"\x04line\x18\f \x01(\x05R\x04line\"\xb0\x05\n" +
+	"\x04line\x18\f \x01(\x05R\x04line\"\xe3\x05\n" +
 	"\x05Trace\x12/\n" +
 	"\bfinished\x18\x01 \x03(\v2\x13.pdbg.v1.TraceEventR\bfinished\x125\n" +
 	"\vcollectives\x18\x02 \x03(\v2\x13.pdbg.v1.TraceEventR\vcollectives\x12&\n" +
@@ -5058,7 +5067,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\achecked\x18\v \x01(\bR\achecked\x12-\n" +
 	"\anotices\x18\f \x03(\v2\x13.pdbg.v1.TraceEventR\anotices\x12-\n" +
 	"\bmistyped\x18\r \x03(\v2\x11.pdbg.v1.MistypedR\bmistyped\x121\n" +
-	"\tunstarted\x18\x0e \x03(\v2\x13.pdbg.v1.TraceEventR\tunstarted\x1a:\n" +
+	"\tunstarted\x18\x0e \x03(\v2\x13.pdbg.v1.TraceEventR\tunstarted\x121\n" +
+	"\treturning\x18\x0f \x03(\v2\x13.pdbg.v1.TraceEventR\treturning\x1a:\n" +
 	"\fStartedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9d\x04\n" +
@@ -5297,18 +5307,19 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	34, // 72: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
 	42, // 73: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
 	34, // 74: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	31, // 75: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	31, // 76: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	37, // 77: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	37, // 78: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	46, // 79: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	37, // 80: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	37, // 81: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	82, // [82:82] is the sub-list for method output_type
-	82, // [82:82] is the sub-list for method input_type
-	82, // [82:82] is the sub-list for extension type_name
-	82, // [82:82] is the sub-list for extension extendee
-	0,  // [0:82] is the sub-list for field type_name
+	34, // 75: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	31, // 76: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	31, // 77: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	37, // 78: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	37, // 79: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	46, // 80: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	37, // 81: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	37, // 82: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	83, // [83:83] is the sub-list for method output_type
+	83, // [83:83] is the sub-list for method input_type
+	83, // [83:83] is the sub-list for extension type_name
+	83, // [83:83] is the sub-list for extension extendee
+	0,  // [0:83] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }

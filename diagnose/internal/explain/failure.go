@@ -88,6 +88,9 @@ func (x *Explainer) Failure() snapshot.Finding {
 	case fail.Call != nil:
 		f.Summary = who + " met a fatal MPI error in " + wording.Through(fail.Call, fail.Call.Name) + at + x.errorClass(r, fail.Code) + "."
 		f.Advice = "Check the arguments of this call. The library's own message is in the job's output."
+		if fail.Code != nil && commlib.ErrorClass(x.job.MPI, *fail.Code) == "MPI_ERR_TRUNCATE" {
+			f.Advice += x.traceWould(ranks, "names the sender")
+		}
 	case r.Exit != nil && r.Exit.Signal != "":
 		f.Summary, e = who+" aborted"+code(" with code %d", fail.Code)+".", snapshot.Evidence{Text: "abort", Details: e.Details[len(e.Details)-min(1, len(e.Details)):]}
 		f.Advice = "MPI let it run on until the launcher killed it, so the line is lost. The library's own message is in the job's output."

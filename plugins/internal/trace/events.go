@@ -12,6 +12,7 @@ import (
 // These bound what a snapshot holds of each rank.
 const (
 	mostFinished  = 8
+	mostReturning = 32
 	mostComms     = 8
 	mostEpochs    = 64
 	mostUnstarted = 64

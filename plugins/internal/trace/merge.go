@@ -47,6 +47,8 @@ type merger struct {
 	// sending are the blocking sends under way.
 	sending []*call
 	epochs  []*call
+	// returning are receives that the engine has finished, and the record has not.
+	returning []*call
 	// unstarted are persistent requests that were never started.
 	unstarted []*call
 	// open are the requests and epochs that something has to end.
@@ -121,6 +123,7 @@ func (m *merger) addRequest(row uint32, handle uint64, c *call) {
 	op := m.op(c)
 	// No engine shows a partitioned request, or tells when it has finished.
 	if c.Partitions == 0 && m.lib != nil && !m.lib.Pending(&op, handle) {
+		m.addReturning(c)
 		return
 	}
 	i, shown := m.byHandle[op.Handles[0]]
@@ -222,6 +225,8 @@ func (m *merger) addCalls(calls []*collect.Call) {
 				if c.Kind == kindCollective {
 					inside[collectiveKey{m.commOrWindow(c), c.Number}] = member{caller.ID, modes[c.Mode] == snapshot.ModeSynchronous}
 				}
+			} else if c.is(statusLive) { // its thread has died
+				m.addReturning(c)
 			}
 		}
 		sending := load[call](m.View, at+sizeOf[thread]()+recent*callSize)
@@ -234,6 +239,9 @@ func (m *merger) addCalls(calls []*collect.Call) {
 	}
 	m.tally.Trace = &snapshot.Trace{
 		Finished: m.lastFinished(slices.Clone(finished)), Collectives: m.lastCollectives(inside), Epochs: m.openEpochs(m.epochs), Unplaced: m.unplacedSends(),
+	}
+	for _, c := range m.returning {
+		m.tally.Trace.Returning = append(m.tally.Trace.Returning, m.event(c))
 	}
 	m.addCounts(m.tally.Trace, m.openLedger())
 	if n := len(finished); n > 0 && finished[n-1].Kind == kindReceive && finished[n-1].Peer == nobody && m.function(finished[n-1].call) == "MPI_Recv" {
@@ -269,7 +277,15 @@ func (m *merger) addBlocking(caller *collect.Call, c *call) {
 			m.tally.AddAwaited(caller, op)
 		} else if op.Kind == collect.Send {
 			m.unplaced = append(m.unplaced, c)
+		} else if len(shown) == 0 {
+			m.addReturning(c)
 		}
+	}
+}
+
+func (m *merger) addReturning(c *call) {
+	if c.Kind == kindReceive && len(m.returning) < mostReturning {
+		m.returning = append(m.returning, c)
 	}
 }
 
