@@ -20,7 +20,9 @@ type Leftover struct {
 func leftover(j *facts.Job, t facts.Trouble) []Hypothesis {
 	var found []Leftover
 	// Inside a collective the library may well make another for itself.
-	exchanging := j.Where(func(c *proof.Class) bool { return c.Queues.Internal > 0 && slices.ContainsFunc(c.Waits, facts.ForMessage) })
+	exchanging := j.Where(func(c *proof.Class) bool {
+		return c.Queues.Internal > 0 && slices.ContainsFunc(c.Waits, facts.ForMessage)
+	})
 	for rank := range j.Stuck(t).Intersect(exchanging).All() {
 		for _, m := range j.Rank(rank).Queues.Internal {
 			over := m.Collective != "" && j.Collectives[proof.CollectiveKey{Name: m.Collective, Comm: m.CommID}] == nil

@@ -70,7 +70,7 @@ func (r *reader) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	if !slices.ContainsFunc(threads, func(t msgq.Thread) bool { return isWorker(&t) }) {
 		// A rank of another backend has no such threads either.
 		blank.Phase = ""
-		return unread(snapshot.GapNotInitialized, "the rank has no process group on gloo, the only backend whose queues pdbg reads; go by its stacks")
+		return unread(snapshot.GapNotInitialized, "the rank has no live process group on gloo, the only backend whose queues pdbg reads; go by its stacks")
 	}
 	if r.unsupported != "" {
 		return unread(snapshot.GapUnsupported, r.unsupported)
