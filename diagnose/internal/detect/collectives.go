@@ -92,6 +92,9 @@ func skipped(j *facts.Job, t facts.Trouble) (found []Hypothesis) {
 		}
 		tried[key] = true
 		inside := snapshot.NewRankSet(j.Collectives[key].Inside...)
+		if members, _ := j.Members(key.Comm); members.Minus(inside).Len() < 2 {
+			continue // no third rank can have made it
+		}
 		needed, needing := neededFromOutside(j, inside)
 		// One that waits for a message may not have got this far.
 		if needed.Len() == 1 && !j.AnyWait(needed, facts.ForMessage) && othersTookPart(j, key, inside, needed) {

@@ -26,7 +26,7 @@ func (x *Explainer) missing(c Cause, d detect.Missing) snapshot.Finding {
 		advice = x.missingAdvice(missing, waiters)
 	}
 	return snapshot.Finding{Summary: summary + unread, Advice: advice,
-		Evidence: slices.Concat(x.evidence(missing, x.unreadDetails), x.evidence(waiters, nil))}
+		Evidence: slices.Concat(x.evidenceWithUnread(missing), x.evidence(waiters, nil))}
 }
 
 func (x *Explainer) howMissing(missing snapshot.RankSet) string {

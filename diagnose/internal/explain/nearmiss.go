@@ -66,7 +66,7 @@ func (x *Explainer) misdirected(d detect.Misdirected) snapshot.Finding {
 	return snapshot.Finding{
 		Summary: fmt.Sprintf("Rank %d waits for %s from rank %d. That has sent such a message to rank %d, which has not received it.",
 			o.Rank, x.job.Tag(o.Op), o.Peer, d.Holder),
-		Evidence: slices.Concat(x.evidenceOf(snapshot.NewRankSet(o.Rank), snapshot.NewRankSet(o.Peer)), x.evidence(snapshot.NewRankSet(d.Holder), x.unreadDetails)),
+		Evidence: slices.Concat(x.evidenceOf(snapshot.NewRankSet(o.Rank), snapshot.NewRankSet(o.Peer)), x.evidenceWithUnread(snapshot.NewRankSet(d.Holder))),
 		Advice:   fmt.Sprintf("Check the destination of rank %d's send. If that is right, its send to rank %d is missing.", o.Peer, o.Rank),
 	}
 }

@@ -25,7 +25,7 @@ func (x *Explainer) unanswered(d detect.Unanswered) snapshot.Finding {
 	if o.List == snapshot.ListSends {
 		waits, own, theirs = fmt.Sprintf("for %s to receive %s", x.job.Peer(o.Op), x.job.Tag(o.Op)), "send", "receive"
 	}
-	f := snapshot.Finding{Cycle: d.Path, Evidence: slices.Concat(x.evidence(d.Waiting, nil), x.evidence(d.Awaited, x.unreadDetails))}
+	f := snapshot.Finding{Cycle: d.Path, Evidence: slices.Concat(x.evidence(d.Waiting, nil), x.evidenceWithUnread(d.Awaited))}
 	f.Summary = fmt.Sprintf("Rank %d waits %s, but %s, with no such %s.", o.Rank, waits, goneOn, theirs)
 	if rest := d.Waiting.Minus(snapshot.NewRankSet(o.Rank)); !rest.IsZero() {
 		f.Summary += " " + wording.Subject(rest, "has", "have") + " the same trouble."
@@ -98,18 +98,24 @@ func (x *Explainer) unread(rank int) (messages []snapshot.Op) {
 	return messages
 }
 
-func (x *Explainer) unreadDetails(rank int) (lines []string) {
-	for _, m := range x.unread(rank) {
-		if line := "unread: " + x.job.Op(&m, snapshot.ListUnexpected); len(lines) < mostRequests && !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
+// evidenceWithUnread is evidence that lists some of each rank's unread messages.
+func (x *Explainer) evidenceWithUnread(ranks snapshot.RankSet) []snapshot.Evidence {
+	if ranks.Intersect(x.Where(func(c *proof.Class) bool { return c.Queues.Unclaimed > 0 })).IsZero() {
+		return x.evidence(ranks, nil) // which is much quicker for many ranks
 	}
-	return lines
+	return x.evidence(ranks, func(rank int) (lines []string) {
+		for _, m := range x.unread(rank) {
+			if line := "unread: " + x.job.Op(&m, snapshot.ListUnexpected); len(lines) < mostRequests && !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+		return lines
+	})
 }
 
 func (x *Explainer) ahead(c Cause, d detect.Ahead) snapshot.Finding {
 	rank := c.Culprits.Min()
-	f := snapshot.Finding{Evidence: slices.Concat(x.evidence(c.Culprits, nil), x.evidence(d.Ranks, x.unreadDetails))}
+	f := snapshot.Finding{Evidence: slices.Concat(x.evidence(c.Culprits, nil), x.evidenceWithUnread(d.Ranks))}
 	f.Summary = fmt.Sprintf("Rank %d is not in the %s that %s wait in: it waits for messages in %s.", rank, x.collectiveName(d.CollectiveKey),
 		wording.Ranks(d.Ranks), x.callNames(c.Culprits))
 	if !d.Unread.IsZero() {

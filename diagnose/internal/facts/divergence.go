@@ -125,7 +125,7 @@ func (j *Job) routesOf(ranks snapshot.RankSet) (routes []*route) {
 		stack int
 		ended bool
 	}
-	byStack := map[key]*route{}
+	byStack, byInnermost := map[key]*route{}, map[step][]*route{}
 	routeOf := func(r *proof.Class) *route {
 		if len(r.Waits) == 0 {
 			return nil
@@ -135,13 +135,14 @@ func (j *Job) routesOf(ranks snapshot.RankSet) (routes []*route) {
 		if byStack[k] == nil && stack != nil {
 			frames := slices.DeleteFunc(slices.Clone(stack), func(f snapshot.Frame) bool { return f.Origin != snapshot.OriginProgram })
 			slices.Reverse(frames)
-			at := slices.IndexFunc(routes, func(known *route) bool {
-				return known.call == w.Call.Name && known.ended == r.ScriptEnded && slices.Equal(known.frames, frames)
-			})
-			if at < 0 {
-				at, routes = len(routes), append(routes, &route{frames: frames, call: w.Call.Name, ended: r.ScriptEnded})
+			own := &route{frames: frames, call: w.Call.Name, ended: r.ScriptEnded}
+			innermost := step{own.step(max(0, len(frames)-1)).Frame, own.call, own.ended}
+			if at := slices.IndexFunc(byInnermost[innermost], func(known *route) bool { return slices.Equal(known.frames, frames) }); at >= 0 {
+				own = byInnermost[innermost][at]
+			} else {
+				routes, byInnermost[innermost] = append(routes, own), append(byInnermost[innermost], own)
 			}
-			byStack[k] = routes[at]
+			byStack[k] = own
 		}
 		return byStack[k]
 	}
