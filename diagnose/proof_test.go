@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/diagnose"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -367,6 +368,8 @@ func BenchmarkApply(b *testing.B) {
 		for name, build := range largeJobs {
 			b.Run(fmt.Sprintf("%s/%d", name, size), func(b *testing.B) {
 				earlier, latest := synthetic.Looks(build(size))
+				classes.Hold(&earlier.Jobs[0]) // as a look delivers them
+				classes.Hold(&latest.Jobs[0])
 				for b.Loop() {
 					diagnose.Apply(earlier, latest)
 				}

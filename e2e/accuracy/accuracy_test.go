@@ -116,7 +116,7 @@ func printTable(results []result) {
 // The measure is worth something only if the fault strikes, and nothing but its effects can be seen.
 func TestInjectorLeavesNoTrace(t *testing.T) {
 	s := prepare(t, programs[0])
-	i := injection{"tag", 2, s.calls[2]["tag"] / 2}
+	i := injection{"tag", 2, s.calls[2]["tag"]} // the last, so that no later message can stand in for it
 	for _, flags := range mpitest.Sample(t, 1, modes) {
 		report := s.try(t, i, flags...)
 		if report == nil || !names(report, i.rank) {

@@ -18,7 +18,7 @@ func wantUnnoticed(t *testing.T, c mpitest.Config, flags, watched string, progra
 	alone := c.Start(t, 2, program...)
 	touch(t, alone, "go")
 	alone.Wait()
-	env := append(c.Env(), "XDG_CACHE_HOME="+mpitest.Cache(), "OMPI_CC=gcc", "MPICH_CC=gcc")
+	env := append(c.Env(), "XDG_CACHE_HOME="+mpitest.Cache())
 	under := run(t, env, append([]string{"--hang-after", "1h"}, strings.Fields(flags)...), c.Command(2, program...))
 	pids(under.Job, 2)
 	under.awaitLog(watched, 2)

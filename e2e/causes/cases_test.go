@@ -143,7 +143,7 @@ func (f fault) awaitFinding(t *testing.T, jobs ...*mpitest.Job) *snapshot.Snapsh
 func run(t *testing.T, c mpitest.Config, flag string, command []string) (job *mpitest.Job, saved string) {
 	saved = filepath.Join(t.TempDir(), "saved.json")
 	args := []string{mpitest.Binary(t), "run", "-o", saved, "--hang-after", "300ms", "--confirm-after", "100ms", "--timeout", "2m", "--mpicc", c.Tool("mpicc")}
-	env := append(c.Env(), "XDG_CACHE_HOME="+mpitest.Cache(), "OMPI_CC=gcc", "MPICH_CC=gcc")
+	env := append(c.Env(), "XDG_CACHE_HOME="+mpitest.Cache())
 	return mpitest.Start(t, env, slices.Concat(args, strings.Fields(flag), []string{"--"}, command)...), saved
 }
 

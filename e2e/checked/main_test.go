@@ -37,7 +37,7 @@ type outcome struct {
 func run(t *testing.T, c mpitest.Config, flags, settings, command []string) outcome {
 	t.Helper()
 	saved := filepath.Join(t.TempDir(), "saved.json")
-	env := slices.Concat(c.Env(), []string{"XDG_CACHE_HOME=" + mpitest.Cache(), "OMPI_CC=gcc", "MPICH_CC=gcc"}, settings)
+	env := slices.Concat(c.Env(), []string{"XDG_CACHE_HOME=" + mpitest.Cache()}, settings)
 	pdbg := []string{mpitest.Binary(t), "run", "-o", saved, "--mpicc", c.Tool("mpicc")}
 	job := mpitest.Start(t, env, slices.Concat(pdbg, flags, []string{"--"}, command)...)
 	code := job.Wait()

@@ -127,7 +127,7 @@ func TestCheckIsSilentOnHealthyTwins(t *testing.T) {
 			}
 			t.Run(p.file+"/"+c.String(), func(t *testing.T) {
 				run := []string{mpitest.Binary(t), "run", "--check", "--timeout", "1m", "--mpicc", c.Tool("mpicc"), "--"}
-				env := append(c.Env(), "XDG_CACHE_HOME="+mpitest.Cache(), "OMPI_CC=gcc", "MPICH_CC=gcc")
+				env := append(c.Env(), "XDG_CACHE_HOME="+mpitest.Cache())
 				job := mpitest.Start(t, env, append(run, c.Command(ranks, append(p.command(t, c), "healthy", "0.1")...)...)...)
 				if code := job.Wait(); code != 0 || strings.Contains(job.Stderr.String(), "Warning") {
 					t.Errorf("the job exited %d:\n%s", code, &job.Stderr)

@@ -97,14 +97,28 @@ func followsEarlyExit(job *snapshot.Job) bool {
 	})
 }
 
-// answersExit reports whether a job's failure is a kill by a launcher that then passes on the status with
-// which another rank has given up. A rank that aborts has the others killed before it exits itself.
+// answersExit reports whether a job's failure is the launcher's kill in answer to a rank that has given up, though
+// that rank's exit was seen later. Either the two came together, or the launcher passes on that rank's status.
 func answersExit(job *snapshot.Job, launcherCode func() *int) bool {
-	if job.Failure.Kind != snapshot.Killed || !mayBeFromLauncher(job, job.Failure) || !classes.Any(job, gaveUp) {
+	const together = 50 * time.Millisecond
+	f := job.Failure
+	if f.Kind != snapshot.Killed || !mayBeFromLauncher(job, f) || !classes.Any(job, gaveUp) || ranOutOfMemory(job) {
 		return false
+	}
+	if classes.Any(job, func(r *classes.Class) bool { return gaveUp(r) && r.Exit.Time.Sub(f.Time) < together }) {
+		return true
 	}
 	code := launcherCode()
 	return code != nil && classes.Any(job, func(r *classes.Class) bool { return gaveUp(r) && r.Exit.Code == *code })
+}
+
+// ranOutOfMemory reports whether the kernel has killed a process in the failed rank's cgroup.
+func ranOutOfMemory(job *snapshot.Job) bool {
+	if rank := job.Failure.Rank; rank >= 0 && rank < job.Len() {
+		history := job.At(rank).Memory
+		return len(history) > 0 && history[len(history)-1].OOMKills > history[0].OOMKills
+	}
+	return false
 }
 
 // mayBeFromLauncher reports whether nothing shows that a fatal signal came from another process.
