@@ -51,7 +51,7 @@ func (m *machine) groups() (groups []*group) {
 	// Others are leftovers that inherited the environment, or no parallel job.
 	groups = slices.DeleteFunc(groups, func(g *group) bool {
 		started := g.launcher != nil && g.launcher.isLauncher() && !g.launcher.servesScheduler()
-		return !started && !g.any((*process).communicates)
+		return !started && !g.any(func(p *process) bool { return p.communicates() && !p.hasChanged() })
 	})
 	m.joinSteps(groups)
 	nameTorchJobs(groups)

@@ -142,6 +142,13 @@ func (p *process) communicates() bool {
 	return err == nil && len(commlib.Inspect(opened.Modules()).Loaded) > 0
 }
 
+// hasChanged reports whether the process has become another program since the scan. A daemon's child
+// has the daemon's environment until then, which under Slurm is that of a task.
+func (p *process) hasChanged() bool {
+	now, err := procfs.ReadStat(procfs.Path(p.pid, "stat"))
+	return err == nil && now.Name != p.Name
+}
+
 // pickRank returns the one that communicates among the processes that inherited a
 // rank's environment, parents first: a wrapper script, the program, and what
 // the program forked.

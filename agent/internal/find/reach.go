@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pdbg/pdbg/internal/base/hostlist"
@@ -43,6 +44,19 @@ func (s *site) hydraName() string {
 		}
 		if name := p.intelName(); name != "" {
 			return name
+		}
+	}
+	return ""
+}
+
+// openRTEDaemon matches the number that Open MPI 4 gives its daemons as a job. The next is that of its ranks.
+var openRTEDaemon = regexp.MustCompile(`orted .*ess_base_jobid "?(\d+)`)
+
+func (s *site) openRTEName() string {
+	for _, p := range s.launcher.subtree() {
+		if m := openRTEDaemon.FindStringSubmatch(strings.Join(p.args(), " ")); m != nil {
+			daemons, _ := strconv.ParseUint(m[1], 10, 32) // one that is too large names no job
+			return strconv.FormatUint(daemons+1, 10)
 		}
 	}
 	return ""
@@ -109,26 +123,41 @@ func (p *process) hostArguments() (logins []string) {
 
 var hydraDaemon = regexp.MustCompile(`hydra_(pmi|bstrap)_proxy`)
 
-func (p *process) hostOptions() []string {
-	args := p.args()
+// hostOptions returns the hosts that a launcher's options name. Each program of its command may have
+// its own; a second such option before the next colon is the program's.
+func (p *process) hostOptions() (all []string) {
+	args, named := p.args(), false
 	for i := 1; i+1 < len(args) && p.isLauncher(); i++ {
-		switch strings.TrimLeft(args[i], "-") {
-		case "hosts", "host", "H", "hostlist":
-			hosts, _ := hostlist.Parse(args[i+1])
-			if p.intelName() != "" {
-				hosts = append(hosts, p.splitHosts(args[i+2:])...)
-			}
-			return hosts
-		case "f", "hostfile", "machinefile":
-			path := args[i+1]
-			if !filepath.IsAbs(path) {
-				path = procfs.Path(p.pid, "cwd/"+path)
-			}
-			hosts, _ := hostlist.ReadFile(path)
-			return hosts
+		if args[i] == ":" {
+			named = false
+		}
+		if !named {
+			var hosts []string
+			hosts, named = p.hostOption(args[i], args[i+1:])
+			all = append(all, hosts...)
 		}
 	}
-	return nil
+	return all
+}
+
+// hostOption returns the hosts that an argument names, if it is such an option.
+func (p *process) hostOption(option string, rest []string) (hosts []string, ok bool) {
+	switch strings.TrimLeft(option, "-") {
+	case "hosts", "host", "H", "hostlist":
+		hosts, _ = hostlist.Parse(rest[0])
+		if p.intelName() != "" {
+			hosts = append(hosts, p.splitHosts(rest[1:])...)
+		}
+		return hosts, true
+	case "f", "hostfile", "machinefile":
+		path := rest[0]
+		if !filepath.IsAbs(path) {
+			path = procfs.Path(p.pid, "cwd/"+path)
+		}
+		hosts, _ = hostlist.ReadFile(path)
+		return hosts, true
+	}
+	return nil, false
 }
 
 // AllocatedHosts returns the nodes that a scheduler's variables name, or nil.

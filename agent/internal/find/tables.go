@@ -1,6 +1,7 @@
 package find
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,8 +57,9 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 	}
 	slog.Debug("using the processes' environment to find ranks", "launcher", s.launcherName(), "jobs", len(s.groups))
 	if len(s.groups) == 0 {
-		// Hydra has no table, but names the job to the daemons that it starts.
-		if id := s.hydraName(); id != "" {
+		// Hydra has no table, and Open MPI 4 may fill in its own only as the job ends. But both name
+		// the job to the daemons that they start.
+		if id := cmp.Or(s.hydraName(), s.openRTEName()); id != "" {
 			return m.finish(s, []Job{{ID: id, Source: snapshot.SourceProc, Launcher: s.launcher.pid, Daemons: []snapshot.Daemon{m.daemon(s.launcher)}}}, notes), nil
 		}
 		return nil, noJobf("%q (pid %d) %w on %s and does not say where they are (%s). If it is starting or waits for resources, try again; else leave out the pid and name the job's nodes with --hosts",

@@ -16,8 +16,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* How long pdbg has to find a rank that is starting, and one that is ending. */
-enum { START_MS = 1000, END_MS = 3000 };
+/* How long pdbg has to find a rank that is starting, and one that is ending. Checks whose results
+ * are not read fail the job, so they allow for an agent that is slow to start on another node. */
+enum { START_MS = 1000, END_MS = 3000, CHECKED_END_MS = 15000 };
 
 static pthread_t thread;
 static pid_t process, thread_id;
@@ -81,8 +82,8 @@ static int is_untraced(void) {
 
 /* Only a rank in its first seconds ever waits here. */
 void await_watcher(int ending) {
-    int saved = errno;
-    while (process && clock_ms() < began_ms + (ending ? END_MS : START_MS) && is_untraced())
+    int saved = errno, patience_ms = !ending ? START_MS : checking ? CHECKED_END_MS : END_MS;
+    while (process && clock_ms() < began_ms + patience_ms && is_untraced())
         nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
     errno = saved;
 }
