@@ -233,7 +233,7 @@ func (c Config) Env() []string {
 	engine, variant, _ := strings.Cut(c.Engine, "+")
 	env := slices.Concat(os.Environ(), engineEnv[c.Family][engine], variantEnv[variant], c.borrowedEnv())
 	env = append(env, "OMPI_CC=gcc", "MPICH_CC=gcc") // for the tracing library, as conda-forge's compilers are not installed
-	if c.IsIntel() { // as its package's activation script does
+	if c.IsIntel() {                                 // as its package's activation script does
 		env = append(env, "I_MPI_ROOT="+c.Prefix, "FI_PROVIDER_PATH="+filepath.Join(c.Prefix, "lib"))
 		env = append(env, intelEnv[engine]...)
 	}
