@@ -182,7 +182,7 @@ func TestTraceNamesCollectivesThatNeverMeet(t *testing.T) {
 		}{
 			{"roots", snapshot.CollectiveMismatch, "In MPI_Bcast, collective 2 on reversed, rank 0 named root 1, but rank 1 named root 0."},
 			{"skipped", snapshot.CollectiveMismatch, "In collective 2 on MPI_COMM_WORLD, rank 0 called MPI_Bcast, but rank 1 called MPI_Barrier."},
-			{"background", snapshot.Cycle, "Ranks 0-1 wait on each other in MPI_Iallreduce and MPI_Recv: 0 -> 1 -> 0."},
+			{"background", snapshot.Cycle, "Rank 1 waits for tag 1 from rank 0, but rank 0 is in MPI_Iallreduce, with no such send."},
 		} {
 			t.Run(want.name, func(t *testing.T) {
 				s := diagnosed(startCase(t, c, want.name))
