@@ -32,6 +32,8 @@ race: setup
 promises:
 	GO=$(GO) scripts/promises.sh $(RELEASED)
 
+# The linter's cache holds absolute paths, and fails on those of a checkout that has gone. So each checkout has its own.
+lint: export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pdbg-test/lint-cache$(CURDIR)
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	$(GO) build ./...
