@@ -112,6 +112,9 @@ func (p *Process) loadFile(first procfs.Mapping) (*elfx.File, error) {
 func (p *Process) Modules() []*Module {
 	modules := slices.Clone(p.modules)
 	slices.Reverse(modules) // libraries are mapped downwards
+	if p.loadOrder != nil {
+		slices.SortStableFunc(modules, func(m, n *Module) int { return p.placeInLoadOrder(m) - p.placeInLoadOrder(n) })
+	}
 	if i := slices.IndexFunc(modules, func(m *Module) bool { return m.Path() == p.Exe }); i > 0 {
 		exe := modules[i]
 		copy(modules[1:], modules[:i])
@@ -141,6 +144,12 @@ func (m *Module) ID() string {
 	}
 	return "file-" + strings.NewReplacer(":", "-", " ", "-", "/", "-").Replace(m.first.File)
 }
+
+// BuildID is empty if the file has none.
+func (m *Module) BuildID() string { return m.file.BuildID }
+
+// FileSize is 0 if the file itself could not be had.
+func (m *Module) FileSize() int64 { return m.file.Size() }
 
 // Symbol returns the address and size of a symbol that the module defines.
 func (m *Module) Symbol(name string) (addr, size uint64, ok bool) {

@@ -35,6 +35,8 @@ type Process struct {
 	maps    []procfs.Mapping
 	modules []*Module // by address
 	devices []string
+	// loadOrder has the place of each module by its bias, after LearnLoadOrder.
+	loadOrder map[uint64]int
 	// mapsAt is the size and the page faults at the last whole reading of the maps.
 	mapsAt [2]int64
 	// writers has what the last look saw of the threads that may write.

@@ -25,6 +25,8 @@ type Module interface {
 	// Symbol returns the address in this process, and the size, of a symbol
 	// that the module defines, exported or not.
 	Symbol(name string) (addr, size uint64, ok bool)
+	// Exports reports whether other modules can link to a symbol of this one.
+	Exports(name string) bool
 	// DWARF returns the module's debug information, or nil if it has none.
 	DWARF() *dwarf.Data
 	// Bias is what the process adds to the file's addresses.

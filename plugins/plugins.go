@@ -43,12 +43,18 @@ var openMPIEngines = openmpi.Engines{
 	"ucx": pmlucx.Open,
 }
 
-// families are the MPI libraries, each known by a symbol that it defines.
-var families = []struct {
+// family is a kind of MPI library, known by a symbol that it defines.
+type family struct {
 	marker  string
 	bind    func(p *msgq.Process, library msgq.Module) msgq.Reader
 	dialect func(p *msgq.Process, library msgq.Module) *arguments.Dialect
-}{
+}
+
+func (f family) bindWithArguments(p *msgq.Process, library msgq.Module) msgq.Reader {
+	return arguments.AddTo(f.bind(p, library), f.dialect(p, library))
+}
+
+var families = []family{
 	{openmpi.Marker, func(p *msgq.Process, m msgq.Module) msgq.Reader { return openmpi.Bind(p, m, openMPIEngines) }, openmpi.Dialect},
 	{ch4.Marker, ch4.Bind, ch4.Dialect},
 	{ch4.StaticMarker, ch4.Bind, ch4.Dialect},
@@ -72,11 +78,14 @@ func Bind(p *msgq.Process) msgq.Reader {
 func bindMPI(p *msgq.Process) msgq.Reader { return trace.WithFallback(p, bindEngine(p)) }
 
 func bindEngine(p *msgq.Process) msgq.Reader {
+	if mpis := MPIs(p.Modules); len(mpis) > 1 {
+		return bindOneOf(p, mpis)
+	}
 	// Trying the likely names first saves reading the others' symbols.
 	for _, scope := range []procmem.Scope{procmem.Named(p, "libmpi"), p.Modules} {
 		for _, family := range families {
 			if library := scope.Definer(family.marker); library != nil {
-				return arguments.AddTo(family.bind(p, library), family.dialect(p, library))
+				return family.bindWithArguments(p, library)
 			}
 		}
 	}

@@ -92,6 +92,7 @@ type replayedModule struct {
 
 func (m replayedModule) ID() string                     { return m.id }
 func (m *recordedModule) Path() string                  { return m.File }
+func (m *recordedModule) Exports(string) bool           { return false }
 func (m *recordedModule) DWARF() *dwarf.Data            { return nil }
 func (m *recordedModule) Bias() uint64                  { return m.Offset }
 func (m *recordedModule) Span() (start, end uint64)     { return m.Whole.Start, m.Whole.End }

@@ -89,6 +89,8 @@ type Job struct {
 	Comms []Comm `json:"comms,omitempty"`
 	// Setups are the distinct configurations among the ranks.
 	Setups []Setup `json:"setups,omitempty"`
+	// Programs are the executables that the ranks run, with their libraries.
+	Programs []Program `json:"programs,omitempty"`
 	// Daemons are the launcher and the processes between it and the ranks.
 	Daemons []Daemon `json:"daemons,omitempty"`
 	// Waits is the wait-for graph.

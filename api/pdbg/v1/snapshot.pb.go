@@ -415,7 +415,8 @@ type Job struct {
 	Earlier      *EarlierLook           `protobuf:"bytes,16,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	Command      string                 `protobuf:"bytes,17,opt,name=command,proto3" json:"command,omitempty"`
 	// The ids of the libraries that the ranks use, such as mpi and pytorch.
-	Libraries     []string `protobuf:"bytes,18,rep,name=libraries,proto3" json:"libraries,omitempty"`
+	Libraries     []string   `protobuf:"bytes,18,rep,name=libraries,proto3" json:"libraries,omitempty"`
+	Programs      []*Program `protobuf:"bytes,30,rep,name=programs,proto3" json:"programs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -576,6 +577,195 @@ func (x *Job) GetLibraries() []string {
 	return nil
 }
 
+func (x *Job) GetPrograms() []*Program {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
+// An executable that some ranks run.
+type Program struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ranks string                 `protobuf:"bytes,1,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Path  string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Those of the first of the ranks. The command's secrets are hidden.
+	Command       string    `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	Folder        string    `protobuf:"bytes,4,opt,name=folder,proto3" json:"folder,omitempty"`
+	Modules       []*Module `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Program) Reset() {
+	*x = Program{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Program) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Program) ProtoMessage() {}
+
+func (x *Program) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Program.ProtoReflect.Descriptor instead.
+func (*Program) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Program) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Program) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Program) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Program) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Program) GetModules() []*Module {
+	if x != nil {
+		return x.Modules
+	}
+	return nil
+}
+
+// One build of an executable or a shared library.
+type Module struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if all of the program's ranks have loaded it.
+	Ranks   string `protobuf:"bytes,1,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Path    string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	BuildId string `protobuf:"bytes,3,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
+	// Given where there is no build-id.
+	Size   int64 `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	Linked bool  `protobuf:"varint,5,opt,name=linked,proto3" json:"linked,omitempty"`
+	// These are given only where a process has loaded several MPIs.
+	Mpi           string   `protobuf:"bytes,6,opt,name=mpi,proto3" json:"mpi,omitempty"`
+	TakesCalls    bool     `protobuf:"varint,7,opt,name=takes_calls,json=takesCalls,proto3" json:"takes_calls,omitempty"`
+	NeededBy      []string `protobuf:"bytes,8,rep,name=needed_by,json=neededBy,proto3" json:"needed_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Module) Reset() {
+	*x = Module{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Module) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Module) ProtoMessage() {}
+
+func (x *Module) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Module.ProtoReflect.Descriptor instead.
+func (*Module) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Module) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Module) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Module) GetBuildId() string {
+	if x != nil {
+		return x.BuildId
+	}
+	return ""
+}
+
+func (x *Module) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Module) GetLinked() bool {
+	if x != nil {
+		return x.Linked
+	}
+	return false
+}
+
+func (x *Module) GetMpi() string {
+	if x != nil {
+		return x.Mpi
+	}
+	return ""
+}
+
+func (x *Module) GetTakesCalls() bool {
+	if x != nil {
+		return x.TakesCalls
+	}
+	return false
+}
+
+func (x *Module) GetNeededBy() []string {
+	if x != nil {
+		return x.NeededBy
+	}
+	return nil
+}
+
 type EarlierLook struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Taken         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=taken,proto3" json:"taken,omitempty"`
@@ -587,7 +777,7 @@ type EarlierLook struct {
 
 func (x *EarlierLook) Reset() {
 	*x = EarlierLook{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +789,7 @@ func (x *EarlierLook) String() string {
 func (*EarlierLook) ProtoMessage() {}
 
 func (x *EarlierLook) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +802,7 @@ func (x *EarlierLook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierLook.ProtoReflect.Descriptor instead.
 func (*EarlierLook) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EarlierLook) GetTaken() *timestamppb.Timestamp {
@@ -655,7 +845,7 @@ type EarlierRank struct {
 
 func (x *EarlierRank) Reset() {
 	*x = EarlierRank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +857,7 @@ func (x *EarlierRank) String() string {
 func (*EarlierRank) ProtoMessage() {}
 
 func (x *EarlierRank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +870,7 @@ func (x *EarlierRank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierRank.ProtoReflect.Descriptor instead.
 func (*EarlierRank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EarlierRank) GetPid() int32 {
@@ -779,7 +969,7 @@ type Comm struct {
 
 func (x *Comm) Reset() {
 	*x = Comm{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +981,7 @@ func (x *Comm) String() string {
 func (*Comm) ProtoMessage() {}
 
 func (x *Comm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +994,7 @@ func (x *Comm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comm.ProtoReflect.Descriptor instead.
 func (*Comm) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Comm) GetId() string {
@@ -863,7 +1053,7 @@ type Setup struct {
 
 func (x *Setup) Reset() {
 	*x = Setup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1065,7 @@ func (x *Setup) String() string {
 func (*Setup) ProtoMessage() {}
 
 func (x *Setup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1078,7 @@ func (x *Setup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setup.ProtoReflect.Descriptor instead.
 func (*Setup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Setup) GetRanks() string {
@@ -936,7 +1126,7 @@ type Daemon struct {
 
 func (x *Daemon) Reset() {
 	*x = Daemon{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1138,7 @@ func (x *Daemon) String() string {
 func (*Daemon) ProtoMessage() {}
 
 func (x *Daemon) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1151,7 @@ func (x *Daemon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Daemon.ProtoReflect.Descriptor instead.
 func (*Daemon) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Daemon) GetName() string {
@@ -1018,7 +1208,7 @@ type Leftover struct {
 
 func (x *Leftover) Reset() {
 	*x = Leftover{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1220,7 @@ func (x *Leftover) String() string {
 func (*Leftover) ProtoMessage() {}
 
 func (x *Leftover) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1233,7 @@ func (x *Leftover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
 func (*Leftover) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Leftover) GetPid() int32 {
@@ -1080,7 +1270,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1282,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1295,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Wait) GetRanks() string {
@@ -1160,7 +1350,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1362,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1375,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Failure) GetKind() string {
@@ -1282,7 +1472,7 @@ type Locals struct {
 
 func (x *Locals) Reset() {
 	*x = Locals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1484,7 @@ func (x *Locals) String() string {
 func (*Locals) ProtoMessage() {}
 
 func (x *Locals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1497,7 @@ func (x *Locals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locals.ProtoReflect.Descriptor instead.
 func (*Locals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Locals) GetFrames() []*FrameVariables {
@@ -1330,7 +1520,7 @@ type FrameVariables struct {
 
 func (x *FrameVariables) Reset() {
 	*x = FrameVariables{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1532,7 @@ func (x *FrameVariables) String() string {
 func (*FrameVariables) ProtoMessage() {}
 
 func (x *FrameVariables) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1545,7 @@ func (x *FrameVariables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrameVariables.ProtoReflect.Descriptor instead.
 func (*FrameVariables) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FrameVariables) GetFunction() string {
@@ -1396,7 +1586,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1598,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1611,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Variable) GetName() string {
@@ -1485,7 +1675,7 @@ type Rank struct {
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1687,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1700,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -1733,7 +1923,7 @@ type World struct {
 
 func (x *World) Reset() {
 	*x = World{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1745,7 +1935,7 @@ func (x *World) String() string {
 func (*World) ProtoMessage() {}
 
 func (x *World) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1758,7 +1948,7 @@ func (x *World) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use World.ProtoReflect.Descriptor instead.
 func (*World) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *World) GetRank() int32 {
@@ -1788,7 +1978,7 @@ type Signals struct {
 
 func (x *Signals) Reset() {
 	*x = Signals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +1990,7 @@ func (x *Signals) String() string {
 func (*Signals) ProtoMessage() {}
 
 func (x *Signals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +2003,7 @@ func (x *Signals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signals.ProtoReflect.Descriptor instead.
 func (*Signals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Signals) GetCaught() string {
@@ -1858,7 +2048,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2060,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +2073,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -1937,7 +2127,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2139,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2152,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Call) GetName() string {
@@ -2087,7 +2277,7 @@ type Arguments struct {
 
 func (x *Arguments) Reset() {
 	*x = Arguments{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2289,7 @@ func (x *Arguments) String() string {
 func (*Arguments) ProtoMessage() {}
 
 func (x *Arguments) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2302,7 @@ func (x *Arguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arguments.ProtoReflect.Descriptor instead.
 func (*Arguments) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Arguments) GetSend() *Op {
@@ -2183,7 +2373,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2385,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2398,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Thread) GetId() int32 {
@@ -2327,7 +2517,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2339,7 +2529,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2352,7 +2542,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Stack) GetRanks() string {
@@ -2383,15 +2573,16 @@ type Frame struct {
 	Signal      bool   `protobuf:"varint,8,opt,name=signal,proto3" json:"signal,omitempty"`
 	Unexplained bool   `protobuf:"varint,9,opt,name=unexplained,proto3" json:"unexplained,omitempty"`
 	Installed   bool   `protobuf:"varint,10,opt,name=installed,proto3" json:"installed,omitempty"`
-	// Where in the module the program made the call, if that has no line.
+	// Where in the module the frame is, if that has no line, and the module's build-id.
 	CallAt        uint64 `protobuf:"varint,11,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
+	BuildId       string `protobuf:"bytes,12,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2403,7 +2594,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2416,7 +2607,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Frame) GetFunction() string {
@@ -2496,6 +2687,13 @@ func (x *Frame) GetCallAt() uint64 {
 	return 0
 }
 
+func (x *Frame) GetBuildId() string {
+	if x != nil {
+		return x.BuildId
+	}
+	return ""
+}
+
 // A rank's memory use at one time, in bytes.
 type MemorySample struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2512,7 +2710,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2524,7 +2722,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2537,7 +2735,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -2600,7 +2798,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2612,7 +2810,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2625,7 +2823,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -2692,7 +2890,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2704,7 +2902,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2717,7 +2915,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Queues) GetEngine() string {
@@ -2895,7 +3093,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2907,7 +3105,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2920,7 +3118,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Window) GetId() string {
@@ -2954,7 +3152,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2966,7 +3164,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2979,7 +3177,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Gap) GetCode() string {
@@ -3011,7 +3209,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3023,7 +3221,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3036,7 +3234,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -3096,7 +3294,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3108,7 +3306,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3121,7 +3319,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -3209,7 +3407,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3221,7 +3419,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3432,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Op) GetComm() string {
@@ -3441,7 +3639,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3453,7 +3651,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3466,7 +3664,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Collective) GetName() string {
@@ -3584,7 +3782,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3596,7 +3794,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3609,7 +3807,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -3750,7 +3948,7 @@ type TraceEvent struct {
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3762,7 +3960,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3775,7 +3973,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -3949,7 +4147,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3961,7 +4159,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3974,7 +4172,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Epoch) GetCall() string {
@@ -4077,7 +4275,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4089,7 +4287,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4102,7 +4300,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -4170,7 +4368,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4182,7 +4380,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4195,7 +4393,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -4300,7 +4498,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4312,7 +4510,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4325,7 +4523,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Blocker) GetKind() string {
@@ -4402,7 +4600,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4414,7 +4612,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4427,7 +4625,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Fault) GetSignal() string {
@@ -4455,7 +4653,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4467,7 +4665,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4480,7 +4678,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Connection) GetLocal() string {
@@ -4509,7 +4707,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4521,7 +4719,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4534,7 +4732,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Exception) GetText() string {
@@ -4569,7 +4767,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4581,7 +4779,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4594,7 +4792,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -4625,7 +4823,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4637,7 +4835,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4650,7 +4848,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Group) GetCommId() string {
@@ -4730,7 +4928,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04line\x18\x04 \x01(\x03R\x04line\x12\x1a\n" +
 	"\bfunction\x18\x05 \x01(\tR\bfunction\x12\x18\n" +
 	"\adetails\x18\x06 \x03(\tR\adetails\x12\x10\n" +
-	"\x03job\x18\a \x01(\tR\x03job\"\x90\x05\n" +
+	"\x03job\x18\a \x01(\tR\x03job\"\xbe\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
@@ -4751,8 +4949,25 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05notes\x18\x0f \x03(\tR\x05notes\x12.\n" +
 	"\aearlier\x18\x10 \x01(\v2\x14.pdbg.v1.EarlierLookR\aearlier\x12\x18\n" +
 	"\acommand\x18\x11 \x01(\tR\acommand\x12\x1c\n" +
-	"\tlibraries\x18\x12 \x03(\tR\tlibrariesB\x0e\n" +
-	"\f_exit_status\"\x93\x01\n" +
+	"\tlibraries\x18\x12 \x03(\tR\tlibraries\x12,\n" +
+	"\bprograms\x18\x1e \x03(\v2\x10.pdbg.v1.ProgramR\bprogramsB\x0e\n" +
+	"\f_exit_status\"\x90\x01\n" +
+	"\aProgram\x12\x14\n" +
+	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
+	"\acommand\x18\x03 \x01(\tR\acommand\x12\x16\n" +
+	"\x06folder\x18\x04 \x01(\tR\x06folder\x12)\n" +
+	"\amodules\x18\x05 \x03(\v2\x0f.pdbg.v1.ModuleR\amodules\"\xc9\x01\n" +
+	"\x06Module\x12\x14\n" +
+	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x19\n" +
+	"\bbuild_id\x18\x03 \x01(\tR\abuildId\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06linked\x18\x05 \x01(\bR\x06linked\x12\x10\n" +
+	"\x03mpi\x18\x06 \x01(\tR\x03mpi\x12\x1f\n" +
+	"\vtakes_calls\x18\a \x01(\bR\n" +
+	"takesCalls\x12\x1b\n" +
+	"\tneeded_by\x18\b \x03(\tR\bneededBy\"\x93\x01\n" +
 	"\vEarlierLook\x120\n" +
 	"\x05taken\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05taken\x12*\n" +
 	"\x05ranks\x18\x02 \x03(\v2\x14.pdbg.v1.EarlierRankR\x05ranks\x12&\n" +
@@ -4917,7 +5132,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +
-	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\x9e\x02\n" +
+	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xb9\x02\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -4930,7 +5145,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\vunexplained\x18\t \x01(\bR\vunexplained\x12\x1c\n" +
 	"\tinstalled\x18\n" +
 	" \x01(\bR\tinstalled\x12\x17\n" +
-	"\acall_at\x18\v \x01(\x04R\x06callAt\"\xbf\x01\n" +
+	"\acall_at\x18\v \x01(\x04R\x06callAt\x12\x19\n" +
+	"\bbuild_id\x18\f \x01(\tR\abuildId\"\xbf\x01\n" +
 	"\fMemorySample\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
 	"\x03rss\x18\x02 \x01(\x04R\x03rss\x12\x12\n" +
@@ -5180,146 +5396,150 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
 	(*Evidence)(nil),              // 2: pdbg.v1.Evidence
 	(*Job)(nil),                   // 3: pdbg.v1.Job
-	(*EarlierLook)(nil),           // 4: pdbg.v1.EarlierLook
-	(*EarlierRank)(nil),           // 5: pdbg.v1.EarlierRank
-	(*Comm)(nil),                  // 6: pdbg.v1.Comm
-	(*Setup)(nil),                 // 7: pdbg.v1.Setup
-	(*Daemon)(nil),                // 8: pdbg.v1.Daemon
-	(*Leftover)(nil),              // 9: pdbg.v1.Leftover
-	(*Wait)(nil),                  // 10: pdbg.v1.Wait
-	(*Failure)(nil),               // 11: pdbg.v1.Failure
-	(*Locals)(nil),                // 12: pdbg.v1.Locals
-	(*FrameVariables)(nil),        // 13: pdbg.v1.FrameVariables
-	(*Variable)(nil),              // 14: pdbg.v1.Variable
-	(*Rank)(nil),                  // 15: pdbg.v1.Rank
-	(*World)(nil),                 // 16: pdbg.v1.World
-	(*Signals)(nil),               // 17: pdbg.v1.Signals
-	(*Undelivered)(nil),           // 18: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 19: pdbg.v1.Call
-	(*Arguments)(nil),             // 20: pdbg.v1.Arguments
-	(*Thread)(nil),                // 21: pdbg.v1.Thread
-	(*Stack)(nil),                 // 22: pdbg.v1.Stack
-	(*Frame)(nil),                 // 23: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 24: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 25: pdbg.v1.Exit
-	(*Queues)(nil),                // 26: pdbg.v1.Queues
-	(*Window)(nil),                // 27: pdbg.v1.Window
-	(*Gap)(nil),                   // 28: pdbg.v1.Gap
-	(*Cut)(nil),                   // 29: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 30: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 31: pdbg.v1.Op
-	(*Collective)(nil),            // 32: pdbg.v1.Collective
-	(*Trace)(nil),                 // 33: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 34: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 35: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 36: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 37: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 38: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 39: pdbg.v1.Fault
-	(*Connection)(nil),            // 40: pdbg.v1.Connection
-	(*Exception)(nil),             // 41: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 42: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 43: pdbg.v1.Group
-	nil,                           // 44: pdbg.v1.Setup.EnvEntry
-	nil,                           // 45: pdbg.v1.Trace.StartedEntry
-	nil,                           // 46: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
+	(*Program)(nil),               // 4: pdbg.v1.Program
+	(*Module)(nil),                // 5: pdbg.v1.Module
+	(*EarlierLook)(nil),           // 6: pdbg.v1.EarlierLook
+	(*EarlierRank)(nil),           // 7: pdbg.v1.EarlierRank
+	(*Comm)(nil),                  // 8: pdbg.v1.Comm
+	(*Setup)(nil),                 // 9: pdbg.v1.Setup
+	(*Daemon)(nil),                // 10: pdbg.v1.Daemon
+	(*Leftover)(nil),              // 11: pdbg.v1.Leftover
+	(*Wait)(nil),                  // 12: pdbg.v1.Wait
+	(*Failure)(nil),               // 13: pdbg.v1.Failure
+	(*Locals)(nil),                // 14: pdbg.v1.Locals
+	(*FrameVariables)(nil),        // 15: pdbg.v1.FrameVariables
+	(*Variable)(nil),              // 16: pdbg.v1.Variable
+	(*Rank)(nil),                  // 17: pdbg.v1.Rank
+	(*World)(nil),                 // 18: pdbg.v1.World
+	(*Signals)(nil),               // 19: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 20: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 21: pdbg.v1.Call
+	(*Arguments)(nil),             // 22: pdbg.v1.Arguments
+	(*Thread)(nil),                // 23: pdbg.v1.Thread
+	(*Stack)(nil),                 // 24: pdbg.v1.Stack
+	(*Frame)(nil),                 // 25: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 26: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 27: pdbg.v1.Exit
+	(*Queues)(nil),                // 28: pdbg.v1.Queues
+	(*Window)(nil),                // 29: pdbg.v1.Window
+	(*Gap)(nil),                   // 30: pdbg.v1.Gap
+	(*Cut)(nil),                   // 31: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 32: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 33: pdbg.v1.Op
+	(*Collective)(nil),            // 34: pdbg.v1.Collective
+	(*Trace)(nil),                 // 35: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 36: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 37: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 38: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 39: pdbg.v1.Traffic
+	(*Blocker)(nil),               // 40: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 41: pdbg.v1.Fault
+	(*Connection)(nil),            // 42: pdbg.v1.Connection
+	(*Exception)(nil),             // 43: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 44: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 45: pdbg.v1.Group
+	nil,                           // 46: pdbg.v1.Setup.EnvEntry
+	nil,                           // 47: pdbg.v1.Trace.StartedEntry
+	nil,                           // 48: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 49: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	47, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	49, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	1,  // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
-	15, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	22, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
-	6,  // 8: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
-	7,  // 9: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
-	8,  // 10: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	10, // 11: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	11, // 12: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	47, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	47, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	4,  // 15: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
-	47, // 16: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
-	5,  // 17: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	22, // 18: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	21, // 19: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	18, // 20: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	17, // 21: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	26, // 22: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	44, // 23: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	9,  // 24: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
-	19, // 25: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	47, // 26: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	12, // 27: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	13, // 28: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	14, // 29: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	19, // 30: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	26, // 31: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	21, // 32: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	24, // 33: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	25, // 34: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	18, // 35: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	16, // 36: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	17, // 37: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	40, // 38: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	20, // 39: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	31, // 40: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	31, // 41: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	19, // 42: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	38, // 43: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	39, // 44: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	23, // 45: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	47, // 46: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	47, // 47: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	31, // 48: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	31, // 49: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	31, // 50: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	31, // 51: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	31, // 52: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	32, // 53: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	29, // 54: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	33, // 55: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	28, // 56: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	31, // 57: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	31, // 58: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	27, // 59: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	43, // 60: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	31, // 61: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
-	35, // 62: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	30, // 63: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	34, // 64: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	34, // 65: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	35, // 66: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	37, // 67: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	36, // 68: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	34, // 69: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	45, // 70: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	41, // 71: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	34, // 72: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	42, // 73: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	34, // 74: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	34, // 75: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	31, // 76: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	31, // 77: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	37, // 78: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	37, // 79: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	46, // 80: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	37, // 81: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	37, // 82: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	83, // [83:83] is the sub-list for method output_type
-	83, // [83:83] is the sub-list for method input_type
-	83, // [83:83] is the sub-list for extension type_name
-	83, // [83:83] is the sub-list for extension extendee
-	0,  // [0:83] is the sub-list for field type_name
+	17, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	24, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	8,  // 8: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
+	9,  // 9: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
+	10, // 10: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
+	12, // 11: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	13, // 12: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	49, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	49, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	6,  // 15: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
+	4,  // 16: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
+	5,  // 17: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
+	49, // 18: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	7,  // 19: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
+	24, // 20: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	23, // 21: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	20, // 22: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	19, // 23: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	28, // 24: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	46, // 25: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	11, // 26: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
+	21, // 27: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	49, // 28: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	14, // 29: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	15, // 30: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	16, // 31: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	21, // 32: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	28, // 33: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	23, // 34: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	26, // 35: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	27, // 36: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	20, // 37: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	18, // 38: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	19, // 39: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	42, // 40: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	22, // 41: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	33, // 42: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	33, // 43: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	21, // 44: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	40, // 45: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	41, // 46: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	25, // 47: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	49, // 48: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	49, // 49: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	33, // 50: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	33, // 51: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	33, // 52: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	33, // 53: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	33, // 54: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	34, // 55: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	31, // 56: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	35, // 57: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	30, // 58: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	33, // 59: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	33, // 60: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	29, // 61: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	45, // 62: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	33, // 63: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	37, // 64: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	32, // 65: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	36, // 66: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	36, // 67: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	37, // 68: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	39, // 69: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	38, // 70: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	36, // 71: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	47, // 72: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	43, // 73: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	36, // 74: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	44, // 75: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	36, // 76: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	36, // 77: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	33, // 78: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	33, // 79: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	39, // 80: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	39, // 81: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	48, // 82: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	39, // 83: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	39, // 84: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -5329,18 +5549,18 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[11].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[19].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[20].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[34].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[38].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[21].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[22].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[36].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   47,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

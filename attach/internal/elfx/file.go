@@ -165,6 +165,14 @@ func (f *File) slice(offset, size uint64) []byte {
 	return f.data[offset : offset+size]
 }
 
+// Size returns the file's length, or 0 if that is unknown.
+func (f *File) Size() int64 {
+	if f.FromMemory {
+		return 0
+	}
+	return int64(len(f.data))
+}
+
 // Section returns a section's contents and address, or nil.
 func (f *File) Section(name string) (data []byte, addr uint64) {
 	s, ok := f.sections[name]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/wording"
@@ -128,6 +129,9 @@ func (x *Explainer) oddSetups() []snapshot.Finding {
 	for _, s := range x.job.Setups {
 		ranks := s.Ranks.Intersect(x.World())
 		sets = append(sets, ranks)
+		if strings.HasPrefix(s.LibraryID, "file-") { // that is no build-id, and differs from node to node
+			s.LibraryID = ""
+		}
 		if id := cmp.Or(s.LibraryID, s.Library); id != "" {
 			paths[id] = cmp.Or(paths[id], fmt.Sprintf("%s (build %.12s)", s.Library, cmp.Or(s.LibraryID, "unknown")))
 			libraries[paths[id]] = append(libraries[paths[id]], ranks)
@@ -140,7 +144,14 @@ func (x *Explainer) oddSetups() []snapshot.Finding {
 		}
 	}
 	everyone := snapshot.RankSet{}.Union(sets...)
-	found := slices.Concat(x.odd("MPI library", libraries), x.odd("thread level", levels))
+	found := x.odd("MPI library", libraries)
+	var reported []string
+	for _, s := range x.job.Setups {
+		if len(found) > 0 {
+			reported = append(reported, s.Library)
+		}
+	}
+	found = slices.Concat(found, x.oddBuilds(reported), x.odd("thread level", levels))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		set := snapshot.RankSet{}.Union(slices.Concat(slices.Collect(maps.Values(env[name]))...)...)
 		if unset := everyone.Minus(set); !unset.IsZero() {
@@ -154,18 +165,23 @@ func (x *Explainer) oddSetups() []snapshot.Finding {
 	return found
 }
 
-// odd warns of the ranks whose value of a setting is not the commonest one.
-func (x *Explainer) odd(setting string, values variants) []snapshot.Finding {
-	if len(values) < 2 {
-		return nil
-	}
-	var rows []snapshot.Evidence
+// rowsOf has a row for each value of a setting, the commonest first.
+func rowsOf(setting string, values variants) (rows []snapshot.Evidence) {
 	for _, value := range slices.Sorted(maps.Keys(values)) {
 		rows = append(rows, snapshot.Evidence{Ranks: snapshot.RankSet{}.Union(values[value]...), Text: setting + ": " + value})
 	}
 	slices.SortStableFunc(rows, func(e, f snapshot.Evidence) int {
 		return cmp.Or(cmp.Compare(f.Ranks.Len(), e.Ranks.Len()), cmp.Compare(e.Ranks.Min(), f.Ranks.Min()))
 	})
+	return rows
+}
+
+// odd warns of the ranks whose value of a setting is not the commonest one.
+func (x *Explainer) odd(setting string, values variants) []snapshot.Finding {
+	if len(values) < 2 {
+		return nil
+	}
+	rows := rowsOf(setting, values)
 	ranks := wording.RanksOf(rows[1:])
 	f := x.finding(snapshot.SetupDiffers, ranks)
 	f.Summary = wording.Subject(ranks, "differs", "differ") + " from the rest in " + setting + "."

@@ -44,7 +44,7 @@ func Anonymous(s *snapshot.Snapshot) (*snapshot.Snapshot, error) {
 	}
 	s.Tool = ""
 	for i := range s.Jobs {
-		s.Jobs[i].Setups = nil
+		s.Jobs[i].Setups, s.Jobs[i].Programs = nil, nil
 	}
 	return s, nil
 }
