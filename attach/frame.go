@@ -2,6 +2,7 @@ package attach
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pdbg/pdbg/attach/internal/elfx"
 	"github.com/pdbg/pdbg/snapshot"
@@ -86,34 +87,50 @@ func (f *Frame) TailCall(wanted func(symbol string) bool) (lost Frame, target st
 
 // Describe names the frame. With source set it reads the debug information,
 // for files and lines and a frame for each inlined function, innermost first.
+// A frame that then has no line, or has no name, gives the address of its call.
 func (f *Frame) Describe(source bool) []snapshot.Frame {
 	if f.Module == nil {
 		return []snapshot.Frame{{Signal: f.Signal}}
 	}
-	file := f.Module.file
-	outer := snapshot.Frame{Function: elfx.Demangle(f.Symbol()), Module: f.Module.Name(), Signal: f.Signal}
-	var frames []snapshot.Frame
-	if source {
-		places := file.Places(f.site())
-		for i, at := range places {
-			if i < len(places)-1 {
-				frames = append(frames, snapshot.Frame{Function: at.Function, File: at.File, Line: at.Line, Module: outer.Module, Inlined: true})
-				continue
-			}
-			outer.File, outer.Line = at.File, at.Line
-			// A C++ symbol says more than DWARF's name of a local function.
-			if symbol := f.Symbol(); at.Function != "" && (len(symbol) < 2 || symbol[:2] != "_Z") {
-				outer.Function = at.Function
-			}
-		}
-	}
-	if source && f.returned && outer.File == "" {
-		outer.CallAt = f.site()
+	frames := describe(f.Module.file, f.Module.Name(), f.site(), source)
+	outer := &frames[len(frames)-1]
+	outer.Signal = f.Signal
+	if f.returned && (source || outer.Function == "") {
+		f.AddAddress(outer)
 	}
 	if outer.Function == "" {
 		outer.Offset = f.site()
-		if row := file.Row(f.site()); row != nil {
+		if row := f.Module.file.Row(f.site()); row != nil {
 			outer.Offset = row.Start
+		}
+	}
+	return frames
+}
+
+// AddAddress says in a description of the frame just where it is, unless that has a line.
+func (f *Frame) AddAddress(described *snapshot.Frame) {
+	if f.Module != nil && described.File == "" {
+		described.CallAt, described.BuildID = f.site(), f.Module.file.BuildID
+	}
+}
+
+// describe names an address of a file, as Describe does.
+func describe(file *elfx.File, module string, address uint64, source bool) (frames []snapshot.Frame) {
+	symbol := file.Function(address).Name
+	outer := snapshot.Frame{Function: elfx.Demangle(symbol), Module: module}
+	if !source {
+		return []snapshot.Frame{outer}
+	}
+	places := file.Places(address)
+	for i, at := range places {
+		if i < len(places)-1 {
+			frames = append(frames, snapshot.Frame{Function: at.Function, File: at.File, Line: at.Line, Module: module, Inlined: true})
+			continue
+		}
+		outer.File, outer.Line = at.File, at.Line
+		// A C++ symbol says more than DWARF's name of a local function.
+		if at.Function != "" && !strings.HasPrefix(symbol, "_Z") {
+			outer.Function = at.Function
 		}
 	}
 	return append(frames, outer)

@@ -31,11 +31,14 @@ type Frame struct {
 	Module string `json:"module,omitempty"`
 	// Offset is where in Module the function starts, if it has no name.
 	Offset uint64 `json:"offset,omitempty"`
-	// CallAt is where in Module the program made the call, if that has no line.
+	// CallAt is where in Module the frame is, if that has no line: the last byte of its call,
+	// or the instruction that it was running. That is the address to give to addr2line.
 	CallAt uint64 `json:"call_at,omitempty"`
-	Origin Origin `json:"origin"`
+	// BuildID is that of Module. It is given with CallAt.
+	BuildID string `json:"build_id,omitempty"`
+	Origin  Origin `json:"origin"`
 	// Installed is set on a frame of the program that is not the user's own code,
-	// but that of an installed library, header or Python package.
+	// but that of an installed application, library, header or Python package.
 	Installed bool `json:"installed,omitempty"`
 	// Inlined is set when the function was inlined into the next frame.
 	Inlined bool `json:"inlined,omitempty"`

@@ -1,7 +1,10 @@
 package commlib
 
 import (
+	"cmp"
+	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,25 +18,89 @@ func IsUsers(f snapshot.Frame) bool {
 
 // UserFrame returns the index of the frame that best says where the program is, or -1:
 // the user's innermost line, or else the nearest thing to one. Frames are innermost first.
-func UserFrame(frames []snapshot.Frame) int {
+func UserFrame(frames []snapshot.Frame) int { return placeOf(frames, nil) }
+
+// placeOf is UserFrame. With a call, the frames start at the one that made it.
+func placeOf(frames []snapshot.Frame, call *snapshot.Call) int {
+	from := afterHandler(frames, call != nil && ClassOf(call.Name) == Abort)
+	frames = frames[from:]
+	// The names in a stripped executable are those of templates that it happens to export.
+	stripped := slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return IsUsers(f) && f.Function == "" })
 	for _, will := range []func(snapshot.Frame) bool{
 		func(f snapshot.Frame) bool { return IsUsers(f) && f.File != "" },
-		func(f snapshot.Frame) bool { return IsUsers(f) && f.Function != "" },
+		func(f snapshot.Frame) bool { return IsUsers(f) && f.Function != "" && !stripped },
 		func(f snapshot.Frame) bool {
 			return f.Origin == snapshot.OriginProgram && f.File != "" && f.Module == "python"
 		},
 	} {
 		if i := slices.IndexFunc(frames, will); i >= 0 {
-			return i
+			return from + i
 		}
 	}
-	// What the run-time called, such as a library's handler for exit.
-	for i, f := range slices.Backward(frames) {
-		if IsRecognisable(f) {
-			return i
-		}
+	if i := installedPlace(frames, call != nil && from == 0); i >= 0 {
+		return from + i
 	}
 	return -1
+}
+
+// installedPlace chooses among frames of which none is the user's, or returns -1.
+func installedPlace(frames []snapshot.Frame, inCall bool) int {
+	// All that the user knows of is what the run-time has called, such as a library's handler for exit.
+	for i, f := range slices.Backward(frames) {
+		if IsRecognisable(f) && slices.ContainsFunc(frames[i:], func(f snapshot.Frame) bool { return isQuit(f) || RuntimeOf(f.Module) == Python }) {
+			return i
+		} else if IsRecognisable(f) {
+			break
+		}
+	}
+	innermost := slices.IndexFunc(frames, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram })
+	if innermost < 0 {
+		return -1
+	}
+	passesOn := inCall || slices.ContainsFunc(frames[:innermost], func(f snapshot.Frame) bool { return IsLibrary(f.Origin) || isQuit(f) })
+	for _, will := range []func(snapshot.Frame) bool{
+		func(f snapshot.Frame) bool { return IsRecognisable(f) && (!passesOn || !isWrapper(f.Function)) },
+		IsRecognisable,
+	} {
+		if i := slices.IndexFunc(frames, will); i >= 0 {
+			return i
+		}
+	}
+	if f := frames[innermost]; f.Function != "" || f.CallAt == 0 || slices.ContainsFunc(frames[:innermost], IsStartUp) {
+		return -1
+	}
+	return innermost
+}
+
+var (
+	// nameWord matches a word of a name in snake_case or CamelCase.
+	nameWord = regexp.MustCompile(`[A-Z]*[a-z]+|[A-Z]+`)
+	// wrapperWord matches the words for passing messages, and for giving up.
+	wrapperWord = regexp.MustCompile(`(?i)^(mpi?|\w*pstream|operator|i?send(recv)?|i?recv|(all)?(reduce|gather|scatter)v?|alltoallv?|bcast|broadcast|barrier|wait(all|any)?|` +
+		`abort|exit|(io)?errore?|errquit|fatal|die|terminate|assert)$`)
+)
+
+// isWrapper reports whether a function is named like an application's own layer over the
+// library's calls, or its way to report an error. Every call or abort would have that same place.
+func isWrapper(function string) bool {
+	if open, end := strings.Index(function, "<"), strings.LastIndex(function, ">"); open >= 0 && end > open {
+		function = function[:open] + function[end:]
+	}
+	return slices.ContainsFunc(nameWord.FindAllString(function, -1), wrapperWord.MatchString)
+}
+
+// NameOf returns a frame's function, or else its address.
+func NameOf(f snapshot.Frame) string {
+	if f.Function != "" {
+		return f.Function
+	}
+	return AddressOf(f)
+}
+
+// AddressOf writes where in its module a frame is, like "pw.x+0x4f2a1". For a frame with
+// no CallAt that is where its function starts.
+func AddressOf(f snapshot.Frame) string {
+	return fmt.Sprintf("%s+%#x", cmp.Or(f.Module, "?"), cmp.Or(f.CallAt, f.Offset))
 }
 
 // IsRecognisable reports whether a frame is the program's, and has a name that its user would
@@ -63,13 +130,13 @@ func Via(frames []snapshot.Frame, caller int) string {
 
 // Place puts a call at the user's line. The frames start with the one that made it.
 func Place(call *snapshot.Call, frames []snapshot.Frame) {
-	i := UserFrame(frames)
+	i := placeOf(frames, call)
 	if i < 0 {
 		return
 	}
 	f := frames[i]
-	call.Function, call.Path, call.Line, call.File, call.Via = f.Function, f.File, f.Line, "", Via(frames, i)
-	if f.Installed && f.File == "" { // there is no call of the user's to name
+	call.Function, call.Path, call.Line, call.File, call.Via = NameOf(f), f.File, f.Line, "", Via(frames, i)
+	if slices.ContainsFunc(frames[:i], func(f snapshot.Frame) bool { return f.Signal }) { // a handler has made the call
 		call.Via = ""
 	}
 	if f.File != "" {

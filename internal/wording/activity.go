@@ -18,13 +18,13 @@ func (j *Job) ProgramFrame(t *snapshot.Thread) snapshot.Frame {
 		return snapshot.Frame{}
 	}
 	f := frames[i]
-	f.File = EvidenceAt(f).File
+	f.File, f.Function = EvidenceAt(f).File, commlib.NameOf(f)
 	return f
 }
 
 // EvidenceAt returns a row with a frame's place.
 func EvidenceAt(f snapshot.Frame) snapshot.Evidence {
-	e := snapshot.Evidence{Line: f.Line, Function: f.Function}
+	e := snapshot.Evidence{Line: f.Line, Function: commlib.NameOf(f)}
 	if f.File != "" {
 		e.File = path.Base(f.File)
 	}

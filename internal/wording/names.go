@@ -2,7 +2,6 @@ package wording
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,10 +11,19 @@ import (
 
 // Function names a frame's function, or else its place in its module.
 func Function(f snapshot.Frame) string {
-	if f.Function != "" {
-		return Name(f.Function)
+	return Name(commlib.NameOf(f))
+}
+
+// FrameLine writes a frame's function and its line, or else its address, as far as they are known.
+func FrameLine(f snapshot.Frame) string {
+	place := cmp.Or(Line(f.File, f.Line), f.Module)
+	switch {
+	case f.Function == "" && f.File == "":
+		place = ""
+	case f.File == "" && f.CallAt != 0:
+		place = commlib.AddressOf(f)
 	}
-	return fmt.Sprintf("%s+%#x", cmp.Or(f.Module, "?"), f.Offset)
+	return Function(f) + around("  ", place, "")
 }
 
 // Name shortens a function's name: it leaves out the arguments of long templates, and

@@ -14,6 +14,7 @@ import (
 // if LibraryLines is set.
 func (r *Rank) describe(t *attach.Thread, s *commlib.Stack) (frames []snapshot.Frame, call *snapshot.Call) {
 	caller, scripts := -1, t.ScriptByFrame()
+	inHandler := slices.ContainsFunc(s.Frames, func(f commlib.SortedFrame) bool { return f.IsSignal() })
 	for i, sorted := range s.Frames {
 		f, whose := unwound(sorted), sorted.Origin
 		if s.Call != "" && i == s.Caller {
@@ -34,7 +35,12 @@ func (r *Rank) describe(t *attach.Thread, s *commlib.Stack) (frames []snapshot.F
 		}
 		for _, named := range f.Describe(r.LibraryLines || whose == snapshot.OriginProgram) {
 			named.Origin, named.Unexplained = commlib.InlineOrigin(named.Function, whose), sorted.Unexplained
-			named.Installed = isProgram(named) && (r.isInstalled(f.Module) || installedSource.MatchString(named.File))
+			// The instruction that a live thread runs changes all the time, and would split the ranks
+			// that poll in a library, or hide that one stays in a handler.
+			if r.death != nil || !r.live || (isProgram(named) && (i > 0 || !inHandler)) {
+				f.AddAddress(&named)
+			}
+			named.Installed = isProgram(named) && (r.isInstalled(f.Module) || r.isOfApplication(f.Module) || installedSource.MatchString(named.File))
 			frames = append(frames, named)
 		}
 	}

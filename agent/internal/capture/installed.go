@@ -16,6 +16,7 @@ var (
 	installedSource = regexp.MustCompile(`/(site|dist)-packages/|/lib/python[\d.]+t?/|^/usr/(local/)?(include|lib)/|/include/c\+\+/|spack-stage|/opt/spack/`)
 	// libraryFolder matches a library's path up to each folder that could hold installed ones.
 	libraryFolder = regexp.MustCompile(`/lib(64)?/`)
+	systemFolder  = regexp.MustCompile(`^(/usr)?/(s?bin|lib|lib64|libexec)/`)
 )
 
 // installed has the answers of isInstalled, by executable and module.
@@ -32,13 +33,47 @@ func (r *Rank) isInstalled(m *attach.Module) bool {
 	if known, ok := installed.Load(key); ok {
 		return known.(bool)
 	}
-	root := ""
-	if r.live {
-		root = procfs.Path(r.Process.PID, "root")
-	}
-	answer := installedSource.MatchString(m.Path()) || inInstallation(root, m.Path(), exe)
+	answer := installedSource.MatchString(m.Path()) || inInstallation(r.root(), m.Path(), exe)
 	installed.Store(key, answer)
 	return answer
+}
+
+// root is where pdbg finds the rank's files.
+func (r *Rank) root() string {
+	if r.live {
+		return procfs.Path(r.Process.PID, "root")
+	}
+	return ""
+}
+
+// packages has the answers of packageOf, by executable.
+var packages sync.Map
+
+// isOfApplication reports whether a module is an executable that a package manager has
+// installed, or another file of that package.
+func (r *Rank) isOfApplication(m *attach.Module) bool {
+	prefix, known := packages.Load(r.Process.Exe)
+	if !known {
+		prefix = packageOf(r.root(), r.Process.Exe)
+		packages.Store(r.Process.Exe, prefix)
+	}
+	return m != nil && prefix != "" && strings.HasPrefix(m.Path(), prefix.(string)+"/")
+}
+
+// packageOf returns the folder of the system, or of conda, Spack or EasyBuild, that an executable lies in; or "".
+func packageOf(root, exe string) string {
+	if system := systemFolder.FindString(exe); system != "" {
+		return strings.TrimSuffix(system, "/")
+	}
+	for prefix := filepath.Dir(exe); strings.Count(prefix, "/") > 1; prefix = filepath.Dir(prefix) {
+		// A home folder has a .spack too, with its owner's settings.
+		for _, record := range []string{"conda-meta", ".spack/spec.json", ".spack/spec.yaml", "easybuild/reprod"} {
+			if _, err := os.Stat(root + filepath.Join(prefix, record)); err == nil {
+				return prefix
+			}
+		}
+	}
+	return ""
 }
 
 func inInstallation(root, library, exe string) bool {

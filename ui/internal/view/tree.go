@@ -64,6 +64,9 @@ func (j *Job) Tree(whole bool) []*StackNode {
 // program's frames and the first of each run of other frames below them.
 func programFrames(frames []snapshot.Frame, call *snapshot.Call) []snapshot.Frame {
 	var kept []snapshot.Frame
+	if len(frames) > 1 && commlib.IsStartUp(frames[1]) { // _start, which may have no name
+		frames = frames[1:]
+	}
 	hasUsers := slices.ContainsFunc(frames, commlib.IsUsers)
 	for i, f := range frames {
 		own := f.Origin == snapshot.OriginProgram && f.Function != "_start"
@@ -84,7 +87,9 @@ func programFrames(frames []snapshot.Frame, call *snapshot.Call) []snapshot.Fram
 }
 
 func (n *StackNode) callee(f snapshot.Frame) *StackNode {
-	f.CallAt = 0 // the tree does not show it
+	if f.Function != "" { // the tree shows the address only in place of a name
+		f.CallAt, f.BuildID = 0, ""
+	}
 	if n.index == nil {
 		n.index = map[snapshot.Frame]*StackNode{}
 	}
