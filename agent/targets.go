@@ -53,6 +53,10 @@ func resolve(ctx context.Context, targets []string, options Options) (*scope, er
 			err = sc.addAllocation(ctx, named, nil)
 		} else if launchers := launchersBelow(target); len(launchers) > 0 && (options.Via == "" || via != nil) {
 			err = sc.addLaunched(ctx, launchers)
+			// PALS does not list a job that it runs on the launcher's own node.
+			if err != nil && via == nil && sc.addLocal(ctx, target) {
+				err = nil
+			}
 		} else if via != nil {
 			err = sc.addAround(ctx, via, target)
 		} else {
@@ -80,6 +84,15 @@ func resolve(ctx context.Context, targets []string, options Options) (*scope, er
 		sc.add(askScheduler(ctx, job))
 	}
 	return sc, err
+}
+
+// addLocal adds the jobs that a pid leads to with no scheduler's help, and reports whether there are any.
+func (sc *scope) addLocal(ctx context.Context, pid string) bool {
+	jobs, err := find.Jobs(ctx, []string{pid}, "")
+	if err == nil {
+		sc.add(jobs...)
+	}
+	return err == nil && len(jobs) > 0
 }
 
 // addOnlyRemote looks for the user's only job on other machines. If there is nowhere

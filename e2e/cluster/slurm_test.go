@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -74,6 +75,8 @@ func TestSlurm(t *testing.T) {
 		c.wantNoTrace(first, rings[0])
 	}
 
+	c.wantLaterSlurm(id)
+
 	second := step("pmi2", rings[1])
 	var listed []agent.JobInfo
 	mpitest.Must(t, json.Unmarshal([]byte(c.run("n1", mpitest.Binary(t), "jobs", "--json").Stdout), &listed))
@@ -100,6 +103,18 @@ func TestSlurm(t *testing.T) {
 			t.Errorf("%s: exit code %d: %s", target, result.Code, result.Stderr)
 		}
 	}
+}
+
+// wantLaterSlurm dumps step 0 of a job through STAND-INS for what Debian's Slurm lacks. They wrap its commands:
+// squeue shows no step, as under the step manager, and srun is refused a network, as on a full node of Slingshot.
+func (c *cluster) wantLaterSlurm(id string) {
+	t := c.t
+	c.sh(login, "mkdir later")
+	c.write("later/squeue", "#!/bin/sh\ncase \"$*\" in *--steps*) ;; *) exec /usr/bin/squeue \"$@\" ;; esac\n")
+	c.write("later/scontrol", "#!/bin/sh\n/usr/bin/scontrol \"$@\" | sed 's,^\\(SwitchType *= \\).*,\\1switch/hpe_slingshot,'\n")
+	c.write("later/srun", "#!/bin/sh\ncase \"$*\" in *--network=no_vni*) exec /usr/bin/srun \"$@\" ;; *) exit 1 ;; esac\n")
+	c.sh(login, "chmod +x later/*")
+	wantRing(t, c.run(login, "env", "PATH="+c.dir+"/later:"+os.Getenv("PATH"), mpitest.Binary(t), "dump", "--json", "slurm:"+id+".0"), snapshot.SourceSlurm)
 }
 
 // wantEveryCommand tries watch, exec and attach on a deadlocked ring.

@@ -71,6 +71,9 @@ func TestFluxStandIn(t *testing.T) {
 	wantRefusal(t, s.pdbg("dump", "flux:--all"), "write flux:JOB")
 	wantRefusal(t, s.cluster.pdbg("dump", "flux:f9"), "flux is not on the PATH", "--hosts")
 	wantRefusal(t, s.cluster.pdbg("dump", "--via", "flux"), "that a scheduler lists", "leave out --via")
+	old := s
+	old.env = append(slices.Clone(s.env), "INSTANCE_URI=ssh://n1/local", "FLUX_RELEASE=0.75.0")
+	wantRefusal(t, old.pdbg("dump", "flux:f3ETxsR9H"), "is a batch job, and Flux before 0.76")
 	if !mpitest.Full() {
 		return
 	}
@@ -79,6 +82,8 @@ func TestFluxStandIn(t *testing.T) {
 	wantRing(t, s.run(login, append(s.env, private, "dump", "--json", "flux:f3ETxsR9H")...), snapshot.SourceFlux)
 	s.sh(login, "sed -i 's/^exec)/exec) echo no broker >\\&2; exit 1;/' bin/flux")
 	wantRefusal(t, s.pdbg("dump", "flux:f3ETxsR9H"), "flux exec did not start its agent: no broker", "logins are not allowed", "--rsh")
+	s.sh(login, "sed -i 's/no broker/flux-exec: Access denied/' bin/flux")
+	wantRefusal(t, s.pdbg("dump", "flux:f3ETxsR9H"), "Access denied (Flux before 0.84")
 }
 
 const apid = "pals:3f0c2a54-7b1e-4d0a-9c55-0e6f1d2b8a77"
@@ -100,6 +105,16 @@ func TestPALSStandIn(t *testing.T) {
 	if mpitest.Full() {
 		wantRing(t, s.pdbg("dump", "--json", apid+"@n1"), snapshot.SourcePALS)
 	}
+}
+
+func TestPALSStandInOnOneNode(t *testing.T) {
+	s := newStandIns(t)
+	job := s.launch("ON_THIS_NODE=1", "mpiexec")
+	job.Await("ready", 4)
+	if result := s.pdbg("dump", s.pidOn(job)); result.Code != 120 {
+		t.Errorf("exit code %d\n%s%s", result.Code, result.Stdout, result.Stderr)
+	}
+	wantRefusal(t, s.pdbg("dump", "--via", "pals", s.pidOn(job)), "PALS_LOCAL_LAUNCH=0")
 }
 
 func TestRunOnStandIns(t *testing.T) {

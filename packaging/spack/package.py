@@ -1,5 +1,7 @@
 """Spack recipe for pdbg. Copy it to packages/pdbg/ in a repository of your own."""
 
+from typing import List
+
 from spack.package import depends_on, license, version
 from spack_repo.builtin.build_systems.go import GoPackage
 
@@ -10,6 +12,8 @@ class Pdbg(GoPackage):
     homepage: str = "https://github.com/pdbg/pdbg"
     git: str = "https://github.com/pdbg/pdbg.git"
     build_directory: str = "cmd/pdbg"
+    # The default strips the symbol table too, which `pdbg run` needs to pass ignored signals on.
+    std_ldflags: List[str] = ["-w"]
 
     license("MIT")
 

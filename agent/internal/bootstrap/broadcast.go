@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 
 	"github.com/pdbg/pdbg/agent/internal/fanout"
@@ -20,9 +21,12 @@ import (
 // input to each.
 type OnAll func(argv ...string) *exec.Cmd
 
+// Cure is what to tell the user if a command's error has some text in it.
+type Cure struct{ Symptom, Advice string }
+
 // Broadcast starts the binary that the nodes have at the same path. way names the
 // command in messages.
-func Broadcast(way string, onAll OnAll) Method {
+func Broadcast(way string, onAll OnAll, cures ...Cure) Method {
 	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
 		self, err := os.Executable()
 		if err != nil {
@@ -30,12 +34,12 @@ func Broadcast(way string, onAll OnAll) Method {
 			return
 		}
 		// A node that lacks the binary must not fail the step.
-		broadcast(ctx, c, hosts, way, onAll("/bin/sh", "-c", `[ -x "$0" ] && "$0" agent; exit 0`, self), bytes.NewReader(nil))
+		broadcast(ctx, c, hosts, way, onAll("/bin/sh", "-c", `[ -x "$0" ] && "$0" agent; exit 0`, self), bytes.NewReader(nil), cures)
 	}
 }
 
 // BroadcastBinary is Broadcast for nodes that lack the binary: it goes first on their input.
-func BroadcastBinary(way string, onAll OnAll) Method {
+func BroadcastBinary(way string, onAll OnAll, cures ...Cure) Method {
 	way += ", with the binary,"
 	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
 		binary, err := os.Open("/proc/self/exe")
@@ -49,7 +53,7 @@ func BroadcastBinary(way string, onAll OnAll) Method {
 			recordFailures(c, hosts, way, err.Error())
 			return
 		}
-		broadcast(ctx, c, hosts, way, onAll("/bin/sh", "-c", receiveBinary(info.Size())), binary)
+		broadcast(ctx, c, hosts, way, onAll("/bin/sh", "-c", receiveBinary(info.Size())), binary, cures)
 	}
 }
 
@@ -60,7 +64,7 @@ func receiveBinary(size int64) string {
 }
 
 // broadcast runs a command whose input is first, and then the join token.
-func broadcast(ctx context.Context, c *fanout.Cluster, hosts []string, way string, cmd *exec.Cmd, first io.Reader) {
+func broadcast(ctx context.Context, c *fanout.Cluster, hosts []string, way string, cmd *exec.Cmd, first io.Reader, cures []Cure) {
 	slog.Debug("starting agents with "+way, "arguments", cmd.Args[1:])
 	var stderr stderrTail
 	cmd.Env = append(cmd.Environ(), find.AgentVariable+"=-")
@@ -74,7 +78,13 @@ func broadcast(ctx context.Context, c *fanout.Cluster, hosts []string, way strin
 		defer endWith(ctx, cmd)()
 		err = cmd.Wait()
 	}
-	recordFailures(c, hosts, way, stderr.or(cmp.Or(err, errors.New("pdbg is not at the same path there"))))
+	reason := stderr.or(cmp.Or(err, errors.New("pdbg is not at the same path there")))
+	for _, cure := range cures {
+		if strings.Contains(reason, cure.Symptom) {
+			reason += " (" + cure.Advice + ")"
+		}
+	}
+	recordFailures(c, hosts, way, reason)
 }
 
 // endWith asks a started command to end when ctx does, until the result is called.

@@ -1,4 +1,5 @@
-// Package flux finds the jobs of the Flux resource manager, 0.60 or later.
+// Package flux finds the jobs of the Flux resource manager, 0.60 or later. Naming a batch job
+// needs 0.76, and `flux exec` in an instance of another user, such as a cluster's own, 0.84.
 package flux
 
 import (
@@ -81,11 +82,30 @@ func (Scheduler) Resolve(ctx context.Context, name string, env procfs.Environ) (
 	default:
 		return scheduler.Target{}, fmt.Errorf("flux job %s has not started: its state is %s. Try again once `flux jobs` shows it running", name, j.state)
 	}
+	if j.isInstance && isBefore(ctx, env, firstWithIDPath) {
+		return scheduler.Target{}, fmt.Errorf("flux job %s is a batch job, and Flux before 0.%d does not tell which ranks run inside one. Run pdbg within it: `flux proxy %s pdbg dump`", name, firstWithIDPath, name)
+	}
 	t := scheduler.Target{Job: j.ID, ID: j.ID, Hosts: j.Hosts}
 	if !j.isInstance {
 		t.Steps = []scheduler.Step{j.Step}
 	}
 	return t, nil
+}
+
+// firstWithIDPath is the release 0.N that first sets FLUX_JOB_ID_PATH.
+const firstWithIDPath = 76
+
+var versionLine = regexp.MustCompile(`(?m)^commands:\s+0\.(\d+)`)
+
+// isBefore reports whether Flux is known to be older than a release 0.N.
+func isBefore(ctx context.Context, env procfs.Environ, release int) bool {
+	out, _ := scheduler.Ask(ctx, environ(env), "flux", "version") // the error is in the log
+	m := versionLine.FindStringSubmatch(out)
+	if m == nil {
+		return false
+	}
+	own, err := strconv.Atoi(m[1])
+	return err == nil && own < release
 }
 
 // Steps implements scheduler.Scheduler.
@@ -131,5 +151,6 @@ func (Scheduler) Starters(name string, env procfs.Environ) scheduler.Starters {
 		cmd.Env = environ(env)
 		return cmd
 	}
-	return scheduler.Starters{Installed: bootstrap.Broadcast("flux exec", onAll), Shipping: bootstrap.BroadcastBinary("flux exec", onAll)}
+	tooOld := bootstrap.Cure{Symptom: "Access denied", Advice: "Flux before 0.84 allows this only to the instance's owner; run pdbg inside the batch job"}
+	return scheduler.Starters{Installed: bootstrap.Broadcast("flux exec", onAll, tooOld), Shipping: bootstrap.BroadcastBinary("flux exec", onAll, tooOld)}
 }

@@ -98,8 +98,20 @@ func (Scheduler) Steps(ctx context.Context) ([]scheduler.Step, error) {
 
 // stepsOf lists the steps of some allocations. The parts of a heterogeneous step are
 // made one. The batch script and other steps that have no number are left out.
-func stepsOf(ctx context.Context, parts []allocation, which string) (steps []scheduler.Step, err error) {
+func stepsOf(ctx context.Context, parts []allocation, which string) ([]scheduler.Step, error) {
 	rows, err := squeue(ctx, 4, "--steps", which, "--format=%i|%A|%N|%j")
+	if err != nil {
+		return nil, err
+	}
+	steps := parseSteps(parts, rows)
+	without := slices.DeleteFunc(slices.Clone(parts), func(a allocation) bool {
+		return slices.ContainsFunc(steps, func(s scheduler.Step) bool { return s.Job == a.Job() })
+	})
+	return append(steps, parseSteps(without, managedSteps(ctx, without))...), nil
+}
+
+// parseSteps reads rows of a step's id, number of tasks, nodes and name.
+func parseSteps(parts []allocation, rows [][]string) (steps []scheduler.Step) {
 	for _, row := range rows {
 		m := targetPattern.FindStringSubmatch(row[0])
 		hosts, badList := hostlist.Parse(row[2])
@@ -119,7 +131,7 @@ func stepsOf(ctx context.Context, parts []allocation, which string) (steps []sch
 		steps[i].Tasks += tasks
 		steps[i].Hosts = append(steps[i].Hosts, hosts...)
 	}
-	return steps, err
+	return steps
 }
 
 // Resolve implements scheduler.Scheduler, for JOB, JOB_TASK or either with .STEP after it.

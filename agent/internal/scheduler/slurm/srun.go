@@ -37,17 +37,20 @@ func (Scheduler) Starters(name string, _ procfs.Environ) scheduler.Starters {
 }
 
 // inEachComponent uses a method on the job's own nodes: once, or once for each
-// component of a heterogeneous job. where are the options that name the allocation.
+// component of a heterogeneous job. where are the options that name the allocation and its network.
 func inEachComponent(job string, method func(where, hosts []string) bootstrap.Method) bootstrap.Method {
 	return func(ctx context.Context, c *fanout.Cluster, hosts []string) {
+		asked := make(chan []string, 1)
+		go func() { asked <- networkOptions(ctx) }()
 		components, err := allocations(ctx, job)
+		network := <-asked
 		if err != nil || len(components) < 2 {
-			method([]string{"--jobid=" + job}, hosts)(ctx, c, hosts) // if the job is gone, srun says so
+			method(append([]string{"--jobid=" + job}, network...), hosts)(ctx, c, hosts) // if the job is gone, srun says so
 			return
 		}
 		var steps sync.WaitGroup
 		for _, component := range components {
-			where := []string{"--jobid=" + component.Job(), "--het-group=" + component.Component()}
+			where := append([]string{"--jobid=" + component.Job(), "--het-group=" + component.Component()}, network...)
 			steps.Go(func() {
 				bootstrap.Within(component.Hosts, func(ctx context.Context, c *fanout.Cluster, there []string) {
 					method(where, there)(ctx, c, there)
