@@ -48,7 +48,7 @@ func conclude(j *facts.Job, succeeded bool) explain.Outcome {
 		o.Warnings = append(o.Warnings, x.Mistakes()...)
 	}
 	o.Warnings = append(o.Warnings, x.Warnings()...)
-	return o
+	return x.WithMixedLibraries(o)
 }
 
 // explainFailure returns the finding about a failure, after that about its cause if that is of another kind.

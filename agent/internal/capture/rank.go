@@ -54,6 +54,7 @@ type Rank struct {
 	// settled is set once the reader was bound to an initialised library.
 	settled bool
 	setup   snapshot.Setup
+	program snapshot.Program
 	// death is how the process had died at the last look, if that rebuilt its stacks.
 	death *attach.Death
 }
@@ -97,6 +98,7 @@ func (r *Rank) prepare() error {
 			return nil
 		}
 	}
+	r.program = r.readProgram()
 	p := r.Process
 	mp, modules := readers.ForPlugins(p), p.Modules()
 	mp.Rank, mp.Size = r.rank, r.size
@@ -247,6 +249,7 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 	product := r.productOf(&state)
 	r.product = product.Or(r.product)
 	job := snapshot.Job{MPI: product.Name, Libraries: product.Libraries, Command: r.command, Comms: state.Comms, Setups: []snapshot.Setup{r.setup}}
+	job.Programs = []snapshot.Program{r.program}
 	rank := snapshot.Rank{Rank: r.rank, Host: r.host, PID: r.Process.PID, State: view.Threads[0].State,
 		Queues: state.Queues, Phase: state.Phase, ThreadLevel: state.ThreadLevel, Comms: state.CommCount,
 		MissedThreads: view.MissedThreads, PastCallbacks: state.PastCallbacks, World: state.World, Uncounted: state.Uncounted,

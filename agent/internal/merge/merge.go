@@ -94,6 +94,7 @@ func Common(parts []snapshot.Job) (job snapshot.Job, renumbered [][]uint32) {
 	for i := range job.Setups {
 		job.Setups[i].Ranks = setups.ranks(i)
 	}
+	job.Programs = joinPrograms(parts)
 	return job, renumbered
 }
 
@@ -150,7 +151,7 @@ func appendFields(key []byte, fields ...string) []byte {
 
 func stackKey(key []byte, frames []snapshot.Frame) []byte {
 	for _, f := range frames {
-		key = appendFields(key, f.Function, f.File, f.Module, string(f.Origin))
+		key = appendFields(key, f.Function, f.File, f.Module, f.BuildID, string(f.Origin))
 		key = append(strconv.AppendInt(key, int64(f.Line), 36), ' ')
 		key = strconv.AppendBool(strconv.AppendBool(strconv.AppendUint(key, f.Offset, 36), f.Inlined), f.Signal)
 		key = strconv.AppendBool(strconv.AppendBool(strconv.AppendUint(key, f.CallAt, 36), f.Unexplained), f.Installed)

@@ -58,7 +58,7 @@ func (x *Explainer) Failure() snapshot.Finding {
 	if e.File != "" {
 		at = " at " + wording.Line(e.File, e.Line)
 	} else if e.Function != "" {
-		at = " in " + e.Function
+		at = " in " + wording.Name(e.Function)
 	}
 	switch who, t := fmt.Sprintf("Rank %d", fail.Rank), failingThread(r, fail); {
 	case fail.Kind == snapshot.Crash && at == "":
@@ -167,7 +167,6 @@ func bySignal(fail *snapshot.Failure) string {
 
 // failureSite says where the failing thread was, with the top of its stack.
 func (x *Explainer) failureSite(r *proof.Rank, fail *snapshot.Failure) snapshot.Evidence {
-	const mostFrames = 8
 	e := snapshot.Evidence{Text: cmp.Or(fail.Signal, string(fail.Kind))}
 	if t := failingThread(r, fail); t != nil {
 		if t.LastCall {
@@ -175,10 +174,7 @@ func (x *Explainer) failureSite(r *proof.Rank, fail *snapshot.Failure) snapshot.
 		}
 		f := x.job.ProgramFrame(t)
 		e.File, e.Line, e.Function = f.File, f.Line, f.Function
-		frames := wording.FoldRecursion(fromUsersCall(x.job.Frames(t)))
-		for _, f := range frames[:min(len(frames), mostFrames)] {
-			e.Details = append(e.Details, "at "+wording.Function(f)+"  "+cmp.Or(wording.Line(f.File, f.Line), f.Module))
-		}
+		e.Details = append(e.Details, x.stackLines(t)...)
 	}
 	if c := fail.Call; c != nil && !c.Callback {
 		e.Text, e.File, e.Line, e.Function = wording.Through(c, c.Name), c.File, c.Line, c.Function
@@ -190,20 +186,6 @@ func (x *Explainer) failureSite(r *proof.Rank, fail *snapshot.Failure) snapshot.
 		e.Details = append(e.Details, fmt.Sprintf("pid %d on %s", r.PID, r.Host))
 	}
 	return e
-}
-
-// fromUsersCall shortens what lies inside the user's innermost frame to its two ends, so
-// that a few frames always reach the user's own.
-func fromUsersCall(frames []snapshot.Frame) []snapshot.Frame {
-	const innermost = 2
-	if outer := slices.IndexFunc(frames, func(f snapshot.Frame) bool { return f.Function == "main" }); outer >= 0 {
-		frames = frames[:outer+1]
-	}
-	at := commlib.UserFrame(frames)
-	if at <= innermost+2 {
-		return frames
-	}
-	return slices.Concat(frames[:innermost], []snapshot.Frame{{Function: "..."}}, frames[at-1:])
 }
 
 func (x *Explainer) crashAdvice(fail *snapshot.Failure) string {
