@@ -2,12 +2,14 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pdbg/pdbg/cmd/pdbg/internal/symbols"
 	"github.com/pdbg/pdbg/diagnose"
 	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/snapshot"
@@ -30,10 +32,31 @@ func load(path string) (s *snapshot.Snapshot, err error) {
 	return s, nil
 }
 
+// nameFrames names a snapshot's stripped frames, from the given files and those that their build-ids lead to.
+func nameFrames(ctx context.Context, s *snapshot.Snapshot, paths []string) error {
+	finder := symbols.NewFinder(s)
+	var missed error
+	for _, path := range paths {
+		if err := finder.Search(path); errors.Is(err, symbols.ErrNoMatch) {
+			missed = errors.Join(missed, err)
+		} else if err != nil {
+			return usagef("--symbols: %w", err)
+		}
+	}
+	if missed = errors.Join(missed, finder.SearchByID(ctx)); missed != nil {
+		say("%v", missed)
+	}
+	if finder.Apply() {
+		diagnoseAgain(s)
+	}
+	return nil
+}
+
 func reportCommand() *cobra.Command {
 	var format string
 	var verbose, replay bool
 	var own sources
+	var symbolPaths []string
 	renderers := map[string]func(io.Writer, *snapshot.Snapshot) error{
 		"text": func(w io.Writer, s *snapshot.Snapshot) error {
 			return ui.Text(w, s, terminalOptions(os.Stdout, verbose))
@@ -48,13 +71,16 @@ func reportCommand() *cobra.Command {
 		Short:   "Render a saved snapshot",
 		Example: "  pdbg report --format html hang.json > hang.html",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			render := renderers[format]
 			if render == nil {
 				return usagef("--format %q is not known; use text, json, html, junit or dot", format)
 			}
 			s, err := load(args[0])
 			if err != nil {
+				return err
+			}
+			if err := nameFrames(cmd.Context(), s, symbolPaths); err != nil {
 				return err
 			}
 			own.apply(s)
@@ -66,6 +92,7 @@ func reportCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "text, json, html, junit or dot")
 	cmd.Flags().BoolVar(&replay, "replay", false, "derive the verdict and findings again from the looks in the file")
+	cmd.Flags().StringArrayVar(&symbolPaths, "symbols", nil, "name stripped frames from the unstripped build or debug file at or below `PATH`")
 	own.addFlag(cmd)
 	addVerboseFlag(cmd, &verbose)
 	return cmd

@@ -33,10 +33,14 @@ func (s sources) folders() (folders []string) {
 
 // apply diagnoses a saved snapshot again, if the flag changes whose code is whose.
 func (s sources) apply(snap *snapshot.Snapshot) {
-	before := *snap
-	if !ownsources.Mark(snap, s.folders()) {
-		return
+	if ownsources.Mark(snap, s.folders()) {
+		diagnoseAgain(snap)
 	}
+}
+
+// diagnoseAgain words the findings of a saved snapshot anew, after a change to its stacks.
+func diagnoseAgain(snap *snapshot.Snapshot) {
+	before := *snap
 	// One that was saved without its earlier look would lose its proof, and so keeps its diagnosis.
 	if diagnose.Replay(snap); snap.Verdict != before.Verdict {
 		*snap = before

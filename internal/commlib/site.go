@@ -16,6 +16,20 @@ func IsUsers(f snapshot.Frame) bool {
 	return f.Origin == snapshot.OriginProgram && !f.Installed
 }
 
+// installedPath matches Python's packages, the system's headers and Spack's builds.
+var installedPath = regexp.MustCompile(`/(site|dist)-packages/|/lib/python[\d.]+t?/|^/usr/(local/)?(include|lib)/|/include/c\+\+/|spack-stage|/opt/spack/`)
+
+// IsInstalledPath reports whether a file's path alone shows that it is not the user's own.
+func IsInstalledPath(file string) bool { return installedPath.MatchString(file) }
+
+// LinkedOrigin says whose a function is that has been named only after its stack was sorted.
+func LinkedOrigin(function string, sorted snapshot.Origin) snapshot.Origin {
+	if sorted == snapshot.OriginProgram && linkedRuntime.MatchString(function) {
+		return snapshot.OriginSystem
+	}
+	return InlineOrigin(function, sorted)
+}
+
 // UserFrame returns the index of the frame that best says where the program is, or -1:
 // the user's innermost line, or else the nearest thing to one. Frames are innermost first.
 func UserFrame(frames []snapshot.Frame) int { return placeOf(frames, nil) }
@@ -58,18 +72,23 @@ func installedPlace(frames []snapshot.Frame, inCall bool) int {
 		return -1
 	}
 	passesOn := inCall || slices.ContainsFunc(frames[:innermost], func(f snapshot.Frame) bool { return IsLibrary(f.Origin) || isQuit(f) })
-	for _, will := range []func(snapshot.Frame) bool{
-		func(f snapshot.Frame) bool { return IsRecognisable(f) && (!passesOn || !isWrapper(f.Function)) },
-		IsRecognisable,
-	} {
-		if i := slices.IndexFunc(frames, will); i >= 0 {
+	wrapper := -1
+	for i, f := range frames {
+		switch {
+		case !IsRecognisable(f):
+		case passesOn && isWrapper(f.Function):
+			wrapper = i
+		default:
 			return i
 		}
 	}
-	if f := frames[innermost]; f.Function != "" || f.CallAt == 0 || slices.ContainsFunc(frames[:innermost], IsStartUp) {
-		return -1
+	// With no name that tells, an address does.
+	for i := wrapper + 1; i < len(frames) && !IsStartUp(frames[i]); i++ {
+		if f := frames[i]; f.Origin == snapshot.OriginProgram && f.Function == "" && f.CallAt != 0 {
+			return i
+		}
 	}
-	return innermost
+	return wrapper
 }
 
 var (

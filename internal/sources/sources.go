@@ -14,13 +14,30 @@ import (
 // call to the user's line accordingly. It leaves alone the stacks that have no such code,
 // and reports whether there are others. Diagnose the snapshot afterwards.
 func Mark(s *snapshot.Snapshot, folders []string) (changed bool) {
-	if len(folders) == 0 {
-		return false
+	isOwn := func(f snapshot.Frame) bool {
+		return f.Origin == snapshot.OriginProgram && slices.ContainsFunc(folders, func(folder string) bool {
+			return strings.HasPrefix(f.File, strings.TrimSuffix(folder, "/")+"/")
+		})
 	}
+	return len(folders) > 0 && Rewrite(s, func(frames []snapshot.Frame) []snapshot.Frame {
+		if !slices.ContainsFunc(frames, isOwn) {
+			return nil
+		}
+		frames = slices.Clone(frames)
+		for i, f := range frames {
+			frames[i].Installed = f.Origin == snapshot.OriginProgram && !isOwn(f)
+		}
+		return frames
+	})
+}
+
+// Rewrite replaces the frames of each stack for which rewrite returns some, places the calls
+// on those stacks anew, and reports whether there are any. Diagnose the snapshot afterwards.
+func Rewrite(s *snapshot.Snapshot, rewrite func([]snapshot.Frame) []snapshot.Frame) (changed bool) {
 	for i := range s.Jobs {
 		job := &s.Jobs[i]
-		job.Stacks = slices.Clone(job.Stacks) // whoever watches the job may share them
-		marked := markOwn(job.Stacks, folders)
+		var marked []bool
+		job.Stacks, marked = rewriteStacks(job.Stacks, rewrite)
 		changed = changed || slices.Contains(marked, true)
 		classes.Update(job, func(c *classes.Class) bool { return len(c.Calls) > 0 || job.Failure != nil }, func(r *snapshot.Rank) {
 			r.Threads = placeCalls(r.Threads, job.Stacks, marked)
@@ -29,13 +46,13 @@ func Mark(s *snapshot.Snapshot, folders []string) (changed bool) {
 			}
 			if at := slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool {
 				return job.Failure != nil && job.Failure.Rank == r.Rank && t.ID == job.Failure.Thread
-			}); at >= 0 {
+			}); at >= 0 && r.Threads[at].Call != nil {
 				failure := *job.Failure
 				failure.Call, job.Failure = r.Threads[at].Call, &failure
 			}
 		})
 		if e := job.Earlier; e != nil {
-			marked = markOwn(e.Stacks, folders)
+			e.Stacks, marked = rewriteStacks(e.Stacks, rewrite)
 			if e.Classes != nil {
 				e.Classes = placedEarlier{e.Classes, e.Stacks, marked}
 			}
@@ -60,23 +77,15 @@ func (p placedEarlier) At(rank int) *snapshot.EarlierRank {
 	return &r
 }
 
-func markOwn(stacks []snapshot.Stack, folders []string) (marked []bool) {
-	isOwn := func(f snapshot.Frame) bool {
-		return f.Origin == snapshot.OriginProgram && slices.ContainsFunc(folders, func(folder string) bool {
-			return strings.HasPrefix(f.File, strings.TrimSuffix(folder, "/")+"/")
-		})
-	}
-	marked = make([]bool, len(stacks))
+// rewriteStacks returns a copy of the stacks, as whoever watches the job may share them, and which have changed.
+func rewriteStacks(stacks []snapshot.Stack, rewrite func([]snapshot.Frame) []snapshot.Frame) (rewritten []snapshot.Stack, marked []bool) {
+	rewritten, marked = slices.Clone(stacks), make([]bool, len(stacks))
 	for i := range stacks {
-		if marked[i] = slices.ContainsFunc(stacks[i].Frames, isOwn); !marked[i] {
-			continue
-		}
-		stacks[i].Frames = slices.Clone(stacks[i].Frames)
-		for k, f := range stacks[i].Frames {
-			stacks[i].Frames[k].Installed = f.Origin == snapshot.OriginProgram && !isOwn(f)
+		if frames := rewrite(stacks[i].Frames); frames != nil {
+			rewritten[i].Frames, marked[i] = frames, true
 		}
 	}
-	return marked
+	return rewritten, marked
 }
 
 func placeCalls(threads []snapshot.Thread, stacks []snapshot.Stack, marked []bool) []snapshot.Thread {

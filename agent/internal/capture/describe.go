@@ -28,7 +28,7 @@ func (r *Rank) describe(t *attach.Thread, s *commlib.Stack) (frames []snapshot.F
 		if len(t.Script) > 0 && f.Module == t.Interpreter {
 			for _, script := range scripts[f] {
 				script.Origin = commlib.ScriptOrigin(script.File)
-				script.Installed = isProgram(script) && installedSource.MatchString(script.File)
+				script.Installed = isProgram(script) && commlib.IsInstalledPath(script.File)
 				frames = append(frames, script)
 			}
 			continue
@@ -40,7 +40,7 @@ func (r *Rank) describe(t *attach.Thread, s *commlib.Stack) (frames []snapshot.F
 			if r.death != nil || !r.live || (isProgram(named) && (i > 0 || !inHandler)) {
 				f.AddAddress(&named)
 			}
-			named.Installed = isProgram(named) && (r.isInstalled(f.Module) || r.isOfApplication(f.Module) || installedSource.MatchString(named.File))
+			named.Installed = isProgram(named) && (r.isInstalled(f.Module) || r.isOfApplication(f.Module) || commlib.IsInstalledPath(named.File))
 			frames = append(frames, named)
 		}
 	}

@@ -9,11 +9,10 @@ import (
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/commlib"
 )
 
 var (
-	// installedSource matches Python's packages, the system's headers and Spack's builds.
-	installedSource = regexp.MustCompile(`/(site|dist)-packages/|/lib/python[\d.]+t?/|^/usr/(local/)?(include|lib)/|/include/c\+\+/|spack-stage|/opt/spack/`)
 	// libraryFolder matches a library's path up to each folder that could hold installed ones.
 	libraryFolder = regexp.MustCompile(`/lib(64)?/`)
 	systemFolder  = regexp.MustCompile(`^(/usr)?/(s?bin|lib|lib64|libexec)/`)
@@ -33,7 +32,7 @@ func (r *Rank) isInstalled(m *attach.Module) bool {
 	if known, ok := installed.Load(key); ok {
 		return known.(bool)
 	}
-	answer := installedSource.MatchString(m.Path()) || inInstallation(r.root(), m.Path(), exe)
+	answer := commlib.IsInstalledPath(m.Path()) || inInstallation(r.root(), m.Path(), exe)
 	installed.Store(key, answer)
 	return answer
 }

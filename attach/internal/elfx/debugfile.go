@@ -6,18 +6,28 @@ import (
 	"path/filepath"
 )
 
+// SystemDebugFile returns where a distribution puts the debug file of a build, whose id has over two digits.
+func SystemDebugFile(id string) string {
+	return filepath.Join("/usr/lib/debug/.build-id", id[:2], id[2:]+".debug")
+}
+
+// CachedDebugFile returns where debuginfod's clients keep it, or "".
+func CachedDebugFile(id string) string {
+	if cache := os.Getenv("DEBUGINFOD_CACHE_PATH"); cache != "" {
+		return filepath.Join(cache, id, "debuginfo")
+	}
+	if cache, err := os.UserCacheDir(); err == nil {
+		return filepath.Join(cache, "debuginfod_client", id, "debuginfo")
+	}
+	return ""
+}
+
 // debugCandidates lists where distributions, debuginfod clients and objcopy
 // put the debug information of the file called name.
 func (f *File) debugCandidates(root, name string) []string {
 	var paths []string
 	if id := f.BuildID; len(id) > 2 {
-		byID := filepath.Join("/usr/lib/debug/.build-id", id[:2], id[2:]+".debug")
-		paths = append(paths, root+byID, byID)
-		if cache := os.Getenv("DEBUGINFOD_CACHE_PATH"); cache != "" {
-			paths = append(paths, filepath.Join(cache, id, "debuginfo"))
-		} else if cache, err := os.UserCacheDir(); err == nil {
-			paths = append(paths, filepath.Join(cache, "debuginfod_client", id, "debuginfo"))
-		}
+		paths = append(paths, root+SystemDebugFile(id), SystemDebugFile(id), CachedDebugFile(id))
 	}
 	if data, _ := f.Section(".gnu_debuglink"); data != nil {
 		link, dir := filepath.Base(cString(data, 0)), filepath.Dir(name)

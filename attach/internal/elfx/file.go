@@ -117,6 +117,9 @@ func Open(path, root, name string) (*File, error) {
 	return f, nil
 }
 
+// Close unmaps a file from Open. Nothing of it may be used afterwards.
+func (f *File) Close() { _ = unix.Munmap(f.data) }
+
 // Parse reads a file's headers from its contents, which it keeps.
 func Parse(data []byte) (*File, error) {
 	ef := guard(func() *elf.File {
