@@ -50,6 +50,7 @@ type job struct {
 	Chart      *chart
 	Own, Whole []branch
 	Data       jobData
+	Ticket     ticket
 	// Started and Past are empty without --trace.
 	Started, Past []snapshot.Evidence
 }
@@ -73,7 +74,7 @@ func Write(w io.Writer, s *snapshot.Snapshot, sourceMap []string) error {
 		p.Taken = s.Taken.Format("2006-01-02 15:04:05 MST")
 	}
 	for _, j := range jobs {
-		p.Jobs = append(p.Jobs, job{j, draw(j.Graph(mostBoxes)), memoryChart(j), branches(j.Tree(false)), branches(j.Tree(true)), newJobData(j), started(j), past(j)})
+		p.Jobs = append(p.Jobs, job{j, draw(j.Graph(mostBoxes)), memoryChart(j), branches(j.Tree(false)), branches(j.Tree(true)), newJobData(j), newTicket(j), started(j), past(j)})
 	}
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"safe": safetext.Line, "ranks": wording.Ranks, "place": wording.Place, "line": wording.Line, "function": wording.Function,
