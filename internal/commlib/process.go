@@ -142,14 +142,13 @@ func (p *Process) loadedFor(by, m Module) bool {
 	if p.needs[by] == nil {
 		bySoname := map[string]Module{}
 		for _, other := range p.modules {
-			soname, _ := other.Dependencies()
-			bySoname[soname] = other
+			bySoname[NameForLoader(other)] = other
 		}
 		found, queue := map[Module]bool{}, []Module{by}
 		for i := 0; i < len(queue); i++ {
 			_, needed := queue[i].Dependencies()
 			for _, name := range needed {
-				if next := bySoname[name]; next != nil && name != "" && !found[next] {
+				if next := bySoname[name]; next != nil && !found[next] {
 					found[next], queue = true, append(queue, next)
 				}
 			}

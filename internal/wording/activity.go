@@ -63,7 +63,7 @@ func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
 		text += " (" + t.Syscall + ")"
 	}
 	if frames := j.Frames(t); t.Call == nil {
-		text += around(" in ", Name(commlib.Via(frames, commlib.UserFrame(frames))), "")
+		text += Around(" in ", Name(commlib.Via(frames, commlib.UserFrame(frames))), "")
 	}
 	switch {
 	case t.Call != nil && t.Call.Callback:
@@ -124,5 +124,5 @@ func (j *Job) Within(t *snapshot.Thread) string {
 	if callee == "" && t.Call != nil {
 		callee = t.Call.Name
 	}
-	return around(" in ", Name(callee), "") + around(" (", Line(f.File, f.Line), ")")
+	return Around(" in ", Name(callee), "") + Around(" (", Line(f.File, f.Line), ")")
 }

@@ -22,17 +22,17 @@ func (j *Job) Awaited(t *snapshot.Thread) string {
 	case snapshot.BlockerFile:
 		return "the file " + b.Name
 	case snapshot.BlockerPipe:
-		pipe := "a pipe" + around(" (", b.Name, ")")
+		pipe := "a pipe" + Around(" (", b.Name, ")")
 		if b.Writing {
-			return "room in " + pipe + around(" that ", other, " should read")
+			return "room in " + pipe + Around(" that ", other, " should read")
 		}
-		return "data on " + pipe + around(" from ", other, "")
+		return "data on " + pipe + Around(" from ", other, "")
 	case snapshot.BlockerSocket:
 		return socket(t, other)
 	case snapshot.BlockerChild:
-		return cmp.Or(around("its child ", other, ""), "a child process") + " to end"
+		return cmp.Or(Around("its child ", other, ""), "a child process") + " to end"
 	case snapshot.BlockerFileLock:
-		return "a lock on the file " + b.Name + around(", which ", other, " holds")
+		return "a lock on the file " + b.Name + Around(", which ", other, " holds")
 	case snapshot.BlockerJoin:
 		return "another thread to end"
 	case snapshot.BlockerEvents:
@@ -64,21 +64,21 @@ func socket(t *snapshot.Thread, other string) string {
 	b := t.Blocker
 	switch {
 	case t.Syscall == "accept" || t.Syscall == "accept4":
-		return "a connection" + around(" on ", b.Name, "")
+		return "a connection" + Around(" on ", b.Name, "")
 	case t.Syscall == "connect":
-		return "a connection" + around(" to ", b.Name, "")
+		return "a connection" + Around(" to ", b.Name, "")
 	case b.Writing:
-		return "room on a socket" + around(" to ", cmp.Or(other, b.Name), "")
+		return "room on a socket" + Around(" to ", cmp.Or(other, b.Name), "")
 	}
-	return "data on a socket" + around(" from ", cmp.Or(other, b.Name), "")
+	return "data on a socket" + Around(" from ", cmp.Or(other, b.Name), "")
 }
 
 func (j *Job) otherProcess(b *snapshot.Blocker) string {
 	switch {
 	case b.Rank != nil:
-		return "rank " + j.number(*b.Rank) + around(" of job ", b.Job, "")
+		return "rank " + j.number(*b.Rank) + Around(" of job ", b.Job, "")
 	case b.PID != 0:
-		return fmt.Sprintf("%s(pid %d)", around("`", b.Command, "` "), b.PID)
+		return fmt.Sprintf("%s(pid %d)", Around("`", b.Command, "` "), b.PID)
 	}
 	return ""
 }
@@ -102,7 +102,7 @@ func (j *Job) Holders(r *snapshot.Rank, t *snapshot.Thread) (lines []string) {
 			return append(lines, "that is the first thread again, so these wait on each other")
 		}
 		e := j.Thread(r, holder)
-		lines = append(lines, "that thread: "+e.Text+around("  ", Place(e.File, e.Line, e.Function), ""))
+		lines = append(lines, "that thread: "+e.Text+Around("  ", Place(e.File, e.Line, e.Function), ""))
 	}
 	return lines
 }

@@ -111,8 +111,8 @@ func (j *Job) Op(op *snapshot.Op, list snapshot.List) string {
 	if op.Count != op.Bytes {
 		data = Data(op.Count, op.Datatype)
 	}
-	text := direction + j.Peer(op) + ", " + j.Tag(op) + ", " + Bytes(op.Bytes) + around(" (", data, ")") +
-		", " + j.CommName(op.CommID, op.Comm) + around(", ", Partitions(op, list), "")
+	text := direction + j.Peer(op) + ", " + j.Tag(op) + ", " + Bytes(op.Bytes) + Around(" (", data, ")") +
+		", " + j.CommName(op.CommID, op.Comm) + Around(", ", Partitions(op, list), "")
 	if op.Mode != "" && op.Mode != snapshot.ModeStandard {
 		text += ", " + string(op.Mode)
 	}
@@ -130,11 +130,11 @@ func (j *Job) Op(op *snapshot.Op, list snapshot.List) string {
 
 // Collective writes "MPI_Ibarrier on MPI_COMM_WORLD".
 func (j *Job) Collective(c *snapshot.Collective) string {
-	text := cmp.Or(c.Name, "a nonblocking collective") + around(" of ", Data(c.Count, c.Datatype), "") + " on " + j.CommName(c.CommID, c.Comm) + ordinal(c.Number)
+	text := cmp.Or(c.Name, "a nonblocking collective") + Around(" of ", Data(c.Count, c.Datatype), "") + " on " + j.CommName(c.CommID, c.Comm) + ordinal(c.Number)
 	if c.Queued {
 		text += ", queued"
 	}
-	return text + around(", issued at ", Line(c.File, c.Line), "")
+	return text + Around(", issued at ", Line(c.File, c.Line), "")
 }
 
 // Call writes a thread's call with the arguments that are known, such as

@@ -18,12 +18,14 @@ func Function(f snapshot.Frame) string {
 func FrameLine(f snapshot.Frame) string {
 	place := cmp.Or(Line(f.File, f.Line), f.Module)
 	switch {
+	case f.Signal:
+		return "(signal)"
 	case f.Function == "" && f.File == "":
 		place = ""
 	case f.File == "" && f.CallAt != 0:
 		place = commlib.AddressOf(f)
 	}
-	return Function(f) + around("  ", place, "")
+	return Function(f) + Around("  ", place, "")
 }
 
 // Name shortens a function's name: it leaves out the arguments of long templates, and
@@ -58,7 +60,7 @@ func Name(function string) string {
 
 // Through writes "VecNorm -> MPI_Allreduce", given the text of the call.
 func Through(call *snapshot.Call, text string) string {
-	return around("", Name(call.Via), " -> ") + text
+	return Around("", Name(call.Via), " -> ") + text
 }
 
 // JobName writes a job's command and its ID, like "`solver in.dat` (job 4711)".
@@ -70,7 +72,7 @@ func JobName(job *snapshot.Job) string {
 }
 
 // Error writes an error class, and what it means.
-func Error(class string) string { return class + around(", ", commlib.ErrorMeaning(class), "") }
+func Error(class string) string { return class + Around(", ", commlib.ErrorMeaning(class), "") }
 
 // FoldRecursion replaces the repeats of a run of frames with one frame that counts them.
 func FoldRecursion(frames []snapshot.Frame) (folded []snapshot.Frame) {

@@ -39,8 +39,8 @@ func Partitions(op *snapshot.Op, list snapshot.List) string {
 	return Count(int(op.Partitions), "partition")
 }
 
-// around puts text between two others, unless it is empty.
-func around(before, text, after string) string {
+// Around puts text between two others, unless it is empty.
+func Around(before, text, after string) string {
 	if text == "" {
 		return ""
 	}
@@ -60,12 +60,12 @@ func (j *Job) When(millis int64) string {
 	if !j.ages {
 		return ""
 	}
-	return around(", ", Age(millis), "")
+	return Around(", ", Age(millis), "")
 }
 
 // Posted writes "at halo.c:88, 12s ago" after a comma, or as much as is known.
 func (j *Job) Posted(p snapshot.Posting) string {
-	return around(", at ", Line(p.File, p.Line), "") + j.When(p.AgeMillis)
+	return Around(", at ", Line(p.File, p.Line), "") + j.When(p.AgeMillis)
 }
 
 // collective writes "MPI_Bcast(root=1, MPI_COMM_WORLD), collective 7".
@@ -97,7 +97,7 @@ func (j *Job) Event(e *snapshot.Event) string {
 	if call := commlib.CallOf(e.Call); (call.Object == commlib.Window && !call.MakesComm) || commlib.IsTransfer(e.Call) {
 		comm = window(e.Comm, e.CommID)
 	}
-	return j.collective(e.Call, around("", Data(e.Count, e.Datatype), ", ")+around("", e.Operator, ", ")+comm, e.Root, e.Number)
+	return j.collective(e.Call, Around("", Data(e.Count, e.Datatype), ", ")+Around("", e.Operator, ", ")+comm, e.Root, e.Number)
 }
 
 // Epoch writes "an exclusive lock on rank 2 of window halo", without its place.

@@ -65,7 +65,8 @@ func (r *Rank) readCode(m *attach.Module) codeFacts {
 	if _, _, static := m.Symbol("PMPI_Finalize"); facts.hook == "" && !static {
 		facts.hook = namedInText(m, commlib.Hooks())
 	}
-	facts.inspects = inspectsThreads(m)
+	// An installed application counts like an installed library: NWChem and PETSc start gdb only on request.
+	facts.inspects = !r.isOfApplication(m) && inspectsThreads(m)
 	return facts
 }
 

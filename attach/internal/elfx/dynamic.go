@@ -4,13 +4,14 @@ import (
 	"debug/elf"
 	"iter"
 	"maps"
+	"path"
 )
 
 // Dependencies is what a file tells the dynamic loader.
 type Dependencies struct {
 	// SOName is the name by which other files ask for this one.
 	SOName string
-	// Needed are the names that it asks for.
+	// Needed are the names that it asks for, without folders.
 	Needed []string
 }
 
@@ -29,7 +30,7 @@ func (f *File) readDependencies() (d Dependencies) {
 			case elf.DT_SONAME:
 				d.SOName = cString(names, le.Uint32(entry[8:]))
 			case elf.DT_NEEDED:
-				d.Needed = append(d.Needed, cString(names, le.Uint32(entry[8:])))
+				d.Needed = append(d.Needed, path.Base(cString(names, le.Uint32(entry[8:]))))
 			}
 		}
 	}

@@ -147,13 +147,7 @@ func (x *Explainer) wordAbsent(g *proof.Collective) string {
 	return "not in it: " + wording.Ranks(absent)
 }
 
-// around puts text between two others, unless it is empty.
-func around(before, text, after string) string {
-	if text == "" {
-		return ""
-	}
-	return before + text + after
-}
+var around = wording.Around
 
 func led(lead string, ranks snapshot.RankSet) string {
 	if ranks.IsZero() {

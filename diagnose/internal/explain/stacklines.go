@@ -11,7 +11,11 @@ import (
 // stackLines lists the top of a failing thread's stack, and the builds that its addresses are of.
 func (x *Explainer) stackLines(t *snapshot.Thread) (lines []string) {
 	const mostFrames, mostBuilds = 8, 2
-	frames := wording.FoldRecursion(aroundPlace(commlib.FromCause(x.job.Frames(t))))
+	frames := x.job.Frames(t)
+	if x.abortsFromHandler(t) {
+		frames = frames[outermostSignal(frames)+1:]
+	}
+	frames = wording.FoldRecursion(aroundPlace(commlib.FromCause(frames)))
 	var builds []string
 	for _, f := range frames[:min(len(frames), mostFrames)] {
 		lines = append(lines, "at "+wording.FrameLine(f))
