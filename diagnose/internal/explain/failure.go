@@ -76,6 +76,8 @@ func (x *Explainer) Failure() snapshot.Finding {
 		verdict, advice := memoryVerdict(r.Memory)
 		f.Summary, f.Advice = f.Summary+verdict+".", advice
 		e.Details = append(e.Details, memoryHistory(r.Memory)...)
+	case fail.Kind == snapshot.Abort && x.abortsFromHandler(t):
+		f.Summary, f.Advice, e = x.handledSignal(fail, t, e)
 	case fail.Call != nil && fail.Call.Name == "MPI_Abort":
 		f.Summary = who + " called MPI_Abort" + code(" with code %d", fail.Code) + at + "."
 		f.Advice = "The program gave up on purpose. See the condition that leads to this call, and the rank's output."
