@@ -46,6 +46,7 @@ func (s *Session) DiagnoseEnd(ctx context.Context, launcher Launcher) (*snapshot
 		}
 	}
 	chooseFailures(snap, launcher)
+	s.output.quote(snap)
 	snap.Stage = snapshot.StageEnded
 	diagnose.Apply(nil, snap)
 	slog.Debug("diagnosed the jobs' end", "verdict", snap.Verdict, "jobs", len(snap.Jobs))

@@ -89,6 +89,7 @@ type Session struct {
 	// following is the process below which jobs are awaited, or 0.
 	following int
 	followed  procfs.Lifetime
+	output    jobOutput
 
 	// tracing keeps looks and run control apart: both need to trace the ranks. It
 	// guards controlling, which is set once a rank has been taken control of.
@@ -140,13 +141,16 @@ func Open(ctx context.Context, targets []string, options Options) (*Session, err
 
 // Follow returns a session for whatever jobs come to run below a process.
 func Follow(pid int, options Options) *Session {
-	return &Session{options: options, following: pid, followed: procfs.LifetimeOf(pid), began: time.Now(),
+	s := &Session{options: options, following: pid, followed: procfs.LifetimeOf(pid), began: time.Now(),
 		local: options.newNode(nil, find.Selector{Under: pid})}
+	s.output.passOver() // what the files hold already is not this job's
+	return s
 }
 
 // Close detaches from the jobs and stops the agents.
 func (s *Session) Close() {
 	s.local.Close()
+	s.output.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
@@ -185,6 +189,7 @@ func (s *Session) lookAt(ctx context.Context, when moment) (*snapshot.Snapshot, 
 // more, and returns the last with its verdict. With once set it takes one
 // look, and the verdict is never a deadlock.
 func (s *Session) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
+	defer s.output.passOver()
 	if !once {
 		return s.options.deliver(s.diagnose(ctx))
 	}

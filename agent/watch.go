@@ -36,6 +36,7 @@ type Pulse struct {
 // failure, and keeps the ranks' memory history.
 func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 	s.local.Watch()
+	s.output.follow(s.launcher())
 	remote := s.startAgentsIfSpread(ctx)
 	var others node.Heartbeat
 	var troubles fanout.Troubles

@@ -94,7 +94,7 @@ func (p *Process) fileBlocker(fd uint64, writing bool) *snapshot.Blocker {
 	case strings.HasPrefix(link, "anon_inode:"): // such as a timer, which may be set
 		b.Kind, b.Name, b.Timed = snapshot.BlockerEvents, "", strings.Contains(link, "timerfd")
 	default:
-		if st, ok := statCached(p.fdPath(fd)); ok && st.Mode&syscall.S_IFMT == syscall.S_IFIFO {
+		if st, ok := procfs.StatCached(p.fdPath(fd)); ok && st.Mode&syscall.S_IFMT == syscall.S_IFIFO {
 			b.Kind, b.PID = snapshot.BlockerPipe, p.newestOther(procfs.Openers(link, !writing))
 		}
 	}
@@ -102,12 +102,6 @@ func (p *Process) fileBlocker(fd uint64, writing bool) *snapshot.Blocker {
 		b.Name = streamNames[fd]
 	}
 	return b
-}
-
-// statCached does not ask a file server, which may be what the thread waits for.
-func statCached(path string) (st unix.Statx_t, ok bool) {
-	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &st)
-	return st, err == nil
 }
 
 // newestOther returns the newest of the processes but this one, or 0.
@@ -149,7 +143,7 @@ func openBlocker(mem io.ReaderAt, path, flags uint64) *snapshot.Blocker {
 func (p *Process) lockBlocker(fd uint64) *snapshot.Blocker {
 	b := &snapshot.Blocker{Kind: snapshot.BlockerFileLock}
 	b.Name, _ = os.Readlink(p.fdPath(fd))
-	if st, ok := statCached(p.fdPath(fd)); ok {
+	if st, ok := procfs.StatCached(p.fdPath(fd)); ok {
 		b.PID = procfs.LockHolder(p.PID, st.Ino)
 	}
 	return b

@@ -91,6 +91,9 @@ func (s span) holds(addr uint64) bool { return s.start <= addr && addr < s.end }
 // top returns at most so many bytes at the span's end.
 func (s span) top(bytes uint64) span { return span{s.end - min(bytes, s.end-s.start), s.end} }
 
+// lastPart returns the part of a stack that a thread reaches only as it is about to overflow.
+func (s span) lastPart() span { return span{s.start, s.start + min((s.end-s.start)/32, 256<<10)} }
+
 // rebuilder searches the memory of one dead process.
 type rebuilder struct {
 	*Process
@@ -111,11 +114,14 @@ func (p *Process) rebuildThreads(d Death, mem io.ReaderAt) *remains {
 	if !found && (d.Signal == 0 || ptrace.IsFatal(d.Signal)) {
 		last, found = r.inFinalCall()
 	}
+	if !found && d.Signal == unix.SIGSEGV {
+		last, found = r.atEndOfStack()
+	}
 	if found && r.mainStack.holds(last.Frames[len(last.Frames)-1].SP) {
 		last.ID, d.Thread = p.PID, p.PID
 		return &remains{[]Thread{last}, d}
 	}
-	if rebuilt, ok := r.lastCall(); ok {
+	if rebuilt, ok := r.lastCall(r.mainStack.top(mainStackSearch)); ok {
 		main.Frames, main.Err, main.LastCall = rebuilt.Frames, rebuilt.Err, true
 	}
 	if !found {
@@ -203,13 +209,18 @@ func (r *rebuilder) faulted(d *Death) (Thread, bool) {
 		return Thread{}, false
 	}
 	var frames []uint64 // that name the signal, though no handler is seen to raise it again
+	d.NoHandlerRan = true
 	for at := range r.occurrences(mark) {
 		sp := at + uint64(toSP)
 		if r.raisedAgain(sp) {
-			frames = []uint64{sp}
+			frames, d.NoHandlerRan = []uint64{sp}, false
 			break
 		}
-		if _, whole := r.interrupted(mark, sp); whole && r.signalAt(sp).Signal == d.Signal {
+		if r.signalAt(sp, d.Signal).Signal != d.Signal {
+			continue
+		}
+		d.NoHandlerRan = false
+		if _, whole := r.interrupted(mark, sp); whole {
 			frames = append(frames, sp)
 		}
 	}
@@ -217,8 +228,9 @@ func (r *rebuilder) faulted(d *Death) (Thread, bool) {
 		return Thread{}, false
 	}
 	t, whole := r.interrupted(mark, frames[0])
-	if details := r.signalAt(frames[0]); whole && details.Signal == d.Signal {
+	if details := r.signalAt(frames[0], d.Signal); whole && details.Signal == d.Signal {
 		d.Fault, d.Address, d.Sender = details.Fault, details.Address, details.Sender
+		d.SignalCode, d.Exceptions = details.SignalCode, details.Exceptions
 		if isSelf(r.PID, d.Sender) {
 			d.Sender = r.PID
 		}
@@ -280,17 +292,21 @@ func (r *rebuilder) interrupted(mark, sp uint64) (Thread, bool) {
 }
 
 // signalAt reads the siginfo_t of the signal frame at sp. The kernel fills it in only for
-// a handler that asks for it.
-func (r *rebuilder) signalAt(sp uint64) Death {
+// a handler that asks for it, as gfortran's does not. The saved registers then tell of the fatal signal.
+func (r *rebuilder) signalAt(sp uint64, fatal unix.Signal) Death {
 	var info struct {
 		Signal, Errno, Code, _ int32
 		Detail                 uint64
 	}
 	err := binary.Read(io.NewSectionReader(r.mem, int64(sp+signalInfoAt), int64(binary.Size(info))), binary.LittleEndian, &info)
-	if err != nil || info.Errno != 0 {
-		return Death{}
+	if err != nil || info.Errno != 0 || unix.Signal(info.Signal) != fatal {
+		return trapAt(sp, fatal, r.mem)
 	}
-	return signalDeath(unix.Signal(info.Signal), info.Code, info.Detail)
+	d := signalDeath(fatal, info.Code, info.Detail)
+	if d.Fault {
+		d.Exceptions = trapAt(sp, fatal, r.mem).Exceptions
+	}
+	return d
 }
 
 // raisedAgain reports whether the handler of the signal frame at sp has raised a signal,
@@ -332,11 +348,22 @@ func (r *rebuilder) inFinalCall() (Thread, bool) {
 	return Thread{}, false
 }
 
-// lastCall returns the main thread as it made its last call: the deepest stack in
-// which each call leads to the next frame.
-func (r *rebuilder) lastCall() (Thread, bool) {
+// atEndOfStack returns a thread other than the main one whose calls reach the end of its stack.
+func (r *rebuilder) atEndOfStack() (Thread, bool) {
+	for _, s := range r.stacks {
+		if t, found := r.lastCall(s.lastPart()); found {
+			t.LastCall = true
+			return t, true
+		}
+	}
+	return Thread{}, false
+}
+
+// lastCall returns a thread as it made its last call in a part of its stack: the deepest
+// stack in which each call leads to the next frame.
+func (r *rebuilder) lastCall(part span) (Thread, bool) {
 	budget := maxRebuiltFrames
-	for regs := range r.calls(r.mainStack.top(mainStackSearch)) {
+	for regs := range r.calls(part) {
 		t, whole := r.unwound(regs, true)
 		if whole && linked(t.Frames) {
 			return t, true

@@ -33,7 +33,13 @@ type Death struct {
 	// Address is where the fault was, if Fault is set.
 	Address uint64
 	Fault   bool
-	Time    time.Time
+	// SignalCode is the fault's si_code, or 0 if unknown.
+	SignalCode int32
+	// Exceptions are the floating-point flags that were both raised and trapped, as x86 numbers them.
+	Exceptions uint8
+	// NoHandlerRan is set if the dead process's memory was searched, and has no frame of a handler for a fault.
+	NoHandlerRan bool
+	Time         time.Time
 }
 
 // Watch traces a process, or one of its threads, so as to see it die. A traced thread
@@ -338,6 +344,12 @@ func (w *Watch) noteSignal(tid, pid int) {
 	}
 	d := signalDeath(unix.Signal(info.Signal), info.Code, info.Detail)
 	d.Thread, d.Time = tid, time.Now()
+	if d.Signal == unix.SIGFPE && d.SignalCode >= fpeFltDiv {
+		d.Exceptions = ptrace.TrappedExceptions(tid)
+	}
+	if first := w.signals[d.Signal]; d.SignalCode == siKernel && first.Fault && first.Thread == tid && d.Time.Sub(first.Time) < time.Second {
+		return // the kernel has found no room on the stack for the first one's handler
+	}
 	if isSelf(pid, d.Sender) {
 		// Handlers that print a backtrace raise the signal again.
 		if _, seen := w.signals[d.Signal]; seen {
@@ -355,7 +367,7 @@ func signalDeath(sig unix.Signal, code int32, detail uint64) Death {
 	case code <= 0:
 		d.Sender = int(uint32(detail))
 	case sig == unix.SIGSEGV || sig == unix.SIGBUS || sig == unix.SIGFPE || sig == unix.SIGILL:
-		d.Fault, d.Address = true, detail
+		d.Fault, d.Address, d.SignalCode = true, detail, code
 	}
 	return d
 }

@@ -47,6 +47,9 @@ func conclude(j *facts.Job, succeeded bool) explain.Outcome {
 	} else {
 		o.Warnings = append(o.Warnings, x.Mistakes()...)
 	}
+	if fail == nil && !succeeded {
+		o.Warnings = append(o.Warnings, x.LimitsReached(o.Verdict == snapshot.Stalled)...)
+	}
 	o.Warnings = append(o.Warnings, x.Warnings()...)
 	return x.WithMixedLibraries(o)
 }

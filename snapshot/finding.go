@@ -44,6 +44,8 @@ const (
 	UnseenPeer Kind = "unseen-peer"
 	// Blocked is ranks that wait outside MPI, with no rank that waits for them in it.
 	Blocked Kind = "blocked"
+	// Unreachable is a connection that the job needs, and that is not being made.
+	Unreachable Kind = "unreachable"
 )
 
 // The kinds of warning. Those of mistakes are findings once a job has finished under --check.
@@ -54,6 +56,8 @@ const (
 	UnexpectedFlood Kind = "unexpected-flood"
 	// CommLeak is a great many communicators that were never freed.
 	CommLeak Kind = "comm-leak"
+	// LimitReached is ranks that stand still or have given up, and are at a limit.
+	LimitReached Kind = "limit-reached"
 	// SetupDiffers is ranks whose library, thread level or settings differ
 	// from those of the rest.
 	SetupDiffers Kind = "setup-differs"
@@ -77,6 +81,10 @@ type Finding struct {
 	Job  string `json:"job"`
 	// Ranks are at the root of the trouble, in rising order.
 	Ranks []int `json:"ranks"`
+	// Reason is why they failed or stand still, where that is known.
+	Reason Reason `json:"reason,omitempty"`
+	// Hosts is present if Ranks are just the ranks of these one or two nodes.
+	Hosts []string `json:"hosts,omitempty"`
 	// Summary says what is wrong, in a sentence.
 	Summary string `json:"summary"`
 	// Evidence backs the summary.

@@ -104,8 +104,15 @@ type Rank struct {
 	PausedMicros int64 `json:"paused_us,omitempty"`
 	// Memory is the rank's memory use, oldest sample first.
 	Memory []MemorySample `json:"memory,omitempty"`
+	// Limits are those that the rank has reached. They are read if it has failed or stands still.
+	Limits []Limit `json:"limits,omitempty"`
 	// Exit is how the rank ended, if pdbg saw that.
 	Exit *Exit `json:"exit,omitempty"`
+}
+
+// OutOfMemory reports whether the kernel has killed a process of the rank's cgroup for lack of memory.
+func (r *Rank) OutOfMemory() bool {
+	return len(r.Memory) > 0 && r.Memory[len(r.Memory)-1].OOMKills > r.Memory[0].OOMKills
 }
 
 // World is a process's rank in MPI_COMM_WORLD, and that communicator's size.

@@ -1,9 +1,13 @@
 package snapshot
 
-// Locals are the variables of the program's frames on one thread.
+// Locals are the variables of the program's frames on one thread, and the program's last output.
 type Locals struct {
 	// Frames are innermost first.
 	Frames []FrameVariables `json:"frames"`
+	// Output is the last lines that the rank wrote, and JobOutput those of the whole job,
+	// as far as they could be had.
+	Output    []string `json:"output,omitempty"`
+	JobOutput []string `json:"job_output,omitempty"`
 }
 
 // FrameVariables are the arguments and local variables of one of the program's frames.

@@ -168,7 +168,7 @@ func FailureOf(r *snapshot.Rank, d attach.Death) *snapshot.Failure {
 	f.Kind, f.Signal = snapshot.Killed, unix.SignalName(d.Signal)
 	switch {
 	case d.Fault:
-		f.Kind, f.Address = snapshot.Crash, fmt.Sprintf("%#x", d.Address)
+		f.Kind, f.Address, f.SignalCode = snapshot.Crash, fmt.Sprintf("%#x", d.Address), d.CodeName()
 	case d.Sender == r.PID && d.Signal != unix.SIGTERM && d.Signal != unix.SIGINT, d.Sender == 0 && signalBit(d.Signal)&faultSignals != 0:
 		f.Kind = snapshot.Crash
 	case d.Sender != 0:

@@ -106,11 +106,11 @@ func (r *Rank) ShuttingDown() bool {
 	return false
 }
 
-// FollowFaults has the kernel keep the main thread's registers at each page fault, for as long as
-// the rank has no handler for a bad access. A handler's frame would hold them.
+// FollowFaults has the kernel keep the main thread's registers at each page fault. A handler's frame
+// would hold them too, but the rank may have no handler, or no stack left to run it on.
 func (r *Rank) FollowFaults() {
-	if r.NoWatchpoints || caughtSignals(r.Process.PID)&signalBit(unix.SIGSEGV) != 0 {
-		r.ForgetFaults()
+	r.catchesFaults = caughtSignals(r.Process.PID)&signalBit(unix.SIGSEGV) != 0
+	if r.NoWatchpoints {
 		return
 	}
 	if r.faults != nil {

@@ -44,6 +44,12 @@ type Rank struct {
 	command     string
 	product     Product
 	faults      *perfwatch.Faults
+	// catchesFaults is set if the rank had a handler for SIGSEGV when FollowFaults was last called.
+	catchesFaults bool
+	// threadPointer is the main thread's, or 0 until that is known.
+	threadPointer uint64
+	// lastDigest is that of the last look, or nil before the first.
+	lastDigest *string
 	// helpers has each thread that was examined, and whether it is a library's own.
 	helpers map[int]helper
 
@@ -171,6 +177,7 @@ func (r *Rank) Noticed() bool { return r.noticed != nil && r.noticed(r.Process.M
 func (r *Rank) SampleMemory() {
 	if r.live {
 		r.history.sample()
+		r.threadPointer = cmp.Or(r.Process.ThreadPointer(), r.threadPointer) // it goes with the thread
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -18,6 +20,10 @@ var networkCard = regexp.MustCompile(`^/dev/(infiniband/|cxi|hfi1|ipath|kgni)`)
 func (r *Rank) noteSurroundings(rank *snapshot.Rank) {
 	rank.Signals, rank.Hook = r.readSignals(), r.code().hook
 	rank.RDMA = slices.ContainsFunc(r.Process.Devices(), networkCard.MatchString)
+	if r.lastDigest != nil && *r.lastDigest == rank.Progress {
+		rank.Limits = r.limits(symptoms{errors: []unix.Errno{r.Process.Errno(r.threadPointer)}})
+	}
+	r.lastDigest = new(rank.Progress)
 	// A frozen thread seems to sleep, or to wait for I/O.
 	if (rank.State == snapshot.StateSleeping || rank.State == snapshot.StateIO) && procfs.Frozen(r.Process.PID) {
 		rank.State, rank.Frozen = snapshot.StateStopped, true

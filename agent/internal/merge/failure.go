@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -52,7 +53,7 @@ func Cause(job *snapshot.Job, launcherCode func() *int) *snapshot.Failure {
 		}
 	}
 	switch {
-	case seen == nil || followsEarlyExit(job) || answersExit(job, launcherCode):
+	case seen == nil || answersEarlyExit(job, launcherCode):
 		return nil
 	case seen.Kind == snapshot.Abort && seen.Code == nil:
 		// The launcher killed the rank before it could exit with its code.
@@ -85,40 +86,29 @@ func unheldCrash(job *snapshot.Job) *snapshot.Failure {
 	return nil
 }
 
-// followsEarlyExit reports whether a job's failure is only the launcher's
-// answer to a rank that exited before, on another node or unseen.
-func followsEarlyExit(job *snapshot.Job) bool {
-	f := job.Failure
-	return f.Kind == snapshot.Killed && classes.Any(job, func(r *classes.Class) bool {
-		if r.Exit == nil {
-			return r.State == snapshot.StateExited && r.Phase != snapshot.PhaseFinalized && mayBeFromLauncher(job, f)
-		}
-		return r.Exit.Signal == "" && r.Exit.Time.Before(f.Time) && (r.Exit.Code != 0 || r.Phase != snapshot.PhaseFinalized)
-	})
-}
-
-// answersExit reports whether a job's failure is the launcher's kill in answer to a rank that has given up, though
-// that rank's exit was seen later. Either the two came together, or the launcher passes on that rank's status.
-func answersExit(job *snapshot.Job, launcherCode func() *int) bool {
+// answersEarlyExit reports whether a job's failure is only the launcher's kill in answer to a rank that has
+// exited early. That exit was seen before the kill. Or the kill may be the launcher's, and the exit was not
+// seen at all, came together with the kill, or has the status that the launcher passes on.
+func answersEarlyExit(job *snapshot.Job, launcherCode func() *int) bool {
 	const together = 50 * time.Millisecond
 	f := job.Failure
-	if f.Kind != snapshot.Killed || !mayBeFromLauncher(job, f) || !classes.Any(job, gaveUp) || ranOutOfMemory(job) {
+	if f.Kind != snapshot.Killed {
 		return false
 	}
-	if classes.Any(job, func(r *classes.Class) bool { return gaveUp(r) && r.Exit.Time.Sub(f.Time) < together }) {
-		return true
-	}
-	code := launcherCode()
-	return code != nil && classes.Any(job, func(r *classes.Class) bool { return gaveUp(r) && r.Exit.Code == *code })
-}
-
-// ranOutOfMemory reports whether the kernel has killed a process in the failed rank's cgroup.
-func ranOutOfMemory(job *snapshot.Job) bool {
-	if rank := job.Failure.Rank; rank >= 0 && rank < job.Len() {
-		history := job.At(rank).Memory
-		return len(history) > 0 && history[len(history)-1].OOMKills > history[0].OOMKills
-	}
-	return false
+	outOfMemory := f.Rank >= 0 && f.Rank < job.Len() && job.At(f.Rank).OutOfMemory()
+	byLauncher := mayBeFromLauncher(job, f) && !outOfMemory
+	launcherCode = sync.OnceValue(launcherCode)
+	return classes.Any(job, func(r *classes.Class) bool {
+		switch {
+		case r.Exit == nil:
+			return byLauncher && r.State == snapshot.StateExited && r.Phase != snapshot.PhaseFinalized
+		case r.Exit.Signal == "" && r.Exit.Time.Before(f.Time):
+			return r.Exit.Code != 0 || r.Phase != snapshot.PhaseFinalized
+		case !byLauncher || !gaveUp(r):
+			return false
+		}
+		return r.Exit.Time.Sub(f.Time) < together || (launcherCode() != nil && *launcherCode() == r.Exit.Code)
+	})
 }
 
 // mayBeFromLauncher reports whether nothing shows that a fatal signal came from another process.

@@ -98,6 +98,9 @@ func (r *rank) retire(entry snapshot.Rank) {
 	}
 	last := capture.Absent(r.number, r.Host, r.PID, attach.ErrGone)
 	last.Exe, last.Phase, last.Memory, last.World, last.Exit = entry.Exe, entry.Phase, entry.Memory, entry.World, entry.Exit
+	if entry.Exit != nil && entry.Exit.Code != 0 {
+		last.Limits = entry.Limits
+	}
 	if entry.Phase == snapshot.PhaseFinalized {
 		last.Queues.Trace = cmp.Or(entry.Queues.Trace, r.finalTrace)
 	}
@@ -170,15 +173,33 @@ func (n *Node) captureEnding(j *job, first *event) {
 		part.Failure = own
 	case entry != nil:
 		part.Notes = append(part.Notes, capture.EarlyExit(&part, entry, first.Death))
+		if first.kind == held && first.Code != 0 {
+			first.rank.opened.ExamineExit(entry)
+		}
 		first.rank.retire(*entry)
 		*entry = *first.rank.last
 	}
 	if f := part.Failure; f != nil && f.Time.IsZero() {
 		f.Time = time.Now().UTC()
 	}
-	if f := part.Failure; f != nil && (f.Kind == snapshot.Crash || f.Kind == snapshot.Abort) && capture.HasExactStack(&part, f) {
-		f.Locals = controller.Variables(j.ranks[f.Rank].opened.Process, f.Thread)
+	j.examineFailure(&part, first)
+}
+
+// examineFailure adds what can be read of the failed rank while it is still there.
+func (j *job) examineFailure(part *snapshot.Job, first *event) {
+	f := part.Failure
+	if f == nil || j.ranks[f.Rank] == nil || j.ranks[f.Rank].opened == nil {
+		return
 	}
+	failed := j.ranks[f.Rank].opened
+	if (f.Kind == snapshot.Crash || f.Kind == snapshot.Abort) && capture.HasExactStack(part, f) {
+		f.Locals = controller.Variables(failed.Process, f.Thread)
+	}
+	var death attach.Death
+	if first != nil && first.rank.number == f.Rank {
+		death = first.Death
+	}
+	failed.ExamineFailure(f, &part.Ranks[slices.IndexFunc(part.Ranks, func(r snapshot.Rank) bool { return r.Rank == f.Rank })], death)
 }
 
 // hasWorkingRank reports whether a rank is left that is not shutting down.

@@ -192,7 +192,11 @@ type Finding struct {
 	Waiting string `protobuf:"bytes,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	Proven  bool   `protobuf:"varint,9,opt,name=proven,proto3" json:"proven,omitempty"`
 	// Other causes that fit nearly as well. They have only a kind, ranks and a summary.
-	Alternatives  []*Finding `protobuf:"bytes,10,rep,name=alternatives,proto3" json:"alternatives,omitempty"`
+	Alternatives []*Finding `protobuf:"bytes,10,rep,name=alternatives,proto3" json:"alternatives,omitempty"`
+	// Why the ranks failed or stand still, such as stack-overflow or open-files.
+	Reason string `protobuf:"bytes,20,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Present if the ranks are just those of these one or two nodes.
+	Hosts         []string `protobuf:"bytes,21,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +297,20 @@ func (x *Finding) GetProven() bool {
 func (x *Finding) GetAlternatives() []*Finding {
 	if x != nil {
 		return x.Alternatives
+	}
+	return nil
+}
+
+func (x *Finding) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Finding) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
 	}
 	return nil
 }
@@ -1343,7 +1361,13 @@ type Failure struct {
 	Time    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=time,proto3" json:"time,omitempty"`
 	Locals  *Locals                `protobuf:"bytes,11,opt,name=locals,proto3" json:"locals,omitempty"`
 	// The command went on after the failure, or ended well in spite of it.
-	Outlived      bool `protobuf:"varint,12,opt,name=outlived,proto3" json:"outlived,omitempty"`
+	Outlived bool `protobuf:"varint,12,opt,name=outlived,proto3" json:"outlived,omitempty"`
+	// The kernel's word for the fault, such as FPE_FLTDIV.
+	SignalCode string    `protobuf:"bytes,13,opt,name=signal_code,json=signalCode,proto3" json:"signal_code,omitempty"`
+	Access     *Access   `protobuf:"bytes,14,opt,name=access,proto3" json:"access,omitempty"`
+	Overflow   *Overflow `protobuf:"bytes,15,opt,name=overflow,proto3" json:"overflow,omitempty"`
+	// The library's own words for the error.
+	Complaint     string `protobuf:"bytes,16,opt,name=complaint,proto3" json:"complaint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1462,17 +1486,291 @@ func (x *Failure) GetOutlived() bool {
 	return false
 }
 
+func (x *Failure) GetSignalCode() string {
+	if x != nil {
+		return x.SignalCode
+	}
+	return ""
+}
+
+func (x *Failure) GetAccess() *Access {
+	if x != nil {
+		return x.Access
+	}
+	return nil
+}
+
+func (x *Failure) GetOverflow() *Overflow {
+	if x != nil {
+		return x.Overflow
+	}
+	return nil
+}
+
+func (x *Failure) GetComplaint() string {
+	if x != nil {
+		return x.Complaint
+	}
+	return ""
+}
+
+// Where the address of a bad access lies.
+type Access struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// unmapped, past-mapping, read-only, past-file or in-file.
+	Place         string `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	Mapping       string `protobuf:"bytes,2,opt,name=mapping,proto3" json:"mapping,omitempty"`
+	Size          uint64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	Offset        uint64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Access) Reset() {
+	*x = Access{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Access) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Access) ProtoMessage() {}
+
+func (x *Access) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Access.ProtoReflect.Descriptor instead.
+func (*Access) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Access) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+func (x *Access) GetMapping() string {
+	if x != nil {
+		return x.Mapping
+	}
+	return ""
+}
+
+func (x *Access) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Access) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+// A stack that a thread has run out of.
+type Overflow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// main, openmp or thread.
+	Stack   string `protobuf:"bytes,1,opt,name=stack,proto3" json:"stack,omitempty"`
+	Size    uint64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Needed  uint64 `protobuf:"varint,3,opt,name=needed,proto3" json:"needed,omitempty"`
+	Setting string `protobuf:"bytes,4,opt,name=setting,proto3" json:"setting,omitempty"`
+	// The thread's registers were lost.
+	Inferred      bool `protobuf:"varint,5,opt,name=inferred,proto3" json:"inferred,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overflow) Reset() {
+	*x = Overflow{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overflow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overflow) ProtoMessage() {}
+
+func (x *Overflow) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overflow.ProtoReflect.Descriptor instead.
+func (*Overflow) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Overflow) GetStack() string {
+	if x != nil {
+		return x.Stack
+	}
+	return ""
+}
+
+func (x *Overflow) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Overflow) GetNeeded() uint64 {
+	if x != nil {
+		return x.Needed
+	}
+	return 0
+}
+
+func (x *Overflow) GetSetting() string {
+	if x != nil {
+		return x.Setting
+	}
+	return ""
+}
+
+func (x *Overflow) GetInferred() bool {
+	if x != nil {
+		return x.Inferred
+	}
+	return false
+}
+
+// A resource that a rank has used up, or nearly.
+type Limit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Max   uint64                 `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	Used  uint64                 `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
+	// A call was seen to fail with this limit's error.
+	Refused       bool   `protobuf:"varint,4,opt,name=refused,proto3" json:"refused,omitempty"`
+	Path          string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
+	File          string `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
+	Count         int64  `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limit) Reset() {
+	*x = Limit{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limit) ProtoMessage() {}
+
+func (x *Limit) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
+func (*Limit) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Limit) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Limit) GetMax() uint64 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *Limit) GetUsed() uint64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Limit) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
+}
+
+func (x *Limit) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Limit) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Limit) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // The variables of the program's frames on one thread, the innermost first.
 type Locals struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Frames        []*FrameVariables      `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Frames []*FrameVariables      `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
+	// The last lines of the rank's output, and of the whole job's.
+	Output        []string `protobuf:"bytes,2,rep,name=output,proto3" json:"output,omitempty"`
+	JobOutput     []string `protobuf:"bytes,3,rep,name=job_output,json=jobOutput,proto3" json:"job_output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Locals) Reset() {
 	*x = Locals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1782,7 @@ func (x *Locals) String() string {
 func (*Locals) ProtoMessage() {}
 
 func (x *Locals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,12 +1795,26 @@ func (x *Locals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locals.ProtoReflect.Descriptor instead.
 func (*Locals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Locals) GetFrames() []*FrameVariables {
 	if x != nil {
 		return x.Frames
+	}
+	return nil
+}
+
+func (x *Locals) GetOutput() []string {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *Locals) GetJobOutput() []string {
+	if x != nil {
+		return x.JobOutput
 	}
 	return nil
 }
@@ -1520,7 +1832,7 @@ type FrameVariables struct {
 
 func (x *FrameVariables) Reset() {
 	*x = FrameVariables{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1532,7 +1844,7 @@ func (x *FrameVariables) String() string {
 func (*FrameVariables) ProtoMessage() {}
 
 func (x *FrameVariables) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +1857,7 @@ func (x *FrameVariables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrameVariables.ProtoReflect.Descriptor instead.
 func (*FrameVariables) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FrameVariables) GetFunction() string {
@@ -1586,7 +1898,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1910,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1923,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Variable) GetName() string {
@@ -1668,14 +1980,15 @@ type Rank struct {
 	// A function with which the program can have the library run its code.
 	Hook string `protobuf:"bytes,29,opt,name=hook,proto3" json:"hook,omitempty"`
 	// The rank uses a network card directly.
-	Rdma          bool `protobuf:"varint,30,opt,name=rdma,proto3" json:"rdma,omitempty"`
+	Rdma          bool     `protobuf:"varint,30,opt,name=rdma,proto3" json:"rdma,omitempty"`
+	Limits        []*Limit `protobuf:"bytes,40,rep,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1687,7 +2000,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,7 +2013,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -1913,6 +2226,13 @@ func (x *Rank) GetRdma() bool {
 	return false
 }
 
+func (x *Rank) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 type World struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Rank          int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
@@ -1923,7 +2243,7 @@ type World struct {
 
 func (x *World) Reset() {
 	*x = World{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +2255,7 @@ func (x *World) String() string {
 func (*World) ProtoMessage() {}
 
 func (x *World) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2268,7 @@ func (x *World) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use World.ProtoReflect.Descriptor instead.
 func (*World) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *World) GetRank() int32 {
@@ -1978,7 +2298,7 @@ type Signals struct {
 
 func (x *Signals) Reset() {
 	*x = Signals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2310,7 @@ func (x *Signals) String() string {
 func (*Signals) ProtoMessage() {}
 
 func (x *Signals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2323,7 @@ func (x *Signals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signals.ProtoReflect.Descriptor instead.
 func (*Signals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Signals) GetCaught() string {
@@ -2048,7 +2368,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2060,7 +2380,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2073,7 +2393,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -2127,7 +2447,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +2459,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +2472,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Call) GetName() string {
@@ -2277,7 +2597,7 @@ type Arguments struct {
 
 func (x *Arguments) Reset() {
 	*x = Arguments{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2289,7 +2609,7 @@ func (x *Arguments) String() string {
 func (*Arguments) ProtoMessage() {}
 
 func (x *Arguments) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2302,7 +2622,7 @@ func (x *Arguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arguments.ProtoReflect.Descriptor instead.
 func (*Arguments) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Arguments) GetSend() *Op {
@@ -2373,7 +2693,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2385,7 +2705,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2398,7 +2718,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Thread) GetId() int32 {
@@ -2517,7 +2837,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2529,7 +2849,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2542,7 +2862,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Stack) GetRanks() string {
@@ -2582,7 +2902,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2594,7 +2914,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2607,7 +2927,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Frame) GetFunction() string {
@@ -2710,7 +3030,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2722,7 +3042,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2735,7 +3055,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -2798,7 +3118,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2810,7 +3130,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2823,7 +3143,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -2890,7 +3210,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2902,7 +3222,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2915,7 +3235,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Queues) GetEngine() string {
@@ -3093,7 +3413,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3105,7 +3425,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3118,7 +3438,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Window) GetId() string {
@@ -3152,7 +3472,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3164,7 +3484,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3177,7 +3497,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Gap) GetCode() string {
@@ -3209,7 +3529,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3221,7 +3541,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3554,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -3294,7 +3614,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3306,7 +3626,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3319,7 +3639,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -3407,7 +3727,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3419,7 +3739,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3432,7 +3752,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Op) GetComm() string {
@@ -3639,7 +3959,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3651,7 +3971,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3664,7 +3984,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Collective) GetName() string {
@@ -3782,7 +4102,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3794,7 +4114,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3807,7 +4127,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -3948,7 +4268,7 @@ type TraceEvent struct {
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3960,7 +4280,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3973,7 +4293,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -4147,7 +4467,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4159,7 +4479,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4172,7 +4492,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Epoch) GetCall() string {
@@ -4275,7 +4595,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4287,7 +4607,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4300,7 +4620,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -4368,7 +4688,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4380,7 +4700,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4393,7 +4713,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -4498,7 +4818,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4510,7 +4830,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4523,7 +4843,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Blocker) GetKind() string {
@@ -4600,7 +4920,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4612,7 +4932,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4625,7 +4945,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Fault) GetSignal() string {
@@ -4653,7 +4973,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4665,7 +4985,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4678,7 +4998,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Connection) GetLocal() string {
@@ -4707,7 +5027,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4719,7 +5039,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4732,7 +5052,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Exception) GetText() string {
@@ -4767,7 +5087,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4779,7 +5099,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4792,7 +5112,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -4823,7 +5143,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4835,7 +5155,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4848,7 +5168,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Group) GetCommId() string {
@@ -4908,7 +5228,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05stage\x18\f \x01(\tR\x05stage\x12 \n" +
 	"\fwhy_no_ranks\x18\r \x01(\tR\n" +
 	"whyNoRanksB\x0e\n" +
-	"\f_exit_status\"\xa4\x02\n" +
+	"\f_exit_status\"\xd2\x02\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
@@ -4920,7 +5240,9 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\awaiting\x18\b \x01(\tR\awaiting\x12\x16\n" +
 	"\x06proven\x18\t \x01(\bR\x06proven\x124\n" +
 	"\falternatives\x18\n" +
-	" \x03(\v2\x10.pdbg.v1.FindingR\falternatives\"\xa4\x01\n" +
+	" \x03(\v2\x10.pdbg.v1.FindingR\falternatives\x12\x16\n" +
+	"\x06reason\x18\x14 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05hosts\x18\x15 \x03(\tR\x05hosts\"\xa4\x01\n" +
 	"\bEvidence\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -5016,7 +5338,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x0e\n" +
 	"\x02on\x18\x02 \x01(\tR\x02on\x12\x10\n" +
 	"\x03any\x18\x03 \x01(\bR\x03any\x12\x12\n" +
-	"\x04call\x18\x04 \x01(\tR\x04call\"\xe7\x02\n" +
+	"\x04call\x18\x04 \x01(\tR\x04call\"\xfe\x03\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x16\n" +
@@ -5030,10 +5352,37 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12'\n" +
 	"\x06locals\x18\v \x01(\v2\x0f.pdbg.v1.LocalsR\x06locals\x12\x1a\n" +
-	"\boutlived\x18\f \x01(\bR\boutlivedB\a\n" +
-	"\x05_code\"9\n" +
+	"\boutlived\x18\f \x01(\bR\boutlived\x12\x1f\n" +
+	"\vsignal_code\x18\r \x01(\tR\n" +
+	"signalCode\x12'\n" +
+	"\x06access\x18\x0e \x01(\v2\x0f.pdbg.v1.AccessR\x06access\x12-\n" +
+	"\boverflow\x18\x0f \x01(\v2\x11.pdbg.v1.OverflowR\boverflow\x12\x1c\n" +
+	"\tcomplaint\x18\x10 \x01(\tR\tcomplaintB\a\n" +
+	"\x05_code\"d\n" +
+	"\x06Access\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\tR\x05place\x12\x18\n" +
+	"\amapping\x18\x02 \x01(\tR\amapping\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x04R\x06offset\"\x82\x01\n" +
+	"\bOverflow\x12\x14\n" +
+	"\x05stack\x18\x01 \x01(\tR\x05stack\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x16\n" +
+	"\x06needed\x18\x03 \x01(\x04R\x06needed\x12\x18\n" +
+	"\asetting\x18\x04 \x01(\tR\asetting\x12\x1a\n" +
+	"\binferred\x18\x05 \x01(\bR\binferred\"\x99\x01\n" +
+	"\x05Limit\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
+	"\x03max\x18\x02 \x01(\x04R\x03max\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x04R\x04used\x12\x18\n" +
+	"\arefused\x18\x04 \x01(\bR\arefused\x12\x12\n" +
+	"\x04path\x18\x05 \x01(\tR\x04path\x12\x12\n" +
+	"\x04file\x18\x06 \x01(\tR\x04file\x12\x14\n" +
+	"\x05count\x18\a \x01(\x03R\x05count\"p\n" +
 	"\x06Locals\x12/\n" +
-	"\x06frames\x18\x01 \x03(\v2\x17.pdbg.v1.FrameVariablesR\x06frames\"\x85\x01\n" +
+	"\x06frames\x18\x01 \x03(\v2\x17.pdbg.v1.FrameVariablesR\x06frames\x12\x16\n" +
+	"\x06output\x18\x02 \x03(\tR\x06output\x12\x1d\n" +
+	"\n" +
+	"job_output\x18\x03 \x03(\tR\tjobOutput\"\x85\x01\n" +
 	"\x0eFrameVariables\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -5041,7 +5390,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\tvariables\x18\x04 \x03(\v2\x11.pdbg.v1.VariableR\tvariables\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xd2\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xfa\a\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -5073,7 +5422,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\vconnections\x18\x1b \x03(\v2\x13.pdbg.v1.ConnectionR\vconnections\x12\x16\n" +
 	"\x06frozen\x18\x1c \x01(\bR\x06frozen\x12\x12\n" +
 	"\x04hook\x18\x1d \x01(\tR\x04hook\x12\x12\n" +
-	"\x04rdma\x18\x1e \x01(\bR\x04rdma\"/\n" +
+	"\x04rdma\x18\x1e \x01(\bR\x04rdma\x12&\n" +
+	"\x06limits\x18( \x03(\v2\x0e.pdbg.v1.LimitR\x06limits\"/\n" +
 	"\x05World\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\"k\n" +
@@ -5396,7 +5746,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -5412,134 +5762,140 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Leftover)(nil),              // 11: pdbg.v1.Leftover
 	(*Wait)(nil),                  // 12: pdbg.v1.Wait
 	(*Failure)(nil),               // 13: pdbg.v1.Failure
-	(*Locals)(nil),                // 14: pdbg.v1.Locals
-	(*FrameVariables)(nil),        // 15: pdbg.v1.FrameVariables
-	(*Variable)(nil),              // 16: pdbg.v1.Variable
-	(*Rank)(nil),                  // 17: pdbg.v1.Rank
-	(*World)(nil),                 // 18: pdbg.v1.World
-	(*Signals)(nil),               // 19: pdbg.v1.Signals
-	(*Undelivered)(nil),           // 20: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 21: pdbg.v1.Call
-	(*Arguments)(nil),             // 22: pdbg.v1.Arguments
-	(*Thread)(nil),                // 23: pdbg.v1.Thread
-	(*Stack)(nil),                 // 24: pdbg.v1.Stack
-	(*Frame)(nil),                 // 25: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 26: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 27: pdbg.v1.Exit
-	(*Queues)(nil),                // 28: pdbg.v1.Queues
-	(*Window)(nil),                // 29: pdbg.v1.Window
-	(*Gap)(nil),                   // 30: pdbg.v1.Gap
-	(*Cut)(nil),                   // 31: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 32: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 33: pdbg.v1.Op
-	(*Collective)(nil),            // 34: pdbg.v1.Collective
-	(*Trace)(nil),                 // 35: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 36: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 37: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 38: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 39: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 40: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 41: pdbg.v1.Fault
-	(*Connection)(nil),            // 42: pdbg.v1.Connection
-	(*Exception)(nil),             // 43: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 44: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 45: pdbg.v1.Group
-	nil,                           // 46: pdbg.v1.Setup.EnvEntry
-	nil,                           // 47: pdbg.v1.Trace.StartedEntry
-	nil,                           // 48: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 49: google.protobuf.Timestamp
+	(*Access)(nil),                // 14: pdbg.v1.Access
+	(*Overflow)(nil),              // 15: pdbg.v1.Overflow
+	(*Limit)(nil),                 // 16: pdbg.v1.Limit
+	(*Locals)(nil),                // 17: pdbg.v1.Locals
+	(*FrameVariables)(nil),        // 18: pdbg.v1.FrameVariables
+	(*Variable)(nil),              // 19: pdbg.v1.Variable
+	(*Rank)(nil),                  // 20: pdbg.v1.Rank
+	(*World)(nil),                 // 21: pdbg.v1.World
+	(*Signals)(nil),               // 22: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 23: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 24: pdbg.v1.Call
+	(*Arguments)(nil),             // 25: pdbg.v1.Arguments
+	(*Thread)(nil),                // 26: pdbg.v1.Thread
+	(*Stack)(nil),                 // 27: pdbg.v1.Stack
+	(*Frame)(nil),                 // 28: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 29: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 30: pdbg.v1.Exit
+	(*Queues)(nil),                // 31: pdbg.v1.Queues
+	(*Window)(nil),                // 32: pdbg.v1.Window
+	(*Gap)(nil),                   // 33: pdbg.v1.Gap
+	(*Cut)(nil),                   // 34: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 35: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 36: pdbg.v1.Op
+	(*Collective)(nil),            // 37: pdbg.v1.Collective
+	(*Trace)(nil),                 // 38: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 39: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 40: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 41: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 42: pdbg.v1.Traffic
+	(*Blocker)(nil),               // 43: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 44: pdbg.v1.Fault
+	(*Connection)(nil),            // 45: pdbg.v1.Connection
+	(*Exception)(nil),             // 46: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 47: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 48: pdbg.v1.Group
+	nil,                           // 49: pdbg.v1.Setup.EnvEntry
+	nil,                           // 50: pdbg.v1.Trace.StartedEntry
+	nil,                           // 51: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	49, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	52, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	1,  // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
-	17, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	24, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	20, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	27, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
 	8,  // 8: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
 	9,  // 9: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
 	10, // 10: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
 	12, // 11: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
 	13, // 12: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	49, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	49, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	52, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	52, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
 	6,  // 15: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
 	4,  // 16: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
 	5,  // 17: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
-	49, // 18: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	52, // 18: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
 	7,  // 19: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	24, // 20: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	23, // 21: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	20, // 22: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	19, // 23: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	28, // 24: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	46, // 25: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	27, // 20: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	26, // 21: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	23, // 22: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	22, // 23: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	31, // 24: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	49, // 25: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
 	11, // 26: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
-	21, // 27: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	49, // 28: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	14, // 29: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	15, // 30: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	16, // 31: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	21, // 32: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	28, // 33: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	23, // 34: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	26, // 35: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	27, // 36: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	20, // 37: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	18, // 38: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	19, // 39: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	42, // 40: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	22, // 41: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	33, // 42: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	33, // 43: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	21, // 44: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	40, // 45: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	41, // 46: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	25, // 47: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	49, // 48: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	49, // 49: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	33, // 50: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	33, // 51: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	33, // 52: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	33, // 53: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	33, // 54: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	34, // 55: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	31, // 56: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	35, // 57: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	30, // 58: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	33, // 59: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	33, // 60: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	29, // 61: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	45, // 62: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	33, // 63: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
-	37, // 64: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	32, // 65: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	36, // 66: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	36, // 67: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	37, // 68: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	39, // 69: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	38, // 70: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	36, // 71: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	47, // 72: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	43, // 73: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	36, // 74: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	44, // 75: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	36, // 76: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	36, // 77: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	33, // 78: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	33, // 79: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	39, // 80: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	39, // 81: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	48, // 82: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	39, // 83: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	39, // 84: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	85, // [85:85] is the sub-list for method output_type
-	85, // [85:85] is the sub-list for method input_type
-	85, // [85:85] is the sub-list for extension type_name
-	85, // [85:85] is the sub-list for extension extendee
-	0,  // [0:85] is the sub-list for field type_name
+	24, // 27: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	52, // 28: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	17, // 29: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	14, // 30: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
+	15, // 31: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
+	18, // 32: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	19, // 33: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	24, // 34: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	31, // 35: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	26, // 36: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	29, // 37: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	30, // 38: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	23, // 39: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	21, // 40: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	22, // 41: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	45, // 42: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	16, // 43: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
+	25, // 44: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	36, // 45: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	36, // 46: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	24, // 47: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	43, // 48: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	44, // 49: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	28, // 50: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	52, // 51: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	52, // 52: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	36, // 53: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	36, // 54: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	36, // 55: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	36, // 56: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	36, // 57: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	37, // 58: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	34, // 59: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	38, // 60: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	33, // 61: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	36, // 62: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	36, // 63: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	32, // 64: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	48, // 65: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	36, // 66: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	40, // 67: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	35, // 68: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	39, // 69: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	39, // 70: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	40, // 71: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	42, // 72: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	41, // 73: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	39, // 74: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	50, // 75: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	46, // 76: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	39, // 77: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	47, // 78: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	39, // 79: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	39, // 80: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	36, // 81: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	36, // 82: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	42, // 83: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	42, // 84: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	51, // 85: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	42, // 86: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	42, // 87: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	88, // [88:88] is the sub-list for method output_type
+	88, // [88:88] is the sub-list for method input_type
+	88, // [88:88] is the sub-list for extension type_name
+	88, // [88:88] is the sub-list for extension extendee
+	0,  // [0:88] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -5550,17 +5906,17 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[21].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[22].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[36].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[40].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[24].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[25].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[39].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[43].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   49,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,7 +22,9 @@ type Explainer struct {
 	terms *commlib.Terms
 	// reported are the disputes that a finding explains.
 	reported map[*proof.Dispute]bool
-	lockers  func() map[lock][]int
+	// limitsTold are the ranks whose limits a finding names.
+	limitsTold snapshot.RankSet
+	lockers    func() map[lock][]int
 }
 
 // New returns the explainer of a job.
@@ -53,6 +55,7 @@ func (x *Explainer) Finding(c Cause) snapshot.Finding {
 	f.Kind, f.Job, f.Ranks = c.Kind, x.job.ID, c.Culprits.Slice()
 	if c.Sort != facts.Failed {
 		x.addRemarks(&f, c)
+		x.addLimit(&f, c)
 	}
 	if h := c.RunnerUp; h != nil {
 		summary := x.explain(Cause{c.Trouble, choose.Choice{Hypothesis: *h}}).Summary

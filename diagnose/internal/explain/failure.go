@@ -3,8 +3,8 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
+	"github.com/pdbg/pdbg/diagnose/internal/detect"
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
@@ -60,20 +60,23 @@ func (x *Explainer) Failure() snapshot.Finding {
 	} else if e.Function != "" {
 		at = " in " + wording.Name(e.Function)
 	}
-	switch who, t := fmt.Sprintf("Rank %d", fail.Rank), failingThread(r, fail); {
+	why := detect.WhyFailed(x.Job)
+	switch who, t := fmt.Sprintf("Rank %d", fail.Rank), x.FailingThread(); {
 	case fail.Kind == snapshot.Crash && at == "":
 		f.Summary, f.Advice = who+" crashed"+bySignal(fail)+".", "See the rank's output. "+forTheLine
-	case fail.Kind == snapshot.Crash && t != nil && t.LastCall && x.job.ProgramFrame(t).Module != "python":
+	case fail.Kind == snapshot.Crash && t != nil && t.LastCall && t.ID == r.PID && x.job.ProgramFrame(t).Module != "python":
 		f.Summary = who + " crashed" + bySignal(fail) + ". The last call that its main thread made was" + at + "."
 		f.Advice = "The fault is in that call, after it, or on another thread. " + forTheLine
+	case fail.Kind == snapshot.Killed && len(why.Limits) > 0:
+		f.Summary = who + " was killed" + bySignal(&snapshot.Failure{Signal: fail.Signal}) + "."
 	case fail.Kind == snapshot.Killed && x.killedTogether(fail):
 		f.Summary = who + " was killed" + bySignal(fail) + ", and other ranks with it."
 		f.Advice = "A launcher does that when a rank aborts or meets a fatal MPI error, and a scheduler at a limit. See the job's output."
 	case fail.Kind == snapshot.Crash:
-		f.Summary, f.Advice = who+" crashed"+bySignal(fail)+at+".", x.crashAdvice(fail)
+		f.Summary, f.Advice = who+" crashed"+bySignal(fail)+at+".", crashAdvice(fail)
 	case fail.Kind == snapshot.Killed:
 		f.Summary = who + " was killed" + bySignal(fail)
-		verdict, advice := memoryVerdict(r.Memory)
+		verdict, advice := memoryVerdict(r.Rank)
 		f.Summary, f.Advice = f.Summary+verdict+".", advice
 		e.Details = append(e.Details, memoryHistory(r.Memory)...)
 	case fail.Kind == snapshot.Abort && x.abortsFromHandler(t):
@@ -102,6 +105,10 @@ func (x *Explainer) Failure() snapshot.Finding {
 		f.Summary = who + " exited" + code(" with status %d", fail.Code) + at + " without finalizing MPI."
 		f.Advice = "See the rank's output for its reason."
 	}
+	if sentences, advice := x.reason(why, r, fail); sentences != "" {
+		f.Summary, f.Advice = f.Summary+sentences, advice
+	}
+	f.Reason, e.Details = why.Reason, append(e.Details, limitDetails(r.Limits, why.Limits)...)
 	if t := r.Queues.Trace; t != nil && t.Exception != nil {
 		f.Summary = raised(fail.Rank, t.Exception) + f.Summary
 	}
@@ -110,19 +117,11 @@ func (x *Explainer) Failure() snapshot.Finding {
 	return f
 }
 
-// failingThread returns the rank's main thread if it is not known which failed, or nil if none was read.
-func failingThread(r *proof.Rank, fail *snapshot.Failure) *snapshot.Thread {
-	if len(r.Threads) == 0 {
-		return nil
-	}
-	return &r.Threads[max(0, slices.IndexFunc(r.Threads, func(t snapshot.Thread) bool { return t.ID == fail.Thread }))]
-}
-
 // killedTogether reports whether other ranks had died of the same signal by the time of a
 // failure, with no sign of who sent it or that memory ran out.
 func (x *Explainer) killedTogether(fail *snapshot.Failure) bool {
 	killed := x.Where(func(r *proof.Class) bool { return r.Exit != nil && r.Exit.Signal == fail.Signal })
-	clause, _ := memoryVerdict(x.Rank(fail.Rank).Memory)
+	clause, _ := memoryVerdict(x.Rank(fail.Rank).Rank)
 	return killed.Len() > 1 && fail.Sender == "" && clause == ""
 }
 
@@ -135,7 +134,7 @@ func neverInitialized(r *proof.Rank, fail *snapshot.Failure) bool {
 
 // errorClass words the status with which a fatal error ended a rank.
 func (x *Explainer) errorClass(r *proof.Rank, status *int) string {
-	if status == nil {
+	if status == nil || commlib.IsAssertion(x.job.Failure.Complaint) { // its status is no class
 		return ""
 	}
 	class := commlib.ErrorClass(x.job.MPI, *status)
@@ -158,7 +157,7 @@ func bySignal(fail *snapshot.Failure) string {
 		return ""
 	}
 	text := " with " + fail.Signal
-	if fail.Address != "" {
+	if _, known := detect.Address(fail); known {
 		text += " (address " + fail.Address + ")"
 	}
 	if fail.Sender != "" {
@@ -170,7 +169,7 @@ func bySignal(fail *snapshot.Failure) string {
 // failureSite says where the failing thread was, with the top of its stack.
 func (x *Explainer) failureSite(r *proof.Rank, fail *snapshot.Failure) snapshot.Evidence {
 	e := snapshot.Evidence{Text: cmp.Or(fail.Signal, string(fail.Kind))}
-	if t := failingThread(r, fail); t != nil {
+	if t := x.FailingThread(); t != nil {
 		if t.LastCall {
 			e.Text += ", after its last call"
 		}
@@ -190,30 +189,25 @@ func (x *Explainer) failureSite(r *proof.Rank, fail *snapshot.Failure) snapshot.
 	return e
 }
 
-func (x *Explainer) crashAdvice(fail *snapshot.Failure) string {
-	switch {
-	case fail.Call != nil && !fail.Call.Callback && fail.Signal != "SIGABRT":
-		return "The fault is inside " + x.terms.Name + ": check the buffers, counts and datatypes given to this call and to pending requests."
-	case fail.Signal == "SIGABRT":
+func crashAdvice(fail *snapshot.Failure) string {
+	if fail.Signal == "SIGABRT" {
 		return "A failed assertion, an uncaught exception or a damaged heap ends this way. See the rank's output."
-	case fail.Signal == "SIGFPE":
-		return "Look on that line for an integer division by zero or a trapped floating-point exception."
 	}
-	return "Check the pointers and array bounds on that line."
+	return ""
 }
 
 // memoryVerdict says whether a killed rank's memory history explains its end.
-func memoryVerdict(history []snapshot.MemorySample) (clause, advice string) {
-	const (
-		needMemory = "Ask for more memory or fewer ranks per node, or look for a leak."
-		outside    = "Something outside the job ended it: check the scheduler's limits and the kernel's log (dmesg) on that node."
-	)
+func memoryVerdict(r *snapshot.Rank) (clause, advice string) {
+	const outside = "Something outside the job ended it: check the scheduler's limits and the kernel's log (dmesg) on that node."
+	history := r.Memory
 	if len(history) == 0 {
 		return "", outside
 	}
 	first, last := history[0], history[len(history)-1]
 	switch {
-	case last.OOMKills > first.OOMKills:
+	case r.OutOfMemory() && last.Limit > 0:
+		return fmt.Sprintf(" for lack of memory, holding %s; its cgroup's limit is %s", wording.Memory(last.RSS), wording.Memory(last.Limit)), needMemory
+	case r.OutOfMemory():
 		return " for lack of memory, holding " + wording.Memory(last.RSS), needMemory
 	case last.Limit > 0 && last.RSS > last.Limit/10*8:
 		return fmt.Sprintf(", probably for lack of memory: it held %s of a limit of %s", wording.Memory(last.RSS), wording.Memory(last.Limit)), needMemory

@@ -69,7 +69,7 @@ func (x *Explainer) troubledBy(m mixture) bool {
 		return x.AnyRank(func(r *proof.Class) bool { return r.Phase == snapshot.PhaseInitializing }) ||
 			slices.ContainsFunc(x.job.Stacks, func(s snapshot.Stack) bool { return slices.ContainsFunc(s.Frames, isForeign) })
 	}
-	t := failingThread(x.Rank(fail.Rank), fail)
+	t := x.FailingThread()
 	inMPI := fail.Call != nil && !fail.Call.Callback && commlib.ClassOf(fail.Call.Name) != commlib.Abort
 	return m.ranks.Contains(fail.Rank) && fail.Kind != snapshot.Killed && (inMPI || (t != nil && slices.ContainsFunc(x.job.Frames(t), isForeign)))
 }

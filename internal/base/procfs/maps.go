@@ -7,8 +7,8 @@ import (
 
 // Mapping is one line of a process's maps file.
 type Mapping struct {
-	Start, End, Offset   uint64
-	Writable, Executable bool
+	Start, End, Offset             uint64
+	Readable, Writable, Executable bool
 	// Shared is set if other processes can see what is written there.
 	Shared bool
 	// File is the device and inode, which tell files apart on one machine.
@@ -37,7 +37,7 @@ func ReadMaps(pid int) ([]Mapping, error) {
 		m := Mapping{Start: hex("-"), End: hex(" ")}
 		perms := next(" ")
 		m.Writable, m.Executable = strings.HasPrefix(perms, "rw"), strings.Contains(perms, "x")
-		m.Shared = strings.HasSuffix(perms, "s")
+		m.Readable, m.Shared = strings.HasPrefix(perms, "r"), strings.HasSuffix(perms, "s")
 		m.Offset = hex(" ")
 		rest := line
 		m.File = strings.TrimSpace(rest[:min(len(rest), len(next(" "))+1+len(next(" ")))])

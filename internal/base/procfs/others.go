@@ -1,7 +1,6 @@
 package procfs
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -63,17 +62,13 @@ var openers census[openFile]
 // or else for reading. link is as in /proc/PID/fd.
 func Openers(link string, writing bool) []int {
 	return openers.get(openFile{link, writing}, func(pid int) (files []openFile) {
-		fds, _ := IDs(Path(pid, "fd")) // those of other users cannot be listed
-		for _, fd := range fds {
-			path := Path(pid, "fd/"+strconv.Itoa(fd))
-			target, _ := os.Readlink(path)
-			// The link's own permissions are the mode in which the file was opened.
-			info, err := os.Lstat(path)
-			if err == nil && info.Mode()&0o200 != 0 {
-				files = append(files, openFile{target, true})
+		for _, f := range OpenFiles(pid) { // those of other users cannot be listed
+			reads, writes := f.OpenFor()
+			if writes {
+				files = append(files, openFile{f.Link, true})
 			}
-			if err == nil && info.Mode()&0o400 != 0 {
-				files = append(files, openFile{target, false})
+			if reads {
+				files = append(files, openFile{f.Link, false})
 			}
 		}
 		return files
@@ -83,11 +78,9 @@ func Openers(link string, writing bool) []int {
 // Channels returns the pipes and sockets that a process has open, as in /proc/PID/fd. Both
 // ends of a pipe have one name.
 func Channels(pid int) (links []string) {
-	fds, _ := IDs(Path(pid, "fd")) // a process that has gone has none
-	for _, fd := range fds {
-		link, _ := os.Readlink(Path(pid, "fd/"+strconv.Itoa(fd)))
-		if strings.HasPrefix(link, "pipe:") || strings.HasPrefix(link, "socket:") {
-			links = append(links, link)
+	for _, f := range OpenFiles(pid) {
+		if strings.HasPrefix(f.Link, "pipe:") || strings.HasPrefix(f.Link, "socket:") {
+			links = append(links, f.Link)
 		}
 	}
 	return links

@@ -202,11 +202,9 @@ func Owner(pid int) (uid, gid int, err error) {
 
 // SharedMemoryBytes returns the size of the files in /dev/shm that a process has open.
 func SharedMemoryBytes(pid int) (total uint64) {
-	fds, _ := IDs(Path(pid, "fd")) // a process that has gone has none
-	for _, fd := range fds {
-		path := Path(pid, "fd/"+strconv.Itoa(fd))
-		if link, _ := os.Readlink(path); strings.HasPrefix(link, "/dev/shm/") {
-			if info, err := os.Stat(path); err == nil {
+	for _, f := range OpenFiles(pid) {
+		if strings.HasPrefix(f.Link, "/dev/shm/") {
+			if info, err := os.Stat(f.Path); err == nil {
 				total += uint64(info.Size())
 			}
 		}

@@ -97,10 +97,8 @@ func SocketInode(link string) uint64 {
 
 // Sockets returns the inodes of the sockets that a process has open.
 func Sockets(pid int) (inodes []uint64) {
-	fds, _ := IDs(Path(pid, "fd")) // a process that has gone has none
-	for _, fd := range fds {
-		link, _ := os.Readlink(Path(pid, "fd/"+strconv.Itoa(fd)))
-		if inode := SocketInode(link); inode != 0 {
+	for _, f := range OpenFiles(pid) {
+		if inode := SocketInode(f.Link); inode != 0 {
 			inodes = append(inodes, inode)
 		}
 	}

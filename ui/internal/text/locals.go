@@ -7,10 +7,15 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// locals adds the variables of a rank that has failed, if they are known.
+// locals adds the last output and the variables of a rank that has failed, if they are known.
 func (d *Doc) locals(failure *snapshot.Failure) {
 	const mostFrames, mostVariables = 3, 12
 	if failure == nil || failure.Locals == nil {
+		return
+	}
+	d.quote(fmt.Sprintf("Last output of rank %d", failure.Rank), failure.Locals.Output)
+	d.quote("Last output of the job", failure.Locals.JobOutput)
+	if len(failure.Locals.Frames) == 0 {
 		return
 	}
 	d.Gap()
@@ -28,5 +33,16 @@ func (d *Doc) locals(failure *snapshot.Failure) {
 	}
 	if frames < len(failure.Locals.Frames) {
 		d.more("  ", len(failure.Locals.Frames)-frames, "frame")
+	}
+}
+
+func (d *Doc) quote(title string, lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	d.Gap()
+	d.Add(S(Strong, title))
+	for _, line := range lines {
+		d.Add(S(Plain, "  | "+line))
 	}
 }

@@ -1,0 +1,109 @@
+package procfs
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// OpenFile is a file descriptor of a process.
+type OpenFile struct {
+	// Path is in /proc, and Link is where that leads.
+	Path, Link string
+}
+
+// FileOf returns one of a process's descriptors. Link is empty if it is not open.
+func FileOf(pid, fd int) OpenFile {
+	path := Path(pid, "fd/"+strconv.Itoa(fd))
+	link, _ := os.Readlink(path)
+	return OpenFile{path, strings.TrimSuffix(link, " (deleted)")}
+}
+
+// OpenFiles returns all of them.
+func OpenFiles(pid int) (files []OpenFile) {
+	fds, _ := IDs(Path(pid, "fd")) // a process that has gone has none
+	for _, fd := range fds {
+		files = append(files, FileOf(pid, fd))
+	}
+	return files
+}
+
+// OpenFor reports the mode in which the file was opened. That is the link's own permissions.
+func (f OpenFile) OpenFor() (reading, writing bool) {
+	info, err := os.Lstat(f.Path)
+	return err == nil && info.Mode()&0o400 != 0, err == nil && info.Mode()&0o200 != 0
+}
+
+// StatCached does not ask a file server, which may be what a rank waits for.
+func StatCached(path string) (st unix.Statx_t, ok bool) {
+	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_SIZE, &st)
+	return st, err == nil
+}
+
+// Space is the room on a file system that can be written.
+type Space struct {
+	// Device tells file systems apart.
+	Device uint64
+	// Size and Free are bytes. Files is 0 where there is no limit on those.
+	Size, Free, Files, FreeFiles uint64
+}
+
+// spaceQuery is one question to a file system. space is set before answered is closed.
+type spaceQuery struct {
+	asked    time.Time
+	answered chan struct{}
+	space    Space
+}
+
+var spaceQueries = struct {
+	sync.Mutex
+	byDevice map[uint64]*spaceQuery
+}{byDevice: map[uint64]*spaceQuery{}}
+
+// SpaceAt returns the room on the file system of a path. One answer serves all the ranks of a
+// look. A server that does not answer at once is not waited for, nor asked again until it has.
+func SpaceAt(path string) (Space, bool) {
+	const keep, patience = 100 * time.Millisecond, 50 * time.Millisecond
+	st, ok := StatCached(path)
+	if !ok {
+		return Space{}, false
+	}
+	device := unix.Mkdev(st.Dev_major, st.Dev_minor)
+	spaceQueries.Lock()
+	q := spaceQueries.byDevice[device]
+	if q == nil || (q.isAnswered() && time.Since(q.asked) > keep) {
+		q = &spaceQuery{asked: time.Now(), answered: make(chan struct{})}
+		spaceQueries.byDevice[device] = q
+		go q.ask(path, device)
+	}
+	spaceQueries.Unlock()
+	select {
+	case <-q.answered:
+	case <-time.After(time.Until(q.asked.Add(patience))):
+	}
+	if !q.isAnswered() {
+		return Space{}, false
+	}
+	return q.space, q.space.Size > 0
+}
+
+func (q *spaceQuery) ask(path string, device uint64) {
+	defer close(q.answered)
+	var fs unix.Statfs_t
+	if unix.Statfs(path, &fs) == nil && fs.Flags&unix.ST_RDONLY == 0 {
+		q.space = Space{device, fs.Blocks * uint64(fs.Frsize), fs.Bavail * uint64(fs.Frsize), fs.Files, fs.Ffree}
+	}
+}
+
+func (q *spaceQuery) isAnswered() bool {
+	select {
+	case <-q.answered:
+		return true
+	default:
+		return false
+	}
+}
