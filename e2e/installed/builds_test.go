@@ -59,6 +59,17 @@ func TestTwoMPIs(t *testing.T) {
 	}
 }
 
+// Fortran's calls reach the second MPI, which nobody has started.
+func TestAnErrorInTheOtherMPI(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	c := mpich(t)
+	program := linkedWith(t, c, openMPI(t).Compile(t, "installed/coupler.f90", "-shared", "-fPIC"))
+	s, _ := outcome(t, startRun(t, c.Env(), nil, c.Command(2, program, "couple")))
+	wantIn(t, textOf(t, s.Findings, snapshot.MixedLibraries), "coupler was built for Open MPI")
+	wantIn(t, strings.Join(s.Findings[0].Evidence[1].Details, "\n"), "failed inside it")
+	wantNotIn(t, textOf(t, s.Findings[1:], snapshot.Abort), "MPI_ERR_")
+}
+
 func TestASecondMPIThatDoesNoHarmIsAWarning(t *testing.T) {
 	c := mpich(t)
 	library := libraryFor(t, openMPI(t))
@@ -69,6 +80,17 @@ func TestASecondMPIThatDoesNoHarmIsAWarning(t *testing.T) {
 		wantIn(t, textOf(t, s.Warnings, snapshot.MixedLibraries), "coupler was built for Open MPI")
 		if r := s.Jobs[0].Ranks[0]; !strings.HasPrefix(s.Jobs[0].MPI, "MPICH") || r.Phase != snapshot.PhaseInitialized {
 			t.Errorf("the job runs on %s, in the phase %q", s.Jobs[0].MPI, r.Phase)
+		}
+	})
+	t.Run("finished", func(t *testing.T) {
+		// Two MPICHs of different names agree on their handles.
+		other := mpitest.Config{Build: mpitest.NewBuild("mpich-5")}
+		other.Need(t)
+		job := startRun(t, c.Env(), nil, c.Command(2, linkedWith(t, c, libraryFor(t, other)), "couple"))
+		s, _ := outcome(t, job)
+		wantIn(t, textOf(t, s.Warnings, snapshot.MixedLibraries), "coupled was built for MPICH 4", "coupler was built for MPICH 5")
+		if job.Wait() != 0 || s.Verdict != snapshot.Finished {
+			t.Errorf("exit code %d, %s", job.Wait(), s.Verdict)
 		}
 	})
 	t.Run("beside-a-crash", func(t *testing.T) {

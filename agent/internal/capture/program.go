@@ -46,6 +46,14 @@ func (r *Rank) readProgram() snapshot.Program {
 	return program
 }
 
+// Programs returns what the rank ran when it was last read, for a job's part. A nil rank has none.
+func (r *Rank) Programs() []snapshot.Program {
+	if r == nil || !r.HasLibrary() {
+		return nil
+	}
+	return []snapshot.Program{r.program}
+}
+
 // commandLine returns a process's command, with its secrets hidden.
 func commandLine(pid int) string {
 	const longest = 1024

@@ -92,7 +92,13 @@ func (x *Explainer) mixedLibraries(m mixture) snapshot.Finding {
 		if mpi.TakesCalls {
 			e.Details = append(e.Details, "it comes first, so it also gets the calls that were compiled for the other")
 		}
+		if x.failedInside(mpi) {
+			e.Details = append(e.Details, fmt.Sprintf("rank %d failed inside it", x.job.Failure.Rank))
+		}
 		f.Evidence = append(f.Evidence, e)
+	}
+	if len(m.mpis) == 2 && len(own.NeededBy) == 1 && slices.Equal(own.NeededBy, other.NeededBy) {
+		origins = []string{path.Base(own.NeededBy[0]) + " was linked with " + own.MPI, "with " + other.MPI}
 	}
 	f.Summary = wording.Subject(m.ranks, "has", "have") + " loaded " + count + " MPI libraries: " + wording.List(origins, len(origins)) + "."
 	libraries := slices.DeleteFunc(slices.Clone(other.NeededBy), func(file string) bool { return file == m.Path })
@@ -106,6 +112,23 @@ func (x *Explainer) mixedLibraries(m mixture) snapshot.Finding {
 			". Check which modules are loaded, and LD_LIBRARY_PATH."
 	}
 	return f
+}
+
+// failedInside reports whether the failing thread is in one of a process's MPIs.
+func (x *Explainer) failedInside(mpi *snapshot.Module) bool {
+	fail := x.job.Failure
+	if fail == nil || !x.InJob(fail.Rank) {
+		return false
+	}
+	t := x.FailingThread()
+	return t != nil && !t.LastCall && slices.ContainsFunc(x.job.Frames(t), func(f snapshot.Frame) bool { return f.Module == path.Base(mpi.Path) })
+}
+
+// failedInOtherMPI reports whether that is not the MPI which the job runs on. Its status then says nothing in that one's terms.
+func (x *Explainer) failedInOtherMPI() bool {
+	return slices.ContainsFunc(x.job.Programs, func(p snapshot.Program) bool {
+		return slices.ContainsFunc(p.Modules, func(m snapshot.Module) bool { return m.MPI != "" && m.MPI != x.job.MPI && x.failedInside(&m) })
+	})
 }
 
 // origin says who has asked for an MPI.
