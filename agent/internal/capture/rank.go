@@ -134,6 +134,9 @@ func (r *Rank) LoadedLibrary() bool {
 		if _, err := r.Process.Refresh(); err == nil {
 			r.libraries = commlib.Inspect(r.Process.Modules())
 		}
+		if r.HasLibrary() { // it may end before any look
+			r.program = r.readProgram()
+		}
 	}
 	return r.HasLibrary()
 }

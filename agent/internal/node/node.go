@@ -278,7 +278,7 @@ func (n *Node) look(j *job) snapshot.Job {
 
 func (n *Node) lookAtRank(j *job, r *rank) (part snapshot.Job) {
 	if r.last != nil {
-		return snapshot.Job{Ranks: []snapshot.Rank{*r.last}}
+		return snapshot.Job{Ranks: []snapshot.Rank{*r.last}, Programs: r.opened.Programs()}
 	}
 	n.open(j, r)
 	if r.opened != nil {

@@ -138,7 +138,7 @@ func (x *Explainer) errorClass(r *proof.Rank, status *int) string {
 		return ""
 	}
 	class := commlib.ErrorClass(x.job.MPI, *status)
-	if class == "" || r.Queues.HasGap(snapshot.GapNotInitialized) || r.Queues.HasGap(snapshot.GapFinalized) { // then it is a plain failure
+	if class == "" || x.failedInOtherMPI() || r.Queues.HasGap(snapshot.GapNotInitialized) || r.Queues.HasGap(snapshot.GapFinalized) { // then it is a plain failure
 		return code(" (status %d)", status)
 	}
 	return ": " + wording.Error(class)
