@@ -34,8 +34,16 @@ func Damaged(t *rapid.T) *Job {
 	}
 	j.ID, j.MPI, j.Size = word("job"), word(), number()
 	j.Comms = append(j.Comms, snapshot.Comm{ID: "c1", Name: word(), Members: set(), Remote: set(), Foreign: coin()})
-	j.Stacks = append(j.Stacks, snapshot.Stack{Ranks: set(), Frames: []snapshot.Frame{{Function: word(), File: word(), Module: word(), Origin: snapshot.Origin(word("program"))}}})
+	j.Stacks = append(j.Stacks, snapshot.Stack{Ranks: set(), Frames: []snapshot.Frame{{Function: word(), File: word(), Module: word(), BuildID: word(), Origin: snapshot.Origin(word("program"))}}})
 	j.Setups = []snapshot.Setup{{Ranks: set(), Library: word(), Env: map[string]string{word(): word()}}, {Ranks: set(), LibraryID: word()}}
+	for coin() {
+		p := snapshot.Program{Ranks: set(), Path: word("/app"), Command: word(), Folder: word()}
+		for range 3 {
+			p.Modules = append(p.Modules, snapshot.Module{Ranks: set(), Path: word("/app", "/lib"), BuildID: word("01"), Linked: coin(),
+				MPI: word("MPICH"), TakesCalls: coin(), NeededBy: []string{word("/app", "/lib")}[:max(0, min(1, number()))]})
+		}
+		j.Programs = append(j.Programs, p)
+	}
 	if rarely() {
 		j.Failure = &snapshot.Failure{Kind: snapshot.Kind(word("crash", "abort", "killed")), Rank: number(), Signal: word(), Process: word()}
 	}
