@@ -68,7 +68,9 @@ func TestSlurm(t *testing.T) {
 	if job := wantRing(t, c.pdbg("dump", "--json", "slurm:"+id), snapshot.SourceSlurm); job.ID != "slurm:"+id+".0" {
 		t.Errorf("the step is called %s", job.ID)
 	}
-	wantRing(t, c.pdbg("dump", "--json", c.pidOn(first)), snapshot.SourceMPIR)
+	if all := wantRing(t, c.pdbg("dump", "--json", c.pidOn(first)), snapshot.SourceMPIR).Programs; len(all) != 1 || all[0].Path != rings[0] || all[0].Ranks.Len() != 4 {
+		t.Errorf("the nodes run %+v", all)
+	}
 	c.wantNoTrace(first, rings[0])
 	if mpitest.Full() {
 		c.wantEveryCommand(env, "slurm:"+id)
