@@ -75,8 +75,9 @@ func (s *Session) gather(ctx context.Context, when moment) (*snapshot.Snapshot, 
 			snap.Jobs, seen = append(snap.Jobs, complete(job, gone)), seen+1
 			continue
 		}
-		// A scheduler's step with no MPI rank on any node is not an MPI job.
-		if job.Len() == 0 && len(troubles) == 0 && remote != nil {
+		if cannotStart(job) {
+			seen++
+		} else if job.Len() == 0 && len(troubles) == 0 && remote != nil { // as a scheduler's step that is no MPI job
 			continue
 		}
 		if len(within) > 0 && job.Source == snapshot.SourceProc {
@@ -101,6 +102,15 @@ func (s *Session) gather(ctx context.Context, when moment) (*snapshot.Snapshot, 
 	}
 	return nil, noJob{fmt.Errorf("no MPI rank was found on %s: no process there both belongs to the job and has loaded MPI. "+
 		"If the job is starting, try again; if it runs on other nodes, name them with --hosts", searched(remote))}
+}
+
+func isStarting(job snapshot.Job) bool {
+	return slices.ContainsFunc(job.Daemons, func(d snapshot.Daemon) bool { return d.Starting })
+}
+
+// cannotStart reports whether a job has a daemon that does not get through to its launcher.
+func cannotStart(job snapshot.Job) bool {
+	return slices.ContainsFunc(job.Daemons, func(d snapshot.Daemon) bool { return d.Starting && d.Unanswered != nil })
 }
 
 // searched names the nodes on which ranks were sought.

@@ -131,7 +131,7 @@ func Open(ctx context.Context, targets []string, options Options) (*Session, err
 	for _, job := range sc.jobs {
 		slog.Debug("found a job", "job", job.ID, "source", job.Source, "ranks", len(job.Ranks), "launcher", job.Launcher, "other_nodes", len(job.Reach.Hosts))
 	}
-	s := &Session{options: options, scope: *sc, local: options.newNode(sc.jobs, selector(nil, sc.within, sc.any))}
+	s := &Session{options: options, scope: *sc, began: time.Now(), local: options.newNode(sc.jobs, selector(nil, sc.within, sc.any))}
 	s.remote, err = connect(ctx, sc, options)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/snapshot"
 )
 
 // Pulse is how watched jobs are doing.
@@ -21,6 +22,7 @@ type Pulse struct {
 	// Seen ranks have been found so far; Alive of them still run.
 	Seen, Alive int
 	// Idle is the longest time for which a live rank has made no MPI progress.
+	// For a job whose daemons start no rank, it is the time since they were found.
 	// Once a followed process has no live rank left, it is the time since it had one.
 	Idle time.Duration
 	// Failed is set once a failure has been caught; looks then show that moment.
@@ -61,7 +63,12 @@ func (s *Session) Pulse(ctx context.Context) (Pulse, error) {
 		Idle: max(here.Idle, others.Idle), Failures: here.Failures + s.remoteFailures + s.endedPulse.Failures, Noticed: here.Noticed || others.Noticed}
 	p.Failed = p.Failures > 0
 	s.unreached = troubles
-	if p.Alive > 0 || p.Seen == 0 {
+	if p.Seen == 0 && remote != nil && len(troubles) == 0 && slices.ContainsFunc(s.scope.jobs, awaitsRanks) {
+		p.Idle = time.Since(cmp.Or(s.lastAlive, s.began))
+		if s.following == 0 {
+			p.Alive = 1 // it has not ended
+		}
+	} else if p.Alive > 0 || p.Seen == 0 {
 		s.lastAlive = time.Now()
 	} else if s.following != 0 && len(troubles) == 0 {
 		p.Idle = time.Since(cmp.Or(s.lastAlive, s.began))
@@ -78,8 +85,13 @@ func (s *Session) allHadStarted() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return !slices.ContainsFunc(s.scope.jobs, func(j find.Job) bool {
-		return slices.ContainsFunc(j.Ranks, func(r find.Rank) bool { return r.PID == 0 && !r.Exited })
+		return awaitsRanks(j) || slices.ContainsFunc(j.Ranks, func(r find.Rank) bool { return r.PID == 0 && !r.Exited })
 	})
+}
+
+// awaitsRanks reports whether a job was found by its daemons alone, and its launcher is still there.
+func awaitsRanks(j find.Job) bool {
+	return len(j.Ranks) == 0 && !j.Over && j.Source == snapshot.SourceProc && j.Launcher != 0 && procfs.LifetimeOf(j.Launcher).Alive()
 }
 
 // startAgentsIfSpread starts agents once a followed job has ranks on other nodes, and

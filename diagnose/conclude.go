@@ -31,6 +31,7 @@ func conclude(j *facts.Job, succeeded bool) explain.Outcome {
 	} else {
 		o = x.Ended()
 	}
+	o = withConnections(x, o)
 	if succeeded && !j.Checked() { // the command has coped with whatever a rank's early exit led to
 		o.Findings, o.Warnings = nil, append(o.Findings, o.Warnings...)
 	}
@@ -74,7 +75,7 @@ func explainWaits(x *explain.Explainer) explain.Outcome {
 		o.Doubts = x.Doubts(make([]bool, len(x.Nodes)), o.Findings)
 		return o
 	}
-	proven := x.ProvenKnots()
+	proven, halted := x.ProvenKnots(), x.HaltedRanks()
 	still := !x.AnyRank(func(r *proof.Class) bool { return r.Moved })
 	switch {
 	case len(proven) > 0:
@@ -82,6 +83,7 @@ func explainWaits(x *explain.Explainer) explain.Outcome {
 	case !x.AnyRank(func(r *proof.Class) bool {
 		return len(r.Waits) > 0 || (r.Call != nil && r.State == snapshot.StateStopped)
 	}):
+		o.Findings = findings(x, halted, nil, explained)
 		return o
 	case still:
 		o.Verdict = snapshot.Stalled
@@ -91,6 +93,7 @@ func explainWaits(x *explain.Explainer) explain.Outcome {
 	for i := range o.Findings {
 		o.Findings[i].Proven = true
 	}
+	o.Findings = append(o.Findings, findings(x, halted, nil, explained)...)
 	unproven := slices.DeleteFunc(x.Knots(suspect), func(knot []facts.Node) bool {
 		return slices.ContainsFunc(knot, func(n facts.Node) bool { return explained[n] })
 	})

@@ -6,6 +6,12 @@ type Daemon struct {
 	Host  string `json:"host"`
 	PID   int    `json:"pid"`
 	State State  `json:"state"`
+	// Starting is set on another node's daemon that has started no rank yet. One that should
+	// be there and is not has no PID.
+	Starting bool `json:"starting,omitempty"`
+	// Unanswered and Network are read if the job spans nodes and stands still. One daemon of a node has Network.
+	Unanswered *Attempt `json:"unanswered,omitempty"`
+	Network    *Network `json:"network,omitempty"`
 	// Lingering is set for a launcher that had no rank left, and still did not
 	// exit in the seconds for which pdbg waited.
 	Lingering bool `json:"lingering,omitempty"`

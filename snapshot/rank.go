@@ -100,6 +100,8 @@ type Rank struct {
 	// Undelivered is set if data that the rank sent over TCP is
 	// still under way. Of several such connections it is the worst.
 	Undelivered *Undelivered `json:"undelivered,omitempty"`
+	// Unanswered is the TCP connection that the rank has asked for most often in vain.
+	Unanswered *Attempt `json:"unanswered,omitempty"`
 	// PausedMicros is how long the look kept the rank stopped.
 	PausedMicros int64 `json:"paused_us,omitempty"`
 	// Memory is the rank's memory use, oldest sample first.

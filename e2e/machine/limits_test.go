@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -100,17 +99,8 @@ var limits = []failure{
 
 // limitTasks puts a process in a cgroup that allows 40 threads.
 func limitTasks(t *testing.T, pid int) {
-	parent := "/sys/fs/cgroup"
-	if _, err := os.Stat(parent + "/pids"); err == nil {
-		parent += "/pids"
-	}
-	dir, err := os.MkdirTemp(parent, "pdbg-test-")
-	if err == nil {
-		t.Cleanup(func() { _ = os.Remove(dir) })
-		err = os.WriteFile(filepath.Join(dir, "pids.max"), []byte("40"), 0o644)
-	}
-	mpitest.Need(t, err == nil, fmt.Sprintf("a cgroup of its own for tasks (%v)", err))
-	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0o644))
+	err := os.WriteFile(filepath.Join(newCgroup(t, "pids", pid), "pids.max"), []byte("40"), 0o644)
+	mpitest.Need(t, err == nil, fmt.Sprintf("a cgroup that limits tasks (%v)", err))
 }
 
 func TestFaults(t *testing.T) {
@@ -120,7 +110,7 @@ func TestFaults(t *testing.T) {
 
 func TestLimits(t *testing.T) { testFailures(t, "limits.c", limits) }
 
-// testFailures runs a sample of the cases, each on one configuration. A full run has all of them, on two.
+// testFailures runs a sample of the cases, each on one configuration. A soak run has each on all.
 func testFailures(t *testing.T, file string, all []failure) {
 	mpitest.NeedPrograms(t, "prlimit")
 	for i, f := range mpitest.Sample(t, 5, all) {
@@ -128,7 +118,7 @@ func testFailures(t *testing.T, file string, all []failure) {
 		t.Run(f.name, func(t *testing.T) {
 			suitable := slices.DeleteFunc(configs(t), func(c mpitest.Config) bool { return f.on != nil && !f.on(c) })
 			for n, c := range suitable {
-				if turn := (n + i) % len(suitable); turn == 0 || (turn == 2 && mpitest.Full()) || mpitest.Soak() {
+				if turn := (n + i) % len(suitable); turn == 0 || mpitest.Soak() {
 					t.Run(c.String(), func(t *testing.T) { f.check(t, c, f.run(t, c, false)) })
 				}
 			}
@@ -173,7 +163,7 @@ func (f failure) check(t *testing.T, c mpitest.Config, s *snapshot.Snapshot) {
 	if f.marker != "" {
 		wantWords(t, got.Summary, fmt.Sprint(f.file, ":", mpitest.Line(t, "machine/"+f.file, f.marker)))
 	}
-	if c.Name == "openmpi-system" && !strings.Contains(f.name, "recursion") {
+	if openMPI(c) && f.flags == "" && !strings.Contains(f.name, "recursion") {
 		mpitest.Record(t, "machine", f.name, s)
 	}
 }

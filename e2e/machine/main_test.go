@@ -140,3 +140,16 @@ func first(t *testing.T, s *snapshot.Snapshot) snapshot.Finding {
 	t.Log(words(all[0]))
 	return all[0]
 }
+
+// newCgroup puts a process in a cgroup of its own, of a controller's if the machine has version 1.
+func newCgroup(t *testing.T, controller string, pid int) (dir string) {
+	parent := "/sys/fs/cgroup"
+	if _, err := os.Stat(filepath.Join(parent, controller)); err == nil {
+		parent = filepath.Join(parent, controller)
+	}
+	dir, err := os.MkdirTemp(parent, "pdbg-test-")
+	mpitest.Need(t, err == nil, fmt.Sprintf("a cgroup of its own (%v)", err))
+	t.Cleanup(func() { _ = os.Remove(dir) })
+	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0o644))
+	return dir
+}

@@ -44,8 +44,8 @@ type Class struct {
 	ScriptEnded, RDMA bool
 	// HasMemory and HasConnections are set if the ranks have a memory history, and connections.
 	HasMemory, HasConnections bool
-	// AtLimit is set if the ranks have Limits.
-	AtLimit bool
+	// AtLimit and Unanswered are set if the ranks have Limits, and an Unanswered connection.
+	AtLimit, Unanswered bool
 }
 
 // Call is a snapshot.Call without its messages.
@@ -93,7 +93,7 @@ func ClassOf(r *snapshot.Rank) *Class {
 		HasProcess: r.PID != 0, Unread: commlib.Unread(r), Call: CallOf(r.Call), Queues: queuesOf(&r.Queues), Comms: r.Comms,
 		HasProgress: r.Progress != "", ProgressWraps: r.ProgressWraps, ProgressLags: r.ProgressLags, Uncounted: r.Uncounted,
 		ScriptEnded: r.ScriptEnded, RDMA: r.RDMA, HasMemory: len(r.Memory) > 0, HasConnections: len(r.Connections) > 0,
-		AtLimit: len(r.Limits) > 0,
+		AtLimit: len(r.Limits) > 0, Unanswered: r.Unanswered != nil,
 	}
 	for _, t := range commlib.Callers(r) {
 		c.Calls = append(c.Calls, CallOf(t.Call))

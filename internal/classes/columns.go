@@ -41,6 +41,7 @@ var splitter = func() packed.Splitter[snapshot.Rank] {
 	keep(snapshot.Rank{}, packed.Column{Set: changing}, "PausedMicros")
 	keep(snapshot.Thread{}, packed.Column{Set: changing}, "CPUMicros", "SleepMillis")
 	keep(snapshot.Thread{}, packed.Column{Set: changing, Index: true}, "Stack")
+	keep(snapshot.Attempt{}, packed.Column{Set: changing}, "To", "Tries")
 	keep(snapshot.Limit{}, packed.Column{Set: changing}, "Used", "File", "Count")
 	keep(snapshot.MemorySample{}, packed.Column{Set: history}, "Time", "RSS", "Peak", "Size", "Data")
 	return packed.SplitterFor[snapshot.Rank](columns)

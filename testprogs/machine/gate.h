@@ -1,11 +1,15 @@
-/* The programs here are in the form of ../causes. Rank 1 has the trouble; see e2e/machine for the limits that they need. */
+/* The programs here are in the form of ../causes. e2e/machine and e2e/cluster have the machines that they need. */
 #define _GNU_SOURCE
 #include "../causes/cases.h"
 
-/* Holds the ranks while there is a file called `hold`, so that a test can first see that they are watched. */
-static void gate(void) {
+static void announce(void) {
     printf("rank %d is pid %d\n", rank, getpid());
     fflush(stdout);
+}
+
+/* Holds the ranks while there is a file called `hold`, so that a test can first see that they are watched. */
+static inline void gate(void) {
+    announce();
     while (access("hold", F_OK) == 0)
         usleep(10000);
     MPI_Barrier(WORLD);

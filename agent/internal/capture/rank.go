@@ -50,6 +50,7 @@ type Rank struct {
 	threadPointer uint64
 	// lastDigest is that of the last look, or nil before the first.
 	lastDigest *string
+	stoodStill bool
 	// helpers has each thread that was examined, and whether it is a library's own.
 	helpers map[int]helper
 

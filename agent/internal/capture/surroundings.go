@@ -20,7 +20,8 @@ var networkCard = regexp.MustCompile(`^/dev/(infiniband/|cxi|hfi1|ipath|kgni)`)
 func (r *Rank) noteSurroundings(rank *snapshot.Rank) {
 	rank.Signals, rank.Hook = r.readSignals(), r.code().hook
 	rank.RDMA = slices.ContainsFunc(r.Process.Devices(), networkCard.MatchString)
-	if r.lastDigest != nil && *r.lastDigest == rank.Progress {
+	r.stoodStill = r.lastDigest != nil && *r.lastDigest == rank.Progress
+	if r.stoodStill {
 		rank.Limits = r.limits(symptoms{errors: []unix.Errno{r.Process.Errno(r.threadPointer)}})
 	}
 	r.lastDigest = new(rank.Progress)
@@ -29,6 +30,9 @@ func (r *Rank) noteSurroundings(rank *snapshot.Rank) {
 		rank.State, rank.Frozen = snapshot.StateStopped, true
 	}
 }
+
+// StoodStill reports whether the last two looks found the same digest.
+func (r *Rank) StoodStill() bool { return r.stoodStill }
 
 // expiryIsFatal reports whether an error in a thread's call would end the job.
 func (r *Rank) expiryIsFatal(v *attach.View, t *attach.Thread) bool {

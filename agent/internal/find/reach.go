@@ -111,8 +111,8 @@ func (p *process) hostArguments() (logins []string) {
 			logins = append(logins, args[i-1])
 		}
 	}
-	// Intel's daemons log in to further nodes themselves, so its arguments count too.
-	if slices.ContainsFunc(p.subtree(), func(q *process) bool { return q.intelName() != "" }) {
+	// Intel's daemons log in to further nodes themselves, so its arguments count too. So do Hydra's once a login has ended.
+	if slices.ContainsFunc(p.subtree(), func(q *process) bool { return q.intelName() != "" }) || p.isHydraWithLostChild() {
 		return append(logins, p.hostOptions()...)
 	}
 	if logins != nil {
@@ -145,7 +145,7 @@ func (p *process) hostOption(option string, rest []string) (hosts []string, ok b
 	switch strings.TrimLeft(option, "-") {
 	case "hosts", "host", "H", "hostlist":
 		hosts, _ = hostlist.Parse(rest[0])
-		if p.intelName() != "" {
+		if p.intelName() != "" || p.isHydraWithLostChild() {
 			hosts = append(hosts, p.splitHosts(rest[1:])...)
 		}
 		return hosts, true

@@ -59,7 +59,7 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 	if len(s.groups) == 0 {
 		// Hydra has no table, and Open MPI 4 may fill in its own only as the job ends. But both name
 		// the job to the daemons that they start.
-		if id := cmp.Or(s.hydraName(), s.openRTEName()); id != "" {
+		if id := cmp.Or(s.hydraName(), s.openRTEName(), s.slowPRRTEName()); id != "" {
 			return m.finish(s, []Job{{ID: id, Source: snapshot.SourceProc, Launcher: s.launcher.pid, Daemons: []snapshot.Daemon{m.daemon(s.launcher)}}}, notes), nil
 		}
 		return nil, noJobf("%q (pid %d) %w on %s and does not say where they are (%s). If it is starting or waits for resources, try again; else leave out the pid and name the job's nodes with --hosts",

@@ -131,12 +131,18 @@ func (n *Node) Adopt(found []find.Job) {
 // adopt takes in the results of a search for ranks.
 func (n *Node) adopt(found []find.Job) {
 	for _, f := range found {
-		i := slices.IndexFunc(n.jobs, func(j *job) bool { return j.found.Same(f) })
+		f = withContainersNamed(f)
+		i := slices.IndexFunc(n.jobs, func(j *job) bool { return j.found.Same(f) || j.hasAnotherLauncher(f) })
 		if i < 0 {
 			slog.Debug("following a job on this node", "job", f.ID, "source", f.Source, "ranks", len(f.Ranks), "launcher", f.Launcher)
 			i, n.jobs = len(n.jobs), append(n.jobs, &job{found: f, ranks: map[int]*rank{}, daemons: trackDaemons(f.Daemons)})
 		}
 		j := n.jobs[i]
+		for _, d := range trackDaemons(f.Daemons) {
+			if len(j.daemons) > 0 && d.Host != j.daemons[0].Host && !slices.ContainsFunc(j.daemons, func(known daemon) bool { return known.PID == d.PID }) {
+				j.daemons = append(j.daemons, d) // a container's may start later
+			}
+		}
 		j.found.Ranks = append(j.found.Ranks, f.Ranks[min(len(j.found.Ranks), len(f.Ranks)):]...)
 		for number, at := range f.Ranks {
 			// A rank that has loaded its library is never replaced by another process.
@@ -214,7 +220,7 @@ func (n *Node) Look(ctx context.Context) ([]snapshot.Job, error) {
 		if slices.ContainsFunc(parts, func(j snapshot.Job) bool { return j.ID == id }) {
 			continue
 		}
-		if part := find.Remains(id); part != nil {
+		if part := withoutRanks(id); part != nil {
 			parts = append(parts, *part)
 		}
 	}
@@ -271,8 +277,15 @@ func (n *Node) look(j *job) snapshot.Job {
 	part := merge.OnNode(parts...)
 	part.Failure = cmp.Or(part.Failure, capture.Aborting(&part))
 	n.nameOtherEnds(j, part.Ranks)
-	n.noteConnections(part.Ranks)
-	noteUndelivered(part.Ranks)
+	sockets := networks{}
+	n.noteConnections(sockets, part.Ranks)
+	sockets.noteWaits(part.Ranks)
+	if j.mayBeCutOff() {
+		if len(part.Ranks) == 0 || slices.ContainsFunc(part.Ranks, isStartingUp) {
+			part.Daemons = append(part.Daemons, startingDaemons(j.found.ID)...)
+		}
+		sockets.noteNodes(&part)
+	}
 	return part
 }
 

@@ -1,10 +1,8 @@
 package node
 
 import (
-	"os"
 	"slices"
 
-	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -38,20 +36,15 @@ func (n *Node) nameOtherEnd(own *job, b *snapshot.Blocker) {
 
 // noteConnections lists the TCP connections of ranks that may be tied to another job:
 // all if the node has several jobs, and otherwise those that sleep outside MPI.
-func (n *Node) noteConnections(ranks []snapshot.Rank) {
+func (n *Node) noteConnections(all networks, ranks []snapshot.Rank) {
 	const most = 64
-	byNetwork := map[string]map[uint64]procfs.Socket{}
 	for i := range ranks {
 		r := &ranks[i]
 		if len(r.Threads) == 0 || (len(n.jobs) == 1 && (r.Call != nil || r.State != snapshot.StateSleeping)) {
 			continue
 		}
-		network, _ := os.Readlink(procfs.Path(r.PID, "ns/net"))
-		if byNetwork[network] == nil {
-			byNetwork[network] = procfs.TCP(r.PID)
-		}
-		for _, inode := range slices.Backward(procfs.Sockets(r.PID)) { // MPI's own are the oldest
-			if s := byNetwork[network][inode]; s.Remote.Port() != 0 && len(r.Connections) < most {
+		for _, s := range slices.Backward(all.socketsOf(r.PID)) { // MPI's own are the oldest
+			if s.Remote.Port() != 0 && len(r.Connections) < most {
 				r.Connections = append(r.Connections, snapshot.Connection{Local: s.Local.String(), Remote: s.Remote.String()})
 			}
 		}

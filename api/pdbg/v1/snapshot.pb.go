@@ -1137,7 +1137,11 @@ type Daemon struct {
 	// Set for a launcher that had no rank left, and still did not exit.
 	Lingering bool `protobuf:"varint,5,opt,name=lingering,proto3" json:"lingering,omitempty"`
 	// A process that keeps a lingering launcher's pipes open.
-	HeldBy        *Leftover `protobuf:"bytes,6,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
+	HeldBy *Leftover `protobuf:"bytes,6,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
+	// It has started no rank yet.
+	Starting      bool     `protobuf:"varint,7,opt,name=starting,proto3" json:"starting,omitempty"`
+	Unanswered    *Attempt `protobuf:"bytes,8,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	Network       *Network `protobuf:"bytes,9,opt,name=network,proto3" json:"network,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1214,6 +1218,213 @@ func (x *Daemon) GetHeldBy() *Leftover {
 	return nil
 }
 
+func (x *Daemon) GetStarting() bool {
+	if x != nil {
+		return x.Starting
+	}
+	return false
+}
+
+func (x *Daemon) GetUnanswered() *Attempt {
+	if x != nil {
+		return x.Unanswered
+	}
+	return nil
+}
+
+func (x *Daemon) GetNetwork() *Network {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+// A TCP connection that a process tries to make, and that is not answered.
+type Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	To    string                 `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	Tries int64                  `protobuf:"varint,2,opt,name=tries,proto3" json:"tries,omitempty"`
+	// The address of the process's own node that the name resolves to.
+	Loopback      string `protobuf:"bytes,3,opt,name=loopback,proto3" json:"loopback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Attempt) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Attempt) GetTries() int64 {
+	if x != nil {
+		return x.Tries
+	}
+	return 0
+}
+
+func (x *Attempt) GetLoopback() string {
+	if x != nil {
+		return x.Loopback
+	}
+	return ""
+}
+
+// How a node is connected.
+type Network struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Addresses []*Address             `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// Its ranks take TCP connections; with loopback, only on that address.
+	Listening     bool   `protobuf:"varint,2,opt,name=listening,proto3" json:"listening,omitempty"`
+	Loopback      string `protobuf:"bytes,3,opt,name=loopback,proto3" json:"loopback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Network) Reset() {
+	*x = Network{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Network) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Network) ProtoMessage() {}
+
+func (x *Network) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Network.ProtoReflect.Descriptor instead.
+func (*Network) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Network) GetAddresses() []*Address {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+func (x *Network) GetListening() bool {
+	if x != nil {
+		return x.Listening
+	}
+	return false
+}
+
+func (x *Network) GetLoopback() string {
+	if x != nil {
+		return x.Loopback
+	}
+	return ""
+}
+
+// One of a node's addresses.
+type Address struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Interface string                 `protobuf:"bytes,1,opt,name=interface,proto3" json:"interface,omitempty"`
+	Prefix    string                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// The node has lately connected to a rank's port at this address of its own, and hung up.
+	Dropped       bool `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Address) Reset() {
+	*x = Address{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Address) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Address) ProtoMessage() {}
+
+func (x *Address) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Address.ProtoReflect.Descriptor instead.
+func (*Address) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Address) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *Address) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Address) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
 // Leftover is a process that a rank has started, and that has outlived the rank.
 type Leftover struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1226,7 +1437,7 @@ type Leftover struct {
 
 func (x *Leftover) Reset() {
 	*x = Leftover{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1449,7 @@ func (x *Leftover) String() string {
 func (*Leftover) ProtoMessage() {}
 
 func (x *Leftover) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1462,7 @@ func (x *Leftover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
 func (*Leftover) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Leftover) GetPid() int32 {
@@ -1288,7 +1499,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1511,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1524,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Wait) GetRanks() string {
@@ -1374,7 +1585,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1597,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1610,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Failure) GetKind() string {
@@ -1528,7 +1739,7 @@ type Access struct {
 
 func (x *Access) Reset() {
 	*x = Access{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1751,7 @@ func (x *Access) String() string {
 func (*Access) ProtoMessage() {}
 
 func (x *Access) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1764,7 @@ func (x *Access) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Access.ProtoReflect.Descriptor instead.
 func (*Access) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Access) GetPlace() string {
@@ -1600,7 +1811,7 @@ type Overflow struct {
 
 func (x *Overflow) Reset() {
 	*x = Overflow{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1823,7 @@ func (x *Overflow) String() string {
 func (*Overflow) ProtoMessage() {}
 
 func (x *Overflow) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1836,7 @@ func (x *Overflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overflow.ProtoReflect.Descriptor instead.
 func (*Overflow) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Overflow) GetStack() string {
@@ -1680,7 +1891,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1903,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1916,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Limit) GetKind() string {
@@ -1770,7 +1981,7 @@ type Locals struct {
 
 func (x *Locals) Reset() {
 	*x = Locals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1782,7 +1993,7 @@ func (x *Locals) String() string {
 func (*Locals) ProtoMessage() {}
 
 func (x *Locals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1795,7 +2006,7 @@ func (x *Locals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locals.ProtoReflect.Descriptor instead.
 func (*Locals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Locals) GetFrames() []*FrameVariables {
@@ -1832,7 +2043,7 @@ type FrameVariables struct {
 
 func (x *FrameVariables) Reset() {
 	*x = FrameVariables{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +2055,7 @@ func (x *FrameVariables) String() string {
 func (*FrameVariables) ProtoMessage() {}
 
 func (x *FrameVariables) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +2068,7 @@ func (x *FrameVariables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrameVariables.ProtoReflect.Descriptor instead.
 func (*FrameVariables) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *FrameVariables) GetFunction() string {
@@ -1898,7 +2109,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +2121,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2134,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Variable) GetName() string {
@@ -1982,13 +2193,14 @@ type Rank struct {
 	// The rank uses a network card directly.
 	Rdma          bool     `protobuf:"varint,30,opt,name=rdma,proto3" json:"rdma,omitempty"`
 	Limits        []*Limit `protobuf:"bytes,40,rep,name=limits,proto3" json:"limits,omitempty"`
+	Unanswered    *Attempt `protobuf:"bytes,41,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2000,7 +2212,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2013,7 +2225,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -2233,6 +2445,13 @@ func (x *Rank) GetLimits() []*Limit {
 	return nil
 }
 
+func (x *Rank) GetUnanswered() *Attempt {
+	if x != nil {
+		return x.Unanswered
+	}
+	return nil
+}
+
 type World struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Rank          int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
@@ -2243,7 +2462,7 @@ type World struct {
 
 func (x *World) Reset() {
 	*x = World{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2255,7 +2474,7 @@ func (x *World) String() string {
 func (*World) ProtoMessage() {}
 
 func (x *World) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2268,7 +2487,7 @@ func (x *World) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use World.ProtoReflect.Descriptor instead.
 func (*World) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *World) GetRank() int32 {
@@ -2298,7 +2517,7 @@ type Signals struct {
 
 func (x *Signals) Reset() {
 	*x = Signals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2310,7 +2529,7 @@ func (x *Signals) String() string {
 func (*Signals) ProtoMessage() {}
 
 func (x *Signals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2323,7 +2542,7 @@ func (x *Signals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signals.ProtoReflect.Descriptor instead.
 func (*Signals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Signals) GetCaught() string {
@@ -2368,7 +2587,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2599,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,7 +2612,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -2447,7 +2666,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +2678,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +2691,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Call) GetName() string {
@@ -2597,7 +2816,7 @@ type Arguments struct {
 
 func (x *Arguments) Reset() {
 	*x = Arguments{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2609,7 +2828,7 @@ func (x *Arguments) String() string {
 func (*Arguments) ProtoMessage() {}
 
 func (x *Arguments) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2622,7 +2841,7 @@ func (x *Arguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arguments.ProtoReflect.Descriptor instead.
 func (*Arguments) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Arguments) GetSend() *Op {
@@ -2693,7 +2912,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2705,7 +2924,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2718,7 +2937,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Thread) GetId() int32 {
@@ -2837,7 +3056,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2849,7 +3068,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2862,7 +3081,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Stack) GetRanks() string {
@@ -2902,7 +3121,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2914,7 +3133,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2927,7 +3146,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Frame) GetFunction() string {
@@ -3030,7 +3249,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3042,7 +3261,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3055,7 +3274,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -3118,7 +3337,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3130,7 +3349,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3143,7 +3362,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -3210,7 +3429,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3222,7 +3441,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3235,7 +3454,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Queues) GetEngine() string {
@@ -3413,7 +3632,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3425,7 +3644,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3438,7 +3657,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Window) GetId() string {
@@ -3472,7 +3691,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3484,7 +3703,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3497,7 +3716,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Gap) GetCode() string {
@@ -3529,7 +3748,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3541,7 +3760,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3554,7 +3773,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -3614,7 +3833,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3626,7 +3845,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3639,7 +3858,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -3727,7 +3946,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3739,7 +3958,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3752,7 +3971,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Op) GetComm() string {
@@ -3959,7 +4178,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3971,7 +4190,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3984,7 +4203,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Collective) GetName() string {
@@ -4102,7 +4321,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4114,7 +4333,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4127,7 +4346,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -4268,7 +4487,7 @@ type TraceEvent struct {
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4280,7 +4499,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4293,7 +4512,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -4467,7 +4686,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4479,7 +4698,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4492,7 +4711,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Epoch) GetCall() string {
@@ -4595,7 +4814,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4607,7 +4826,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4620,7 +4839,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -4688,7 +4907,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4700,7 +4919,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4713,7 +4932,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -4818,7 +5037,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4830,7 +5049,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4843,7 +5062,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Blocker) GetKind() string {
@@ -4920,7 +5139,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4932,7 +5151,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4945,7 +5164,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Fault) GetSignal() string {
@@ -4973,7 +5192,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4985,7 +5204,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4998,7 +5217,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Connection) GetLocal() string {
@@ -5027,7 +5246,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5039,7 +5258,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5052,7 +5271,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Exception) GetText() string {
@@ -5087,7 +5306,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5099,7 +5318,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5112,7 +5331,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -5143,7 +5362,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5155,7 +5374,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5168,7 +5387,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Group) GetCommId() string {
@@ -5322,14 +5541,31 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x03env\x18\x04 \x03(\v2\x17.pdbg.v1.Setup.EnvEntryR\x03env\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x02\n" +
 	"\x06Daemon\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12\x14\n" +
 	"\x05state\x18\x04 \x01(\tR\x05state\x12\x1c\n" +
 	"\tlingering\x18\x05 \x01(\bR\tlingering\x12*\n" +
-	"\aheld_by\x18\x06 \x01(\v2\x11.pdbg.v1.LeftoverR\x06heldBy\"J\n" +
+	"\aheld_by\x18\x06 \x01(\v2\x11.pdbg.v1.LeftoverR\x06heldBy\x12\x1a\n" +
+	"\bstarting\x18\a \x01(\bR\bstarting\x120\n" +
+	"\n" +
+	"unanswered\x18\b \x01(\v2\x10.pdbg.v1.AttemptR\n" +
+	"unanswered\x12*\n" +
+	"\anetwork\x18\t \x01(\v2\x10.pdbg.v1.NetworkR\anetwork\"K\n" +
+	"\aAttempt\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
+	"\x05tries\x18\x02 \x01(\x03R\x05tries\x12\x1a\n" +
+	"\bloopback\x18\x03 \x01(\tR\bloopback\"s\n" +
+	"\aNetwork\x12.\n" +
+	"\taddresses\x18\x01 \x03(\v2\x10.pdbg.v1.AddressR\taddresses\x12\x1c\n" +
+	"\tlistening\x18\x02 \x01(\bR\tlistening\x12\x1a\n" +
+	"\bloopback\x18\x03 \x01(\tR\bloopback\"Y\n" +
+	"\aAddress\x12\x1c\n" +
+	"\tinterface\x18\x01 \x01(\tR\tinterface\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x18\n" +
+	"\adropped\x18\x03 \x01(\bR\adropped\"J\n" +
 	"\bLeftover\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x18\n" +
 	"\acommand\x18\x02 \x01(\tR\acommand\x12\x12\n" +
@@ -5390,7 +5626,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\tvariables\x18\x04 \x03(\v2\x11.pdbg.v1.VariableR\tvariables\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xfa\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xac\b\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -5423,7 +5659,10 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x06frozen\x18\x1c \x01(\bR\x06frozen\x12\x12\n" +
 	"\x04hook\x18\x1d \x01(\tR\x04hook\x12\x12\n" +
 	"\x04rdma\x18\x1e \x01(\bR\x04rdma\x12&\n" +
-	"\x06limits\x18( \x03(\v2\x0e.pdbg.v1.LimitR\x06limits\"/\n" +
+	"\x06limits\x18( \x03(\v2\x0e.pdbg.v1.LimitR\x06limits\x120\n" +
+	"\n" +
+	"unanswered\x18) \x01(\v2\x10.pdbg.v1.AttemptR\n" +
+	"unanswered\"/\n" +
 	"\x05World\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\"k\n" +
@@ -5746,7 +5985,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -5759,143 +5998,150 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Comm)(nil),                  // 8: pdbg.v1.Comm
 	(*Setup)(nil),                 // 9: pdbg.v1.Setup
 	(*Daemon)(nil),                // 10: pdbg.v1.Daemon
-	(*Leftover)(nil),              // 11: pdbg.v1.Leftover
-	(*Wait)(nil),                  // 12: pdbg.v1.Wait
-	(*Failure)(nil),               // 13: pdbg.v1.Failure
-	(*Access)(nil),                // 14: pdbg.v1.Access
-	(*Overflow)(nil),              // 15: pdbg.v1.Overflow
-	(*Limit)(nil),                 // 16: pdbg.v1.Limit
-	(*Locals)(nil),                // 17: pdbg.v1.Locals
-	(*FrameVariables)(nil),        // 18: pdbg.v1.FrameVariables
-	(*Variable)(nil),              // 19: pdbg.v1.Variable
-	(*Rank)(nil),                  // 20: pdbg.v1.Rank
-	(*World)(nil),                 // 21: pdbg.v1.World
-	(*Signals)(nil),               // 22: pdbg.v1.Signals
-	(*Undelivered)(nil),           // 23: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 24: pdbg.v1.Call
-	(*Arguments)(nil),             // 25: pdbg.v1.Arguments
-	(*Thread)(nil),                // 26: pdbg.v1.Thread
-	(*Stack)(nil),                 // 27: pdbg.v1.Stack
-	(*Frame)(nil),                 // 28: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 29: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 30: pdbg.v1.Exit
-	(*Queues)(nil),                // 31: pdbg.v1.Queues
-	(*Window)(nil),                // 32: pdbg.v1.Window
-	(*Gap)(nil),                   // 33: pdbg.v1.Gap
-	(*Cut)(nil),                   // 34: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 35: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 36: pdbg.v1.Op
-	(*Collective)(nil),            // 37: pdbg.v1.Collective
-	(*Trace)(nil),                 // 38: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 39: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 40: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 41: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 42: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 43: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 44: pdbg.v1.Fault
-	(*Connection)(nil),            // 45: pdbg.v1.Connection
-	(*Exception)(nil),             // 46: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 47: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 48: pdbg.v1.Group
-	nil,                           // 49: pdbg.v1.Setup.EnvEntry
-	nil,                           // 50: pdbg.v1.Trace.StartedEntry
-	nil,                           // 51: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
+	(*Attempt)(nil),               // 11: pdbg.v1.Attempt
+	(*Network)(nil),               // 12: pdbg.v1.Network
+	(*Address)(nil),               // 13: pdbg.v1.Address
+	(*Leftover)(nil),              // 14: pdbg.v1.Leftover
+	(*Wait)(nil),                  // 15: pdbg.v1.Wait
+	(*Failure)(nil),               // 16: pdbg.v1.Failure
+	(*Access)(nil),                // 17: pdbg.v1.Access
+	(*Overflow)(nil),              // 18: pdbg.v1.Overflow
+	(*Limit)(nil),                 // 19: pdbg.v1.Limit
+	(*Locals)(nil),                // 20: pdbg.v1.Locals
+	(*FrameVariables)(nil),        // 21: pdbg.v1.FrameVariables
+	(*Variable)(nil),              // 22: pdbg.v1.Variable
+	(*Rank)(nil),                  // 23: pdbg.v1.Rank
+	(*World)(nil),                 // 24: pdbg.v1.World
+	(*Signals)(nil),               // 25: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 26: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 27: pdbg.v1.Call
+	(*Arguments)(nil),             // 28: pdbg.v1.Arguments
+	(*Thread)(nil),                // 29: pdbg.v1.Thread
+	(*Stack)(nil),                 // 30: pdbg.v1.Stack
+	(*Frame)(nil),                 // 31: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 32: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 33: pdbg.v1.Exit
+	(*Queues)(nil),                // 34: pdbg.v1.Queues
+	(*Window)(nil),                // 35: pdbg.v1.Window
+	(*Gap)(nil),                   // 36: pdbg.v1.Gap
+	(*Cut)(nil),                   // 37: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 38: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 39: pdbg.v1.Op
+	(*Collective)(nil),            // 40: pdbg.v1.Collective
+	(*Trace)(nil),                 // 41: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 42: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 43: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 44: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 45: pdbg.v1.Traffic
+	(*Blocker)(nil),               // 46: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 47: pdbg.v1.Fault
+	(*Connection)(nil),            // 48: pdbg.v1.Connection
+	(*Exception)(nil),             // 49: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 50: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 51: pdbg.v1.Group
+	nil,                           // 52: pdbg.v1.Setup.EnvEntry
+	nil,                           // 53: pdbg.v1.Trace.StartedEntry
+	nil,                           // 54: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 55: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	52, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	55, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	1,  // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
-	20, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	27, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	23, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	30, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
 	8,  // 8: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
 	9,  // 9: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
 	10, // 10: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	12, // 11: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	13, // 12: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	52, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	52, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	15, // 11: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	16, // 12: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	55, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	55, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
 	6,  // 15: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
 	4,  // 16: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
 	5,  // 17: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
-	52, // 18: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	55, // 18: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
 	7,  // 19: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	27, // 20: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	26, // 21: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	23, // 22: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	22, // 23: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	31, // 24: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	49, // 25: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	11, // 26: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
-	24, // 27: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	52, // 28: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	17, // 29: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	14, // 30: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
-	15, // 31: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
-	18, // 32: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	19, // 33: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	24, // 34: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	31, // 35: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	26, // 36: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	29, // 37: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	30, // 38: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	23, // 39: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	21, // 40: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	22, // 41: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	45, // 42: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	16, // 43: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
-	25, // 44: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	36, // 45: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	36, // 46: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	24, // 47: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	43, // 48: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	44, // 49: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	28, // 50: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	52, // 51: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	52, // 52: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	36, // 53: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	36, // 54: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	36, // 55: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	36, // 56: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	36, // 57: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	37, // 58: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	34, // 59: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	38, // 60: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	33, // 61: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	36, // 62: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	36, // 63: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	32, // 64: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	48, // 65: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	36, // 66: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
-	40, // 67: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	35, // 68: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	39, // 69: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	39, // 70: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	40, // 71: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	42, // 72: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	41, // 73: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	39, // 74: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	50, // 75: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	46, // 76: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	39, // 77: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	47, // 78: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	39, // 79: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	39, // 80: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	36, // 81: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	36, // 82: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	42, // 83: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	42, // 84: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	51, // 85: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	42, // 86: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	42, // 87: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	88, // [88:88] is the sub-list for method output_type
-	88, // [88:88] is the sub-list for method input_type
-	88, // [88:88] is the sub-list for extension type_name
-	88, // [88:88] is the sub-list for extension extendee
-	0,  // [0:88] is the sub-list for field type_name
+	30, // 20: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	29, // 21: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	26, // 22: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	25, // 23: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	34, // 24: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	52, // 25: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	14, // 26: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
+	11, // 27: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
+	12, // 28: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
+	13, // 29: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
+	27, // 30: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	55, // 31: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	20, // 32: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	17, // 33: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
+	18, // 34: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
+	21, // 35: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	22, // 36: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	27, // 37: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	34, // 38: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	29, // 39: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	32, // 40: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	33, // 41: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	26, // 42: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	24, // 43: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	25, // 44: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	48, // 45: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	19, // 46: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
+	11, // 47: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
+	28, // 48: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	39, // 49: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	39, // 50: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	27, // 51: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	46, // 52: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	47, // 53: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	31, // 54: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	55, // 55: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	55, // 56: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	39, // 57: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	39, // 58: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	39, // 59: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	39, // 60: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	39, // 61: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	40, // 62: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	37, // 63: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	41, // 64: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	36, // 65: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	39, // 66: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	39, // 67: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	35, // 68: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	51, // 69: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	39, // 70: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	43, // 71: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	38, // 72: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	42, // 73: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	42, // 74: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	43, // 75: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	45, // 76: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	44, // 77: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	42, // 78: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	53, // 79: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	49, // 80: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	42, // 81: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	50, // 82: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	42, // 83: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	42, // 84: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	39, // 85: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	39, // 86: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	45, // 87: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	45, // 88: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	54, // 89: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	45, // 90: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	45, // 91: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	92, // [92:92] is the sub-list for method output_type
+	92, // [92:92] is the sub-list for method input_type
+	92, // [92:92] is the sub-list for extension type_name
+	92, // [92:92] is the sub-list for extension extendee
+	0,  // [0:92] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -5905,18 +6151,18 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[13].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[24].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[25].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[39].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[43].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[16].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[27].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[28].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[42].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[46].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -61,7 +61,10 @@ func (x *Explainer) Finding(c Cause) snapshot.Finding {
 		summary := x.explain(Cause{c.Trouble, choose.Choice{Hypothesis: *h}}).Summary
 		f.Alternatives = []snapshot.Alternative{{Kind: h.Kind, Ranks: h.Culprits.Slice(), Summary: summary}}
 	}
-	return f
+	if _, failed := c.Detail.(detect.Failure); failed {
+		return x.withOddNodes(f, x.failedAlike(x.job.Failure))
+	}
+	return x.withOddNodes(f, c.Culprits)
 }
 
 // explain returns a cause's summary, evidence and advice.

@@ -57,7 +57,7 @@ func (x *Explainer) CrashInHandler() (snapshot.Finding, bool) {
 	f.Advice = "The first signal is the fault to mend. A handler must not allocate, print or call " + x.terms.Name + ": let it write and then call _exit."
 	f.Waiting = x.Where(func(other *proof.Class) bool { return len(other.Waits) > 0 }).Minus(ranks)
 	f.Proven = x.SleepsForGood(x.Rank(ranks.Min())) || len(x.ProvenKnots()) > 0
-	return f, true
+	return x.withOddNodes(f, ranks), true
 }
 
 // outermostSignal returns the index of the frame that returns from the first handler.

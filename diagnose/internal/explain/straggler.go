@@ -33,6 +33,10 @@ func (x *Explainer) straggler(c Cause) snapshot.Finding {
 			wording.Agree(ranks, "it", "them"), x.callNames(waiters))
 	}
 	f.Summary += "."
+	halted := ranks.Minus(x.Halted()).IsZero()
+	if halted {
+		f.Summary += x.haltedProcess(ranks)
+	}
 	// The straggler may yet send the right message, so a near miss is only a hint.
 	f.Evidence = append(f.Evidence, x.evidence(waiters, func(rank int) []string {
 		if miss, ok := x.NearMiss(rank); ok && miss.Kind != snapshot.SourceMismatch {
@@ -46,6 +50,8 @@ func (x *Explainer) straggler(c Cause) snapshot.Finding {
 		f.Advice = "Its cgroup is frozen, as by `docker pause` or a scheduler that has suspended the job. It goes on once that is thawed."
 	case r.State == snapshot.StateStopped:
 		f.Advice = "A signal or a debugger stopped it. Resume it with kill -CONT, or detach the debugger."
+	case halted:
+		f.Advice = "Check the file system or the device on that node, and the kernel's log (dmesg)."
 	case r.Worker == nil:
 	case r.Worker.Blocker != nil:
 		f.Advice = blockerAdvice(r.Worker)

@@ -117,21 +117,31 @@ func (j *Job) Holdups(suspect, explained []bool) (troubles []Trouble) {
 	var start, workers, hidden []Node
 	for rank := range j.Len() {
 		r := j.Class(rank)
-		stoppedInCall := r.State == snapshot.StateStopped && r.Call != nil
-		if (len(r.Waits) > 0 && !suspect[rank] && !explained[rank]) || stoppedInCall {
+		if len(r.Waits) > 0 && !suspect[rank] && !explained[rank] {
 			start = append(start, Node(rank))
 		}
 	}
 	waitgraph.Flood(start, j.Awaited, func(n Node) bool {
 		switch j.Nodes[n].Meaning {
 		case proof.WorkerNode:
-			workers = append(workers, n)
+			if !explained[n] {
+				workers = append(workers, n)
+			}
 		case proof.UnseenNode:
 			hidden = append(hidden, n)
 		}
 		return !suspect[n]
 	})
 	return slices.Concat(troubleAt(Busy, workers), troubleAt(Unseen, hidden))
+}
+
+// HaltedRanks returns the trouble of the ranks that cannot run, if there are any. It needs nobody to wait for them yet.
+func (j *Job) HaltedRanks() []Trouble {
+	var nodes []Node
+	for rank := range j.Halted().All() {
+		nodes = append(nodes, Node(rank))
+	}
+	return troubleAt(Busy, nodes)
 }
 
 // BlockedRanks returns the trouble of the blocked ranks that are not explained, if there are any.

@@ -3,6 +3,9 @@ package procfs
 import (
 	"os"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -43,4 +46,12 @@ func (l Lifetime) Signal(sig syscall.Signal) error {
 		return os.ErrProcessDone
 	}
 	return process.Signal(sig)
+}
+
+// Age returns how long ago a process was started.
+func Age(stat Stat) time.Duration {
+	const tick = 10 * time.Millisecond
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // this clock always exists
+	return time.Duration(now.Nano()) - time.Duration(stat.Started)*tick
 }

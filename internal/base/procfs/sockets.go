@@ -8,29 +8,48 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+)
 
-	"github.com/pdbg/pdbg/snapshot"
+// SocketState is the kernel's number for the state of a TCP socket.
+type SocketState uint8
+
+// The states that pdbg tells apart. Closed is TIME-WAIT, which lasts a minute.
+const (
+	Established SocketState = 1
+	Connecting  SocketState = 2
+	Closed      SocketState = 6
+	Listening   SocketState = 10
 )
 
 // Socket is a TCP socket.
 type Socket struct {
+	// Inode is 0 if no process has it open.
+	Inode         uint64
 	Local, Remote netip.AddrPort
-	Established   bool
+	State         SocketState
 	// Unacknowledged bytes have been sent Retries times more.
 	Unacknowledged, Retries int64
 }
 
-// TCP returns the sockets of a process's network, by inode.
-func TCP(pid int) map[uint64]Socket {
-	sockets := map[uint64]Socket{}
+// Waits reports whether the socket is open, and its other end has not acknowledged all that was sent to it.
+func (s Socket) Waits() bool { return s.Inode != 0 && s.Unacknowledged > 0 && s.Remote.Port() != 0 }
+
+// NetworkOf names a process's network namespace. It is empty if the process has gone.
+func NetworkOf(pid int) string {
+	name, _ := os.Readlink(Path(pid, "ns/net"))
+	return name
+}
+
+// AllTCP returns the sockets of a process's network.
+func AllTCP(pid int) (sockets []Socket) {
 	for _, table := range []string{"net/tcp", "net/tcp6"} {
 		file, err := os.Open(Path(pid, table))
 		if err != nil {
 			continue // the kernel lacks the protocol, or the process has gone
 		}
 		for lines := bufio.NewScanner(file); lines.Scan(); {
-			if inode, s := parseSocket(lines.Text()); inode != 0 {
-				sockets[inode] = s
+			if s := parseSocket(lines.Text()); s.Local.IsValid() {
+				sockets = append(sockets, s)
 			}
 		}
 		file.Close()
@@ -38,22 +57,24 @@ func TCP(pid int) map[uint64]Socket {
 	return sockets
 }
 
-// Undelivered returns, by inode, the TCP sockets of a process's network whose
-// peers have not acknowledged all that was sent to them.
-func Undelivered(pid int) map[uint64]snapshot.Undelivered {
-	sockets := map[uint64]snapshot.Undelivered{}
-	for inode, s := range TCP(pid) {
-		if s.Unacknowledged > 0 && s.Remote.Port() != 0 {
-			sockets[inode] = snapshot.Undelivered{To: s.Remote.Addr().String(), Bytes: s.Unacknowledged, Retries: s.Retries}
+// ByInode returns those of some sockets that are open.
+func ByInode(sockets []Socket) map[uint64]Socket {
+	open := map[uint64]Socket{}
+	for _, s := range sockets {
+		if s.Inode != 0 {
+			open[s.Inode] = s
 		}
 	}
-	return sockets
+	return open
 }
+
+// TCP returns the open sockets of a process's network, by inode.
+func TCP(pid int) map[uint64]Socket { return ByInode(AllTCP(pid)) }
 
 // ConnectsOut reports whether a process has an open TCP connection other than by loopback.
 func ConnectsOut(pid int) bool {
 	sockets := TCP(pid)
-	return slices.ContainsFunc(Sockets(pid), func(inode uint64) bool { return sockets[inode].Established && sockets[inode].leadsOut() })
+	return slices.ContainsFunc(Sockets(pid), func(inode uint64) bool { return sockets[inode].State == Established && sockets[inode].leadsOut() })
 }
 
 func (s Socket) leadsOut() bool {
@@ -61,19 +82,20 @@ func (s Socket) leadsOut() bool {
 	return peer.IsValid() && !peer.IsLoopback() && !peer.IsUnspecified()
 }
 
-// parseSocket returns inode 0 for a line that is not about an open socket.
-func parseSocket(line string) (inode uint64, s Socket) {
+// parseSocket returns no valid address for a line that is not about a socket.
+func parseSocket(line string) (s Socket) {
 	const localAt, peerAt, stateAt, queuesAt, retriesAt, inodeAt = 1, 2, 3, 4, 6, 9
 	fields := strings.Fields(line)
 	if len(fields) <= inodeAt {
-		return 0, s
+		return s
 	}
-	s.Local, s.Remote, s.Established = parseEndpoint(fields[localAt]), parseEndpoint(fields[peerAt]), fields[stateAt] == "01"
+	state, _ := strconv.ParseUint(fields[stateAt], 16, 8)
+	s.Local, s.Remote, s.State = parseEndpoint(fields[localAt]), parseEndpoint(fields[peerAt]), SocketState(state)
 	sent, _, _ := strings.Cut(fields[queuesAt], ":")
 	s.Unacknowledged, _ = strconv.ParseInt(sent, 16, 64)
 	s.Retries, _ = strconv.ParseInt(fields[retriesAt], 16, 64)
-	inode, _ = strconv.ParseUint(fields[inodeAt], 10, 64)
-	return inode, s
+	s.Inode, _ = strconv.ParseUint(fields[inodeAt], 10, 64)
+	return s
 }
 
 // parseEndpoint returns an address that is not valid for text that is malformed.

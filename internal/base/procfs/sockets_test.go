@@ -13,9 +13,9 @@ func TestParseSocket(t *testing.T) {
 		"0100007F":                         "127.0.0.1:35554",
 		"rem_address":                      "invalid AddrPort",
 	} {
-		inode, got := parseSocket("   3: 03004D0A:0400 " + peer + ":8AE2" + rest)
-		if inode != 4711 || got.Remote.String() != want || got.Local.String() != "10.77.0.3:1024" || got.Unacknowledged != 26 || got.Retries != 11 {
-			t.Errorf("%s: inode %d, %+v", peer, inode, got)
+		got := parseSocket("   3: 03004D0A:0400 " + peer + ":8AE2" + rest)
+		if got.Inode != 4711 || got.State != Established || got.Remote.String() != want || got.Local.String() != "10.77.0.3:1024" || got.Unacknowledged != 26 || got.Retries != 11 {
+			t.Errorf("%s: %+v", peer, got)
 		}
 	}
 }

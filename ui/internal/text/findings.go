@@ -21,7 +21,7 @@ const (
 // Report lays out the whole text report.
 func Report(s *snapshot.Snapshot, o Options) *Doc {
 	d, jobs := New(o), view.Jobs(s)
-	d.Add(S(VerdictStyle(s.Verdict), strings.ToUpper(string(s.Verdict))), S(Plain, "  "+view.Headline(jobs)+view.Doing(s, jobs)))
+	d.Add(S(VerdictStyle(s.Verdict), strings.ToUpper(string(s.Verdict))), S(Plain, "  "+view.Headline(jobs)+view.Doing(s, jobs)+halted(s)))
 	d.Diagnosis(s, jobs)
 	for _, j := range jobs {
 		d.Gap()
@@ -53,6 +53,19 @@ func Report(s *snapshot.Snapshot, o Options) *Doc {
 		d.Lines = d.Lines[:n-1]
 	}
 	return d
+}
+
+// halted keeps the first line about a job that runs from hiding that some of its ranks do not.
+func halted(s *snapshot.Snapshot) string {
+	if s.Verdict != snapshot.Running || len(s.Findings) == 0 || s.Findings[0].Kind != snapshot.Straggler {
+		return ""
+	}
+	f := s.Findings[0]
+	text := "; " + wording.Ranks(snapshot.NewRankSet(f.Ranks...)) + " cannot run"
+	if job := s.Job(f.Job); job != nil && len(f.Ranks) == 1 && f.Ranks[0] >= 0 && f.Ranks[0] < job.Len() {
+		text += fmt.Sprintf(" (pid %d on %s)", job.At(f.Ranks[0]).PID, job.At(f.Ranks[0]).Host)
+	}
+	return text
 }
 
 // Diagnosis adds the findings, the doubts and the warnings.

@@ -151,6 +151,6 @@ func (c *changes) isNew(s *snapshot.Snapshot) bool {
 // stuckWarnings returns the warnings of ranks that seem stuck while others move, or go round for ever.
 func stuckWarnings(s *snapshot.Snapshot) []snapshot.Finding {
 	kinds := []snapshot.Kind{snapshot.TagMismatch, snapshot.CommMismatch, snapshot.SourceMismatch,
-		snapshot.MissingParticipant, snapshot.CollectiveMismatch, snapshot.Cycle, snapshot.NotANumber}
+		snapshot.MissingParticipant, snapshot.CollectiveMismatch, snapshot.Cycle, snapshot.NotANumber, snapshot.Unreachable}
 	return slices.DeleteFunc(slices.Clone(s.Warnings), func(f snapshot.Finding) bool { return !slices.Contains(kinds, f.Kind) })
 }

@@ -89,7 +89,7 @@ func (r *runner) checkForRanks(pulse agent.Pulse) error {
 	case pulse.Seen > 0 && r.saidNoRanks:
 		r.saidNoRanks = false
 		r.Say("the job's ranks have been found, and are watched")
-	case pulse.Seen == 0 && !r.saidNoRanks && time.Since(r.began) >= wait:
+	case pulse.Seen == 0 && !r.saidNoRanks && !r.reportedStall && time.Since(r.began) >= wait:
 		r.saidNoRanks = true
 		r.Say("no MPI rank has been found so far, so a hang would go unnoticed: %s", r.session.WhyNoRanks())
 	}

@@ -44,6 +44,8 @@ type supervisor struct {
 	Options
 	loop
 	stalls changes
+	// reportedStall is set once one has been reported.
+	reportedStall bool
 	// stall is the last diagnosis if that was Stalled, and stalledSince when that stall began.
 	stall        *snapshot.Snapshot
 	stalledSince time.Time
@@ -95,6 +97,7 @@ func (s *supervisor) next(ctx context.Context) (event, error) {
 		isNew := !isFailure(e.snap) && s.stalls.isNew(e.snap)
 		if isNew && (e.snap.Verdict == snapshot.Stalled || len(e.snap.Findings)+len(stuckWarnings(e.snap)) > 0) {
 			s.Report(e.snap)
+			s.reportedStall = true
 			if spared {
 				s.Say("another rank has a thread, a handler or a time limit that may yet end the job, so it goes on; --end-stalled would end it")
 			} else {
