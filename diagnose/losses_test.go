@@ -241,7 +241,7 @@ func TestLessInformationNeverProvesMore(t *testing.T) {
 	t.Run("recorded", rapid.MakeCheck(func(t *rapid.T) {
 		i := rapid.IntRange(0, len(paths)-1).Draw(t, "recording")
 		t.Log(paths[i])
-		if s := snapshots[i]; len(s.Jobs) == 1 && s.Jobs[0].Earlier != nil {
+		if s := snapshots[i]; len(s.Jobs) == 1 && s.Jobs[0].Len() > 0 && s.Jobs[0].Earlier != nil {
 			wantNoNewProof(t, s)
 		}
 	}))

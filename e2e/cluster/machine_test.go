@@ -46,8 +46,8 @@ func (m *machineJob) command(settings string) []string {
 }
 
 // dumpUntil starts the job, and dumps it until its first finding is of a kind.
-func (m *machineJob) dumpUntil(settings string, kind snapshot.Kind) (s *snapshot.Snapshot) {
-	job := m.start(m.t, m.env, m.command(settings)...)
+func (m *machineJob) dumpUntil(kind snapshot.Kind) (s *snapshot.Snapshot) {
+	job := m.start(m.t, m.env, m.command("")...)
 	defer m.end(job)
 	var last mpitest.Result
 	defer func() {
@@ -139,7 +139,7 @@ func TestFirewallKeepsDaemonsFromCallingBack(t *testing.T) {
 	eachBuild(t, []string{"openmpi-system", "openmpi-5", "mpich-system"}, func(t *testing.T, name string) {
 		m := newMachineJob(t, name, "exchange")
 		m.dropIncoming(login)
-		s := m.dumpUntil("", snapshot.Unreachable)
+		s := m.dumpUntil(snapshot.Unreachable)
 		mpitest.Record(t, "machine", "firewall-"+name, s)
 		cure := cureFor(t, s, summary)
 		if mpitest.Soak() || (mpitest.Full() && name == "openmpi-system") {
@@ -155,7 +155,7 @@ func TestFirewallKeepsRanksApart(t *testing.T) {
 	eachBuild(t, []string{"openmpi-5", "mpich-system"}, func(t *testing.T, name string) {
 		m := newMachineJob(t, name, "exchange")
 		m.dropIncoming(twoNodes...)
-		s := m.dumpUntil("", snapshot.Unreachable)
+		s := m.dumpUntil(snapshot.Unreachable)
 		m.wantCured(cureFor(t, s, `Rank \d on n. cannot connect to 10\.77\.0\.[23]:\d+, which is eth0 of n.`))
 	})
 }
@@ -166,7 +166,7 @@ func TestNodesShareAnAddress(t *testing.T) {
 		for _, node := range twoNodes {
 			m.sh(node, "ip link add docker0 type bridge && ip address add 172.17.0.1/16 dev docker0 && ip link set docker0 up")
 		}
-		s := m.dumpUntil("", snapshot.Unreachable)
+		s := m.dumpUntil(snapshot.Unreachable)
 		mpitest.Record(t, "machine", "docker0-"+name, s)
 		cures := wantSaid(t, s, snapshot.Unreachable, `each have the address 172\.17\.0\.1, on docker0`, `with (--mca btl_tcp_if_exclude lo,docker0 or --mca btl_tcp_if_include eth0)`)
 		for _, cure := range mpitest.Sample(t, 1, strings.Split(cures, " or ")) {
@@ -183,7 +183,7 @@ func (c *cluster) resolve(node, name string) {
 func TestTheLaunchersNameResolvesToLoopback(t *testing.T) {
 	m := newMachineJob(t, "mpich-system", "exchange")
 	m.resolve("n2", login)
-	s := m.dumpUntil("", snapshot.Unreachable)
+	s := m.dumpUntil(snapshot.Unreachable)
 	m.wantCured(wantSaid(t, s, snapshot.Unreachable, `On n2, the launcher's host name login resolves to the loopback address 127\.0\.1\.1`, `start the job with (-iface eth0)`))
 }
 
@@ -215,7 +215,7 @@ func TestRanksListenOnLoopback(t *testing.T) {
 func TestTheOddNodeIsNamedFirst(t *testing.T) {
 	m := newMachineJob(t, "openmpi-5", "read_input")
 	m.sh("n1", "touch /run/input")
-	s := m.dumpUntil("", snapshot.Straggler)
+	s := m.dumpUntil(snapshot.Straggler)
 	mpitest.Record(t, "machine", "odd_node", s)
 	wantSaid(t, s, snapshot.Straggler, `^The trouble is with every rank of node n2, and with no other\. Ranks 2-3 are`, `--exclude=n2`)
 	if hosts := s.Findings[0].Hosts; !slices.Equal(hosts, []string{"n2"}) {
