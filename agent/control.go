@@ -84,6 +84,7 @@ func (s *Session) command(ctx context.Context, command node.Command) (node.Answe
 		var answer node.Answer
 		err = errors.Join(err, json.Unmarshal(encoded, &answer))
 		sum.Replies = append(sum.Replies, answer.Replies...)
+		sum.Answers = append(sum.Answers, answer.Answers...)
 		if sum.Memory == nil {
 			sum.Memory = answer.Memory
 		}

@@ -28,5 +28,5 @@ func (s *Session) DiagnoseFor(ctx context.Context, period time.Duration) (*snaps
 			snap, err = s.awaitLaunchers(ctx, snap)
 		}
 	}
-	return s.options.deliver(snap, err)
+	return s.conclude(ctx, snap, err)
 }

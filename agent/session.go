@@ -46,6 +46,8 @@ type Options struct {
 	LibraryLines bool
 	// Sources are the folders of the user's own code, if what pdbg takes for it is wrong.
 	Sources []string
+	// SourceMap says where the source is now, if it has moved: folders to look in, or OLD=NEW.
+	SourceMap []string
 	// Hosts are the jobs' nodes, where neither launcher nor scheduler says.
 	Hosts []string
 	// Rsh is a command like ssh, with its options; the host comes last, or in
@@ -191,13 +193,14 @@ func (s *Session) lookAt(ctx context.Context, when moment) (*snapshot.Snapshot, 
 func (s *Session) Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error) {
 	defer s.output.passOver()
 	if !once {
-		return s.options.deliver(s.diagnose(ctx))
+		snap, err := s.diagnose(ctx)
+		return s.conclude(ctx, snap, err)
 	}
 	snap, err := s.look(ctx)
 	if err == nil {
 		diagnose.Apply(nil, snap)
 	}
-	return s.options.deliver(snap, err)
+	return s.conclude(ctx, snap, err)
 }
 
 func (s *Session) diagnose(ctx context.Context) (*snapshot.Snapshot, error) {

@@ -60,6 +60,7 @@ func Replay(s *snapshot.Snapshot) {
 			doubts = append(doubts, doubt)
 		}
 	}
+	AddBranches(s)
 	if over && s.Verdict != snapshot.Crashed { // the ranks are as they were when the first of them left
 		s.Verdict = snapshot.Finished
 	}

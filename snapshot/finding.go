@@ -97,6 +97,13 @@ type Finding struct {
 	Waiting RankSet `json:"waiting,omitzero"`
 	// Proven is set when these ranks can never go on.
 	Proven bool `json:"proven,omitempty"`
+	// Parted says, in a sentence, how the ranks came apart. Branch is where; if
+	// there are OtherBranches, it is only the likeliest.
+	Parted        string   `json:"parted,omitempty"`
+	Branch        *Branch  `json:"branch,omitempty"`
+	OtherBranches []Branch `json:"other_branches,omitempty"`
+	// Values are as in Parting.
+	Values []Difference `json:"values,omitempty"`
 	// Alternatives are other causes that fit nearly as well, the likeliest first.
 	Alternatives []Alternative `json:"alternatives,omitempty"`
 }

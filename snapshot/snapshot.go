@@ -95,6 +95,8 @@ type Job struct {
 	Daemons []Daemon `json:"daemons,omitempty"`
 	// Waits is the wait-for graph.
 	Waits []Wait `json:"waits,omitempty"`
+	// Partings are what was found out about the ranks of the first findings.
+	Partings []Parting `json:"partings,omitempty"`
 	// Failure is the first thing that went wrong, if pdbg saw it happen.
 	Failure *Failure `json:"failure,omitempty"`
 	// LastProgress is when a watched job last made MPI progress.

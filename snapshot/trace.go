@@ -82,6 +82,10 @@ type Event struct {
 	Thread int `json:"thread,omitempty"`
 	// Forced is set while --check holds it there, until all members have come.
 	Forced bool `json:"forced,omitempty"`
+	// Callers are the user's frames beyond the one that made a collective, innermost first.
+	// They are found from Returns, which are their return addresses.
+	Callers []Caller `json:"callers,omitempty"`
+	Returns []uint64 `json:"-"`
 	Posting
 }
 

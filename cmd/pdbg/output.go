@@ -19,13 +19,23 @@ import (
 type output struct {
 	json    bool
 	verbose bool
+	locals  bool
 	file    string
 }
 
 func (o *output) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the snapshot as JSON instead of a report")
 	cmd.Flags().StringVarP(&o.file, "output", "o", "", "save the snapshot in `FILE` (.json or .json.zst)")
+	cmd.Flags().BoolVar(&o.locals, "locals", false, "put the values of the program's variables in the snapshot too; otherwise they are only in the report")
 	addVerboseFlag(cmd, &o.verbose)
+}
+
+// shared returns a snapshot as it is saved.
+func (o *output) shared(s *snapshot.Snapshot) *snapshot.Snapshot {
+	if o.locals {
+		return s
+	}
+	return s.WithoutData()
 }
 
 func addVerboseFlag(cmd *cobra.Command, verbose *bool) {
@@ -53,14 +63,14 @@ func (o *output) save(s *snapshot.Snapshot) error {
 	if o.file == "" {
 		return nil
 	}
-	return s.Save(o.file)
+	return o.shared(s).Save(o.file)
 }
 
 // print writes the report, or the JSON.
 func (o *output) print(to *os.File, s *snapshot.Snapshot) error {
 	return buffered(to, func(w *bufio.Writer) error {
 		if o.json {
-			return s.Write(w)
+			return o.shared(s).Write(w)
 		}
 		return ui.Text(w, s, terminalOptions(to, o.verbose))
 	})

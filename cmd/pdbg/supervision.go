@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,7 +16,6 @@ import (
 type supervision struct {
 	output
 	hangAfter, timeout, confirmAfter, endStalled time.Duration
-	locals                                       bool
 }
 
 func (s *supervision) addFlags(cmd *cobra.Command, target *targetFlags) {
@@ -27,7 +25,6 @@ func (s *supervision) addFlags(cmd *cobra.Command, target *targetFlags) {
 	cmd.Flags().DurationVar(&s.endStalled, "end-stalled", 0, "also end a job that has stood still for this long with no proof of a deadlock (default never)")
 	cmd.Flags().BoolVar(&target.options.NoCatch, "no-catch", false, "trace no thread between looks, not even one of MPI's; a crash then has no stack")
 	cmd.Flags().BoolVar(&target.options.CatchAll, "catch-all", false, "trace all threads, so that every crash has its stack; the job can tell that it is traced")
-	cmd.Flags().BoolVar(&s.locals, "locals", false, "save the variables of a crashed rank's own frames too; otherwise they are only printed")
 	cmd.Flags().DurationVar(&s.confirmAfter, "confirm-after", 0, "for tests: the pause before a deadlock is proven a second time")
 	_ = cmd.Flags().MarkHidden("confirm-after") // the flag exists
 }
@@ -54,31 +51,14 @@ func (s *supervision) options(signals <-chan launch.Caught, endJobs bool) superv
 // the job, so an error is only mentioned.
 func (s *supervision) report(snap *snapshot.Snapshot) {
 	text := output{verbose: s.verbose}
-	err := errors.Join(s.save(s.shared(snap)), text.print(os.Stderr, snap))
+	err := errors.Join(s.save(snap), text.print(os.Stderr, snap))
 	if err != nil {
 		say("%v", err)
 	}
 }
 
-// shared returns a snapshot as it is saved: without the program's data, unless asked.
-func (s *supervision) shared(snap *snapshot.Snapshot) *snapshot.Snapshot {
-	if s.locals {
-		return snap
-	}
-	bare := *snap
-	bare.Jobs = slices.Clone(snap.Jobs)
-	for i, job := range bare.Jobs {
-		if job.Failure != nil {
-			bare.Jobs[i].Failure = new(*job.Failure)
-			bare.Jobs[i].Failure.Locals = nil
-		}
-	}
-	return &bare
-}
-
 // conclude hands over the last diagnosis, and returns code.
 func (s *supervision) conclude(snap *snapshot.Snapshot, code int) error {
-	snap = s.shared(snap)
 	err := s.save(snap)
 	if s.json {
 		err = errors.Join(err, s.print(os.Stdout, snap))

@@ -50,6 +50,7 @@ func addLibraryLinesFlag(cmd *cobra.Command, options *agent.Options) {
 
 func (t *targetFlags) resolve() (err error) {
 	t.options.Via, t.options.Rsh, t.options.Sources = snapshot.Source(t.via), strings.Fields(t.rsh), t.sources.folders()
+	t.options.SourceMap = t.sources
 	t.options.KeepClasses = true
 	if !slices.Contains([]snapshot.Source{"", snapshot.SourcePMIx, snapshot.SourceMPIR, snapshot.SourceProc, snapshot.SourceSlurm, snapshot.SourceFlux, snapshot.SourcePALS}, t.options.Via) {
 		return usagef("--via %q is not known; use pmix, mpir, proc, slurm, flux or pals", t.via)

@@ -1,4 +1,4 @@
-// Package sources tells the user's own code from the rest, by the folders that --source names.
+// Package sources finds the user's own code, and tells it from the rest, by the folders that --source names.
 package sources
 
 import (

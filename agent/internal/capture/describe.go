@@ -28,7 +28,7 @@ func (r *Rank) describe(t *attach.Thread, s *commlib.Stack) (frames []snapshot.F
 		if len(t.Script) > 0 && f.Module == t.Interpreter {
 			for _, script := range scripts[f] {
 				script.Origin = commlib.ScriptOrigin(script.File)
-				script.Installed = isProgram(script) && commlib.IsInstalledPath(script.File)
+				script.Installed = isProgram(script) && r.isInstalledCode(nil, script.File)
 				frames = append(frames, script)
 			}
 			continue
@@ -40,7 +40,7 @@ func (r *Rank) describe(t *attach.Thread, s *commlib.Stack) (frames []snapshot.F
 			if r.death != nil || !r.live || (isProgram(named) && (i > 0 || !inHandler)) {
 				f.AddAddress(&named)
 			}
-			named.Installed = isProgram(named) && (r.isInstalled(f.Module) || r.isOfApplication(f.Module) || commlib.IsInstalledPath(named.File))
+			named.Installed = isProgram(named) && r.isInstalledCode(f.Module, named.File)
 			frames = append(frames, named)
 		}
 	}
@@ -75,6 +75,11 @@ func (r *Rank) blocker(v *attach.View, t *attach.Thread, frames []snapshot.Frame
 		b = &snapshot.Blocker{Kind: snapshot.BlockerLoader} // its time limit only starts the wait again
 	}
 	return b
+}
+
+// isInstalledCode reports whether the user has not written the code of a file in a module, which is nil for a script.
+func (r *Rank) isInstalledCode(m *attach.Module, file string) bool {
+	return commlib.IsInstalledPath(file) || (m != nil && (r.isInstalled(m) || r.isOfApplication(m)))
 }
 
 func isProgram(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram }

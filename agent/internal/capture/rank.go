@@ -64,6 +64,11 @@ type Rank struct {
 	program snapshot.Program
 	// death is how the process had died at the last look, if that rebuilt its stacks.
 	death *attach.Death
+	// generation is 0 for a rank, and 1 for a child of one.
+	generation int
+	// waiting and pastCalls are kept from the last look, for questions about it.
+	waiting   *waiting
+	pastCalls map[turn]pastCall
 }
 
 // Open prepares to look at a live rank.
@@ -294,6 +299,7 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 		frames, call := r.describe(t, &stacks[i])
 		thread.Blocker, thread.Handling = r.blocker(view, t, frames, call), r.Process.Handling(t, view.Memory)
 		if call == nil {
+			thread.Children = r.children(&thread, frames)
 			thread.SleepMillis, thread.Sampling = t.SleepLeft(view.Memory).Milliseconds(), r.searches.pending(t.ID)
 		}
 		if len(frames) > 0 {
@@ -321,6 +327,7 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 	if r.Traced != nil {
 		r.Traced.complete(&job, &rank)
 	}
+	r.remember(view, stacks, &rank)
 	job.Ranks = []snapshot.Rank{rank}
 	return job
 }

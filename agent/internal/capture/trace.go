@@ -3,6 +3,7 @@ package capture
 import (
 	"path/filepath"
 
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/snapshot"
@@ -42,6 +43,10 @@ func (r *Rank) placeTrace(state *msgq.State) {
 			state.Queues.Probes[i].AgeMillis = 0
 		}
 	}
+	var sites []uint64
+	for _, e := range trace.Collectives {
+		sites = append(sites, e.Return)
+	}
 	for _, p := range postings(trace) {
 		place(p.Return, &p.File, &p.Line, &p.AgeMillis)
 		if p.File == "" {
@@ -49,6 +54,40 @@ func (r *Rank) placeTrace(state *msgq.State) {
 		}
 		p.Return = 0
 	}
+	r.pastCalls = map[turn]pastCall{}
+	for i := range trace.Collectives {
+		r.nameCallers(&trace.Collectives[i], sites[i])
+	}
+}
+
+// turn is a collective, by its communicator and its number.
+type turn struct {
+	comm   string
+	number int64
+}
+
+// pastCall is a traced collective, and the frames that made it.
+type pastCall struct {
+	call   string
+	frames []*attach.Frame
+}
+
+// nameCallers gives a collective the user's frames that led to it, and remembers them for a question.
+func (r *Rank) nameCallers(e *snapshot.Event, site uint64) {
+	past := pastCall{call: e.Call}
+	for i, address := range append([]uint64{site}, e.Returns...) {
+		f := r.Process.Caller(address)
+		past.frames = append(past.frames, &f)
+		if f.Module == nil || r.libraries.Origin(f.Module) != snapshot.OriginProgram || r.isInstalled(f.Module) {
+			continue
+		}
+		for k, named := range f.Describe(true) {
+			if (i > 0 || k > 0) && named.File != "" && !r.isInstalledCode(f.Module, named.File) {
+				e.Callers = append(e.Callers, snapshot.Caller{Function: named.Function, File: filepath.Base(named.File), Line: named.Line})
+			}
+		}
+	}
+	r.pastCalls[turn{e.CommID, e.Number}], e.Returns = past, nil
 }
 
 func postings(t *snapshot.Trace) (all []*snapshot.Posting) {

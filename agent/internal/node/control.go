@@ -10,15 +10,17 @@ import (
 	"slices"
 
 	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/agent/internal/parting"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/control"
 	"github.com/pdbg/pdbg/control/controller"
 )
 
-// Command is a request to control ranks or, if Read is set, to read one.
+// Command is a request to control ranks or, if Read or Question is set, to read some.
 type Command struct {
 	control.Request
-	Read *MemoryRange
+	Read     *MemoryRange
+	Question *parting.Question
 }
 
 // MemoryRange is a range of a rank's memory.
@@ -31,6 +33,7 @@ type MemoryRange struct {
 type Answer struct {
 	Replies []control.Reply
 	Memory  []byte
+	Answers []parting.Answer
 }
 
 // controlled is what a node needs while ranks are under run control.
@@ -56,6 +59,9 @@ func (n *Node) Control(ctx context.Context, encoded []byte) ([]byte, error) {
 
 // Do carries out a command on those of its ranks that are on this node.
 func (n *Node) Do(ctx context.Context, command Command) (Answer, error) {
+	if command.Question != nil {
+		return Answer{Answers: n.answer(ctx, *command.Question)}, nil
+	}
 	if command.Read != nil {
 		return n.readMemory(command)
 	}

@@ -66,6 +66,8 @@ type job struct {
 	lastProgress time.Time
 	// orphaned is set once live ranks were seen without a daemon.
 	orphaned bool
+	// watcher is the other pdbg that took the last look, or 0.
+	watcher int
 	launcherEnd
 }
 

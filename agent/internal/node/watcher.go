@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pdbg/pdbg/agent/internal/parting"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/peercred"
 	"github.com/pdbg/pdbg/internal/base/procfs"
@@ -26,6 +27,8 @@ const (
 	// wantRanks is answered with a byte once the ranks are free. They stay so
 	// until the connection is closed.
 	wantRanks = 'Y'
+	// wantAnswers is followed by a question in JSON, and answered with a list.
+	wantAnswers = 'Q'
 )
 
 const shareTimeout = 10 * time.Second
@@ -62,6 +65,13 @@ func (n *Node) serveOther(ctx context.Context, conn *net.UnixConn) {
 	if want[0] == wantLook {
 		parts, _ := n.Look(ctx)                 // each rank's entry holds its own error
 		_ = json.NewEncoder(conn).Encode(parts) // the asker may have left
+		return
+	}
+	if want[0] == wantAnswers {
+		var q parting.Question
+		if json.NewDecoder(conn).Decode(&q) == nil {
+			_ = json.NewEncoder(conn).Encode(n.answer(ctx, q)) // likewise
+		}
 		return
 	}
 	yield := func(change int) {
@@ -144,6 +154,7 @@ func offersLooks(pid int) bool {
 
 // askWatcher gets a look at a job from the pdbg that watches it, if one does.
 func askWatcher(ctx context.Context, j *job) (snapshot.Job, bool) {
+	j.watcher = 0
 	for _, r := range j.ranks {
 		if r.watch != nil {
 			return snapshot.Job{}, false // this process is the watcher
@@ -175,6 +186,6 @@ func askWatcher(ctx context.Context, j *job) (snapshot.Job, bool) {
 	if i < 0 {
 		return snapshot.Job{}, false
 	}
-	parts[i].Source = j.found.Source
+	parts[i].Source, j.watcher = j.found.Source, watcher
 	return parts[i], true
 }

@@ -196,7 +196,13 @@ type Finding struct {
 	// Why the ranks failed or stand still, such as stack-overflow or open-files.
 	Reason string `protobuf:"bytes,20,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Present if the ranks are just those of these one or two nodes.
-	Hosts         []string `protobuf:"bytes,21,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Hosts []string `protobuf:"bytes,21,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// How the ranks came apart, and where. With other_branches, that is only the likeliest.
+	Parted        string    `protobuf:"bytes,11,opt,name=parted,proto3" json:"parted,omitempty"`
+	Branch        *Branch   `protobuf:"bytes,12,opt,name=branch,proto3" json:"branch,omitempty"`
+	OtherBranches []*Branch `protobuf:"bytes,13,rep,name=other_branches,json=otherBranches,proto3" json:"other_branches,omitempty"`
+	// The counters and arguments that differ between ranks at one line.
+	Values        []*Difference `protobuf:"bytes,14,rep,name=values,proto3" json:"values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +321,583 @@ func (x *Finding) GetHosts() []string {
 	return nil
 }
 
+func (x *Finding) GetParted() string {
+	if x != nil {
+		return x.Parted
+	}
+	return ""
+}
+
+func (x *Finding) GetBranch() *Branch {
+	if x != nil {
+		return x.Branch
+	}
+	return nil
+}
+
+func (x *Finding) GetOtherBranches() []*Branch {
+	if x != nil {
+		return x.OtherBranches
+	}
+	return nil
+}
+
+func (x *Finding) GetValues() []*Difference {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// A condition or a loop's bound that decides where a rank arrives.
+type Branch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A base name; path is the whole one.
+	File     string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Line     int64  `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
+	Path     string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	Function string `protobuf:"bytes,4,opt,name=function,proto3" json:"function,omitempty"`
+	Text     string `protobuf:"bytes,5,opt,name=text,proto3" json:"text,omitempty"`
+	// What it does to the set of ranks: skips, leaves-loop, diverts, withholds, holds or shifts.
+	Effect string `protobuf:"bytes,6,opt,name=effect,proto3" json:"effect,omitempty"`
+	Ranks  string `protobuf:"bytes,7,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	// The break, return or the like that follows it.
+	Then          string        `protobuf:"bytes,8,opt,name=then,proto3" json:"then,omitempty"`
+	ThenLine      int64         `protobuf:"varint,9,opt,name=then_line,json=thenLine,proto3" json:"then_line,omitempty"`
+	Values        []*Difference `protobuf:"bytes,10,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Branch) Reset() {
+	*x = Branch{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Branch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Branch) ProtoMessage() {}
+
+func (x *Branch) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Branch.ProtoReflect.Descriptor instead.
+func (*Branch) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Branch) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Branch) GetLine() int64 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *Branch) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Branch) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *Branch) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Branch) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
+func (x *Branch) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Branch) GetThen() string {
+	if x != nil {
+		return x.Then
+	}
+	return ""
+}
+
+func (x *Branch) GetThenLine() int64 {
+	if x != nil {
+		return x.ThenLine
+	}
+	return 0
+}
+
+func (x *Branch) GetValues() []*Difference {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// A variable that was not the same on all the ranks that were read.
+type Difference struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The first odd of them are those of the odd ranks.
+	Values         []*RankValue `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	Odd            int64        `protobuf:"varint,3,opt,name=odd,proto3" json:"odd,omitempty"`
+	MayHaveChanged bool         `protobuf:"varint,4,opt,name=may_have_changed,json=mayHaveChanged,proto3" json:"may_have_changed,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Difference) Reset() {
+	*x = Difference{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Difference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Difference) ProtoMessage() {}
+
+func (x *Difference) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Difference.ProtoReflect.Descriptor instead.
+func (*Difference) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Difference) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Difference) GetValues() []*RankValue {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Difference) GetOdd() int64 {
+	if x != nil {
+		return x.Odd
+	}
+	return 0
+}
+
+func (x *Difference) GetMayHaveChanged() bool {
+	if x != nil {
+		return x.MayHaveChanged
+	}
+	return false
+}
+
+type RankValue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ranks         string                 `protobuf:"bytes,1,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RankValue) Reset() {
+	*x = RankValue{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RankValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RankValue) ProtoMessage() {}
+
+func (x *RankValue) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RankValue.ProtoReflect.Descriptor instead.
+func (*RankValue) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RankValue) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *RankValue) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+// What the code and the variables of two sets of waiting ranks show of how they came to differ.
+type Parting struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ranks         string                 `protobuf:"bytes,1,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Others        string                 `protobuf:"bytes,2,opt,name=others,proto3" json:"others,omitempty"`
+	Stray         *Stray                 `protobuf:"bytes,3,opt,name=stray,proto3" json:"stray,omitempty"`
+	Branches      []*Branch              `protobuf:"bytes,4,rep,name=branches,proto3" json:"branches,omitempty"`
+	Values        []*Difference          `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parting) Reset() {
+	*x = Parting{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parting) ProtoMessage() {}
+
+func (x *Parting) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parting.ProtoReflect.Descriptor instead.
+func (*Parting) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Parting) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Parting) GetOthers() string {
+	if x != nil {
+		return x.Others
+	}
+	return ""
+}
+
+func (x *Parting) GetStray() *Stray {
+	if x != nil {
+		return x.Stray
+	}
+	return nil
+}
+
+func (x *Parting) GetBranches() []*Branch {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
+func (x *Parting) GetValues() []*Difference {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// A collective that only some ranks have made.
+type Stray struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ranks         string                 `protobuf:"bytes,1,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Call          string                 `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitempty"`
+	Caller        *Caller                `protobuf:"bytes,3,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stray) Reset() {
+	*x = Stray{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stray) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stray) ProtoMessage() {}
+
+func (x *Stray) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stray.ProtoReflect.Descriptor instead.
+func (*Stray) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Stray) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Stray) GetCall() string {
+	if x != nil {
+		return x.Call
+	}
+	return ""
+}
+
+func (x *Stray) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+type Caller struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Function      string                 `protobuf:"bytes,1,opt,name=function,proto3" json:"function,omitempty"`
+	File          string                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
+	Line          int64                  `protobuf:"varint,3,opt,name=line,proto3" json:"line,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller) Reset() {
+	*x = Caller{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller) ProtoMessage() {}
+
+func (x *Caller) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller.ProtoReflect.Descriptor instead.
+func (*Caller) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Caller) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *Caller) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Caller) GetLine() int64 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+// A process below a rank that one of its threads waits for.
+type Child struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pid           int32                  `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	Parent        int32                  `protobuf:"varint,2,opt,name=parent,proto3" json:"parent,omitempty"`
+	Command       string                 `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	Starting      bool                   `protobuf:"varint,4,opt,name=starting,proto3" json:"starting,omitempty"`
+	State         string                 `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	Call          *Call                  `protobuf:"bytes,6,opt,name=call,proto3" json:"call,omitempty"`
+	Blocker       *Blocker               `protobuf:"bytes,7,opt,name=blocker,proto3" json:"blocker,omitempty"`
+	CpuUs         int64                  `protobuf:"varint,8,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
+	Frames        []*Frame               `protobuf:"bytes,9,rep,name=frames,proto3" json:"frames,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Child) Reset() {
+	*x = Child{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Child) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Child) ProtoMessage() {}
+
+func (x *Child) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Child.ProtoReflect.Descriptor instead.
+func (*Child) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Child) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *Child) GetParent() int32 {
+	if x != nil {
+		return x.Parent
+	}
+	return 0
+}
+
+func (x *Child) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Child) GetStarting() bool {
+	if x != nil {
+		return x.Starting
+	}
+	return false
+}
+
+func (x *Child) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Child) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *Child) GetBlocker() *Blocker {
+	if x != nil {
+		return x.Blocker
+	}
+	return nil
+}
+
+func (x *Child) GetCpuUs() int64 {
+	if x != nil {
+		return x.CpuUs
+	}
+	return 0
+}
+
+func (x *Child) GetFrames() []*Frame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
 // What a set of ranks does, as it bears on a finding.
 type Evidence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -331,7 +914,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[2]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +926,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[2]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +939,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Evidence) GetRanks() string {
@@ -434,6 +1017,7 @@ type Job struct {
 	Command      string                 `protobuf:"bytes,17,opt,name=command,proto3" json:"command,omitempty"`
 	// The ids of the libraries that the ranks use, such as mpi and pytorch.
 	Libraries     []string   `protobuf:"bytes,18,rep,name=libraries,proto3" json:"libraries,omitempty"`
+	Partings      []*Parting `protobuf:"bytes,19,rep,name=partings,proto3" json:"partings,omitempty"`
 	Programs      []*Program `protobuf:"bytes,30,rep,name=programs,proto3" json:"programs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -441,7 +1025,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[3]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +1037,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[3]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +1050,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Job) GetId() string {
@@ -595,6 +1179,13 @@ func (x *Job) GetLibraries() []string {
 	return nil
 }
 
+func (x *Job) GetPartings() []*Parting {
+	if x != nil {
+		return x.Partings
+	}
+	return nil
+}
+
 func (x *Job) GetPrograms() []*Program {
 	if x != nil {
 		return x.Programs
@@ -617,7 +1208,7 @@ type Program struct {
 
 func (x *Program) Reset() {
 	*x = Program{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +1220,7 @@ func (x *Program) String() string {
 func (*Program) ProtoMessage() {}
 
 func (x *Program) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[4]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +1233,7 @@ func (x *Program) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Program.ProtoReflect.Descriptor instead.
 func (*Program) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Program) GetRanks() string {
@@ -700,7 +1291,7 @@ type Module struct {
 
 func (x *Module) Reset() {
 	*x = Module{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +1303,7 @@ func (x *Module) String() string {
 func (*Module) ProtoMessage() {}
 
 func (x *Module) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[5]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +1316,7 @@ func (x *Module) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Module.ProtoReflect.Descriptor instead.
 func (*Module) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Module) GetRanks() string {
@@ -795,7 +1386,7 @@ type EarlierLook struct {
 
 func (x *EarlierLook) Reset() {
 	*x = EarlierLook{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +1398,7 @@ func (x *EarlierLook) String() string {
 func (*EarlierLook) ProtoMessage() {}
 
 func (x *EarlierLook) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[6]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +1411,7 @@ func (x *EarlierLook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierLook.ProtoReflect.Descriptor instead.
 func (*EarlierLook) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EarlierLook) GetTaken() *timestamppb.Timestamp {
@@ -863,7 +1454,7 @@ type EarlierRank struct {
 
 func (x *EarlierRank) Reset() {
 	*x = EarlierRank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1466,7 @@ func (x *EarlierRank) String() string {
 func (*EarlierRank) ProtoMessage() {}
 
 func (x *EarlierRank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1479,7 @@ func (x *EarlierRank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierRank.ProtoReflect.Descriptor instead.
 func (*EarlierRank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *EarlierRank) GetPid() int32 {
@@ -987,7 +1578,7 @@ type Comm struct {
 
 func (x *Comm) Reset() {
 	*x = Comm{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1590,7 @@ func (x *Comm) String() string {
 func (*Comm) ProtoMessage() {}
 
 func (x *Comm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1603,7 @@ func (x *Comm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comm.ProtoReflect.Descriptor instead.
 func (*Comm) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Comm) GetId() string {
@@ -1071,7 +1662,7 @@ type Setup struct {
 
 func (x *Setup) Reset() {
 	*x = Setup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1674,7 @@ func (x *Setup) String() string {
 func (*Setup) ProtoMessage() {}
 
 func (x *Setup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1687,7 @@ func (x *Setup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setup.ProtoReflect.Descriptor instead.
 func (*Setup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Setup) GetRanks() string {
@@ -1148,7 +1739,7 @@ type Daemon struct {
 
 func (x *Daemon) Reset() {
 	*x = Daemon{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1751,7 @@ func (x *Daemon) String() string {
 func (*Daemon) ProtoMessage() {}
 
 func (x *Daemon) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1764,7 @@ func (x *Daemon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Daemon.ProtoReflect.Descriptor instead.
 func (*Daemon) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Daemon) GetName() string {
@@ -1252,7 +1843,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1855,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1868,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Attempt) GetTo() string {
@@ -1314,7 +1905,7 @@ type Network struct {
 
 func (x *Network) Reset() {
 	*x = Network{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1917,7 @@ func (x *Network) String() string {
 func (*Network) ProtoMessage() {}
 
 func (x *Network) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1930,7 @@ func (x *Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Network.ProtoReflect.Descriptor instead.
 func (*Network) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Network) GetAddresses() []*Address {
@@ -1376,7 +1967,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1979,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1992,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Address) GetInterface() string {
@@ -1437,7 +2028,7 @@ type Leftover struct {
 
 func (x *Leftover) Reset() {
 	*x = Leftover{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +2040,7 @@ func (x *Leftover) String() string {
 func (*Leftover) ProtoMessage() {}
 
 func (x *Leftover) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +2053,7 @@ func (x *Leftover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
 func (*Leftover) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Leftover) GetPid() int32 {
@@ -1499,7 +2090,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +2102,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +2115,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Wait) GetRanks() string {
@@ -1585,7 +2176,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +2188,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +2201,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Failure) GetKind() string {
@@ -1739,7 +2330,7 @@ type Access struct {
 
 func (x *Access) Reset() {
 	*x = Access{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +2342,7 @@ func (x *Access) String() string {
 func (*Access) ProtoMessage() {}
 
 func (x *Access) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +2355,7 @@ func (x *Access) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Access.ProtoReflect.Descriptor instead.
 func (*Access) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Access) GetPlace() string {
@@ -1811,7 +2402,7 @@ type Overflow struct {
 
 func (x *Overflow) Reset() {
 	*x = Overflow{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +2414,7 @@ func (x *Overflow) String() string {
 func (*Overflow) ProtoMessage() {}
 
 func (x *Overflow) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +2427,7 @@ func (x *Overflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overflow.ProtoReflect.Descriptor instead.
 func (*Overflow) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Overflow) GetStack() string {
@@ -1891,7 +2482,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1903,7 +2494,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1916,7 +2507,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Limit) GetKind() string {
@@ -1981,7 +2572,7 @@ type Locals struct {
 
 func (x *Locals) Reset() {
 	*x = Locals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1993,7 +2584,7 @@ func (x *Locals) String() string {
 func (*Locals) ProtoMessage() {}
 
 func (x *Locals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2006,7 +2597,7 @@ func (x *Locals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locals.ProtoReflect.Descriptor instead.
 func (*Locals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Locals) GetFrames() []*FrameVariables {
@@ -2043,7 +2634,7 @@ type FrameVariables struct {
 
 func (x *FrameVariables) Reset() {
 	*x = FrameVariables{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2646,7 @@ func (x *FrameVariables) String() string {
 func (*FrameVariables) ProtoMessage() {}
 
 func (x *FrameVariables) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2659,7 @@ func (x *FrameVariables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrameVariables.ProtoReflect.Descriptor instead.
 func (*FrameVariables) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *FrameVariables) GetFunction() string {
@@ -2109,7 +2700,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2121,7 +2712,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2134,7 +2725,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Variable) GetName() string {
@@ -2200,7 +2791,7 @@ type Rank struct {
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2212,7 +2803,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2225,7 +2816,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -2462,7 +3053,7 @@ type World struct {
 
 func (x *World) Reset() {
 	*x = World{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +3065,7 @@ func (x *World) String() string {
 func (*World) ProtoMessage() {}
 
 func (x *World) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +3078,7 @@ func (x *World) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use World.ProtoReflect.Descriptor instead.
 func (*World) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *World) GetRank() int32 {
@@ -2517,7 +3108,7 @@ type Signals struct {
 
 func (x *Signals) Reset() {
 	*x = Signals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2529,7 +3120,7 @@ func (x *Signals) String() string {
 func (*Signals) ProtoMessage() {}
 
 func (x *Signals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2542,7 +3133,7 @@ func (x *Signals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signals.ProtoReflect.Descriptor instead.
 func (*Signals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Signals) GetCaught() string {
@@ -2587,7 +3178,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2599,7 +3190,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2612,7 +3203,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -2666,7 +3257,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2678,7 +3269,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2691,7 +3282,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Call) GetName() string {
@@ -2816,7 +3407,7 @@ type Arguments struct {
 
 func (x *Arguments) Reset() {
 	*x = Arguments{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2828,7 +3419,7 @@ func (x *Arguments) String() string {
 func (*Arguments) ProtoMessage() {}
 
 func (x *Arguments) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2841,7 +3432,7 @@ func (x *Arguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arguments.ProtoReflect.Descriptor instead.
 func (*Arguments) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Arguments) GetSend() *Op {
@@ -2905,14 +3496,15 @@ type Thread struct {
 	// The thread had died, and the stack is that of its last call.
 	LastCall bool `protobuf:"varint,14,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
 	// A signal handler can end its wait.
-	WakesAtSignal bool `protobuf:"varint,15,opt,name=wakes_at_signal,json=wakesAtSignal,proto3" json:"wakes_at_signal,omitempty"`
+	WakesAtSignal bool     `protobuf:"varint,15,opt,name=wakes_at_signal,json=wakesAtSignal,proto3" json:"wakes_at_signal,omitempty"`
+	Children      []*Child `protobuf:"bytes,20,rep,name=children,proto3" json:"children,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2924,7 +3516,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2937,7 +3529,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Thread) GetId() int32 {
@@ -3045,6 +3637,13 @@ func (x *Thread) GetWakesAtSignal() bool {
 	return false
 }
 
+func (x *Thread) GetChildren() []*Child {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
 // A stack that a set of ranks shares, innermost frame first.
 type Stack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3056,7 +3655,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3068,7 +3667,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3081,7 +3680,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Stack) GetRanks() string {
@@ -3121,7 +3720,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3133,7 +3732,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3146,7 +3745,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Frame) GetFunction() string {
@@ -3249,7 +3848,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3261,7 +3860,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3274,7 +3873,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -3337,7 +3936,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3349,7 +3948,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3362,7 +3961,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -3429,7 +4028,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3441,7 +4040,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3454,7 +4053,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Queues) GetEngine() string {
@@ -3632,7 +4231,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3644,7 +4243,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3657,7 +4256,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Window) GetId() string {
@@ -3691,7 +4290,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3703,7 +4302,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3716,7 +4315,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Gap) GetCode() string {
@@ -3748,7 +4347,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3760,7 +4359,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3773,7 +4372,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -3833,7 +4432,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3845,7 +4444,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3858,7 +4457,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -3946,7 +4545,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3958,7 +4557,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3971,7 +4570,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Op) GetComm() string {
@@ -4178,7 +4777,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4190,7 +4789,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4203,7 +4802,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Collective) GetName() string {
@@ -4321,7 +4920,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4333,7 +4932,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4346,7 +4945,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -4480,14 +5079,16 @@ type TraceEvent struct {
 	Text     string `protobuf:"bytes,19,opt,name=text,proto3" json:"text,omitempty"`
 	Function string `protobuf:"bytes,20,opt,name=function,proto3" json:"function,omitempty"`
 	// As in Frame.
-	CallAt        uint64 `protobuf:"varint,21,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
+	CallAt uint64 `protobuf:"varint,21,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
+	// The frames beyond the one that made a collective, innermost first.
+	Callers       []*Caller `protobuf:"bytes,22,rep,name=callers,proto3" json:"callers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4499,7 +5100,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4512,7 +5113,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -4662,6 +5263,13 @@ func (x *TraceEvent) GetCallAt() uint64 {
 	return 0
 }
 
+func (x *TraceEvent) GetCallers() []*Caller {
+	if x != nil {
+		return x.Callers
+	}
+	return nil
+}
+
 // A span in which a rank accesses a window, or exposes it.
 type Epoch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4686,7 +5294,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4698,7 +5306,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4711,7 +5319,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Epoch) GetCall() string {
@@ -4814,7 +5422,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4826,7 +5434,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4839,7 +5447,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -4907,7 +5515,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4919,7 +5527,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4932,7 +5540,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -5037,7 +5645,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5049,7 +5657,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5062,7 +5670,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Blocker) GetKind() string {
@@ -5139,7 +5747,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5151,7 +5759,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5164,7 +5772,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Fault) GetSignal() string {
@@ -5192,7 +5800,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5204,7 +5812,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5217,7 +5825,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Connection) GetLocal() string {
@@ -5246,7 +5854,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5258,7 +5866,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5271,7 +5879,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{49}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Exception) GetText() string {
@@ -5306,7 +5914,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5318,7 +5926,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5331,7 +5939,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{50}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -5362,7 +5970,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5374,7 +5982,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5387,7 +5995,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{51}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Group) GetCommId() string {
@@ -5447,7 +6055,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05stage\x18\f \x01(\tR\x05stage\x12 \n" +
 	"\fwhy_no_ranks\x18\r \x01(\tR\n" +
 	"whyNoRanksB\x0e\n" +
-	"\f_exit_status\"\xd2\x02\n" +
+	"\f_exit_status\"\xf8\x03\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
@@ -5461,7 +6069,56 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\falternatives\x18\n" +
 	" \x03(\v2\x10.pdbg.v1.FindingR\falternatives\x12\x16\n" +
 	"\x06reason\x18\x14 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05hosts\x18\x15 \x03(\tR\x05hosts\"\xa4\x01\n" +
+	"\x05hosts\x18\x15 \x03(\tR\x05hosts\x12\x16\n" +
+	"\x06parted\x18\v \x01(\tR\x06parted\x12'\n" +
+	"\x06branch\x18\f \x01(\v2\x0f.pdbg.v1.BranchR\x06branch\x126\n" +
+	"\x0eother_branches\x18\r \x03(\v2\x0f.pdbg.v1.BranchR\rotherBranches\x12+\n" +
+	"\x06values\x18\x0e \x03(\v2\x13.pdbg.v1.DifferenceR\x06values\"\x80\x02\n" +
+	"\x06Branch\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
+	"\x04line\x18\x02 \x01(\x03R\x04line\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x1a\n" +
+	"\bfunction\x18\x04 \x01(\tR\bfunction\x12\x12\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\x12\x16\n" +
+	"\x06effect\x18\x06 \x01(\tR\x06effect\x12\x14\n" +
+	"\x05ranks\x18\a \x01(\tR\x05ranks\x12\x12\n" +
+	"\x04then\x18\b \x01(\tR\x04then\x12\x1b\n" +
+	"\tthen_line\x18\t \x01(\x03R\bthenLine\x12+\n" +
+	"\x06values\x18\n" +
+	" \x03(\v2\x13.pdbg.v1.DifferenceR\x06values\"\x88\x01\n" +
+	"\n" +
+	"Difference\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
+	"\x06values\x18\x02 \x03(\v2\x12.pdbg.v1.RankValueR\x06values\x12\x10\n" +
+	"\x03odd\x18\x03 \x01(\x03R\x03odd\x12(\n" +
+	"\x10may_have_changed\x18\x04 \x01(\bR\x0emayHaveChanged\"7\n" +
+	"\tRankValue\x12\x14\n" +
+	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xb7\x01\n" +
+	"\aParting\x12\x14\n" +
+	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x16\n" +
+	"\x06others\x18\x02 \x01(\tR\x06others\x12$\n" +
+	"\x05stray\x18\x03 \x01(\v2\x0e.pdbg.v1.StrayR\x05stray\x12+\n" +
+	"\bbranches\x18\x04 \x03(\v2\x0f.pdbg.v1.BranchR\bbranches\x12+\n" +
+	"\x06values\x18\x05 \x03(\v2\x13.pdbg.v1.DifferenceR\x06values\"Z\n" +
+	"\x05Stray\x12\x14\n" +
+	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\tR\x04call\x12'\n" +
+	"\x06caller\x18\x03 \x01(\v2\x0f.pdbg.v1.CallerR\x06caller\"L\n" +
+	"\x06Caller\x12\x1a\n" +
+	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
+	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
+	"\x04line\x18\x03 \x01(\x03R\x04line\"\x8b\x02\n" +
+	"\x05Child\x12\x10\n" +
+	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x16\n" +
+	"\x06parent\x18\x02 \x01(\x05R\x06parent\x12\x18\n" +
+	"\acommand\x18\x03 \x01(\tR\acommand\x12\x1a\n" +
+	"\bstarting\x18\x04 \x01(\bR\bstarting\x12\x14\n" +
+	"\x05state\x18\x05 \x01(\tR\x05state\x12!\n" +
+	"\x04call\x18\x06 \x01(\v2\r.pdbg.v1.CallR\x04call\x12*\n" +
+	"\ablocker\x18\a \x01(\v2\x10.pdbg.v1.BlockerR\ablocker\x12\x15\n" +
+	"\x06cpu_us\x18\b \x01(\x03R\x05cpuUs\x12&\n" +
+	"\x06frames\x18\t \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xa4\x01\n" +
 	"\bEvidence\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -5469,7 +6126,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04line\x18\x04 \x01(\x03R\x04line\x12\x1a\n" +
 	"\bfunction\x18\x05 \x01(\tR\bfunction\x12\x18\n" +
 	"\adetails\x18\x06 \x03(\tR\adetails\x12\x10\n" +
-	"\x03job\x18\a \x01(\tR\x03job\"\xbe\x05\n" +
+	"\x03job\x18\a \x01(\tR\x03job\"\xec\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
@@ -5491,6 +6148,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\aearlier\x18\x10 \x01(\v2\x14.pdbg.v1.EarlierLookR\aearlier\x12\x18\n" +
 	"\acommand\x18\x11 \x01(\tR\acommand\x12\x1c\n" +
 	"\tlibraries\x18\x12 \x03(\tR\tlibraries\x12,\n" +
+	"\bpartings\x18\x13 \x03(\v2\x10.pdbg.v1.PartingR\bpartings\x12,\n" +
 	"\bprograms\x18\x1e \x03(\v2\x10.pdbg.v1.ProgramR\bprogramsB\x0e\n" +
 	"\f_exit_status\"\x90\x01\n" +
 	"\aProgram\x12\x14\n" +
@@ -5701,7 +6359,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\boperator\x18\x05 \x01(\tR\boperator\x12\x17\n" +
 	"\x04root\x18\x06 \x01(\x03H\x01R\x04root\x88\x01\x01B\b\n" +
 	"\x06_countB\a\n" +
-	"\x05_root\"\xaa\x03\n" +
+	"\x05_root\"\xd6\x03\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -5718,7 +6376,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\bsampling\x18\f \x01(\bR\bsampling\x12*\n" +
 	"\bhandling\x18\r \x01(\v2\x0e.pdbg.v1.FaultR\bhandling\x12\x1b\n" +
 	"\tlast_call\x18\x0e \x01(\bR\blastCall\x12&\n" +
-	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\"E\n" +
+	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\x12*\n" +
+	"\bchildren\x18\x14 \x03(\v2\x0e.pdbg.v1.ChildR\bchildren\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +
 	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xb9\x02\n" +
@@ -5876,7 +6535,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\treturning\x18\x0f \x03(\v2\x13.pdbg.v1.TraceEventR\treturning\x1a:\n" +
 	"\fStartedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9d\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc8\x04\n" +
 	"\n" +
 	"TraceEvent\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
@@ -5900,7 +6559,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04kind\x18\x12 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04text\x18\x13 \x01(\tR\x04text\x12\x1a\n" +
 	"\bfunction\x18\x14 \x01(\tR\bfunction\x12\x17\n" +
-	"\acall_at\x18\x15 \x01(\x04R\x06callAtB\a\n" +
+	"\acall_at\x18\x15 \x01(\x04R\x06callAt\x12)\n" +
+	"\acallers\x18\x16 \x03(\v2\x0f.pdbg.v1.CallerR\acallersB\a\n" +
 	"\x05_root\"\xaa\x02\n" +
 	"\x05Epoch\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x16\n" +
@@ -5985,163 +6645,185 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
-	(*Evidence)(nil),              // 2: pdbg.v1.Evidence
-	(*Job)(nil),                   // 3: pdbg.v1.Job
-	(*Program)(nil),               // 4: pdbg.v1.Program
-	(*Module)(nil),                // 5: pdbg.v1.Module
-	(*EarlierLook)(nil),           // 6: pdbg.v1.EarlierLook
-	(*EarlierRank)(nil),           // 7: pdbg.v1.EarlierRank
-	(*Comm)(nil),                  // 8: pdbg.v1.Comm
-	(*Setup)(nil),                 // 9: pdbg.v1.Setup
-	(*Daemon)(nil),                // 10: pdbg.v1.Daemon
-	(*Attempt)(nil),               // 11: pdbg.v1.Attempt
-	(*Network)(nil),               // 12: pdbg.v1.Network
-	(*Address)(nil),               // 13: pdbg.v1.Address
-	(*Leftover)(nil),              // 14: pdbg.v1.Leftover
-	(*Wait)(nil),                  // 15: pdbg.v1.Wait
-	(*Failure)(nil),               // 16: pdbg.v1.Failure
-	(*Access)(nil),                // 17: pdbg.v1.Access
-	(*Overflow)(nil),              // 18: pdbg.v1.Overflow
-	(*Limit)(nil),                 // 19: pdbg.v1.Limit
-	(*Locals)(nil),                // 20: pdbg.v1.Locals
-	(*FrameVariables)(nil),        // 21: pdbg.v1.FrameVariables
-	(*Variable)(nil),              // 22: pdbg.v1.Variable
-	(*Rank)(nil),                  // 23: pdbg.v1.Rank
-	(*World)(nil),                 // 24: pdbg.v1.World
-	(*Signals)(nil),               // 25: pdbg.v1.Signals
-	(*Undelivered)(nil),           // 26: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 27: pdbg.v1.Call
-	(*Arguments)(nil),             // 28: pdbg.v1.Arguments
-	(*Thread)(nil),                // 29: pdbg.v1.Thread
-	(*Stack)(nil),                 // 30: pdbg.v1.Stack
-	(*Frame)(nil),                 // 31: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 32: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 33: pdbg.v1.Exit
-	(*Queues)(nil),                // 34: pdbg.v1.Queues
-	(*Window)(nil),                // 35: pdbg.v1.Window
-	(*Gap)(nil),                   // 36: pdbg.v1.Gap
-	(*Cut)(nil),                   // 37: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 38: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 39: pdbg.v1.Op
-	(*Collective)(nil),            // 40: pdbg.v1.Collective
-	(*Trace)(nil),                 // 41: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 42: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 43: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 44: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 45: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 46: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 47: pdbg.v1.Fault
-	(*Connection)(nil),            // 48: pdbg.v1.Connection
-	(*Exception)(nil),             // 49: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 50: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 51: pdbg.v1.Group
-	nil,                           // 52: pdbg.v1.Setup.EnvEntry
-	nil,                           // 53: pdbg.v1.Trace.StartedEntry
-	nil,                           // 54: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 55: google.protobuf.Timestamp
+	(*Branch)(nil),                // 2: pdbg.v1.Branch
+	(*Difference)(nil),            // 3: pdbg.v1.Difference
+	(*RankValue)(nil),             // 4: pdbg.v1.RankValue
+	(*Parting)(nil),               // 5: pdbg.v1.Parting
+	(*Stray)(nil),                 // 6: pdbg.v1.Stray
+	(*Caller)(nil),                // 7: pdbg.v1.Caller
+	(*Child)(nil),                 // 8: pdbg.v1.Child
+	(*Evidence)(nil),              // 9: pdbg.v1.Evidence
+	(*Job)(nil),                   // 10: pdbg.v1.Job
+	(*Program)(nil),               // 11: pdbg.v1.Program
+	(*Module)(nil),                // 12: pdbg.v1.Module
+	(*EarlierLook)(nil),           // 13: pdbg.v1.EarlierLook
+	(*EarlierRank)(nil),           // 14: pdbg.v1.EarlierRank
+	(*Comm)(nil),                  // 15: pdbg.v1.Comm
+	(*Setup)(nil),                 // 16: pdbg.v1.Setup
+	(*Daemon)(nil),                // 17: pdbg.v1.Daemon
+	(*Attempt)(nil),               // 18: pdbg.v1.Attempt
+	(*Network)(nil),               // 19: pdbg.v1.Network
+	(*Address)(nil),               // 20: pdbg.v1.Address
+	(*Leftover)(nil),              // 21: pdbg.v1.Leftover
+	(*Wait)(nil),                  // 22: pdbg.v1.Wait
+	(*Failure)(nil),               // 23: pdbg.v1.Failure
+	(*Access)(nil),                // 24: pdbg.v1.Access
+	(*Overflow)(nil),              // 25: pdbg.v1.Overflow
+	(*Limit)(nil),                 // 26: pdbg.v1.Limit
+	(*Locals)(nil),                // 27: pdbg.v1.Locals
+	(*FrameVariables)(nil),        // 28: pdbg.v1.FrameVariables
+	(*Variable)(nil),              // 29: pdbg.v1.Variable
+	(*Rank)(nil),                  // 30: pdbg.v1.Rank
+	(*World)(nil),                 // 31: pdbg.v1.World
+	(*Signals)(nil),               // 32: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 33: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 34: pdbg.v1.Call
+	(*Arguments)(nil),             // 35: pdbg.v1.Arguments
+	(*Thread)(nil),                // 36: pdbg.v1.Thread
+	(*Stack)(nil),                 // 37: pdbg.v1.Stack
+	(*Frame)(nil),                 // 38: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 39: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 40: pdbg.v1.Exit
+	(*Queues)(nil),                // 41: pdbg.v1.Queues
+	(*Window)(nil),                // 42: pdbg.v1.Window
+	(*Gap)(nil),                   // 43: pdbg.v1.Gap
+	(*Cut)(nil),                   // 44: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 45: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 46: pdbg.v1.Op
+	(*Collective)(nil),            // 47: pdbg.v1.Collective
+	(*Trace)(nil),                 // 48: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 49: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 50: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 51: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 52: pdbg.v1.Traffic
+	(*Blocker)(nil),               // 53: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 54: pdbg.v1.Fault
+	(*Connection)(nil),            // 55: pdbg.v1.Connection
+	(*Exception)(nil),             // 56: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 57: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 58: pdbg.v1.Group
+	nil,                           // 59: pdbg.v1.Setup.EnvEntry
+	nil,                           // 60: pdbg.v1.Trace.StartedEntry
+	nil,                           // 61: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 62: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
-	1,  // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
-	1,  // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	55, // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
-	3,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
-	2,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
-	1,  // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
-	23, // 6: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	30, // 7: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
-	8,  // 8: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
-	9,  // 9: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
-	10, // 10: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	15, // 11: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	16, // 12: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	55, // 13: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	55, // 14: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	6,  // 15: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
-	4,  // 16: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
-	5,  // 17: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
-	55, // 18: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
-	7,  // 19: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	30, // 20: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	29, // 21: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	26, // 22: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	25, // 23: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	34, // 24: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	52, // 25: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	14, // 26: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
-	11, // 27: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
-	12, // 28: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
-	13, // 29: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
-	27, // 30: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	55, // 31: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	20, // 32: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	17, // 33: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
-	18, // 34: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
-	21, // 35: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	22, // 36: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	27, // 37: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	34, // 38: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	29, // 39: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	32, // 40: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	33, // 41: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	26, // 42: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	24, // 43: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	25, // 44: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	48, // 45: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	19, // 46: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
-	11, // 47: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
-	28, // 48: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	39, // 49: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	39, // 50: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	27, // 51: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	46, // 52: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	47, // 53: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	31, // 54: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	55, // 55: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	55, // 56: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	39, // 57: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	39, // 58: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	39, // 59: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	39, // 60: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	39, // 61: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	40, // 62: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	37, // 63: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	41, // 64: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	36, // 65: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	39, // 66: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	39, // 67: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	35, // 68: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	51, // 69: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	39, // 70: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
-	43, // 71: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	38, // 72: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	42, // 73: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	42, // 74: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	43, // 75: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	45, // 76: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	44, // 77: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	42, // 78: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	53, // 79: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	49, // 80: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	42, // 81: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	50, // 82: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	42, // 83: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	42, // 84: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	39, // 85: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	39, // 86: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	45, // 87: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	45, // 88: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	54, // 89: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	45, // 90: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	45, // 91: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	92, // [92:92] is the sub-list for method output_type
-	92, // [92:92] is the sub-list for method input_type
-	92, // [92:92] is the sub-list for extension type_name
-	92, // [92:92] is the sub-list for extension extendee
-	0,  // [0:92] is the sub-list for field type_name
+	1,   // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
+	1,   // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
+	62,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	10,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
+	9,   // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
+	1,   // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
+	2,   // 6: pdbg.v1.Finding.branch:type_name -> pdbg.v1.Branch
+	2,   // 7: pdbg.v1.Finding.other_branches:type_name -> pdbg.v1.Branch
+	3,   // 8: pdbg.v1.Finding.values:type_name -> pdbg.v1.Difference
+	3,   // 9: pdbg.v1.Branch.values:type_name -> pdbg.v1.Difference
+	4,   // 10: pdbg.v1.Difference.values:type_name -> pdbg.v1.RankValue
+	6,   // 11: pdbg.v1.Parting.stray:type_name -> pdbg.v1.Stray
+	2,   // 12: pdbg.v1.Parting.branches:type_name -> pdbg.v1.Branch
+	3,   // 13: pdbg.v1.Parting.values:type_name -> pdbg.v1.Difference
+	7,   // 14: pdbg.v1.Stray.caller:type_name -> pdbg.v1.Caller
+	34,  // 15: pdbg.v1.Child.call:type_name -> pdbg.v1.Call
+	53,  // 16: pdbg.v1.Child.blocker:type_name -> pdbg.v1.Blocker
+	38,  // 17: pdbg.v1.Child.frames:type_name -> pdbg.v1.Frame
+	30,  // 18: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	37,  // 19: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	15,  // 20: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
+	16,  // 21: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
+	17,  // 22: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
+	22,  // 23: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	23,  // 24: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	62,  // 25: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	62,  // 26: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	13,  // 27: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
+	5,   // 28: pdbg.v1.Job.partings:type_name -> pdbg.v1.Parting
+	11,  // 29: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
+	12,  // 30: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
+	62,  // 31: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	14,  // 32: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
+	37,  // 33: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	36,  // 34: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	33,  // 35: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	32,  // 36: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	41,  // 37: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	59,  // 38: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	21,  // 39: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
+	18,  // 40: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
+	19,  // 41: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
+	20,  // 42: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
+	34,  // 43: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	62,  // 44: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	27,  // 45: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	24,  // 46: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
+	25,  // 47: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
+	28,  // 48: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	29,  // 49: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	34,  // 50: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	41,  // 51: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	36,  // 52: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	39,  // 53: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	40,  // 54: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	33,  // 55: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	31,  // 56: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	32,  // 57: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	55,  // 58: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	26,  // 59: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
+	18,  // 60: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
+	35,  // 61: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	46,  // 62: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	46,  // 63: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	34,  // 64: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	53,  // 65: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	54,  // 66: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	8,   // 67: pdbg.v1.Thread.children:type_name -> pdbg.v1.Child
+	38,  // 68: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	62,  // 69: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	62,  // 70: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	46,  // 71: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	46,  // 72: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	46,  // 73: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	46,  // 74: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	46,  // 75: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	47,  // 76: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	44,  // 77: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	48,  // 78: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	43,  // 79: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	46,  // 80: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	46,  // 81: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	42,  // 82: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	58,  // 83: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	46,  // 84: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	50,  // 85: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	45,  // 86: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	49,  // 87: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	49,  // 88: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	50,  // 89: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	52,  // 90: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	51,  // 91: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	49,  // 92: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	60,  // 93: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	56,  // 94: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	49,  // 95: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	57,  // 96: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	49,  // 97: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	49,  // 98: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	46,  // 99: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	46,  // 100: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	7,   // 101: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Caller
+	52,  // 102: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	52,  // 103: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	61,  // 104: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	52,  // 105: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	52,  // 106: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	107, // [107:107] is the sub-list for method output_type
+	107, // [107:107] is the sub-list for method input_type
+	107, // [107:107] is the sub-list for extension type_name
+	107, // [107:107] is the sub-list for extension extendee
+	0,   // [0:107] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -6150,19 +6832,19 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 		return
 	}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[3].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[16].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[27].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[28].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[42].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[46].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[23].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[34].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[35].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[49].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[53].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   55,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -99,6 +99,16 @@ func (f *File) Places(addr uint64) []Place {
 	})
 }
 
+// Line returns the line of an address, in the innermost inlined function, or 0. It costs far less than Places.
+func (f *File) Line(addr uint64) int {
+	return guard(func() int {
+		info := f.dwarf()
+		info.mu.Lock()
+		defer info.mu.Unlock()
+		return info.unitAt(addr).placeAt(addr).Line
+	})
+}
+
 func (d *debugInfo) unitAt(addr uint64) *unit {
 	if !d.listed {
 		d.listed = true
@@ -217,12 +227,15 @@ func (u *unit) addScope(data *dwarf.Data, e *dwarf.Entry, files []*dwarf.LineFil
 	u.scopes = append(u.scopes, s)
 }
 
-func (d *debugInfo) places(u *unit, addr uint64) []Place {
-	var at Place
+func (u *unit) placeAt(addr uint64) (at Place) {
 	if i := sort.Search(len(u.lines), func(i int) bool { return u.lines[i].addr > addr }) - 1; i >= 0 && u.lines[i].file != nil {
 		at.File, at.Line = u.lines[i].file.Name, u.lines[i].line
 	}
-	var places []Place
+	return at
+}
+
+func (d *debugInfo) places(u *unit, addr uint64) (places []Place) {
+	at := u.placeAt(addr)
 	for _, s := range slices.Backward(u.scopes) {
 		if !slices.ContainsFunc(s.ranges, func(r [2]uint64) bool { return r[0] <= addr && addr < r[1] }) {
 			continue

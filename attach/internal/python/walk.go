@@ -104,7 +104,7 @@ func (in *Interpreter) thread(r *reader, thread uint64) Thread {
 			t.Entries = append(t.Entries, Entry{frame, len(frames)})
 			continue
 		}
-		frames = append(frames, snapshot.Frame{Function: in.text(r, r.word(code+in.name)), File: file, Line: in.line(r, frame, code), Module: "python"})
+		frames = append(frames, snapshot.Frame{Function: in.text(r, r.word(code+in.name)), File: file, Line: in.lineAt(r, code, in.offset(r, frame, code)), Module: "python"})
 		t.Code, t.Objects = append(t.Code, code), append(t.Objects, frame)
 		if in.minor == 11 && cframe != 0 && r.bytes(frame+isEntry, 1)[0] != 0 {
 			t.Entries, cframe = append(t.Entries, Entry{cframe, len(frames)}), r.word(cframe+previousCFrame)
@@ -119,21 +119,32 @@ func (in *Interpreter) thread(r *reader, thread uint64) Thread {
 
 // Names returns the global names and the attributes that a code object uses.
 func (in *Interpreter) Names(mem io.ReaderAt, code uint64) (names []string) {
-	const most = 256
+	const most = 1024
 	r := &reader{mem: mem}
-	// They follow the constants, which follow the object's header or, until 3.10, its bytecode.
-	at, items := in.length+16, in.length+8
-	if in.minor < 11 {
-		at = 64
-	}
-	if in.minor >= 14 {
-		items += 8 // a tuple keeps its hash
-	}
-	tuple := r.word(code + at)
-	for i := range min(r.word(tuple+in.length), most) {
-		names = append(names, in.text(r, r.word(tuple+items+8*i)))
+	for _, name := range in.items(r, r.word(code+in.constants()+8), most) { // they follow the constants
+		names = append(names, in.text(r, name))
 	}
 	return names
+}
+
+// constants returns where a code object has those: after its header or, until 3.10, its bytecode.
+func (in *Interpreter) constants() uint64 {
+	if in.minor < 11 {
+		return 56
+	}
+	return in.length + 8
+}
+
+// items returns the first of a tuple's.
+func (in *Interpreter) items(r *reader, tuple, most uint64) (items []uint64) {
+	first := tuple + in.length + 8
+	if in.minor >= 14 {
+		first += 8 // a tuple keeps its hash
+	}
+	for i := range min(r.word(tuple+in.length), most) {
+		items = append(items, r.word(first+8*i))
+	}
+	return items
 }
 
 // text reads a str object of the compact kind, as all names in code objects are.
@@ -171,15 +182,14 @@ func (in *Interpreter) Frame(mem io.ReaderAt, code uint64, offset int) (snapshot
 	return f, r.err == nil
 }
 
-// line returns the line that a frame is at, or 0.
-func (in *Interpreter) line(r *reader, frame, code uint64) int {
+func (in *Interpreter) offset(r *reader, frame, code uint64) int {
 	switch in.minor {
 	case 9:
-		return in.lineAt(r, code, r.int(frame+in.instruction))
+		return r.int(frame + in.instruction)
 	case 10:
-		return in.lineAt(r, code, 2*r.int(frame+in.instruction))
+		return 2 * r.int(frame+in.instruction)
 	}
-	return in.lineAt(r, code, int(int64(r.word(frame+in.instruction)-code-in.start)))
+	return int(int64(r.word(frame+in.instruction) - code - in.start))
 }
 
 func (in *Interpreter) lineAt(r *reader, code uint64, offset int) int {

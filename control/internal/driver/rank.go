@@ -98,12 +98,19 @@ func Freeze(process *attach.Process, thread int, reason string) (*Rank, error) {
 	if err != nil {
 		return nil, err
 	}
+	r := Recall(process, view.Threads, thread)
+	r.reason = reason
+	return r, nil
+}
+
+// Recall is Freeze for the threads of a look that has been taken.
+func Recall(process *attach.Process, threads []attach.Thread, thread int) *Rank {
 	r := newRank(process)
-	r.frozen, r.thread, r.reason = view.Threads, thread, reason
+	r.frozen, r.thread = threads, thread
 	if thread == 0 {
 		r.thread = r.busiestThread()
 	}
-	return r, nil
+	return r
 }
 
 // Do pauses the process and runs f.

@@ -146,6 +146,23 @@ func (s *Scope) Holds(condition string) (bool, error) {
 	return v.truth()
 }
 
+// Comparable returns a short value that can be compared with another process's, or "". Of
+// an address it says only whether it is null.
+func (s *Scope) Comparable(expression string) string {
+	const longest = 60
+	v, err := s.evaluate(expression)
+	if err == nil && v.kind == pointer {
+		if holds, err := v.truth(); err == nil {
+			return map[bool]string{true: "not null", false: "null"}[holds]
+		}
+	}
+	text := show(expression, v, err, localBudget, control.Request{Brief: true}).Text
+	if len(text) > longest || slices.ContainsFunc([]string{"0x", "...", "<"}, func(vague string) bool { return strings.Contains(text, vague) }) {
+		return ""
+	}
+	return text
+}
+
 // Format returns a message with the value of each {expression} in it.
 func (s *Scope) Format(message string) (text string) {
 	for {

@@ -125,8 +125,55 @@ func (s *Scope) pythonLookup(name string) (value, error) {
 }
 
 // entries returns a dictionary's keys and values.
-func (p *python) entries(dictionary uint64) (entries [][2]uint64) {
-	keys, values := p.word(dictionary+32), p.word(dictionary+40)
+func (p *python) entries(dictionary uint64) [][2]uint64 {
+	return p.pairs(p.word(dictionary+32), p.word(dictionary+40))
+}
+
+// attributes returns the names and values that an instance of a class has of its own.
+func (p *python) attributes(object uint64) [][2]uint64 {
+	const (
+		basicSize, flags, dictionaryOffset = 32, 168, 288 // in a type
+		inlineValues, managedDictionary    = 1 << 2, 1 << 4
+	)
+	class, minor := p.word(object+pyType), p.Python.Minor
+	at := object + p.word(class+dictionaryOffset)
+	if minor >= 11 && p.word(class+flags)&managedDictionary != 0 {
+		at = object - 24
+	} else if int64(at-object) <= 0 {
+		return nil
+	}
+	// Until a dictionary is asked for, the names are the class's.
+	dictionary, values, keys := p.word(at), uint64(0), uint64(880)
+	switch {
+	case at > object:
+	case minor == 11:
+		values, keys = p.word(object-32), 872
+	case minor == 12 && dictionary&1 != 0:
+		values = dictionary + 1
+	case minor >= 13 && dictionary == 0 && p.word(class+flags)&inlineValues != 0:
+		values = object + p.word(class+basicSize)
+	}
+	if values != 0 {
+		return p.pairs(p.word(class+keys), values)
+	} else if dictionary == 0 {
+		return nil
+	}
+	return p.entries(dictionary)
+}
+
+// attribute returns one of those.
+func (s *Scope) attribute(object uint64, name string) (value, error) {
+	p := &python{Scope: s}
+	for _, entry := range p.attributes(object) {
+		if p.text(entry[0]) == name {
+			return s.object(entry[1])
+		}
+	}
+	return value{}, errors.Join(fmt.Errorf("%w %s in this %s; properties and those of its class cannot be read", errNoMember, name, p.typeOf(object)), p.err)
+}
+
+// pairs returns the entries of a table of keys. Their values are in that too, unless they are given.
+func (p *python) pairs(keys, values uint64) (entries [][2]uint64) {
 	var start, count, width uint64
 	if p.Python.Minor < 11 {
 		indexes := p.word(keys + 8)
@@ -293,6 +340,7 @@ func (s *Scope) object(address uint64) (v value, err error) {
 		return p.ndarray(address)
 	default:
 		v = v.named("<" + kind + " object>")
+		v.attribute = func(name string) (value, error) { return s.attribute(address, name) }
 		for _, t := range numpyTypes {
 			if strings.TrimSuffix(kind, "_") == "numpy."+debuginfo.Name(t) {
 				v, p.err = s.valueOf(t, 0, p.bytes(address+pyPayload, 16))

@@ -36,6 +36,8 @@ type value struct {
 	// label is, its type is.
 	items        *parts
 	words, label string
+	// attribute is set for an instance of a Python class.
+	attribute func(name string) (value, error)
 }
 
 func stringValue(text string) value {
@@ -254,6 +256,8 @@ func isField(e *debuginfo.Entry) bool {
 // member returns a member of a record, or of one that v points to or holds.
 func (v value) member(name string) (value, error) {
 	switch {
+	case v.attribute != nil:
+		return v.attribute(name)
 	case v.kind == pointer:
 		return then(v.dereference, func(v value) (value, error) { return v.ownOrHeld(name) })()
 	case v.kind == array && v.fortran():

@@ -57,6 +57,10 @@ func isEarly(j *facts.Job, m facts.NearMiss) bool {
 	inSameExchange := slices.ContainsFunc(j.Rank(m.Message.Peer).Waits, func(w proof.Wait) bool {
 		return slices.ContainsFunc(w.Receives, func(op *snapshot.Op) bool { return op.Peer == m.Rank || op.Peer == m.Receive.Peer })
 	})
+	// One line that makes several calls is a collective which a library builds from messages, as mpi4py's for objects are.
+	if own, sender := j.Class(m.Rank).Call, j.Class(m.Message.Peer).Call; own != nil && sender != nil && own.Line > 0 {
+		inSameExchange = inSameExchange || (own.File == sender.File && own.Line == sender.Line && own.Name != sender.Name)
+	}
 	// Without --check, the awaited rank might have gone on to send.
 	_, forced := j.ForcedWait(j.Only(m.Receive.Peer))
 	return otherSize || inSameExchange || forced != nil

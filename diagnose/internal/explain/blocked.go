@@ -20,6 +20,7 @@ func (x *Explainer) blocked(c Cause) snapshot.Finding {
 		f.Summary += " " + wording.Subject(rest, "is", "are") + " blocked outside " + x.terms.Name + " too."
 	}
 	f.Advice = blockerAdvice(x.Rank(first.Ranks.Min()).Worker)
+	x.addChild(&f, x.Rank(first.Ranks.Min()))
 	return f
 }
 
@@ -38,13 +39,13 @@ func blockerAdvice(t *snapshot.Thread) string {
 	case b.Kind == snapshot.BlockerPrompt:
 		return "Remove the breakpoint() or pdb.set_trace() on that line: a rank has no terminal."
 	case b.Kind == snapshot.BlockerLoader:
-		return "See what the loader's workers do: they are the rank's children. With num_workers=0 the dataset runs in the rank, where pdbg shows its line."
+		return "With num_workers=0 the dataset runs in the rank itself, which tells whether the workers' fork is to blame."
 	case b.Kind == snapshot.BlockerUnit && b.Thread == t.ID:
 		return "This I/O statement runs inside another on the same unit, as when a function in a print list prints. Call the function first."
 	case b.Kind == snapshot.BlockerMutex && b.Thread == t.ID:
 		return "The thread takes a mutex that it has not released. Look for a path without an unlock, or a call made with the mutex held."
 	case b.Kind == snapshot.BlockerChild:
-		return "See what the child does. If its output goes to a pipe, read that before waiting for it."
+		return "If the child's output goes to a pipe, read that before waiting for it."
 	case b.Kind == snapshot.BlockerFile && t.State == snapshot.StateIO:
 		return "Check the file system that holds the file."
 	}

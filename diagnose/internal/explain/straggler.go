@@ -55,6 +55,7 @@ func (x *Explainer) straggler(c Cause) snapshot.Finding {
 	case r.Worker == nil:
 	case r.Worker.Blocker != nil:
 		f.Advice = blockerAdvice(r.Worker)
+		x.addChild(&f, r)
 	case x.stayedInTransfer(ranks.Min()):
 		f.Summary += " " + r.Worker.Call.Name + " should not wait for other ranks, and yet it was there at both looks."
 		f.Advice = "Check the buffer, count and datatype of that call: a library may try a transfer from a bad address for ever."
@@ -87,7 +88,7 @@ func (x *Explainer) describeWorker(rank int) snapshot.Evidence {
 		e.Text += " on another thread"
 		e.Details = []string{"while one thread waits in " + r.Waits[0].Call.Name}
 	}
-	e.Details = slices.Concat(e.Details, x.job.Holders(r.Rank, worker), x.epochDetails(rank))
+	e.Details = slices.Concat(e.Details, x.job.Holders(r.Rank, worker), childDetails(worker), x.epochDetails(rank))
 	return e
 }
 

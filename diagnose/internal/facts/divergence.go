@@ -101,9 +101,25 @@ func (j *Job) Diverge(ranks, roots snapshot.RankSet) *Divergence {
 		})
 		others := slices.DeleteFunc(slices.Clone(branches), func(b Branch) bool { return b.Ranks.Equal(odd.Ranks) })
 		slices.SortStableFunc(others, func(b, c Branch) int { return cmp.Compare(c.Ranks.Len(), b.Ranks.Len()) })
-		return &Divergence{odd, others}
+		d := &Divergence{odd, others}
+		d.leaveInterpreter()
+		return d
 	}
 	return nil
+}
+
+// leaveInterpreter names the branches by the library's calls if all run one function that calls itself, as an
+// interpreter does, and there is no line to tell them apart.
+func (d *Divergence) leaveInterpreter() {
+	recurs := func(b Branch) bool { return b.From.File == "" && b.Callee == b.From.Function }
+	if !recurs(d.Odd) && !slices.ContainsFunc(d.Others, recurs) {
+		return
+	}
+	direct := func(b *Branch) { b.From, b.Callee, b.Direct = snapshot.Frame{}, b.routes[0].call, true }
+	direct(&d.Odd)
+	for i := range d.Others {
+		direct(&d.Others[i])
+	}
 }
 
 // InSameFunction reports whether two ranks wait in the same call, by way of the same functions.

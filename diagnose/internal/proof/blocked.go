@@ -12,6 +12,9 @@ import (
 // stirring is the processor time that a sleeping thread may be charged for being looked at.
 const stirring = 2 * time.Millisecond
 
+// oneResult is less than the processor time in which Python takes a result from a pipe.
+const oneResult = 30 * time.Microsecond
+
 // isBlocked reports whether an active rank slept through both looks, in waits with no
 // time limit. That proves nothing: what it waits for is outside the graph.
 func (a *Analysis) isBlocked(r *Rank, was *snapshot.Rank) bool {
@@ -20,6 +23,9 @@ func (a *Analysis) isBlocked(r *Rank, was *snapshot.Rank) bool {
 	}
 	if s := r.Signals; s != nil && (s.Timed != "" || strings.Contains(s.Caught, "SIGALRM")) {
 		return false
+	}
+	if Restarts(r.Worker, r.Threads, was.Threads) {
+		return true
 	}
 	for i := range r.Threads {
 		t := &r.Threads[i]
@@ -32,6 +38,9 @@ func (a *Analysis) isBlocked(r *Rank, was *snapshot.Rank) bool {
 			return false
 		}
 		then := &was.Threads[k]
+		if childrenWork(t, then) {
+			return false
+		}
 		if t.Blocker != nil && t.Blocker.Kind == snapshot.BlockerGIL {
 			continue // it wakes to ask for it
 		}
@@ -44,6 +53,33 @@ func (a *Analysis) isBlocked(r *Rank, was *snapshot.Rank) bool {
 		}
 	}
 	return true
+}
+
+// childrenWork reports whether the processes that a thread waits for have come, gone or computed between the looks.
+func childrenWork(t, then *snapshot.Thread) bool {
+	return len(t.Children) != len(then.Children) || slices.ContainsFunc(t.Children, func(c snapshot.Child) bool {
+		k := slices.IndexFunc(then.Children, func(d snapshot.Child) bool { return d.PID == c.PID })
+		return k < 0 || (c.Call == nil && time.Duration(c.CPUMicros-then.Children[k].CPUMicros)*time.Microsecond > stirring)
+	})
+}
+
+// Restarts reports whether a thread waits for a pool that has lost a worker before that came to
+// its work, while the thread that reads the pool's results has not woken.
+func Restarts(waiter *snapshot.Thread, threads, earlier []snapshot.Thread) bool {
+	before := func(t *snapshot.Thread) snapshot.Thread {
+		if k := slices.IndexFunc(earlier, func(then snapshot.Thread) bool { return then.ID == t.ID }); k >= 0 {
+			return earlier[k]
+		}
+		return snapshot.Thread{}
+	}
+	then := before(waiter)
+	lost := slices.ContainsFunc(then.Children, func(c snapshot.Child) bool {
+		return c.Starting && !slices.ContainsFunc(waiter.Children, func(d snapshot.Child) bool { return d.PID == c.PID })
+	})
+	return lost && waiter.Children != nil && sameEndlessWait(waiter.Blocker, then.Blocker) && waiter.Blocker.Kind == snapshot.BlockerCondition &&
+		slices.ContainsFunc(threads, func(t snapshot.Thread) bool {
+			return t.Blocker != nil && t.Blocker.Kind == snapshot.BlockerPipe && time.Duration(t.CPUMicros-before(&t).CPUMicros)*time.Microsecond < oneResult
+		})
 }
 
 func sameEndlessWait(b, c *snapshot.Blocker) bool {

@@ -24,7 +24,7 @@ var sources embed.FS
 
 // hotFiles are the sources that messages pass through. To optimize the others,
 // with their hundreds of wrappers, would double the time of a build.
-var hotFiles = []string{"sends.c", "messages.c", "requests.c", "ledger.c"}
+var hotFiles = []string{"sends.c", "messages.c", "requests.c", "ledger.c", "callers.c"}
 
 const libraryName = "libpdbg_trace"
 

@@ -11,7 +11,7 @@ import (
 // This file mirrors c/record.h, which explains the fields.
 
 const (
-	format = 5
+	format = 6
 
 	maxRequests  = 1 << 20
 	maxObjects   = 1 << 14
@@ -20,6 +20,7 @@ const (
 	maxUnplaced  = 1 << 12
 	recent       = 16
 	history      = 4
+	maxCallers   = 12
 	maxName      = 64
 	maxNotices   = 32
 )
@@ -96,7 +97,7 @@ type table struct{ Rows, Used uint64 }
 
 type run struct{ First, Stride, Length int32 }
 
-// object is followed by its history.
+// object is followed by its history, and the callers of each call in that.
 type object struct {
 	Node          node
 	Born, Died    uint32
@@ -108,6 +109,8 @@ type object struct {
 	Local, Remote uint64
 	Name          name
 }
+
+type callers [maxCallers]uint64
 
 type envelope struct {
 	Node                     node
@@ -176,7 +179,7 @@ var (
 	callSize     = sizeOf[call]()
 	nodeSize     = sizeOf[node]()
 	requestSize  = nodeSize + callSize
-	objectSize   = sizeOf[object]() + history*callSize
+	objectSize   = sizeOf[object]() + history*(callSize+sizeOf[callers]())
 	envelopeSize = sizeOf[envelope]()
 	threadSize   = procmem.AlignUp(sizeOf[thread]()+(recent+1)*callSize+8, 64)
 )

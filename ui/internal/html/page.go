@@ -39,9 +39,11 @@ type finding struct {
 	snapshot.Finding
 	Label string
 	// In is the job, if there are several.
-	In      string
-	Waiters []view.Site
-	Sources []excerpt
+	In          string
+	Waiters     []view.Site
+	Sources     []excerpt
+	Forks       []wording.Fork
+	Differences []string
 }
 
 type job struct {
@@ -84,7 +86,7 @@ func Write(w io.Writer, s *snapshot.Snapshot, sourceMap []string) error {
 func findings(list []snapshot.Finding, jobs []*view.Job, sourceMap []string) []finding {
 	var out []finding
 	for _, f := range list {
-		shown := finding{Finding: f, Label: string(f.Kind), Sources: excerpts(f, jobs, sourceMap)}
+		shown := finding{Finding: f, Label: string(f.Kind), Sources: excerpts(f, jobs, sourceMap), Forks: wording.Forks(f), Differences: wording.Differences(f.Values)}
 		if i := slices.IndexFunc(jobs, func(j *view.Job) bool { return j.ID == f.Job }); i >= 0 {
 			shown.Waiters = jobs[i].OtherWaiters(f)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/sources"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/view"
@@ -26,24 +27,31 @@ type sourceLine struct {
 	Here   bool
 }
 
-// excerpts quotes the lines of a finding's evidence, where their files can be found.
+// excerpts quotes the lines of a finding's branches and then those of its evidence, where their files can be found.
 func excerpts(f snapshot.Finding, jobs []*view.Job, maps []string) (quoted []excerpt) {
 	const around, widest = 3, 200
+	var places []snapshot.Frame
+	for _, b := range wording.Forks(f) {
+		places = append(places, b.Frame())
+	}
 	for _, e := range f.Evidence {
-		at := slices.IndexFunc(jobs, func(j *view.Job) bool { return j.ID == e.Job || (e.Job == "" && j.ID == f.Job) })
-		place := wording.Line(e.File, e.Line)
-		if at < 0 || !slices.Contains(sourceTypes, strings.ToLower(path.Ext(e.File))) || slices.ContainsFunc(quoted, func(x excerpt) bool { return x.Place == place }) {
+		if at := slices.IndexFunc(jobs, func(j *view.Job) bool { return j.ID == e.Job || (e.Job == "" && j.ID == f.Job) }); at >= 0 {
+			places = append(places, snapshot.Frame{File: jobs[at].PathOf(e), Line: e.Line})
+		}
+	}
+	for _, at := range places {
+		x := excerpt{Place: wording.Line(at.File, at.Line)}
+		if !slices.Contains(sourceTypes, strings.ToLower(path.Ext(at.File))) || slices.ContainsFunc(quoted, func(y excerpt) bool { return y.Place == x.Place }) {
 			continue
 		}
-		text, _ := view.ReadSource(jobs[at].PathOf(e), maps) // one that is not found is not quoted
+		text, _ := sources.Read(at.File, maps) // one that is not found is not quoted
 		lines := slices.Collect(strings.Lines(text))
-		if e.Line < 1 || e.Line > len(lines) {
+		if at.Line < 1 || at.Line > len(lines) {
 			continue
 		}
-		x := excerpt{Place: place}
-		for n := max(1, e.Line-around); n <= min(len(lines), e.Line+around); n++ {
+		for n := max(1, at.Line-around); n <= min(len(lines), at.Line+around); n++ {
 			line := strings.ReplaceAll(strings.TrimRight(lines[n-1], "\r\n"), "\t", "    ")
-			x.Lines = append(x.Lines, sourceLine{n, line[:min(len(line), widest)], n == e.Line})
+			x.Lines = append(x.Lines, sourceLine{n, line[:min(len(line), widest)], n == at.Line})
 		}
 		quoted = append(quoted, x)
 	}

@@ -140,7 +140,9 @@ func failedCase(s *snapshot.Snapshot, j *view.Job, f snapshot.Finding) testCase 
 		Name:    safetext.Line(string(f.Kind) + " (" + wording.Ranks(snapshot.NewRankSet(f.Ranks...)) + ")"),
 		Failure: &failure{safetext.Line(string(f.Kind)), safetext.Line(f.Summary), plain(d)},
 	}
-	if i := slices.IndexFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.File != "" }); i >= 0 {
+	if f.Branch != nil {
+		c.File, c.Line = safetext.Line(f.Branch.File), f.Branch.Line
+	} else if i := slices.IndexFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.File != "" }); i >= 0 {
 		c.File, c.Line = safetext.Line(f.Evidence[i].File), f.Evidence[i].Line
 	}
 	return c

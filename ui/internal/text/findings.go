@@ -141,6 +141,10 @@ func (d *Doc) Finding(f snapshot.Finding, jobs []*view.Job, lead string) {
 	if len(f.Evidence) > 0 {
 		d.Lines[first].Ranks = f.Evidence[0].Ranks
 	}
+	if f.Branch != nil {
+		d.Lines[first].Frame = new(f.Branch.Frame())
+	}
+	d.parting(f)
 	d.rows(f.Evidence)
 	if f.Advice != "" {
 		d.Prose(Plain, "  ", f.Advice)

@@ -177,7 +177,7 @@ func (a *app) save(path string) {
 	s := a.model.snapshot
 	write := func() {
 		a.background("saving "+path, func() func() {
-			if err := s.Save(path); err != nil {
+			if err := s.WithoutData().Save(path); err != nil {
 				return func() { a.say(text.Bad, "%v", err) }
 			}
 			return func() { a.say(text.Good, "Saved %s", path) }

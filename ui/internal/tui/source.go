@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	usersources "github.com/pdbg/pdbg/internal/sources"
 	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
-	"github.com/pdbg/pdbg/ui/internal/view"
 )
 
 // sources finds, reads and keeps source files.
@@ -34,8 +34,8 @@ func (s *sources) remap(entry string) {
 }
 
 func readSource(name string, maps []string) sourceFile {
-	content, err := view.ReadSource(name, maps)
-	if errors.Is(err, view.ErrNoSource) {
+	content, err := usersources.Read(name, maps)
+	if errors.Is(err, usersources.ErrNotFound) {
 		err = fmt.Errorf("%s %w. Press m to say where the sources are, or start pdbg with --source", name, err)
 	}
 	if err != nil {

@@ -77,7 +77,8 @@ func (s *server) threads(ctx context.Context, _ nothing) (body dap.ThreadsRespon
 	return body, nil
 }
 
-// stackTrace starts at the program's innermost frame, since editors open the first.
+// stackTrace starts at the program's innermost frame, since editors open the first. At a
+// finding with a branch, that comes before it, with the variables of its function if the rank is still in that.
 func (s *server) stackTrace(ctx context.Context, a dap.StackTraceArguments) (body dap.StackTraceResponseBody, _ error) {
 	rank := a.ThreadId - 1
 	if !s.all().Contains(rank) {
@@ -90,13 +91,24 @@ func (s *server) stackTrace(ctx context.Context, a dap.StackTraceArguments) (bod
 		frames = nil
 	}
 	first := max(0, slices.IndexFunc(frames, isOwn))
-	body.TotalFrames, body.StackFrames = len(frames)-first, []dap.StackFrame{}
-	for i := first + max(0, a.StartFrame); i >= first && i < len(frames) && (a.Levels <= 0 || len(body.StackFrames) < a.Levels); i++ {
-		f := frames[i]
-		s.frames = append(s.frames, frameID{rank, i, f})
+	var listed []frameID
+	if b := s.parted; b != nil && rank == s.partedRank && frames != nil {
+		own := max(first, slices.IndexFunc(frames, func(f snapshot.Frame) bool { return f.Function == b.Function }))
+		listed = append(listed, frameID{rank, own, b.Frame()})
+	}
+	branches := len(listed)
+	for i := first; i < len(frames); i++ {
+		listed = append(listed, frameID{rank, i, frames[i]})
+	}
+	body.TotalFrames, body.StackFrames = len(listed), []dap.StackFrame{}
+	for i := max(0, a.StartFrame); i < len(listed) && (a.Levels <= 0 || len(body.StackFrames) < a.Levels); i++ {
+		f := listed[i].Frame
+		s.frames = append(s.frames, listed[i])
 		shown := dap.StackFrame{Id: len(s.frames), Name: wording.Function(f), PresentationHint: "subtle"}
-		if i == first && i > 0 && frames[i-1].Function != "" {
-			shown.Name += ", in " + frames[i-1].Function
+		if i < branches {
+			shown.Name = "where the ranks parted, in " + shown.Name
+		} else if i == branches && first > 0 && frames[first-1].Function != "" {
+			shown.Name += ", in " + frames[first-1].Function
 		}
 		if isOwn(f) {
 			shown.Source, shown.Line, shown.Column, shown.PresentationHint = &dap.Source{Name: filepath.Base(f.File), Path: f.File}, f.Line, 1, "normal"

@@ -13,6 +13,7 @@ import (
 	"github.com/pdbg/pdbg/control"
 	"github.com/pdbg/pdbg/internal/base/safetext"
 	"github.com/pdbg/pdbg/internal/classes"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -34,6 +35,9 @@ type watch struct {
 	// told is the last finding that stopped the job.
 	told           string
 	atEntry, ended bool
+	// parted is that finding's branch until the job goes on, and partedRank the rank that shows it.
+	parted     *snapshot.Branch
+	partedRank int
 	// repeatStop is for Helix 25.07, which goes to the source only from its second stop on.
 	repeatStop bool
 }
@@ -68,7 +72,12 @@ func (s *server) stopAtFinding(ctx context.Context) bool {
 		rank = f.Ranks[0]
 	}
 	s.told = f.Summary
-	s.print("console", f.Summary, f.Advice)
+	lines := append([]string{f.Summary, f.Parted}, wording.Differences(f.Values)...)
+	for _, b := range wording.Forks(f) {
+		lines = append(append(lines, b.Lead+" "+wording.Line(b.File, b.Line)+"   "+b.Text), b.Differences...)
+	}
+	s.print("console", slices.DeleteFunc(append(lines, f.Advice), func(line string) bool { return line == "" })...)
+	s.parted, s.partedRank = f.Branch, rank
 	s.stop(ctx, rank, "exception", f.Summary)
 	return true
 }
@@ -86,7 +95,7 @@ func (s *server) stop(ctx context.Context, rank int, reason, description string)
 
 func (s *server) follow(ranks snapshot.RankSet) {
 	s.moving, s.firstStop, s.nextLook = ranks, time.Time{}, time.Now().Add(lookInterval)
-	s.frames, s.containers = nil, nil
+	s.frames, s.containers, s.parted = nil, nil, nil
 }
 
 // move returns the handler of a request that sets the ranks going.

@@ -27,6 +27,8 @@ struct call collective(struct origin origin, enum sort sort, uint64_t handle, st
     if (!object)
         return call;
     call.number = object->collectives + 1;
+    STORE(object->history[call.number % HISTORY].state, WRITING);
+    find_callers(origin, object->callers[call.number % HISTORY]);
     publish(&object->history[call.number % HISTORY], call, DONE);
     object->last_use = add(&uses, 1);
     STORE(object->collectives, call.number);

@@ -53,6 +53,7 @@ static int initialized(int result, uint32_t before) {
     learn_world();
     follow_callbacks();
     follow_python();
+    load_unwinder();
     STORE(pdbg_trace.phase, INITIALIZED);
     await_watcher(0);
     pdbg_hold();

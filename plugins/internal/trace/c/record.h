@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    FORMAT = 5,
+    FORMAT = 6,
     REQUESTS = 1 << 20,
     OBJECTS = 1 << 14,
     ENVELOPES = 1 << 10,
@@ -16,6 +16,7 @@ enum {
     UNPLACED = 1 << 12,
     RECENT = 16,
     HISTORY = 4,
+    CALLERS = 12,
     NAME = 64,
     NOTICES = 32,
 };
@@ -87,6 +88,7 @@ struct object {
     struct run *local, *remote; /* remote is NULL but in an inter-communicator */
     char name[NAME];
     struct call history[HISTORY];
+    const void *callers[HISTORY][CALLERS]; /* the return addresses beyond each one's site, up to a NULL */
 };
 
 /* An envelope's handle is its communicator's identity, and its part its peer and tag. */

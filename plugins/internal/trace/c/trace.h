@@ -379,6 +379,11 @@ COLD void unrecorded(MPI_Comm comm);
 /* Gives a finished receive with a wildcard the envelope that it matched. */
 void resolve(struct call *call, const MPI_Status *status);
 
+/* callers.c */
+
+void load_unwinder(void);
+void find_callers(struct origin origin, const void *callers[CALLERS]);
+
 /* collectives.c */
 
 #define NO_ROOT MPI_PROC_NULL

@@ -1,0 +1,235 @@
+package parting
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/pdbg/pdbg/agent/internal/parting/statement"
+	"github.com/pdbg/pdbg/attach/flow"
+	"github.com/pdbg/pdbg/snapshot"
+)
+
+// This file weighs the forks by the values of their conditions.
+
+// weight is what the values say of a fork. A later one is likelier.
+type weight int
+
+const (
+	// ruledOut has the same values on both sides, which nothing has changed.
+	ruledOut weight = iota
+	// alikeNow has the same values, but they may have changed.
+	alikeNow
+	unknown
+	// differsNow has a value that differs, though that may have come about later, or differ among all ranks.
+	differsNow
+	// divides has a value or a truth that divides the ranks, and has not changed.
+	divides
+)
+
+// candidate is a fork with what its condition depends on.
+type candidate struct {
+	*fork
+	condition statement.Condition
+	// opaque is set if that is more than the variables.
+	opaque    bool
+	variables []variable
+	truth     *quantity
+	weight    weight
+	values    []snapshot.Difference
+}
+
+// variable is one of a condition's.
+type variable struct {
+	*quantity
+	// aside is set for one that only bears on the condition, such as what a flag was computed from.
+	aside bool
+	// assigned is set if the code since the fork writes to it, and exposed if that lets other functions do so.
+	assigned, exposed bool
+}
+
+func (c *candidate) quantities() (all []*quantity) {
+	for _, v := range c.variables {
+		all = append(all, v.quantity)
+	}
+	if c.truth != nil {
+		all = append(all, c.truth)
+	}
+	return all
+}
+
+func (q *inquiry) candidate(s *search, f *fork) *candidate {
+	c, at := &candidate{fork: f, opaque: true}, f.frame()
+	file := q.file(at.File)
+	if file == nil {
+		return c
+	}
+	c.condition, _ = file.At(at.Line).Condition()
+	text, _ := file.Substitute(c.condition.Text, func(root string) string { return cmp.Or(file.Macro(root), root) })
+	own := file.Function(at.Function, at.Line, q.lastLine(f.frames))
+	since, callsOut := q.statementsAt(s, s.since(f))
+	add := func(v statement.Variable, aside bool) {
+		// A name that the function declares twice may mean another variable where a rank is now.
+		if own.Declarations(v.Root) > 1 && file.Language == statement.C {
+			c.opaque = true
+			return
+		}
+		if slices.ContainsFunc(c.variables, func(w variable) bool { return w.text == v.Text }) ||
+			slices.ContainsFunc(c.condition.Counters, func(counter string) bool { return strings.EqualFold(counter, v.Text) }) {
+			return
+		}
+		w := variable{quantity: q.quantity(f.frames, v.Text), aside: aside || v.Nested}
+		for _, name := range names.FindAllString(w.texts(), -1) {
+			w.assigned = w.assigned || slices.ContainsFunc(since, func(st statement.Statement) bool { return st.Assigns(name) })
+			w.exposed = w.exposed || slices.ContainsFunc(since, func(st statement.Statement) bool { return st.Lends(name) })
+		}
+		w.exposed = w.exposed || (callsOut && (v.Text != v.Root || own.Declarations(v.Root) == 0))
+		c.variables = append(c.variables, w)
+	}
+	var variables []statement.Variable
+	variables, c.opaque = file.Variables(text)
+	for _, v := range variables {
+		add(v, false)
+	}
+	// A rank that has left a block no longer has its variables, but still has what they were computed from.
+	for _, v := range variables {
+		sources, _ := file.Variables(own.Definition(v.Text, at.Line))
+		for _, w := range append(sources, v) {
+			add(w, true)
+			add(statement.Variable{Text: w.Root, Root: w.Root}, true)
+		}
+	}
+	if c.condition.IsTruth && !c.condition.IsLoop && !c.opaque {
+		c.truth = q.quantity(f.frames, "("+file.ForEvaluator(text)+") ? 1 : 0")
+	}
+	return c
+}
+
+// lastLine returns the last line that a rank is at in the innermost of some frames.
+func (q *inquiry) lastLine(frames []snapshot.Frame) (line int) {
+	for _, g := range q.groups {
+		if g.shared(frames) == len(frames) {
+			line = max(line, g.frames[len(frames)-1].Line)
+		}
+	}
+	return line
+}
+
+// statementsAt returns those of some nodes, and whether one of these calls a function of the program.
+func (q *inquiry) statementsAt(s *search, nodes []int) (statements []statement.Statement, callsOut bool) {
+	seen := map[snapshot.Frame]bool{}
+	for _, n := range nodes {
+		node := &s.nodes[n]
+		in := node.instruction()
+		callsOut = callsOut || (in.Kind == flow.Call && !node.isSite(node.index) && (in.Function != 0 || in.Callee == ""))
+		if place := node.place(node.index); len(place) > 0 && !seen[place[len(place)-1]] {
+			seen[place[len(place)-1]], statements = true, append(statements, q.at(place[len(place)-1]))
+		}
+	}
+	return statements, callsOut
+}
+
+// split is how values compare between the odd ranks and the rest.
+type split struct{ odd, rest []snapshot.RankValue }
+
+func (n *quantity) split(odd, rest snapshot.RankSet) split {
+	values := n.byRank()
+	return split{tally(values, odd), tally(values, rest)}
+}
+
+func (s split) isKnown() bool { return len(s.odd) > 0 && len(s.rest) > 0 }
+
+// own returns the values that only odd ranks have.
+func (s split) own() []snapshot.RankValue {
+	return slices.DeleteFunc(slices.Clone(s.odd), func(v snapshot.RankValue) bool {
+		return slices.ContainsFunc(s.rest, func(w snapshot.RankValue) bool { return w.Value == v.Value })
+	})
+}
+
+// differs is lenient to odd ranks with the value of all the rest: they can have gone on from a call that does not wait.
+func (s split) differs() bool {
+	own := s.own()
+	return s.isKnown() && (len(own) == len(s.odd) || (len(own) > 0 && len(s.rest) == 1))
+}
+
+// isClean reports whether several ranks of one side agree. Most values differ between any two ranks.
+func (s split) isClean() bool {
+	agree := func(side []snapshot.RankValue) bool { return len(side) == 1 && side[0].Ranks.Len() > 1 }
+	return agree(s.odd) || agree(s.rest) || len(s.odd)+len(s.rest) == 2
+}
+
+func (c *candidate) weigh(odd, rest snapshot.RankSet) {
+	allRead, changed, shown := !c.opaque, false, false
+	for _, v := range c.variables {
+		s := v.split(odd, rest)
+		if !v.aside {
+			isConstant := v.text == strings.ToUpper(v.text) && len(s.odd)+len(s.rest) == 0
+			allRead, changed = allRead && (s.isKnown() || isConstant), changed || v.assigned
+		}
+		if !s.differs() || (v.aside && (shown || !s.isClean())) {
+			continue
+		}
+		own := s.own()
+		c.values = append(c.values, snapshot.Difference{Name: v.text, Values: slices.Concat(own, s.rest), Odd: len(own), MayHaveChanged: v.assigned || v.exposed})
+		shown = shown || !v.aside
+		if c.weight = max(c.weight, differsNow); s.isClean() && !v.assigned {
+			c.weight = divides
+		}
+	}
+	var truth split
+	if c.truth != nil {
+		truth = c.truth.split(odd, rest)
+	}
+	switch {
+	case truth.differs() && !changed:
+		c.weight = divides
+	case truth.differs():
+		c.weight = max(c.weight, differsNow)
+	case truth.isKnown() && !changed:
+		c.weight, c.values = ruledOut, nil
+	case c.weight > unknown:
+	case !allRead:
+		c.weight = unknown
+	case changed:
+		c.weight = alikeNow
+	}
+}
+
+// likeliest returns the few candidates that the values leave, or none if those are many.
+func likeliest(all []*candidate) []*candidate {
+	const most = 3
+	isIndirect := func(c *candidate) bool { return c.effect == snapshot.Shifts || c.effect == snapshot.Withholds }
+	var divisions []*candidate
+	for _, c := range all {
+		if c.dividesWork && c.weight > alikeNow {
+			divisions = append(divisions, c)
+		}
+	}
+	all = slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool {
+		if at := slices.IndexFunc(divisions, func(d *candidate) bool { return d.arm.hasAny(c.nodes) }); at >= 0 && isIndirect(c) {
+			return true
+		} else if at >= 0 {
+			// The others never came here, so their values say nothing.
+			c.effect, c.side, c.weight, c.values = snapshot.Holds, divisions[at].side, alikeNow, nil
+			return !c.condition.IsLoop && c.dividesWork
+		}
+		return c.dividesWork || c.weight == ruledOut || (c.effect == snapshot.Withholds && c.weight < differsNow)
+	})
+	slices.SortStableFunc(all, func(c, d *candidate) int {
+		lateness := func(c *candidate) int {
+			return slices.Index([]bool{false, true}, isIndirect(c))*2 + slices.Index([]bool{false, true}, c.condition.IsLoop)
+		}
+		return cmp.Or(cmp.Compare(d.weight, c.weight), cmp.Compare(lateness(c), lateness(d)))
+	})
+	if len(all) > 0 && all[0].weight == divides {
+		all = slices.DeleteFunc(all, func(c *candidate) bool { return c.weight < divides })
+	}
+	if len(all) > most {
+		best := all[0].weight
+		all = slices.DeleteFunc(all, func(c *candidate) bool { return c.weight < best })
+	}
+	if len(all) > most && (isIndirect(all[0]) || !isIndirect(all[most-1])) {
+		return nil
+	}
+	return all[:min(len(all), most)]
+}
