@@ -29,7 +29,7 @@ var shapes = []shape{
 	{"shapes.c", "one_line", "", []string{"steps is 41 on rank 3, but 40 on ranks 0-2"}},
 	{"shapes.c", "by_design", "", nil},
 	{"shapes.c", "master", snapshot.Holds, []string{"Rank 0 has not left", "lies before this look"}},
-	{"thrown.cpp", "thrown", snapshot.Skips, []string{"throw std::runtime_error", "cells.size() is 1 on rank 1, but 64 on ranks 0,2-3"}},
+	{"thrown.cpp", "thrown", snapshot.Skips, []string{"throw std::runtime_error", "cells.size() is", " 1 on rank 1, but 64 on ranks 0,2-3"}},
 	{"helper.f90", "found", snapshot.Skips, []string{"found is true on ranks 0,2, but false on ranks 1,3", "the cause lies before this look"}},
 	{"script.py", "returned", snapshot.Skips, []string{"self.best is 0.25 on rank 2, but 0.5 on ranks 0-1,3"}},
 	{"script.py", "batches", snapshot.LeavesLoop, []string{"len(data) is 299 on rank 1, but 300 on ranks 0,2-3"}},

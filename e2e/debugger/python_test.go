@@ -47,7 +47,8 @@ func TestLocalsOfEachPython(t *testing.T) {
 			ranks := controller.New([]controller.Target{{PID: job.Cmd.Process.Pid}})
 			defer ranks.Close()
 			var got string
-			for _, request := range []control.Request{{Op: control.Locals}, {Op: control.Print, Text: "SCALE"}} {
+			for _, request := range []control.Request{{Op: control.Locals}, {Op: control.Print, Text: "SCALE"},
+				{Op: control.Print, Text: "MESHES[0].name"}, {Op: control.Print, Text: "MESHES[1].cells"}} {
 				request.Ranks = snapshot.NewRankSet(0)
 				replies, err := ranks.Do(t.Context(), request)
 				mpitest.Must(t, err)
@@ -56,7 +57,8 @@ func TestLocalsOfEachPython(t *testing.T) {
 				}
 				got += replies[0].Error
 			}
-			const want = `count=10; name="Ω"; plain={None, True, -3, 1180591620717411303424, 0.5, (0, 1), {"ab", {4}}}; options={["tolerance"] = 0.001, [7] = "süd"}; SCALE=2.5; `
+			const want = `count=10; name="Ω"; plain={None, True, -3, 1180591620717411303424, 0.5, (0, 1), {"ab", {4}}}; options={["tolerance"] = 0.001, [7] = "süd"}; SCALE=2.5; ` +
+				`MESHES[0].name="coarse"; MESHES[1].cells=64; `
 			if got != want {
 				t.Errorf(" got %s\nwant %s", got, want)
 			}

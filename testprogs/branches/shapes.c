@@ -8,6 +8,7 @@ struct grid {
 };
 
 static int sweeps[3], steps;
+static struct grid own;
 static double sum;
 
 static void reduce(double value) { MPI_Allreduce(&value, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD); }
@@ -20,7 +21,6 @@ APART static void output(const struct grid *grid) {
 }
 
 static void skipped(void) {
-    static struct grid own;
     own.ncells = rank == 2 && !healthy ? 0 : 512;
     output(&own);
     MPI_Barrier(WORLD);
@@ -73,7 +73,6 @@ static void withheld(void) {
 }
 
 static void secret(void) {
-    static struct grid own;
     own.api_key = rank == 2 && !healthy ? 0 : 73737373;
     if (own.api_key) /* secret. */
         MPI_Barrier(WORLD);

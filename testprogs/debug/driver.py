@@ -18,6 +18,16 @@ if sys.argv[2] == "mpi":
     field[7, 20] = [1, numpy.nan][MPI.COMM_WORLD.rank]
 
 
+class Mesh:
+    def __init__(self) -> None:
+        self.cells, self.name = 512, "coarse"
+
+
+# The second has been made to keep its attributes in a dictionary.
+MESHES = [Mesh(), Mesh()]
+vars(MESHES[1])["cells"] = 64
+
+
 def advance(count: int, name: str) -> None:
     plain = [None, True, -3, 2**70, 0.5, 1j, (b"ab", {4})]
     options = {"tolerance": 1e-3, 7: "süd"}

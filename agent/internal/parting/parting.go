@@ -158,14 +158,18 @@ func (q *inquiry) compare(odd, rest *group, roots snapshot.RankSet) snapshot.Par
 	groups, suspects := [2]*group{odd, rest}, odd.sample.Intersect(roots)
 	ranks := [2]int{suspects.Min(), rest.sample.Min()}
 	var when Question
+	var t turn
 	for _, partner := range rest.sample.Slice() {
-		if t, found := firstStray(q.job, [2]int{ranks[0], partner}); found {
+		if t = firstStray(q.job, [2]int{ranks[0], partner}); t.events[0] != nil {
 			ranks[1], p.Stray = partner, t.stray(groups[t.late].ranks)
 			when = Question{CommID: t.events[0].CommID, Number: t.events[0].Number}
 			break
 		}
 	}
 	routes := [2]Route{q.route(when, ranks[0]), q.route(when, ranks[1])}
+	if p.Stray != nil {
+		q.correctLine(&p.Stray.Caller, routes[t.late].frames())
+	}
 	routes[0], routes[1] = routes[0].completedBy(routes[1], odd.call), routes[1].completedBy(routes[0], rest.call)
 	for side, route := range routes {
 		if route == nil && (groups[side].frames != nil || p.Stray != nil) {

@@ -65,10 +65,10 @@ func (s *source) quantity(frames []snapshot.Frame, text string) *quantity {
 // inCaller returns the ways in which a caller may name what is an expression in its callee.
 func (s *source) inCaller(caller, callee snapshot.Frame, text string) (texts []string) {
 	outer, inner := s.file(caller.File), s.file(callee.File)
-	if outer == nil || inner == nil || outer.Language != inner.Language {
+	if inner == nil || statement.LanguageOf(caller.File) != inner.Language {
 		return nil
 	}
-	call, _ := outer.At(caller.Line).Call(callee.Function)
+	call, _ := outer.Calling(caller.Line, callee.Function).Call(callee.Function)
 	own, callers := inner.Function(callee.Function, callee.Line, callee.Line), outer.Function(caller.Function, caller.Line, caller.Line)
 	prefixes := []string{""}
 	if call.Receiver != "" && inner.Language == statement.C {

@@ -42,7 +42,7 @@ func (s *source) fits(name string, file *statement.File) bool {
 				continue
 			}
 			if tried = true; slices.ContainsFunc(frames[i+1:], func(callee snapshot.Frame) bool {
-				return callee.Function != "" && file.At(f.Line).Mentions(callee.Function)
+				return callee.Function != "" && file.Calling(f.Line, callee.Function).Mentions(callee.Function)
 			}) {
 				return true
 			}

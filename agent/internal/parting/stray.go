@@ -1,6 +1,7 @@
 package parting
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pdbg/pdbg/snapshot"
@@ -26,8 +27,8 @@ func sameCall(e, f *snapshot.Event) bool {
 	return e.Call == f.Call && e.File == f.File && e.Line == f.Line && slices.Equal(e.Callers, f.Callers)
 }
 
-// firstStray returns such a turn, if the trace goes back to one at which the two still agreed.
-func firstStray(job *snapshot.Job, ranks [2]int) (turn, bool) {
+// firstStray returns such a turn, if the trace goes back to one at which the two still agreed; or else one with no events.
+func firstStray(job *snapshot.Job, ranks [2]int) turn {
 	histories := [2][]snapshot.Event{collectives(job, ranks[0]), collectives(job, ranks[1])}
 	numbered := func(side int, comm string, number int64) *snapshot.Event {
 		if at := slices.IndexFunc(histories[side], func(e snapshot.Event) bool { return e.CommID == comm && e.Number == number }); at >= 0 {
@@ -47,11 +48,11 @@ func firstStray(job *snapshot.Job, ranks [2]int) (turn, bool) {
 			if slices.ContainsFunc(histories[t.late], func(later snapshot.Event) bool {
 				return later.CommID == e.CommID && later.Number > e.Number && sameCall(&later, t.events[1-t.late])
 			}) {
-				return t, true
+				return t
 			}
 		}
 	}
-	return turn{}, false
+	return turn{}
 }
 
 // stray describes the call that was one too many, by the last function on the way to it that did not merely pass it on.
@@ -65,4 +66,13 @@ func (t turn) stray(ranks snapshot.RankSet) *snapshot.Stray {
 		at++
 	}
 	return &snapshot.Stray{Ranks: ranks, Call: t.events[t.late].Call, Caller: own[at]}
+}
+
+// correctLine moves a caller among some frames to the line that has its call.
+func (s *source) correctLine(caller *snapshot.Caller, frames []snapshot.Frame) {
+	for i, f := range frames[:max(0, len(frames)-1)] {
+		if f.Function == caller.Function && f.Line == caller.Line {
+			caller.Line = cmp.Or(s.file(f.File).Calling(f.Line, frames[i+1].Function).First, f.Line)
+		}
+	}
 }

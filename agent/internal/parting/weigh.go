@@ -67,7 +67,7 @@ func (q *inquiry) candidate(s *search, f *fork) *candidate {
 	c.condition, _ = file.At(at.Line).Condition()
 	text, _ := file.Substitute(c.condition.Text, func(root string) string { return cmp.Or(file.Macro(root), root) })
 	own := file.Function(at.Function, at.Line, q.lastLine(f.frames))
-	since, callsOut := q.statementsAt(s, s.since(f))
+	since, callsOut := q.statementsSince(s, f)
 	add := func(v statement.Variable, aside bool) {
 		// A name that the function declares twice may mean another variable where a rank is now.
 		if own.Declarations(v.Root) > 1 && file.Language == statement.C {
@@ -115,15 +115,22 @@ func (q *inquiry) lastLine(frames []snapshot.Frame) (line int) {
 	return line
 }
 
-// statementsAt returns those of some nodes, and whether one of these calls a function of the program.
-func (q *inquiry) statementsAt(s *search, nodes []int) (statements []statement.Statement, callsOut bool) {
-	seen := map[snapshot.Frame]bool{}
+// statementsSince returns those that can have run after a fork, and whether one of them calls a function of the program.
+func (q *inquiry) statementsSince(s *search, f *fork) (statements []statement.Statement, callsOut bool) {
+	seen, nodes, branch := map[snapshot.Frame]bool{}, s.since(f), f.frame()
+	// Outside a loop, an earlier line only follows the branch because the optimiser has moved it.
+	isEarlier := func(at snapshot.Frame) bool {
+		return at.Function == branch.Function && at.Line < branch.Line && !slices.Contains(nodes, f.nodes[0])
+	}
 	for _, n := range nodes {
 		node := &s.nodes[n]
 		in := node.instruction()
 		callsOut = callsOut || (in.Kind == flow.Call && !node.isSite(node.index) && (in.Function != 0 || in.Callee == ""))
 		if place := node.place(node.index); len(place) > 0 && !seen[place[len(place)-1]] {
-			seen[place[len(place)-1]], statements = true, append(statements, q.at(place[len(place)-1]))
+			at := place[len(place)-1]
+			if seen[at] = true; !isEarlier(at) {
+				statements = append(statements, q.at(at))
+			}
 		}
 	}
 	return statements, callsOut

@@ -38,18 +38,7 @@ func (in *Interpreter) bytecode(r *reader, code uint64) []byte {
 // attribute starts with a dot.
 func (in *Interpreter) Flow(mem io.ReaderAt, code uint64) (f flow.Function) {
 	r, set, names := &reader{mem: mem}, instructionSets[in.minor], in.Names(mem, code)
-	var roles [256]role
-	var caches [256]int
-	for does, opcodes := range set.roles {
-		for _, opcode := range opcodes {
-			roles[opcode] = does
-		}
-	}
-	for words, opcodes := range set.caches {
-		for _, opcode := range opcodes {
-			caches[opcode] = words
-		}
-	}
+	roles, caches := set.byOpcode()
 	bytecode, index := in.bytecode(r, code), map[int]int{}
 	for at, argument := 0, 0; at+1 < len(bytecode); {
 		opcode := bytecode[at]

@@ -31,6 +31,20 @@ type instructionSet struct {
 	rewritten []byte
 }
 
+func (s instructionSet) byOpcode() (roles [256]role, caches [256]int) {
+	for does, opcodes := range s.roles {
+		for _, opcode := range opcodes {
+			roles[opcode] = does
+		}
+	}
+	for words, opcodes := range s.caches {
+		for _, opcode := range opcodes {
+			caches[opcode] = words
+		}
+	}
+	return roles, caches
+}
+
 // instructionSets are by minor version. A test compares them with each version's module opcode.
 var instructionSets = map[int]instructionSet{
 	9: {

@@ -35,7 +35,7 @@ func (l Language) pattern(text, name string) *regexp.Regexp {
 var (
 	headings = map[Language]string{
 		C:       `^(?:[^;=]*[ *&:])?NAME ?\((?:[^;]*$|[^;]*\{)`,
-		Fortran: `^(?:(?:[\w()=* ]+ )?(?:subroutine|function)|program) NAME\b ?\(?`,
+		Fortran: `^(?:[\w()=* ]+ )?(?:subroutine|function) NAME\b|^program \w`,
 		Python:  `^(?:async )?def NAME ?\(`,
 	}
 	noHeading = regexp.MustCompile(`(?i)^(\} ?)?(end|if|else|while|for|switch|return)\b`)
@@ -45,6 +45,9 @@ var (
 // Function returns the named one, from its heading above a line down to another line. Without a
 // heading, as for a script's own code, it starts with the file.
 func (f *File) Function(name string, within, last int) (fn Function) {
+	if f == nil {
+		return fn
+	}
 	fn.Language = f.Language
 	heading := f.pattern(headings[f.Language], baseName(name))
 	s := f.At(within)
@@ -97,6 +100,17 @@ func (s Statement) mentions(name string) bool {
 // Mentions reports whether the statement has the name of a function.
 func (s Statement) Mentions(function string) bool {
 	return s.mentions(strings.TrimPrefix(strings.Trim(baseName(function), "._"), "MPI_"))
+}
+
+// Calling returns the statement that calls a function from a line. gfortran may give a call the line of a statement a little before it.
+func (f *File) Calling(line int, function string) Statement {
+	const mostAhead = 3
+	for s, n := f.At(line), 0; s.Language == Fortran && n <= mostAhead; s, n = f.After(s), n+1 {
+		if s.Mentions(function) {
+			return s
+		}
+	}
+	return f.At(line)
 }
 
 // Declarations counts the statements that make a name the function's own.

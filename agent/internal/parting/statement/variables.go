@@ -16,7 +16,7 @@ type Variable struct {
 }
 
 var (
-	token = regexp.MustCompile(`(?i)"[^"]*"|\.(?:and|or|not|eqv?|neqv|ne|lt|le|gt|ge|true|false)\.|(?:\d|\.\d)\w*(?:\.\d\w*)?|[a-z_]\w*(?:::\w+)*`)
+	token = regexp.MustCompile(`(?i)"[^"]*"|\.(?:and|or|not|eqv?|neqv|ne|lt|le|gt|ge|true|false)\.|\d+\.[de][-+]?\d+|(?:\d|\.\d)\w*(?:\.\d\w*)?|[a-z_]\w*(?:::\w+)*`)
 	// member matches what selects one, in each language.
 	member = map[Language]*regexp.Regexp{C: regexp.MustCompile(`^ ?(?:\.|->) ?(\w+)`), Fortran: regexp.MustCompile(`^ ?% ?(\w+)`), Python: regexp.MustCompile(`^\.(\w+)`)}
 	// reserved are keywords, and the types of casts.
@@ -49,9 +49,9 @@ func (l Language) scan(expression string, visit func(v Variable, root int), opaq
 		if word.FindString(name) == "" || word.FindStringIndex(name)[0] != 0 || isMember || slices.Contains(reserved[l], name) {
 			continue
 		}
-		folded := strings.ToLower(name)
-		if isCall := strings.HasPrefix(strings.TrimLeft(text[at[1]:], " "), "("); isCall && (l != Fortran || slices.Contains(pure, folded) || slices.Contains(measures, folded)) {
-			*opaque = *opaque || !(slices.Contains(pure, folded) || slices.Contains(measures, folded))
+		isKnown := slices.Contains(slices.Concat(pure, measures), strings.ToLower(name))
+		if isCall := strings.HasPrefix(strings.TrimLeft(text[at[1]:], " "), "("); isCall && (l != Fortran || isKnown) {
+			*opaque = *opaque || !isKnown
 			continue
 		}
 		from, to := at[0], l.endOf(text, at[1], opaque)
