@@ -59,6 +59,13 @@ func TestTwoMPIs(t *testing.T) {
 	}
 }
 
+func TestAPreloadedMPI(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	c := mpich(t)
+	s, _ := outcome(t, startRun(t, c.Env(), nil, c.Command(2, "env", "LD_PRELOAD=libmpi.so.40", linkedWith(t, c, libraryFor(t, c)), "couple")))
+	wantIn(t, textOf(t, slices.Concat(s.Findings, s.Warnings), snapshot.MixedLibraries), "was preloaded or opened by name", "Look for libmpi.so.40", "LD_PRELOAD")
+}
+
 // Fortran's calls reach the second MPI, which nobody has started.
 func TestAnErrorInTheOtherMPI(t *testing.T) {
 	mpitest.OnlyInFull(t)

@@ -102,9 +102,10 @@ func (x *Explainer) mixedLibraries(m mixture) snapshot.Finding {
 	}
 	f.Summary = wording.Subject(m.ranks, "has", "have") + " loaded " + count + " MPI libraries: " + wording.List(origins, len(origins)) + "."
 	libraries := slices.DeleteFunc(slices.Clone(other.NeededBy), func(file string) bool { return file == m.Path })
+	unasked := slices.IndexFunc(m.mpis, func(mpi *snapshot.Module) bool { return len(mpi.NeededBy) == 0 && mpi.Path != m.Path })
 	switch {
-	case len(other.NeededBy) == 0:
-		f.Advice = "Look for " + path.Base(other.Path) + " in LD_PRELOAD, and among the libraries that the program opens itself."
+	case unasked >= 0:
+		f.Advice = "Look for " + path.Base(m.mpis[unasked].Path) + " in LD_PRELOAD, and among the libraries that the program opens itself."
 	case len(libraries) == 0:
 		f.Advice = "Link " + path.Base(m.Path) + " with one MPI: build it afresh with the compiler wrappers of that one alone."
 	default:
