@@ -11,25 +11,23 @@ import (
 // Errno returns the errno of the thread with that thread pointer, or 0.
 func (p *Process) Errno(threadPointer uint64) unix.Errno {
 	load, add := []byte{0x48, 0x8b, 0x05}, []byte{0x64, 0x48, 0x03, 0x04, 0x25} // mov offset(%rip),%rax; add %fs:0,%rax
-	mem, code := p.uncached(), make([]byte, 24)
-	for _, m := range p.modules {
-		if threadPointer == 0 || !m.Exports("__libc_start_main") {
-			continue
-		}
-		function, _, _ := m.Symbol("__errno_location")
-		_, _ = mem.ReadAt(code, int64(function)) // what is not read does not match
-		next := bytes.Index(code, add)
-		if next < len(load)+4 || !bytes.HasSuffix(code[:next-4], load) {
-			return 0
-		}
-		offset, err := readWord(mem, function+uint64(next)+uint64(int32(binary.LittleEndian.Uint32(code[next-4:]))))
-		if err != nil {
-			return 0
-		}
-		value, _ := readWord(mem, threadPointer+offset)
-		return unix.Errno(uint32(value))
+	libc := p.CLibrary()
+	if threadPointer == 0 || libc == nil {
+		return 0
 	}
-	return 0
+	mem, code := p.uncached(), make([]byte, 24)
+	function, _, _ := libc.Symbol("__errno_location")
+	_, _ = mem.ReadAt(code, int64(function)) // what is not read does not match
+	next := bytes.Index(code, add)
+	if next < len(load)+4 || !bytes.HasSuffix(code[:next-4], load) {
+		return 0
+	}
+	offset, err := readWord(mem, function+uint64(next)+uint64(int32(binary.LittleEndian.Uint32(code[next-4:]))))
+	if err != nil {
+		return 0
+	}
+	value, _ := readWord(mem, threadPointer+offset)
+	return unix.Errno(uint32(value))
 }
 
 // ThreadPointer returns that of the main thread while it lives, or 0. The kernel knows a list in

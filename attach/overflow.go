@@ -93,11 +93,31 @@ func (r *rebuilder) threadStack(s span) ThreadStack {
 	return stack
 }
 
-// TextsOnStack returns those of some texts that the main stack holds, the part that no frame uses any more included.
+// TextsOnStack returns those of some texts that the main stack holds, the part that no frame uses any more
+// included. A pointer to the C library's copy of a text counts too, as strerror returns one.
 func (p *Process) TextsOnStack(texts []string) []string {
+	pointers := map[string][]byte{}
+	if libc := p.CLibrary(); libc != nil {
+		constants, start := libc.Section(".rodata")
+		for _, text := range texts {
+			if at := bytes.Index(constants, []byte("\x00"+text+"\x00")); at >= 0 {
+				pointers[text] = binary.LittleEndian.AppendUint64(nil, start+uint64(at)+1)
+			}
+		}
+	}
 	r, missing := p.newRebuilder(p.Memory()), slices.Clone(texts)
 	for _, data := range r.chunks(r.mainStack.top(mainStackSearch)) {
-		missing = slices.DeleteFunc(missing, func(text string) bool { return bytes.Contains(data, []byte(text)) })
+		missing = slices.DeleteFunc(missing, func(text string) bool {
+			return bytes.Contains(data, []byte(text)) || (pointers[text] != nil && bytes.Contains(data, pointers[text]))
+		})
 	}
 	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return slices.Contains(missing, text) })
+}
+
+// CLibrary returns the module that holds glibc, or nil.
+func (p *Process) CLibrary() *Module {
+	if i := slices.IndexFunc(p.modules, func(m *Module) bool { return m.Exports("__libc_start_main") }); i >= 0 {
+		return p.modules[i]
+	}
+	return nil
 }

@@ -27,6 +27,8 @@ type failure struct {
 
 	kind   snapshot.Kind
 	reason snapshot.Reason
+	// rank0 is set if that rank fails, and not rank 1.
+	rank0 bool
 	// marker is on the line that must be named.
 	marker string
 	words  []string
@@ -51,6 +53,8 @@ var faults = []failure{
 	{name: "large_array", setting: setting{rank: usualStack}, cure: "prlimit --stack=33554432:", reason: snapshot.ReasonStackOverflow, marker: "large array",
 		words: []string{"stack overflow in use_stack", "`ulimit -s` allows the main thread 8.0 MiB", "at least 12.0 MiB"}},
 	{name: "large_array", setting: setting{rank: usualStack, flags: "--catch-all"}, cure: "prlimit --stack=33554432:", reason: snapshot.ReasonStackOverflow, marker: "large array"},
+	{name: "large_array", setting: setting{rank: usualStack, flags: "--no-watchpoints"}, cure: "prlimit --stack=33554432:", on: openMPI, reason: snapshot.ReasonStackOverflow,
+		words: []string{"probably a stack overflow: `ulimit -s` allows the main thread 8.0 MiB"}},
 	{name: "recursion", setting: setting{rank: usualStack}, reason: snapshot.ReasonRecursion, words: []string{"recursion in descend", "!probably"}},
 	{name: "recursion", setting: setting{rank: usualStack, flags: "--no-watchpoints"}, reason: snapshot.ReasonRecursion, words: []string{"recursion in descend"}},
 	{name: "openmp_array", setting: setting{rank: "env OMP_STACKSIZE=1000K"}, cure: "env OMP_STACKSIZE=4M", on: openMPI, reason: snapshot.ReasonStackOverflow,
@@ -86,6 +90,10 @@ var limits = []failure{
 	{name: "threads", limit: limitTasks, reason: snapshot.ReasonTasks, marker: "no thread", words: []string{"pids.max allows 40"}},
 	{name: "memory", limit: func(t *testing.T, pid int) { mpitest.LimitMemory(t, pid, 128<<20) }, kind: snapshot.Killed, reason: snapshot.ReasonMemory, words: []string{"limit is 128.0 MiB"}},
 	{name: "shared_memory", setting: setting{before: "mount -t tmpfs -o size=64m small /dev/shm"}, reason: snapshot.ReasonShmFull, marker: "no page", words: []string{"/dev/shm is full, at 64.0 MiB"}},
+	{name: "shared_window", setting: setting{before: "mount -t tmpfs -o size=64m small /dev/shm"}, on: openMPI, kind: snapshot.Abort, reason: snapshot.ReasonShmFull, rank0: true,
+		marker: "no window", words: []string{"lacks room in /dev/shm", "of 64.0 MiB"}},
+	{file: "allocate.f90", name: "allocate", setting: setting{rank: "prlimit --as=4294967296"}, on: func(c mpitest.Config) bool { return c.Prefix == "" },
+		kind: snapshot.MissingParticipant, reason: snapshot.ReasonAddressSpace},
 	{name: "disk", setting: setting{before: smallDisk, rank: "env TMPDIR=/var/tmp"}, kind: snapshot.Abort, reason: snapshot.ReasonDiskFull, words: []string{"restart.dat", "is full, at 1.0 MiB"}},
 	{name: "temporary_folder", setting: setting{before: "mount -t tmpfs -o size=1m small /mnt", rank: "env TMPDIR=/mnt"}, kind: snapshot.Abort, reason: snapshot.ReasonTempFull, words: []string{"set TMPDIR"}},
 	{name: "many_files", setting: setting{before: smallDisk}, kind: snapshot.Abort, reason: snapshot.ReasonInodes, words: []string{"all its 50 inodes"}},
@@ -155,8 +163,11 @@ func (f failure) run(t *testing.T, c mpitest.Config, healthy bool) *snapshot.Sna
 }
 
 func (f failure) check(t *testing.T, c mpitest.Config, s *snapshot.Snapshot) {
-	got := first(t, s)
-	if got.Kind != cmp.Or(f.kind, snapshot.Crash) || got.Reason != f.reason || !slices.Equal(got.Ranks, []int{1}) {
+	got, ranks := first(t, s), []int{1}
+	if f.rank0 {
+		ranks = []int{0}
+	}
+	if got.Kind != cmp.Or(f.kind, snapshot.Crash) || got.Reason != f.reason || !slices.Equal(got.Ranks, ranks) {
 		t.Errorf("got %s of ranks %v for the reason %q, want %q", got.Kind, got.Ranks, got.Reason, f.reason)
 	}
 	wantWords(t, words(got), f.words...)

@@ -83,17 +83,21 @@ func pidOf(job *mpitest.Job, who string) (pid int) {
 	return pid
 }
 
-// release opens the gate once rank 1 is watched.
+// release opens the gate once both ranks are watched.
 func (w watched) release() {
-	pid, inARow := pidOf(w.Job, "rank 1"), 0
-	w.Until("rank 1 to be traced", func() bool {
-		threads, _ := procfs.IDs(procfs.Path(pid, "task"))
-		if inARow++; !slices.ContainsFunc(threads, func(id int) bool { return procfs.ReadFields(procfs.Path(id, "status")).Number("TracerPid:") != 0 }) {
+	pids, inARow := []int{pidOf(w.Job, "rank 0"), pidOf(w.Job, "rank 1")}, 0
+	w.Until("the ranks to be traced", func() bool {
+		if inARow++; slices.ContainsFunc(pids, isUntraced) {
 			inARow = 0
 		}
 		return inARow > 5
 	})
 	mpitest.Must(w.t, os.Remove(filepath.Join(w.Cmd.Dir, "hold")))
+}
+
+func isUntraced(pid int) bool {
+	threads, _ := procfs.IDs(procfs.Path(pid, "task"))
+	return !slices.ContainsFunc(threads, func(id int) bool { return procfs.ReadFields(procfs.Path(id, "status")).Number("TracerPid:") != 0 })
 }
 
 func (w watched) outcome() *snapshot.Snapshot {

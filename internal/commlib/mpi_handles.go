@@ -54,3 +54,8 @@ var Complaints = []string{NoCommLeft, NoRequestLeft, internalError}
 func IsAssertion(complaint string) bool {
 	return complaint == NoRequestLeft || complaint == internalError
 }
+
+// AllocatesSharedMemory reports whether a call takes its memory from /dev/shm.
+func AllocatesSharedMemory(call string) bool {
+	return strings.HasPrefix(call, "MPI_Win_allocate_shared")
+}

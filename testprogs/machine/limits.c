@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -92,6 +93,14 @@ ON_RANK_1(shared_memory) {
     volatile char *field = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     for (size_t i = 0; i < bytes; i += 4096)
         field[i] = 1; /* no page */
+}
+
+static void shared_window(void) {
+    char *field;
+    MPI_Win window;
+    gate();
+    MPI_Win_allocate_shared(healthy ? 1 << 20 : 50 << 20, 1, MPI_INFO_NULL, WORLD, &field, &window); /* no window */
+    MPI_Win_free(&window);
 }
 
 static void write_to(const char *folder) {
@@ -186,10 +195,14 @@ ON_RANK_1(last_words) {
         return;
     printf("reading the mesh\n");
     fprintf(stderr, "cell %d has a negative volume\nusing token=%s\n", 17, "hunter2");
+    /* Hydra drops what it has not read by the time of an abort. */
+    for (int unread = 1; unread > 0 && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0;)
+        usleep(1000);
     MPI_Abort(WORLD, 3);
 }
 
 CASES(CASE(open_files), CASE(open_files_unchecked), CASE(open_files_exit), CASE(open_files_retry), CASE(large_allocation),
-      CASE(locked_memory), CASE(threads), CASE(threads_of_user), CASE(shared_memory), CASE(disk), CASE(temporary_folder),
+      CASE(locked_memory), CASE(threads), CASE(threads_of_user), CASE(shared_memory), CASE(shared_window),
+      CASE(disk), CASE(temporary_folder),
       CASE(many_files), CASE(quota), CASE(file_size), CASE(memory), CASE(unrelated), CASE(communicators), CASE(mpi_files),
       CASE(requests), CASE(last_words))

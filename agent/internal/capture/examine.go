@@ -44,6 +44,7 @@ func (r *Rank) ExamineFailure(f *snapshot.Failure, entry *snapshot.Rank, d attac
 	if f.Access != nil && f.Access.Place == snapshot.AccessInFile {
 		s.mappedFile = f.Access.Mapping
 	}
+	s.wantsShared = f.Kind == snapshot.Abort && f.Call != nil && commlib.AllocatesSharedMemory(f.Call.Name)
 	entry.Limits = r.limits(s)
 }
 
@@ -81,10 +82,14 @@ func (r *Rank) overflow(d attach.Death) *snapshot.Overflow {
 // overflowOfUnknownThread is for a rank whose handler did not run. The kernel runs it on the thread's own
 // stack, and so cannot once a large array has taken the stack pointer beyond that.
 func (r *Rank) overflowOfUnknownThread() *snapshot.Overflow {
-	if !r.Process.MainThreadDidNotFault() {
-		return &snapshot.Overflow{Size: procfs.ReadLimits(r.Process.ProcID()).Of(procfs.StackSize), Inferred: true}
-	}
 	workers := slices.DeleteFunc(r.Process.ThreadStacks(), func(s attach.ThreadStack) bool { return !isOpenMPs(s) })
+	if !r.Process.MainThreadDidNotFault() {
+		o := &snapshot.Overflow{Size: procfs.ReadLimits(r.Process.ProcID()).Of(procfs.StackSize), Inferred: true}
+		if len(workers) == 0 && o.Size > 0 {
+			o.Stack = snapshot.StackOfMain
+		}
+		return o
+	}
 	if len(workers) == 0 {
 		return nil // a library's thread that blocks all signals would look the same
 	}

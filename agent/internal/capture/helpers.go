@@ -106,11 +106,28 @@ func (r *Rank) ShuttingDown() bool {
 	return false
 }
 
-// FollowFaults has the kernel keep the main thread's registers at each page fault. A handler's frame
-// would hold them too, but the rank may have no handler, or no stack left to run it on.
+// faultCount is the main thread's page faults up to a time.
+type faultCount struct {
+	faults int64
+	at     time.Time
+}
+
+// faultsOften reports whether the main thread has lately had so many page faults that keeping
+// its registers, at up to 2 microseconds each, would take more than a fiftieth of its time.
+func (r *Rank) faultsOften() bool {
+	const mostPerSecond, shortest = 10000, 250 * time.Millisecond
+	stat, _ := procfs.ReadStat(procfs.ThreadPath(r.Process.PID, r.Process.PID, "stat")) // one that has gone has none
+	before, now := r.faultCount, faultCount{stat.Faults, time.Now()}
+	r.faultCount = now
+	return float64(now.faults-before.faults) > mostPerSecond*max(now.at.Sub(before.at), shortest).Seconds()
+}
+
+// FollowFaults has the kernel keep the main thread's registers at each page fault. A rank that has a handler
+// needs that only if no stack is left to run it on, and so does without while it would be slowed down.
 func (r *Rank) FollowFaults() {
 	r.catchesFaults = caughtSignals(r.Process.PID)&signalBit(unix.SIGSEGV) != 0
-	if r.NoWatchpoints {
+	if often := r.faultsOften(); r.NoWatchpoints || (r.catchesFaults && often) {
+		r.ForgetFaults()
 		return
 	}
 	if r.faults != nil {

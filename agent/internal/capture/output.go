@@ -44,28 +44,26 @@ type stdioFile struct {
 // line, its buffer still starts with the last line.
 func (r *Rank) bufferedOutput() (unwritten, lastLine []byte) {
 	const magic, lineBuffered, most = 0xfbad, 0x200, 16 << 10
-	mem := r.Process.Memory()
-	for _, m := range r.Process.Modules() {
-		if !m.Exports("__libc_start_main") {
-			continue
-		}
-		var f stdioFile
-		addr, _, _ := m.Symbol("_IO_2_1_stdout_")
-		err := binary.Read(io.NewSectionReader(mem, int64(addr), int64(binary.Size(f))), binary.LittleEndian, &f)
-		if err != nil || f.Flags>>16 != magic || f.WriteBase < f.BufferStart || f.WritePointer < f.WriteBase || f.BufferEnd < f.WritePointer {
-			return nil, nil
-		}
-		read := func(start, end uint64) []byte {
-			text := make([]byte, end-start)
-			n, _ := mem.ReadAt(text, int64(start)) // the rest is left out
-			return text[:n]
-		}
-		if pending := f.WritePointer - f.WriteBase; pending > 0 || f.Flags&lineBuffered == 0 {
-			return read(f.WritePointer-min(pending, most), f.WritePointer), nil
-		}
-		if line, _, whole := bytes.Cut(read(f.BufferStart, f.BufferStart+min(f.BufferEnd-f.BufferStart, most)), []byte("\n")); whole {
-			return nil, line
-		}
+	mem, libc := r.Process.Memory(), r.Process.CLibrary()
+	if libc == nil {
+		return nil, nil
+	}
+	var f stdioFile
+	addr, _, _ := libc.Symbol("_IO_2_1_stdout_")
+	err := binary.Read(io.NewSectionReader(mem, int64(addr), int64(binary.Size(f))), binary.LittleEndian, &f)
+	if err != nil || f.Flags>>16 != magic || f.WriteBase < f.BufferStart || f.WritePointer < f.WriteBase || f.BufferEnd < f.WritePointer {
+		return nil, nil
+	}
+	read := func(start, end uint64) []byte {
+		text := make([]byte, end-start)
+		n, _ := mem.ReadAt(text, int64(start)) // the rest is left out
+		return text[:n]
+	}
+	if pending := f.WritePointer - f.WriteBase; pending > 0 || f.Flags&lineBuffered == 0 {
+		return read(f.WritePointer-min(pending, most), f.WritePointer), nil
+	}
+	if line, _, whole := bytes.Cut(read(f.BufferStart, f.BufferStart+min(f.BufferEnd-f.BufferStart, most)), []byte("\n")); whole {
+		return nil, line
 	}
 	return nil, nil
 }

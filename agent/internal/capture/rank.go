@@ -44,6 +44,7 @@ type Rank struct {
 	command     string
 	product     Product
 	faults      *perfwatch.Faults
+	faultCount  faultCount
 	// catchesFaults is set if the rank had a handler for SIGSEGV when FollowFaults was last called.
 	catchesFaults bool
 	// threadPointer is the main thread's, or 0 until that is known.

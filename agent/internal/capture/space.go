@@ -46,7 +46,7 @@ func (u *usage) places() (places []place) {
 }
 
 func (u *usage) space() (reached []snapshot.Limit) {
-	const leastFree = 16 << 20
+	const leastFree, littleShared = 16 << 20, 1 << 30
 	places := u.places()
 	if u.met(unix.EDQUOT) {
 		l := snapshot.Limit{Kind: snapshot.ReasonQuota, Refused: true}
@@ -63,7 +63,8 @@ func (u *usage) space() (reached []snapshot.Limit) {
 		}
 		seen[space.Device] = true
 		l := snapshot.Limit{Path: p.folder, File: p.file, Refused: u.met(unix.ENOSPC) || (p.file != "" && p.file == u.mappedFile)}
-		if space.Free <= min(space.Size/100, leastFree) {
+		// Open MPI does not begin a window that will not fit, so nothing need be full.
+		if space.Free <= min(space.Size/100, leastFree) || (u.wantsShared && p.folder == "/dev/shm" && space.Free < littleShared) {
 			l.Kind, l.Max, l.Used = u.sortOfFolder(p.folder), space.Size, space.Size-space.Free
 		} else if space.Files > 0 && space.FreeFiles == 0 {
 			l.Kind, l.Max, l.Used = snapshot.ReasonInodes, space.Files, space.Files

@@ -79,6 +79,8 @@ func accountsFor(j *facts.Job, l snapshot.Limit, fail *snapshot.Failure) bool {
 		return l.File == fail.Access.Mapping
 	case fail.Kind == snapshot.Abort && blamesArguments(j, fail):
 		return false
+	case fail.Kind == snapshot.Abort && l.Kind == snapshot.ReasonShmFull && fail.Call != nil && commlib.AllocatesSharedMemory(fail.Call.Name):
+		return true
 	case fail.Kind == snapshot.Abort, fail.Signal == "SIGABRT":
 		return l.Refused || l.Path == "" || l.File != ""
 	case unchecked:

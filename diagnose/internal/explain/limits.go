@@ -74,6 +74,9 @@ const (
 )
 
 func noSpace(l snapshot.Limit, where string) string {
+	if l.Used < l.Max-l.Max/50 {
+		return fmt.Sprintf("probably lacks room in %s, which has only %s free of %s", where, wording.Memory(l.Max-l.Used), wording.Memory(l.Max))
+	}
 	return fmt.Sprintf("has no space left%s: %s is full, at %s", around(" for ", l.File, ""), where, wording.Memory(l.Max))
 }
 
