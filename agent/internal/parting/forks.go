@@ -26,10 +26,14 @@ type fork struct {
 	effect snapshot.Effect
 	// side is the route that the effect is on.
 	side int
+	// indirect is set unless its two sides lead to the two calls.
+	indirect bool
 	// dividesWork is set if ranks take its two sides by design, as a master and its workers do.
-	// Then arm has the nodes that only the side which waits for a message runs.
-	dividesWork bool
-	arm         set
+	// Then arm has the nodes that only its side runs, and otherArm those that only the other does.
+	dividesWork   bool
+	arm, otherArm set
+	// needsDivision is set for one that matters only within such an arm.
+	needsDivision bool
 }
 
 func (f *fork) frame() snapshot.Frame { return f.frames[len(f.frames)-1] }
@@ -169,7 +173,7 @@ func (s *search) classify(f *fork) {
 		f.effect, f.side = snapshot.Skips, ahead[0]
 	}
 	for side, call := range s.calls {
-		if isMessage(call) && !f.dividesWork {
+		if call != "" && !f.dividesWork {
 			s.seeDivision(f, side)
 		}
 	}
@@ -193,8 +197,11 @@ func isMessage(call string) bool {
 
 var nonblocking = map[string]commlib.Class{"MPI_Isend": commlib.Send, "MPI_Issend": commlib.Send, "MPI_Bsend": commlib.Send, "MPI_Irecv": commlib.Receive}
 
-// answers reports whether a call can be the counterpart of one that waits for a message.
+// answers reports whether a call can be the counterpart of one that waits.
 func answers(call, waiting string) bool {
+	if !isMessage(waiting) {
+		return call == waiting
+	}
 	class := commlib.ClassOf(call)
 	if started, ok := nonblocking[call]; ok {
 		class = started
@@ -208,7 +215,7 @@ func answers(call, waiting string) bool {
 	return class == commlib.Send || class == commlib.Receive || class == commlib.Exchange
 }
 
-// counterparts returns the nodes whose calls could end one side's wait for a message.
+// counterparts returns the nodes whose calls could end one side's wait.
 func (s *search) counterparts(side int) []int {
 	return s.where(func(n int) bool {
 		return slices.ContainsFunc(s.nodes[n].note().Talks, func(call string) bool { return answers(call, s.calls[side]) })
@@ -228,35 +235,43 @@ func (s *search) arms(f *fork, to []int) (own, other set) {
 		}
 	}
 	own, other = s.reach(sides[0], s.setOf(f.nodes)), s.reach(sides[1], s.setOf(f.nodes))
+	// The optimiser may have given each side its own copy of a call that both make.
+	calls := s.where(func(n int) bool { return (own[n] || other[n]) && s.nodes[n].note().Talks != nil })
+	place := func(n int) string { return fmt.Sprint(s.nodes[n].frames(s.nodes[n].index)) }
+	inOwn, inOther := map[string]bool{}, map[string]bool{}
+	for _, n := range calls {
+		at := place(n)
+		inOwn[at], inOther[at] = inOwn[at] || own[n], inOther[at] || other[n]
+	}
+	for _, n := range calls {
+		own[n], other[n] = inOwn[place(n)], inOther[place(n)]
+	}
 	for n := range own {
 		own[n], other[n] = own[n] && !other[n], other[n] && !own[n]
 	}
 	return own, other
 }
 
-// seeDivision is for a side that waits for a message. Another rank does it no harm by going past that
-// call, but only by going past the counterpart, and with no messages of its own in place of that.
+// seeDivision marks a fork whose other side has a counterpart of its own for one side's call. Nor
+// does a rank harm one that waits for a message by going past that call, but only by going past the counterpart.
 func (s *search) seeDivision(f *fork, side int) {
 	own, other := s.arms(f, s.ends[side])
-	if counterparts := s.counterparts(side); !own.hasAny(counterparts) || other.hasAny(counterparts) {
-		f.dividesWork, f.arm, f.side = true, own, side
+	if counterparts := s.counterparts(side); other.hasAny(counterparts) || (isMessage(s.calls[side]) && !own.hasAny(counterparts)) {
+		f.dividesWork, f.arm, f.otherArm, f.side = true, own, other, side
 	}
 }
 
 // withholding returns the forks at which a side can have gone past the counterpart of the other's call.
 func (s *search) withholding(side int) (forks []fork) {
-	if !isMessage(s.calls[1-side]) {
-		return nil
-	}
 	counterparts := s.counterparts(1 - side)
+	talks := s.where(func(n int) bool { return slices.ContainsFunc(s.nodes[n].note().Talks, isMessage) })
 	for _, call := range counterparts[:min(len(counterparts), mostRivals)] {
 		if slices.Contains(s.ends[side], call) {
 			continue
 		}
 		for _, f := range s.between([]int{call}, s.ends[side], s.waits) {
-			talks := s.where(func(n int) bool { return slices.ContainsFunc(s.nodes[n].note().Talks, isMessage) })
 			if _, other := s.arms(&f, []int{call}); !other.hasAny(talks) {
-				f.effect, f.side = snapshot.Withholds, side
+				f.effect, f.side, f.indirect, f.needsDivision = snapshot.Withholds, side, true, !isMessage(s.calls[1-side])
 				forks = append(forks, f)
 			}
 		}
@@ -275,7 +290,7 @@ func (s *search) shifting() (forks []fork) {
 			}
 			rivals := slices.DeleteFunc(slices.Clone(alike), func(n int) bool { return n == call })
 			for _, f := range s.between([]int{call}, rivals, s.stops) {
-				f.effect = snapshot.Shifts
+				f.effect, f.indirect = snapshot.Shifts, true
 				forks = append(forks, f)
 			}
 		}

@@ -185,7 +185,7 @@ func (q *inquiry) compare(odd, rest *group, roots snapshot.RankSet) snapshot.Par
 	s := newSearch(g, q.locate)
 	forks := s.direct()
 	if p.Stray == nil {
-		forks = slices.Concat(forks, s.withholding(0), s.withholding(1), s.shifting())
+		forks = slices.Concat(forks, s.shifting(), s.withholding(0), s.withholding(1))
 	}
 	chosen := q.choose(s, forks, groups, suspects)
 	if chosen == nil && (forks == nil || p.Stray != nil) {
@@ -194,7 +194,7 @@ func (q *inquiry) compare(odd, rest *group, roots snapshot.RankSet) snapshot.Par
 	for _, c := range chosen {
 		b := q.branch(c.frame())
 		b.Effect, b.Ranks, b.Values = c.effect, groups[c.side].ranks, c.values
-		if c.effect == snapshot.Withholds {
+		if c.effect == snapshot.Withholds && c.values != nil {
 			b.Ranks = c.values[0].OddRanks()
 		}
 		for i := range b.Values {
@@ -218,13 +218,11 @@ func (q *inquiry) choose(s *search, forks []fork, groups [2]*group, suspects sna
 		odd, rest := suspects, groups[1].sample
 		// A rank that has withheld a message is compared with those that have come as far as it.
 		if peers := groups[0].sample.Minus(suspects); c.effect == snapshot.Withholds && c.side == 0 && !peers.IsZero() {
-			rest = peers
+			rest, c.amongPeers = peers, true
 		} else if c.effect == snapshot.Withholds && c.side == 1 {
 			odd, rest = rest, odd
 		}
-		if c.weigh(odd, rest); c.effect == snapshot.Withholds && c.values == nil {
-			c.weight = ruledOut
-		}
+		c.weigh(odd, rest)
 	}
 	return likeliest(candidates)
 }

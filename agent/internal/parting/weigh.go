@@ -2,6 +2,7 @@ package parting
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,8 +36,10 @@ type candidate struct {
 	opaque    bool
 	variables []variable
 	truth     *quantity
-	weight    weight
-	values    []snapshot.Difference
+	// amongPeers is set if the odd ranks were compared with others in the same place.
+	amongPeers bool
+	weight     weight
+	values     []snapshot.Difference
 }
 
 // variable is one of a condition's.
@@ -165,12 +168,14 @@ func (s split) isClean() bool {
 	return agree(s.odd) || agree(s.rest) || len(s.odd)+len(s.rest) == 2
 }
 
+var macro = regexp.MustCompile(`^[A-Z][A-Z\d_]+$`)
+
 func (c *candidate) weigh(odd, rest snapshot.RankSet) {
 	allRead, changed, shown := !c.opaque, false, false
 	for _, v := range c.variables {
 		s := v.split(odd, rest)
 		if !v.aside {
-			isConstant := v.text == strings.ToUpper(v.text) && len(s.odd)+len(s.rest) == 0
+			isConstant := statement.LanguageOf(c.frame().File) == statement.C && macro.MatchString(v.text) && len(s.odd)+len(s.rest) == 0
 			allRead, changed = allRead && (s.isKnown() || isConstant), changed || v.assigned
 		}
 		if !s.differs() || (v.aside && (shown || !s.isClean())) {
@@ -178,7 +183,7 @@ func (c *candidate) weigh(odd, rest snapshot.RankSet) {
 		}
 		own := s.own()
 		c.values = append(c.values, snapshot.Difference{Name: v.text, Values: slices.Concat(own, s.rest), Odd: len(own), MayHaveChanged: v.assigned || v.exposed})
-		shown = shown || !v.aside
+		shown = true
 		if c.weight = max(c.weight, differsNow); s.isClean() && !v.assigned {
 			c.weight = divides
 		}
@@ -205,7 +210,6 @@ func (c *candidate) weigh(odd, rest snapshot.RankSet) {
 // likeliest returns the few candidates that the values leave, or none if those are many.
 func likeliest(all []*candidate) []*candidate {
 	const most = 3
-	isIndirect := func(c *candidate) bool { return c.effect == snapshot.Shifts || c.effect == snapshot.Withholds }
 	var divisions []*candidate
 	for _, c := range all {
 		if c.dividesWork && c.weight > alikeNow {
@@ -213,20 +217,21 @@ func likeliest(all []*candidate) []*candidate {
 		}
 	}
 	all = slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool {
-		if at := slices.IndexFunc(divisions, func(d *candidate) bool { return d.arm.hasAny(c.nodes) }); at >= 0 && isIndirect(c) {
-			return true
-		} else if at >= 0 {
-			// The others never came here, so their values say nothing.
-			c.effect, c.side, c.weight, c.values = snapshot.Holds, divisions[at].side, alikeNow, nil
-			return !c.condition.IsLoop && c.dividesWork
+		// Within one side of a division the others' values say nothing, as they never came there.
+		for _, d := range divisions {
+			switch {
+			case d.arm.hasAny(c.nodes):
+				c.effect, c.side, c.weight, c.values = snapshot.Holds, d.side, alikeNow, nil
+				return c.indirect || (!c.condition.IsLoop && c.dividesWork)
+			case d.otherArm.hasAny(c.nodes) && c.indirect && (!c.amongPeers || c.weight == unknown):
+				c.effect, c.side, c.weight, c.values = snapshot.Withholds, 1-d.side, unknown, nil
+				return false
+			}
 		}
-		return c.dividesWork || c.weight == ruledOut || (c.effect == snapshot.Withholds && c.weight < differsNow)
+		return c.dividesWork || c.weight == ruledOut || (c.effect == snapshot.Withholds && (c.values == nil || c.needsDivision))
 	})
 	slices.SortStableFunc(all, func(c, d *candidate) int {
-		lateness := func(c *candidate) int {
-			return slices.Index([]bool{false, true}, isIndirect(c))*2 + slices.Index([]bool{false, true}, c.condition.IsLoop)
-		}
-		return cmp.Or(cmp.Compare(d.weight, c.weight), cmp.Compare(lateness(c), lateness(d)))
+		return cmp.Or(cmp.Compare(d.weight, c.weight), trueLast(c.indirect, d.indirect), trueLast(c.condition.IsLoop, d.condition.IsLoop))
 	})
 	if len(all) > 0 && all[0].weight == divides {
 		all = slices.DeleteFunc(all, func(c *candidate) bool { return c.weight < divides })
@@ -235,8 +240,18 @@ func likeliest(all []*candidate) []*candidate {
 		best := all[0].weight
 		all = slices.DeleteFunc(all, func(c *candidate) bool { return c.weight < best })
 	}
-	if len(all) > most && (isIndirect(all[0]) || !isIndirect(all[most-1])) {
+	if len(all) > most && (all[0].indirect || !all[most-1].indirect) {
 		return nil
 	}
 	return all[:min(len(all), most)]
+}
+
+func trueLast(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
 }

@@ -37,8 +37,8 @@ func AddParting(f *snapshot.Finding, job *snapshot.Job, p snapshot.Parting) {
 	default:
 		f.Parted = effect(job, f.Branch, p.Ranks.Union(p.Others).Minus(f.Branch.Ranks), p)
 	}
-	if f.Kind == snapshot.CollectiveMismatch && len(p.Branches) == 1 && f.Branch.Effect != snapshot.Shifts {
-		f.Advice = "Make that decision the same on all of these ranks, or move the collective out of it."
+	if isDecision := []snapshot.Effect{snapshot.Skips, snapshot.LeavesLoop, snapshot.Diverts}; len(p.Branches) == 1 && slices.Contains(isDecision, f.Branch.Effect) {
+		f.Advice = "Make that decision the same on all of these ranks, or move the call out of it."
 		if commlib.TermsOf(job).Traceable && job.At(p.Ranks.Min()).Queues.Trace == nil {
 			f.Advice += " If it should be the same already, the cause lies before this look: `pdbg run --trace` keeps the last collectives."
 		}
