@@ -7,7 +7,7 @@ FENCED_TEST = scripts/fence.sh $(GO) test -count=1
 # The last release. `make promises` checks that what it offered still works.
 RELEASED = 0bffa85
 
-.PHONY: build demo test test-all race promises lint generate proto bench torture test-arm64 dist setup matrix bench-queues accuracy
+.PHONY: build demo test test-all race promises lint generate proto bench torture test-arm64 dist setup matrix bench-queues accuracy branches
 
 build:
 	$(GO) build -o bin/pdbg ./cmd/pdbg
@@ -58,6 +58,11 @@ bench: setup
 accuracy: setup
 	@scripts/setup.sh lammps gromacs hpcc libpetsc-real-dev pkg-config openfoam openfoam-examples quantum-espresso quantum-espresso-data
 	$(FENCED_TEST) -timeout 0 ./e2e/accuracy -run '^$$' -bench Accuracy -benchtime 1x $(ACCURACY)
+
+# BRANCHES takes flags, such as -seed 7 -rounds 3 -keep FOLDER.
+branches: setup
+	@scripts/setup.sh clang python3-mpi4py
+	$(FENCED_TEST) -timeout 0 ./e2e/branches -run '^$$' -bench Generated -benchtime 1x $(BRANCHES)
 
 torture: setup
 	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 60m -v ./attach ./snapshot ./e2e/torture

@@ -134,6 +134,18 @@ func (c toolchain) try(t testing.TB, p program) (outcome, string) {
 	return wrongSeveral, shown
 }
 
+func TestEachCompilerGivesTheBranch(t *testing.T) {
+	all := toolchains()
+	for _, c := range mpitest.Sample(t, 2, all) {
+		t.Run(c.String(), func(t *testing.T) {
+			n := slices.Index(all, c)
+			if result, shown := c.try(t, generate(rand.New(rand.NewPCG(1, uint64(n))), faults[n%len(faults)])); result > rightFirst {
+				t.Errorf("%s\n%s", shown, outcomes[result])
+			}
+		})
+	}
+}
+
 // BenchmarkGenerated counts the outcomes of programs that nobody has chosen. `make branches` runs it.
 func BenchmarkGenerated(b *testing.B) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

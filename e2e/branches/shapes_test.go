@@ -3,8 +3,10 @@ package branches
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -29,6 +31,8 @@ var shapes = []shape{
 	{"shapes.c", "one_line", "", []string{"steps is 41 on rank 3, but 40 on ranks 0-2"}},
 	{"shapes.c", "by_design", "", nil},
 	{"shapes.c", "master", snapshot.Holds, []string{"Rank 0 has not left", "lies before this look"}},
+	{"shapes.c", "root_gives_up", snapshot.Withholds, []string{"Rank 0 seems to have skipped the counterpart of the MPI_Bcast"}},
+	{"shapes.c", "other_order", snapshot.Diverts, []string{"elsewhere"}},
 	{"thrown.cpp", "thrown", snapshot.Skips, []string{"throw std::runtime_error", "cells.size() is", " 1 on rank 1, but 64 on ranks 0,2-3"}},
 	{"helper.f90", "found", snapshot.Skips, []string{"found is true on ranks 0,2, but false on ranks 1,3", "the cause lies before this look"}},
 	{"script.py", "returned", snapshot.Skips, []string{"self.best is 0.25 on rank 2, but 0.5 on ranks 0-1,3"}},
@@ -96,7 +100,24 @@ func TestValuesAreSavedOnlyWithLocals(t *testing.T) {
 		if strings.Contains(out, "512 on") || strings.Contains(out, `"512"`) || !strings.Contains(out, "ncells") {
 			t.Errorf("want the variable's name, and not its value, as %s:\n%s", format, out)
 		}
+		if _, first, _ := strings.Cut(out, "<figcaption"); format == "html" && !strings.HasPrefix(first, fmt.Sprint(` class="place">shapes.c:`, shapes[0].line(t), "<")) {
+			t.Errorf("the page does not quote the branch first: %.200s", first)
+		}
 	}
+}
+
+func TestCoreFilesGiveTheBranch(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	mpitest.NeedPrograms(t, "gcore")
+	c, prefix, args := config(t), filepath.Join(t.TempDir(), "core"), []string{"cores", "--json", "--locals"}
+	job := c.Start(t, ranks, shapes[0].command(t, c, "-O2")...)
+	job.Await("ready", ranks)
+	for _, r := range job.Dump("--for", "20s").Jobs[0].Ranks {
+		mpitest.Run(t, exec.Command("gcore", "-o", prefix, strconv.Itoa(r.PID)))
+		args = append(args, fmt.Sprint(prefix, ".", r.PID))
+	}
+	job.Kill()
+	shapes[0].check(t, mpitest.Pdbg(t, args...).Snapshot(t))
 }
 
 func TestSecretsAreNotRead(t *testing.T) {

@@ -86,6 +86,16 @@ func TestEditorOpensAtTheGuiltyLine(t *testing.T) {
 	s.play(t, c, "hang", 0)
 }
 
+func TestEditorOpensWhereTheRanksParted(t *testing.T) {
+	const shapes = "branches/shapes.c"
+	c := mpitest.Configs(t, mpitest.OpenMPI, "ob1")[0]
+	job := c.Start(t, 4, c.Compile(t, shapes, "-O0", mpitest.SharedCodeFlag(t, "causes"), "-I", mpitest.Source("causes")), "skipped")
+	job.Await("ready", 4)
+	s := sceneAt(t, "attach", shapes, " skipped.")
+	s.Args.Target = job.PID()
+	s.play(t, c, "branch", 0)
+}
+
 func TestEditorLaunchesAJob(t *testing.T) {
 	c := openMPI(t)
 	s := sceneAt(t, "launch", heat, "/* SUM")

@@ -111,4 +111,28 @@ static void master(void) {
     MPI_Barrier(WORLD);
 }
 
-CASES(CASE(skipped), CASE(broke_out), CASE(fewer_rounds), CASE(elsewhere), CASE(withheld), CASE(secret), CASE(one_line), CASE(by_design), CASE(master))
+/* The root's side has an error path around the broadcast that the other side waits in. */
+static void root_gives_up(void) {
+    if (rank == 0) {
+        if (healthy) /* root_gives_up. */
+            MPI_Bcast(&sum, 1, MPI_DOUBLE, 0, WORLD);
+    } else {
+        MPI_Bcast(&(double){0}, 1, MPI_DOUBLE, 0, WORLD);
+        puts("received");
+    }
+    MPI_Barrier(WORLD);
+}
+
+static void other_order(void) {
+    if (rank == 1 && !healthy) { /* other_order. */
+        MPI_Barrier(WORLD);
+        reduce(1);
+    } else {
+        reduce(2);
+        MPI_Barrier(WORLD);
+    }
+    puts("done");
+}
+
+CASES(CASE(skipped), CASE(broke_out), CASE(fewer_rounds), CASE(elsewhere), CASE(withheld), CASE(secret), CASE(one_line),
+      CASE(by_design), CASE(master), CASE(root_gives_up), CASE(other_order))

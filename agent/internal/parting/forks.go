@@ -30,8 +30,8 @@ type fork struct {
 	indirect bool
 	// dividesWork is set if ranks take its two sides by design, as a master and its workers do.
 	// Then arm has the nodes that only its side runs, and otherArm those that only the other does.
-	dividesWork   bool
-	arm, otherArm set
+	dividesWork, ofCollectives bool
+	arm, otherArm              set
 	// needsDivision is set for one that matters only within such an arm.
 	needsDivision bool
 }
@@ -256,7 +256,13 @@ func (s *search) arms(f *fork, to []int) (own, other set) {
 // does a rank harm one that waits for a message by going past that call, but only by going past the counterpart.
 func (s *search) seeDivision(f *fork, side int) {
 	own, other := s.arms(f, s.ends[side])
-	if counterparts := s.counterparts(side); other.hasAny(counterparts) || (isMessage(s.calls[side]) && !own.hasAny(counterparts)) {
+	counterparts := s.counterparts(side)
+	divides := other.hasAny(counterparts) && own.hasAny(s.ends[side])
+	if isMessage(s.calls[side]) {
+		divides = other.hasAny(counterparts) || !own.hasAny(counterparts)
+	}
+	if divides {
+		f.ofCollectives = !isMessage(s.calls[0]) && !isMessage(s.calls[1])
 		f.dividesWork, f.arm, f.otherArm, f.side = true, own, other, side
 	}
 }

@@ -230,6 +230,9 @@ func likeliest(all []*candidate) []*candidate {
 		}
 		return c.dividesWork || c.weight == ruledOut || (c.effect == snapshot.Withholds && (c.values == nil || c.needsDivision))
 	})
+	if len(all) == 0 { // the two sides make the same collectives, but not in the same order
+		all = slices.DeleteFunc(divisions, func(d *candidate) bool { return !d.ofCollectives })
+	}
 	slices.SortStableFunc(all, func(c, d *candidate) int {
 		return cmp.Or(cmp.Compare(d.weight, c.weight), trueLast(c.indirect, d.indirect), trueLast(c.condition.IsLoop, d.condition.IsLoop))
 	})

@@ -47,6 +47,15 @@ const scenarios = {
     await ask("disconnect");
   },
 
+  async branch() {
+    const stop = await until("stopped", "configurationDone");
+    const [parted, waiting] = (await ask("stackTrace", { threadId: stop.threadId })).stackFrames;
+    assert.deepEqual([parted.source.path, parted.line], [settings.source, settings.line]);
+    assert.match(waiting.name, /MPI_Barrier/);
+    assert.match(printed, /grid->ncells is 0 on rank 2/);
+    await ask("disconnect");
+  },
+
   async values() {
     const set = await breakAt({ line: settings.line, condition: "round == 2" }, { line: settings.line, logMessage: "round {round}" }, { line: 9999 });
     assert.deepEqual(set.map((b) => b.verified), [true, true, false]);
