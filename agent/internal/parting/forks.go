@@ -85,6 +85,9 @@ func (s *search) distant() []fork {
 // between returns those forks between two sets of nodes that make a difference. The optimiser
 // copies what follows a branch into both its sides, and then it only seems to decide something.
 func (s *search) between(some, others []int, barriers set) (forks []fork) {
+	if s.isSpent() {
+		return nil
+	}
 	nodes := s.forks(some, others, barriers)
 	if len(nodes) > mostForks {
 		return nil
@@ -100,7 +103,7 @@ func (s *search) between(some, others []int, barriers set) (forks []fork) {
 			names[n] = fmt.Sprint(side)
 		}
 	}
-	for dropped := true; dropped; {
+	for dropped := true; dropped && !s.isSpent(); {
 		dropped = false
 		for _, n := range nodes {
 			if names[n] != "" && !s.decides(n, names, barriers) {

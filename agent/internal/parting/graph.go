@@ -18,6 +18,8 @@ type graph struct {
 	ends [2][]int
 	// last is the node at which the outermost function has returned.
 	last int
+	// walks counts the passes over the nodes.
+	walks int
 }
 
 type node struct {
@@ -171,6 +173,9 @@ func (g *graph) afterReturn(a *activation) (nodes []int) {
 	return nodes
 }
 
+// isSpent reports whether the searches have had their share of time, which is about a second.
+func (g *graph) isSpent() bool { return g.walks*len(g.nodes) > 200_000_000 }
+
 // set marks some nodes.
 type set []bool
 
@@ -198,6 +203,7 @@ func (g *graph) where(holds func(n int) bool) (nodes []int) {
 
 // reach returns the nodes that can be come to from some others, those included. No way leads on from a barrier.
 func (g *graph) reach(from []int, barriers set) set {
+	g.walks++
 	reached := g.setOf(from)
 	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
 		if barriers[queue[0]] {
@@ -216,6 +222,7 @@ func (g *graph) reach(from []int, barriers set) set {
 // others, past no barrier. Those are the branches on which it depends where a rank arrives.
 func (g *graph) forks(some, others []int, barriers set) (forks []int) {
 	// Against the direction of the ways, a fork is dominated by nothing but the root.
+	g.walks += 10
 	root, ends := len(g.nodes), g.setOf(some, others)
 	back := make([][]int, root+3)
 	back[root], back[root+1], back[root+2] = []int{root + 1, root + 2}, some, others

@@ -187,6 +187,9 @@ func (q *inquiry) compare(odd, rest *group, roots snapshot.RankSet) snapshot.Par
 	if p.Stray == nil {
 		forks = slices.Concat(forks, s.shifting(), s.withholding(0), s.withholding(1))
 	}
+	if g.isSpent() {
+		return p
+	}
 	chosen := q.choose(s, forks, groups, suspects)
 	if chosen == nil && (forks == nil || p.Stray != nil) {
 		chosen = q.choose(s, s.distant(), groups, suspects)

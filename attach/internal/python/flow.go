@@ -10,7 +10,7 @@ import (
 // This file decodes the ways through a code object.
 
 const (
-	largestCode = 256 << 10
+	largestCode = 48 << 10
 	// mostDefinitions bounds the code objects that are sought in the constants of others.
 	mostDefinitions = 2048
 )
