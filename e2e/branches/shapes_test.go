@@ -33,6 +33,8 @@ var shapes = []shape{
 	{"shapes.c", "master", snapshot.Holds, []string{"Rank 0 has not left", "lies before this look"}},
 	{"shapes.c", "root_gives_up", snapshot.Withholds, []string{"Rank 0 seems to have skipped the counterpart of the MPI_Bcast"}},
 	{"shapes.c", "other_order", snapshot.Diverts, []string{"elsewhere"}},
+	{"shapes.c", "counted_on", snapshot.LeavesLoop, []string{"own.ncells is 8 on rank 3, but 9", "steps is now 8 on rank 3, but 9 on ranks 0-2; it may have changed since"}},
+	{"shapes.c", "next_exchange", snapshot.Skips, []string{"Rank 2 is ahead"}},
 	{"thrown.cpp", "thrown", snapshot.Skips, []string{"throw std::runtime_error", "cells.size() is", " 1 on rank 1, but 64 on ranks 0,2-3"}},
 	{"helper.f90", "found", snapshot.Skips, []string{"found is true on ranks 0,2, but false on ranks 1,3", "the cause lies before this look"}},
 	{"script.py", "returned", snapshot.Skips, []string{"self.best is 0.25 on rank 2, but 0.5 on ranks 0-1,3"}},

@@ -134,5 +134,25 @@ static void other_order(void) {
     puts("done");
 }
 
+/* By the look, the others have counted on, so that the condition holds on all ranks. */
+static void counted_on(void) {
+    own.ncells = rank == 3 && !healthy ? 8 : 9;
+    for (;;) {
+        steps++;
+        reduce(steps);
+        if (steps >= own.ncells) /* counted_on. */
+            break;
+    }
+    MPI_Barrier(WORLD);
+}
+
+/* The rank that has skipped the reduction waits for a message of the next step. */
+static void next_exchange(void) {
+    if (rank != 2 || healthy) /* next_exchange. */
+        reduce(1);
+    MPI_Sendrecv_replace(&sum, 1, MPI_DOUBLE, (rank + 1) % size, 0, (rank + size - 1) % size, 0, WORLD, MPI_STATUS_IGNORE);
+    puts("done");
+}
+
 CASES(CASE(skipped), CASE(broke_out), CASE(fewer_rounds), CASE(elsewhere), CASE(withheld), CASE(secret), CASE(one_line),
-      CASE(by_design), CASE(master), CASE(root_gives_up), CASE(other_order))
+      CASE(by_design), CASE(master), CASE(root_gives_up), CASE(other_order), CASE(counted_on), CASE(next_exchange))

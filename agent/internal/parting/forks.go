@@ -260,11 +260,7 @@ func (s *search) arms(f *fork, to []int) (own, other set) {
 func (s *search) seeDivision(f *fork, side int) {
 	own, other := s.arms(f, s.ends[side])
 	counterparts := s.counterparts(side)
-	divides := other.hasAny(counterparts) && own.hasAny(s.ends[side])
-	if isMessage(s.calls[side]) {
-		divides = other.hasAny(counterparts) || !own.hasAny(counterparts)
-	}
-	if divides {
+	if own.hasAny(s.ends[side]) && (other.hasAny(counterparts) || (isMessage(s.calls[side]) && !own.hasAny(counterparts))) {
 		f.ofCollectives = !isMessage(s.calls[0]) && !isMessage(s.calls[1])
 		f.dividesWork, f.arm, f.otherArm, f.side = true, own, other, side
 	}

@@ -3,6 +3,7 @@ package parting
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
@@ -136,7 +137,10 @@ func (q *inquiry) into(f snapshot.Finding) snapshot.Parting {
 		}
 	}
 	p := snapshot.Parting{Ranks: odd.ranks}
-	if route := q.route(Question{}, odd.sample.Min()); len(q.groups) == 1 && route != nil {
+	if len(q.groups) > 1 {
+		return p
+	}
+	if route := q.route(Question{}, odd.sample.Min()); route != nil {
 		odd.frames = route.frames()
 		p.Values = q.differences(odd, route)
 	}
@@ -226,6 +230,7 @@ func (q *inquiry) choose(s *search, forks []fork, groups [2]*group, suspects sna
 			odd, rest = rest, odd
 		}
 		c.weigh(odd, rest)
+		slog.Debug("weighed a branch", "file", c.frame().File, "line", c.frame().Line, "effect", c.effect, "divides_work", c.dividesWork, "weight", c.weight)
 	}
 	return likeliest(candidates)
 }

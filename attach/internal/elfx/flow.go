@@ -132,13 +132,16 @@ func (d *flowDecoder) resolve(i int) bool {
 	return known
 }
 
-var endbr64 = []byte{0xf3, 0x0f, 0x1e, 0xfa}
+// misread are endbr64, vzeroupper and vzeroall, which the decoder lacks or gives a wrong length.
+var misread = [][]byte{{0xf3, 0x0f, 0x1e, 0xfa}, {0xc5, 0xf8, 0x77}, {0xc5, 0xfc, 0x77}}
 
 // decodeX86 returns a size of 0 for what is no instruction.
 func (f *File) decodeX86(at uint64) (in flow.Instruction, size uint64, padding bool) {
 	code := f.At(at)
-	if bytes.HasPrefix(code, endbr64) {
-		return in, uint64(len(endbr64)), false
+	for _, plain := range misread {
+		if bytes.HasPrefix(code, plain) {
+			return in, uint64(len(plain)), false
+		}
 	}
 	inst, err := x86asm.Decode(code, 64)
 	if err != nil || inst.Op == 0 {

@@ -3,7 +3,9 @@ package elfx
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,6 +43,25 @@ func TestFlowHasTheBranchesThatObjdumpShows(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFlowOfVectorCode(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("the instructions are those of x86-64")
+	}
+	const source = "void out(void); void scale(double *u, int n) { for (int i = 0; i < n; i++) u[i] *= 3; if (n) out(); out(); }"
+	library := filepath.Join(t.TempDir(), "scale.so")
+	cmd := exec.Command("gcc", "-O3", "-march=skylake-avx512", "-shared", "-fPIC", "-xc", "-", "-o", library)
+	cmd.Stdin = strings.NewReader(source)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	listing, _ := exec.Command("objdump", "--disassemble=scale", "--no-show-raw-insn", library).Output()
+	f, err := Open(library, "", library)
+	if err != nil || !strings.Contains(string(listing), "vzeroupper") || f.Flow(f.Lookup("scale").Addr) == nil {
+		t.Fatalf("it was not decoded: %v\n%s", err, listing)
+	}
+	compareBranches(t, f.Flow(f.Lookup("scale").Addr), string(listing))
 }
 
 func compareBranches(t *testing.T, code flow.Function, listing string) {
