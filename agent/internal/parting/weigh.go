@@ -122,7 +122,7 @@ func (q *inquiry) lastLine(frames []snapshot.Frame) (line int) {
 func (q *inquiry) statementsSince(s *search, f *fork) (statements []statement.Statement, callsOut bool) {
 	seen, nodes, branch := map[snapshot.Frame]bool{}, s.since(f), f.frame()
 	// Outside a loop, an earlier line only follows the branch because the optimiser has moved it.
-	inLoop := s.reach(s.after(f.nodes), s.setOf()).hasAny(f.nodes)
+	inLoop := slices.ContainsFunc(f.nodes, func(n int) bool { return s.reach(s.nodes[n].next, s.setOf())[n] })
 	isEarlier := func(at snapshot.Frame) bool {
 		return at.Function == branch.Function && at.Line < branch.Line && !inLoop
 	}
