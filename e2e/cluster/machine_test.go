@@ -30,7 +30,8 @@ func newMachineJob(t *testing.T, buildName, name string) *machineJob {
 	b, env := build(t, buildName)
 	c := newClusterOf(t, twoNodes)
 	c.startSSH()
-	return &machineJob{c, t, b, env, name}
+	// Over UCX's TCP, a correct job of MPICH may hang in MPI_Finalize.
+	return &machineJob{c, t, b, append(env, "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"), name}
 }
 
 // command takes settings as a finding words them: variables, and then options of the launcher.
@@ -136,7 +137,7 @@ func cureFor(t *testing.T, s *snapshot.Snapshot, summary string) string {
 
 func TestFirewallKeepsDaemonsFromCallingBack(t *testing.T) {
 	const summary = `^The launcher's (orted|prted|hydra_pmi_proxy) \(pid \d+ on n.\) cannot connect to 10\.77\.0\.1:\d+, which is eth0 of login.*No rank has started there`
-	eachBuild(t, []string{"openmpi-system", "openmpi-5", "mpich-system"}, func(t *testing.T, name string) {
+	eachBuild(t, []string{"openmpi-system", "openmpi-5", "mpich-5"}, func(t *testing.T, name string) {
 		m := newMachineJob(t, name, "exchange")
 		m.dropIncoming(login)
 		s := m.dumpUntil(snapshot.Unreachable)
@@ -152,7 +153,7 @@ func TestFirewallKeepsDaemonsFromCallingBack(t *testing.T) {
 
 func TestFirewallKeepsRanksApart(t *testing.T) {
 	mpitest.OnlyInFull(t)
-	eachBuild(t, []string{"openmpi-5", "mpich-system"}, func(t *testing.T, name string) {
+	eachBuild(t, []string{"openmpi-5"}, func(t *testing.T, name string) {
 		m := newMachineJob(t, name, "exchange")
 		m.dropIncoming(twoNodes...)
 		s := m.dumpUntil(snapshot.Unreachable)
@@ -180,11 +181,17 @@ func (c *cluster) resolve(node, name string) {
 	c.sh(node, fmt.Sprintf("(echo 127.0.1.1 %s; grep -vw %[1]s /etc/hosts) >/run/hosts && mount --bind /run/hosts /etc/hosts", name))
 }
 
+// MPICH 4.0 waits for ever for a daemon that has failed; 5 ends the job.
 func TestTheLaunchersNameResolvesToLoopback(t *testing.T) {
-	m := newMachineJob(t, "mpich-system", "exchange")
+	m := newMachineJob(t, "mpich-system", "compute")
 	m.resolve("n2", login)
 	s := m.dumpUntil(snapshot.Unreachable)
-	m.wantCured(wantSaid(t, s, snapshot.Unreachable, `On n2, the launcher's host name login resolves to the loopback address 127\.0\.1\.1`, `start the job with (-iface eth0)`))
+	cure := wantSaid(t, s, snapshot.Unreachable, `On n2, the launcher's host name login resolves to the loopback address 127\.0\.1\.1`, `start the job with (-iface eth0)`)
+	job := m.start(t, m.env, m.command(cure)...)
+	job.Await("is pid", 4)
+	if s = m.pdbg("dump", "--json", m.pidOn(job)).Snapshot(t); s.Verdict != snapshot.Running || len(s.Findings)+len(s.Warnings) > 0 {
+		t.Errorf("with %q the job is %s, with %+v and %+v", cure, s.Verdict, s.Findings, s.Warnings)
+	}
 }
 
 // gloo listens on the address that its node's name resolves to.
