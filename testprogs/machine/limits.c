@@ -7,11 +7,15 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-static void give_up(const char *what) {
-    perror(what);
+static void end_job(void) {
     MPI_Abort(WORLD, 3);
     for (;;) /* MPICH 5 returns */
         pause();
+}
+
+static void give_up(const char *what) {
+    perror(what);
+    end_job();
 }
 
 static FILE *open_step(void) { return fopen("step.dat", "w"); }
@@ -157,7 +161,7 @@ ON_RANK_1(unrelated) {
     if (system("head -c 4M /dev/zero >$SMALL/other 2>/dev/null") == 0 || chdir(getenv("SMALL")) != 0)
         abort();
     if (!healthy)
-        MPI_Abort(WORLD, 3);
+        end_job();
 }
 
 ON_RANK_1(communicators) {
@@ -198,7 +202,7 @@ ON_RANK_1(last_words) {
     /* Hydra drops what it has not read by the time of an abort. */
     for (int unread = 1; unread > 0 && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0;)
         usleep(1000);
-    MPI_Abort(WORLD, 3);
+    end_job();
 }
 
 CASES(CASE(open_files), CASE(open_files_unchecked), CASE(open_files_exit), CASE(open_files_retry), CASE(large_allocation),
