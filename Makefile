@@ -72,7 +72,7 @@ torture: setup
 
 test-arm64:
 	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact$$|RepeatedSends' \
-		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/debugger=BreakPrintAndStep|AboveStrippedFrames|QuietWatchpoint|LosesNoSignal'
+		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/branches=Shapes' 'e2e/debugger=BreakPrintAndStep|AboveStrippedFrames|QuietWatchpoint|LosesNoSignal'
 
 dist:
 	scripts/dist.sh

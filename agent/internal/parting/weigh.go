@@ -99,7 +99,9 @@ func (q *inquiry) candidate(s *search, f *fork) *candidate {
 		sources, _ := file.Variables(own.Definition(v.Text, at.Line))
 		for _, w := range append(sources, v) {
 			add(w, true)
-			add(statement.Variable{Text: w.Root, Root: w.Root}, true)
+			if strings.HasPrefix(w.Text, w.Root+"[") || strings.HasPrefix(w.Text, w.Root+"(") {
+				add(statement.Variable{Text: w.Root, Root: w.Root}, true)
+			}
 		}
 	}
 	if c.condition.IsTruth && !c.condition.IsLoop && !c.opaque {
@@ -179,7 +181,7 @@ func (c *candidate) weigh(odd, rest snapshot.RankSet) {
 			isConstant := statement.LanguageOf(c.frame().File) == statement.C && macro.MatchString(v.text) && len(s.odd)+len(s.rest) == 0
 			allRead, changed = allRead && (s.isKnown() || isConstant), changed || v.assigned
 		}
-		if !s.differs() || (v.aside && (shown || !s.isClean())) {
+		if !s.differs() || (v.aside && (shown || allRead || !s.isClean())) {
 			continue
 		}
 		own := s.own()
