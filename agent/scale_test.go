@@ -73,6 +73,9 @@ func serveReplay() error {
 
 func (r *replay) Close() {}
 
+// Control has no answers: recorded ranks have no code to ask about.
+func (r *replay) Control(context.Context, []byte) ([]byte, error) { return []byte("{}"), nil }
+
 // Look gives each rank more processor time, another pause and another stack.
 func (r *replay) Look(context.Context) ([]snapshot.Job, error) {
 	for _, job := range r.nodes {

@@ -104,6 +104,8 @@ type Finding struct {
 	OtherBranches []Branch `json:"other_branches,omitempty"`
 	// Values are as in Parting.
 	Values []Difference `json:"values,omitempty"`
+	// NoBranch is set by the diagnosis if the cause is known to be none, as with a lock that is held.
+	NoBranch bool `json:"-"`
 	// Alternatives are other causes that fit nearly as well, the likeliest first.
 	Alternatives []Alternative `json:"alternatives,omitempty"`
 }

@@ -98,7 +98,7 @@ func report(s *snapshot.Snapshot) string {
 }
 
 func words(f snapshot.Finding) string {
-	all := []string{f.Summary, f.Advice}
+	all := []string{f.Summary, f.Parted, f.Advice}
 	for _, e := range f.Evidence {
 		all = append(append(all, e.Text), e.Details...)
 	}

@@ -128,7 +128,7 @@ func (q *inquiry) into(f snapshot.Finding) snapshot.Parting {
 		q.stacks = append(q.stacks, g.stack)
 	}
 	for _, rest := range slices.Backward(q.groups) {
-		if rest != odd && slices.Contains(byBranch, f.Kind) {
+		if rest != odd && slices.Contains(byBranch, f.Kind) && !f.NoBranch {
 			rest.sample = spread(rest.ranks, mostRead)
 			if p := q.compare(odd, rest, roots); p.Stray != nil || p.Branches != nil {
 				return p

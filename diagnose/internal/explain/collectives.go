@@ -41,7 +41,7 @@ func (x *Explainer) skipped(c Cause, d detect.Skipped) snapshot.Finding {
 	needed := snapshot.NewRankSet(d.Needed)
 	return snapshot.Finding{
 		Summary: fmt.Sprintf("%s in %s for rank %d, which is past it%s. Other ranks have done their part.", wording.Subject(d.Ranks, "waits", "wait"),
-			x.collectiveName(d.CollectiveKey), d.Needed, around(", in ", x.callNames(needed), "")),
+			x.collectiveName(d.CollectiveKey), d.Needed, wording.Around(", in ", x.callNames(needed), "")),
 		Evidence: x.evidenceOf(needed, d.Ranks),
 		Advice:   fmt.Sprintf("Rank %d has skipped the call, or the ranks gave it different roots or counts.", d.Needed) + x.traceWould(c.Culprits, "tells which"),
 	}
@@ -81,5 +81,5 @@ func theCall(e *snapshot.Event) string {
 	if e.File != "" {
 		return "the " + e.Call + " at " + wording.Line(e.File, e.Line)
 	}
-	return fmt.Sprintf("the %s at %#x%s", e.Call, e.CallAt, around(" in ", wording.Name(e.Function), ""))
+	return fmt.Sprintf("the %s at %#x%s", e.Call, e.CallAt, wording.Around(" in ", wording.Name(e.Function), ""))
 }

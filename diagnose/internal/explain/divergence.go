@@ -39,7 +39,7 @@ func divergenceWords(d *facts.Divergence) (summary, advice string) {
 	if d.Tied() {
 		alone = ""
 	}
-	summary = wording.Subject(odd.Ranks, "", "") + alone + "called " + callee + around(" from ", branchPlace(odd), "")
+	summary = wording.Subject(odd.Ranks, "", "") + alone + "called " + callee + wording.Around(" from ", branchPlace(odd), "")
 	if odd.Ended {
 		summary = hasEndedScript(odd.Ranks) + " in " + callee
 	}
@@ -55,7 +55,7 @@ func divergenceWords(d *facts.Divergence) (summary, advice string) {
 		case b.Callee == odd.Callee && b.From.File == "":
 			verb += "another call of "
 		}
-		rest = append(rest, wording.Ranks(b.Ranks)+verb+wording.Name(b.Callee)+around(" (", branchPlace(b), ")"))
+		rest = append(rest, wording.Ranks(b.Ranks)+verb+wording.Name(b.Callee)+wording.Around(" (", branchPlace(b), ")"))
 	}
 	if len(d.Others) > mostOthers {
 		rest = append(rest, "the rest are elsewhere")

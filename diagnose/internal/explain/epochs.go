@@ -59,7 +59,7 @@ func (x *Explainer) openEpoch(c Cause, d detect.OpenEpoch) snapshot.Finding {
 	}
 	f.Advice += x.traceWould(d.Holders, "gives the line that opened the epoch")
 	f.Summary = fmt.Sprintf("%s in %s %s%s.%s", wording.Subject(d.Waiting, "waits", "wait"), d.Call, forEpoch(d.EpochWait),
-		around(opened, x.openedAt(d.EpochWait), ")"), around(" "+wording.Subject(d.Holders, "is", "are")+" in ", x.callNames(d.Holders), "."))
+		wording.Around(opened, x.openedAt(d.EpochWait), ")"), wording.Around(" "+wording.Subject(d.Holders, "is", "are")+" in ", x.callNames(d.Holders), "."))
 	return f
 }
 

@@ -147,8 +147,6 @@ func (x *Explainer) wordAbsent(g *proof.Collective) string {
 	return "not in it: " + wording.Ranks(absent)
 }
 
-var around = wording.Around
-
 func led(lead string, ranks snapshot.RankSet) string {
 	if ranks.IsZero() {
 		return ""

@@ -53,6 +53,8 @@ type Cause struct {
 func (x *Explainer) Finding(c Cause) snapshot.Finding {
 	f := x.explain(c)
 	f.Kind, f.Job, f.Ranks = c.Kind, x.job.ID, c.Culprits.Slice()
+	dispute, isDispute := c.Detail.(detect.Dispute)
+	f.NoBranch = c.Basis == detect.Objects || (isDispute && dispute.About != proof.Function)
 	if c.Sort != facts.Failed {
 		x.addRemarks(&f, c)
 		x.addLimit(&f, c)

@@ -22,7 +22,7 @@ func (x *Explainer) abortsFromHandler(t *snapshot.Thread) bool {
 // handledSignal words such an abort by its signal. It moves the abort's row of evidence to where that struck.
 func (x *Explainer) handledSignal(fail *snapshot.Failure, t *snapshot.Thread, row snapshot.Evidence) (summary, advice string, struck snapshot.Evidence) {
 	struck = x.faultSite(t)
-	at := around(" in ", wording.Name(struck.Function), "")
+	at := wording.Around(" in ", wording.Name(struck.Function), "")
 	if struck.File != "" {
 		at = " at " + wording.Line(struck.File, struck.Line)
 	}

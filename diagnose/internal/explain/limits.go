@@ -52,7 +52,7 @@ func limitWords(l snapshot.Limit) (clause, advice string) {
 	case snapshot.ReasonCPUTime:
 		return "has used up its processor time: `ulimit -t` sets a limit", "Raise `ulimit -t`. Login nodes often have such a limit."
 	case snapshot.ReasonQuota:
-		return "has exceeded a disk quota" + around(", and writes ", l.File, ""), "Remove files or write elsewhere. `quota` or `lfs quota` shows the limit, which may be on the number of files."
+		return "has exceeded a disk quota" + wording.Around(", and writes ", l.File, ""), "Remove files or write elsewhere. `quota` or `lfs quota` shows the limit, which may be on the number of files."
 	case snapshot.ReasonInodes:
 		return fmt.Sprintf("cannot make files in %s: the file system has used all its %s inodes", l.Path, count(l.Max)), "Remove files there; `df -i` shows how many are left."
 	case snapshot.ReasonShmFull:
@@ -77,7 +77,7 @@ func noSpace(l snapshot.Limit, where string) string {
 	if l.Used < l.Max-l.Max/50 {
 		return fmt.Sprintf("probably lacks room in %s, which has only %s free of %s", where, wording.Memory(l.Max-l.Used), wording.Memory(l.Max))
 	}
-	return fmt.Sprintf("has no space left%s: %s is full, at %s", around(" for ", l.File, ""), where, wording.Memory(l.Max))
+	return fmt.Sprintf("has no space left%s: %s is full, at %s", wording.Around(" for ", l.File, ""), where, wording.Memory(l.Max))
 }
 
 // limitsWords is limitWords for limits of which one or all are to blame.
@@ -162,7 +162,7 @@ func (x *Explainer) LimitsReached(still bool) (warnings []snapshot.Finding) {
 		ranks := snapshot.NewRankSet(byKind[kind]...)
 		r := x.Rank(ranks.Min())
 		f, limits := x.finding(snapshot.LimitReached, ranks), detect.Likeliest(r.Limits)
-		sentences, advice := limitsWords(fmt.Sprintf("Rank %d%s", ranks.Min(), around(" on ", r.Host, "")), limits)
+		sentences, advice := limitsWords(fmt.Sprintf("Rank %d%s", ranks.Min(), wording.Around(" on ", r.Host, "")), limits)
 		f.Reason, f.Summary, f.Advice = kind, strings.TrimSpace(sentences), advice
 		if rest := ranks.Minus(snapshot.NewRankSet(ranks.Min())); !rest.IsZero() {
 			f.Summary += " " + wording.Subject(rest, "is", "are") + " at that limit too."

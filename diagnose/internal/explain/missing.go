@@ -85,7 +85,7 @@ func (x *Explainer) endedScript(rank int, summary string, evidence []snapshot.Ev
 }
 
 func raised(rank int, e *snapshot.Exception) string {
-	return fmt.Sprintf("Rank %d raised %s%s. ", rank, e.Text, around(" (", wording.Line(e.File, e.Line), ")"))
+	return fmt.Sprintf("Rank %d raised %s%s. ", rank, e.Text, wording.Around(" (", wording.Line(e.File, e.Line), ")"))
 }
 
 // hasEndedScript writes "Rank 1 has ended its script and is".

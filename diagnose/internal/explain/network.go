@@ -31,20 +31,20 @@ func (x *Explainer) Unreachable(b detect.Break) snapshot.Finding {
 		if b.Daemon != nil {
 			who = fmt.Sprintf("The launcher's %s (pid %d on %s)", b.Daemon.Name, b.Daemon.PID, b.Daemon.Host)
 		} else {
-			who = fmt.Sprintf("Rank %d%s", b.Rank, around(" on ", x.Rank(b.Rank).Host, ""))
+			who = fmt.Sprintf("Rank %d%s", b.Rank, wording.Around(" on ", x.Rank(b.Rank).Host, ""))
 		}
 		f.Summary = fmt.Sprintf("%s cannot connect to %s%s: it has had no answer to %d tries (SYN-SENT).",
-			who, b.Attempt.To, around(", which is "+b.Address.Interface+" of ", b.Owner, ""), b.Attempt.Tries)
+			who, b.Attempt.To, wording.Around(", which is "+b.Address.Interface+" of ", b.Owner, ""), b.Attempt.Tries)
 		f.Advice = "A firewall drops the connection, or that address cannot be reached from there. Allow TCP between the job's nodes" +
-			around(", or open a range of ports and name it, as with ", settings.Ports, "") + "."
+			wording.Around(", or open a range of ports and name it, as with ", settings.Ports, "") + "."
 		if other != "" || b.Owner == "" {
-			f.Advice += around(" To use another network, give ", useOther, ".")
+			f.Advice += wording.Around(" To use another network, give ", useOther, ".")
 		}
 	case detect.NameIsLoopback:
 		name, _, _ := strings.Cut(b.Attempt.To, ":")
 		f.Summary = fmt.Sprintf("On %s, the launcher's host name %s resolves to the loopback address %s, so %s cannot call back to %s.",
 			b.Hosts[0], name, b.Attempt.Loopback, b.Daemon.Name, b.Attempt.To)
-		f.Advice = fmt.Sprintf("Give %s its real address in /etc/hosts on %s%s.", name, hosts, around(", or start the job with ", useOther, ""))
+		f.Advice = fmt.Sprintf("Give %s its real address in /etc/hosts on %s%s.", name, hosts, wording.Around(", or start the job with ", useOther, ""))
 	case detect.SharedAddress:
 		f.Summary = fmt.Sprintf("The nodes %s each have the address %s, on %s. ", hosts, facts.Prefix(b.Address).Addr(), b.Address.Interface)
 		if b.Certain {
@@ -53,10 +53,10 @@ func (x *Explainer) Unreachable(b detect.Break) snapshot.Finding {
 			f.Summary += "That is probably why nothing advances: a rank that connects to it reaches its own node."
 		}
 		cures := slices.DeleteFunc([]string{strings.ReplaceAll(settings.Exclude, commlib.AnInterface, b.Address.Interface), useOther}, func(s string) bool { return s == "" })
-		f.Advice = "Keep " + x.terms.Name + " off " + b.Address.Interface + around(", with ", strings.Join(cures, " or "), "") + "."
+		f.Advice = "Keep " + x.terms.Name + " off " + b.Address.Interface + wording.Around(", with ", strings.Join(cures, " or "), "") + "."
 	case detect.ListensOnLoopback:
 		f.Summary = fmt.Sprintf("The host name %s resolves to the loopback address %s, and its ranks listen only there, where no other node can reach them.", b.Hosts[0], b.Address.Prefix)
-		f.Advice = "Give each node's name its real address in /etc/hosts" + around(", or set ", useOther, "") + "."
+		f.Advice = "Give each node's name its real address in /etc/hosts" + wording.Around(", or set ", useOther, "") + "."
 	}
 	if b.Obstacle != detect.SharedAddress && len(b.Hosts) > 1 {
 		f.Summary += " The same holds on " + wording.List(b.Hosts[1:], mostHosts) + "."

@@ -51,7 +51,7 @@ func (x *Explainer) haltedProcess(ranks snapshot.RankSet) string {
 	if ranks.Len() > 1 {
 		who = fmt.Sprint("Rank ", ranks.Min())
 	}
-	text := fmt.Sprintf(" %s is pid %d%s", who, r.PID, around(" on ", r.Host, ""))
+	text := fmt.Sprintf(" %s is pid %d%s", who, r.PID, wording.Around(" on ", r.Host, ""))
 	if r.State == snapshot.StateIO {
 		text += ", in uninterruptible I/O"
 	}

@@ -75,7 +75,7 @@ func (x *Explainer) leftOpen() []snapshot.Finding {
 		case commlib.CallOf(n.Call).Object == commlib.Window:
 			what, f.Advice = "the epoch of an "+n.Call, "Close it first, with MPI_Win_unlock, MPI_Win_complete or MPI_Win_wait."
 		}
-		f.Summary = fmt.Sprintf("%s %s with %s%s still open.", wording.Subject(ranks, "called", "called"), n.Text, what, around(" (", wording.Line(n.File, n.Line), ")"))
+		f.Summary = fmt.Sprintf("%s %s with %s%s still open.", wording.Subject(ranks, "called", "called"), n.Text, what, wording.Around(" (", wording.Line(n.File, n.Line), ")"))
 		return f
 	})
 }

@@ -37,9 +37,11 @@ func AddParting(f *snapshot.Finding, job *snapshot.Job, p snapshot.Parting) {
 	default:
 		f.Parted = effect(job, f.Branch, p.Ranks.Union(p.Others).Minus(f.Branch.Ranks), p)
 	}
-	if isDecision := []snapshot.Effect{snapshot.Skips, snapshot.LeavesLoop, snapshot.Diverts}; len(p.Branches) == 1 && slices.Contains(isDecision, f.Branch.Effect) {
+	// The advice on different collectives is to look for a branch, which this has found.
+	isDecision := len(p.Branches) == 1 && slices.Contains([]snapshot.Effect{snapshot.Skips, snapshot.LeavesLoop, snapshot.Diverts}, f.Branch.Effect)
+	if isDecision && f.Kind == snapshot.CollectiveMismatch && commlib.TermsOf(job).Traceable {
 		f.Advice = "Make that decision the same on all of these ranks, or move the call out of it."
-		if commlib.TermsOf(job).Traceable && job.At(p.Ranks.Min()).Queues.Trace == nil {
+		if job.At(p.Ranks.Min()).Queues.Trace == nil {
 			f.Advice += " If it should be the same already, the cause lies before this look: `pdbg run --trace` keeps the last collectives."
 		}
 	}

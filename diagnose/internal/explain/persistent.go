@@ -15,7 +15,7 @@ func (x *Explainer) unstarted(c Cause, d detect.Unstarted) snapshot.Finding {
 	}
 	envelope := direction + x.job.Peer(request) + ", " + x.job.Tag(request) + ", " + x.job.CommName(request.CommID, request.Comm)
 	if d.Made != nil {
-		state, envelope = "never started", envelope+around(", made at ", wording.Line(d.Made.File, d.Made.Line), "")
+		state, envelope = "never started", envelope+wording.Around(", made at ", wording.Line(d.Made.File, d.Made.Line), "")
 	}
 	f := snapshot.Finding{Evidence: x.evidenceOf(c.Culprits, x.Stuck(c.Trouble))}
 	f.Summary = fmt.Sprintf("Rank %d %s its persistent %s (%s), which rank %d waits for in %s.", d.Owner, state, kind, envelope,

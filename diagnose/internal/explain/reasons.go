@@ -122,7 +122,7 @@ func (x *Explainer) overflow(why detect.Why, o *snapshot.Overflow) (sentences, a
 		return lead + ", by recursion in " + wording.Name(why.Function) + ": " + room + ".", "Check that the recursion ends. If it is meant to be this deep, it needs more stack. " + advice
 	}
 	if t := x.FailingThread(); t != nil && !o.Inferred {
-		lead += around(" in ", wording.Name(x.job.ProgramFrame(t).Function), "")
+		lead += wording.Around(" in ", wording.Name(x.job.ProgramFrame(t).Function), "")
 	}
 	if o.Size > 0 && o.Needed > o.Size+o.Size/20 {
 		room += ", and it needed at least " + wording.Memory(o.Needed)

@@ -41,7 +41,7 @@ func (x *Explainer) stalledTransfer(c Cause, d detect.StalledTransfer) snapshot.
 	case x.progressUnseen(c):
 		through := ""
 		if !ranks.IsZero() {
-			through = around(", as collectives go through ", wording.List(x.Class(ranks.Min()).Uncounted, 3), "")
+			through = wording.Around(", as collectives go through ", wording.List(x.Class(ranks.Min()).Uncounted, 3), "")
 		}
 		f.Summary = fmt.Sprintf("%s. pdbg cannot see whether %s progress there%s.", nobodyMissing, wording.Agree(ranks, "it makes", "they make"), through)
 		f.Advice = "The job may be busy. Check whether its output grows." + x.traceWould(ranks, "counts every call")

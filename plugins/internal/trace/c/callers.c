@@ -13,7 +13,7 @@ enum { SET_BITS = 7, WAYS = 8, MOST_INNER_FRAMES = 24, MOST_SAVED_WORDS = 64 };
 struct chain {
     const void *site, *stack;
     const void *const *slots[CALLERS];
-    const void *callers[CALLERS];
+    const void *callers[CALLERS], *held[CALLERS];
 };
 
 static struct set {
@@ -39,12 +39,15 @@ struct walk {
     const void *const *below;
 };
 
+/* On arm64 the high bits of a saved return address may hold its signature. */
+static int is_return_to(const void *word, const void *address) { return ((HANDLE(word) ^ HANDLE(address)) << 16) == 0; }
+
 /* A return address is at the top of the callee's frame on x86-64, and near its bottom on arm64. */
 static const void *const *slot_of(const void *address, const void *const *bottom, const void *const *top) {
-    if (top[-1] == address)
+    if (is_return_to(top[-1], address))
         return top - 1;
     for (int i = 0; i < MOST_SAVED_WORDS && bottom + i < top; i++)
-        if (bottom[i] == address)
+        if (is_return_to(bottom[i], address))
             return bottom + i;
     return NULL;
 }
@@ -61,6 +64,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *argument) 
     }
     if (!address || !(w->chain->slots[w->found] = slot_of(address, bottom, top)))
         return _URC_END_OF_STACK;
+    w->chain->held[w->found] = *w->chain->slots[w->found];
     w->chain->callers[w->found++] = address;
     return w->found < CALLERS ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
@@ -70,7 +74,7 @@ static int holds(const struct chain *chain, struct origin origin) {
     if (chain->site != origin.site || chain->stack != origin.stack)
         return 0;
     for (int i = 0; i < CALLERS && chain->slots[i]; i++)
-        if (*chain->slots[i] != chain->callers[i])
+        if (*chain->slots[i] != chain->held[i])
             return 0;
     return 1;
 }
