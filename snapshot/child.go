@@ -17,3 +17,13 @@ type Child struct {
 	// Frames are innermost first.
 	Frames []Frame `json:"frames,omitempty"`
 }
+
+// Processes returns a thread's Children.
+func (t *Thread) Processes() []Child { return listed(t.Children) }
+
+func listed[T any](list *[]T) []T {
+	if list == nil {
+		return nil
+	}
+	return *list
+}

@@ -83,10 +83,15 @@ type Event struct {
 	// Forced is set while --check holds it there, until all members have come.
 	Forced bool `json:"forced,omitempty"`
 	// Callers are the user's frames beyond the one that made a collective, innermost first.
-	// They are found from Returns, which are their return addresses.
-	Callers []Caller `json:"callers,omitempty"`
-	Returns []uint64 `json:"-"`
+	// They are found from Returns, which are their return addresses. Both are pointers so that events can be compared.
+	Callers *[]Caller `json:"callers,omitempty"`
+	Returns *[]uint64 `json:"-"`
 	Posting
+}
+
+// Chain returns the frame that made the call, and then its Callers.
+func (e *Event) Chain() []Caller {
+	return append([]Caller{{Function: e.Function, File: e.File, Line: e.Line}}, listed(e.Callers)...)
 }
 
 // Epoch is a span in which a rank accesses a window, or exposes it.

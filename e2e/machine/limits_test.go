@@ -178,3 +178,13 @@ func (f failure) check(t *testing.T, c mpitest.Config, s *snapshot.Snapshot) {
 		mpitest.Record(t, "machine", f.name, s)
 	}
 }
+
+// MPICH maps its segments as it starts, before pdbg has a thread of it to trace.
+func TestSharedMemoryTooSmallToStart(t *testing.T) {
+	c := mpitest.Config{Build: mpitest.NewBuild("mpich-5"), Engine: "shm"}
+	c.Need(t)
+	job := start(t, c, setting{before: "mount -t tmpfs -o size=256k small /dev/shm"}, compile(t, c.Build, "limits.c"), "shared_memory", "healthy")
+	if got := first(t, job.outcome()); got.Kind != snapshot.Crash || got.Reason != snapshot.ReasonShmFull {
+		t.Errorf("got %s for the reason %q: %s", got.Kind, got.Reason, got.Summary)
+	}
+}

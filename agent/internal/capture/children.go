@@ -90,5 +90,5 @@ func (r *Rank) lookAtChild(pid int) []snapshot.Child {
 			child.Frames = append(child.Frames, f)
 		}
 	}
-	return append([]snapshot.Child{child}, main.Children...)
+	return append([]snapshot.Child{child}, main.Processes()...)
 }

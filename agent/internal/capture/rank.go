@@ -300,7 +300,9 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 		frames, call := r.describe(t, &stacks[i])
 		thread.Blocker, thread.Handling = r.blocker(view, t, frames, call), r.Process.Handling(t, view.Memory)
 		if call == nil {
-			thread.Children = r.children(&thread, frames)
+			if children := r.children(&thread, frames); children != nil {
+				thread.Children = &children
+			}
 			thread.SleepMillis, thread.Sampling = t.SleepLeft(view.Memory).Milliseconds(), r.searches.pending(t.ID)
 		}
 		if len(frames) > 0 {

@@ -15,6 +15,9 @@ import (
 
 // This file finds the file systems that a rank needs, and that are full.
 
+// littleShared is the room in /dev/shm under which a library's segments may not fit.
+const littleShared = 1 << 30
+
 // place is somewhere that a rank may write to.
 type place struct {
 	// path leads there from pdbg. folder and file are the rank's names; file is empty unless it is being written.
@@ -46,7 +49,7 @@ func (u *usage) places() (places []place) {
 }
 
 func (u *usage) space() (reached []snapshot.Limit) {
-	const leastFree, littleShared = 16 << 20, 1 << 30
+	const leastFree = 16 << 20
 	places := u.places()
 	if u.met(unix.EDQUOT) {
 		l := snapshot.Limit{Kind: snapshot.ReasonQuota, Refused: true}
@@ -77,6 +80,15 @@ func (u *usage) space() (reached []snapshot.Limit) {
 		return []snapshot.Limit{{Kind: snapshot.ReasonDiskFull, Refused: true}}
 	}
 	return reached
+}
+
+// ExamineNode is for a rank that has crashed and gone before it could be read, as in the first moments of its library's
+// start-up. A page that /dev/shm has no room for gives SIGBUS. The folder is read as another process of the job sees it.
+func ExamineNode(f *snapshot.Failure, entry *snapshot.Rank, other int) {
+	space, known := procfs.SpaceAt(procfs.Path(other, "root/dev/shm"))
+	if used := space.Size - space.Free; known && space.Free < littleShared && (f.Signal == "SIGBUS" || mostly(used, space.Size)) {
+		entry.Limits = []snapshot.Limit{{Kind: snapshot.ReasonShmFull, Path: "/dev/shm", Max: space.Size, Used: used}}
+	}
 }
 
 func (u *usage) sortOfFolder(folder string) snapshot.Reason {

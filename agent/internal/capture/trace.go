@@ -74,8 +74,12 @@ type pastCall struct {
 
 // nameCallers gives a collective the user's frames that led to it, and remembers them for a question.
 func (r *Rank) nameCallers(e *snapshot.Event, site uint64) {
+	if e.Returns == nil {
+		return
+	}
+	var callers []snapshot.Caller
 	past := pastCall{call: e.Call}
-	for i, address := range append([]uint64{site}, e.Returns...) {
+	for i, address := range append([]uint64{site}, *e.Returns...) {
 		f := r.Process.Caller(address)
 		past.frames = append(past.frames, &f)
 		if f.Module == nil || r.libraries.Origin(f.Module) != snapshot.OriginProgram || r.isInstalled(f.Module) {
@@ -83,11 +87,14 @@ func (r *Rank) nameCallers(e *snapshot.Event, site uint64) {
 		}
 		for k, named := range f.Describe(true) {
 			if (i > 0 || k > 0) && named.File != "" && !r.isInstalledCode(f.Module, named.File) {
-				e.Callers = append(e.Callers, snapshot.Caller{Function: named.Function, File: filepath.Base(named.File), Line: named.Line})
+				callers = append(callers, snapshot.Caller{Function: named.Function, File: filepath.Base(named.File), Line: named.Line})
 			}
 		}
 	}
 	r.pastCalls[turn{e.CommID, e.Number}], e.Returns = past, nil
+	if callers != nil {
+		e.Callers = &callers
+	}
 }
 
 func postings(t *snapshot.Trace) (all []*snapshot.Posting) {

@@ -23,7 +23,11 @@ func WhyNone(under int) string {
 		return below[i].label() + " has loaded " + commlib.Names() + ", but its environment does not say which rank it is, so its launcher is not one that pdbg knows; try `pdbg dump` with that pid"
 	}
 	if i := slices.IndexFunc(below, (*process).isLauncher); i >= 0 {
-		return below[i].label() + " has no rank on this node and names no other node; it may be waiting for resources. If its ranks run elsewhere, use `pdbg watch --hosts LIST` or `pdbg watch slurm:JOB`"
+		why := "it may be waiting for resources"
+		if ownsItsDaemons.MatchString(below[i].Name) {
+			why = "if it could not start one, its own output says why"
+		}
+		return below[i].label() + " has no rank on this node and names no other node; " + why + ". If its ranks run elsewhere, use `pdbg watch --hosts LIST` or `pdbg watch slurm:JOB`"
 	}
 	const most = 4
 	var names []string

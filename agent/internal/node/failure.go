@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -188,7 +189,19 @@ func (n *Node) captureEnding(j *job, first *event) {
 // examineFailure adds what can be read of the failed rank while it is still there.
 func (j *job) examineFailure(part *snapshot.Job, first *event) {
 	f := part.Failure
-	if f == nil || j.ranks[f.Rank] == nil || j.ranks[f.Rank].opened == nil {
+	if f == nil || j.ranks[f.Rank] == nil {
+		return
+	}
+	entry := &part.Ranks[slices.IndexFunc(part.Ranks, func(r snapshot.Rank) bool { return r.Rank == f.Rank })]
+	if entry.State == snapshot.StateExited && f.Kind == snapshot.Crash {
+		// By now the launcher may have gone too, and then pdbg's own view has to do.
+		other := os.Getpid()
+		if at := slices.IndexFunc(part.Daemons, func(d snapshot.Daemon) bool { return d.State != snapshot.StateExited }); at >= 0 {
+			other = part.Daemons[at].PID
+		}
+		capture.ExamineNode(f, entry, other)
+	}
+	if j.ranks[f.Rank].opened == nil {
 		return
 	}
 	failed := j.ranks[f.Rank].opened
@@ -199,7 +212,7 @@ func (j *job) examineFailure(part *snapshot.Job, first *event) {
 	if first != nil && first.rank.number == f.Rank {
 		death = first.Death
 	}
-	failed.ExamineFailure(f, &part.Ranks[slices.IndexFunc(part.Ranks, func(r snapshot.Rank) bool { return r.Rank == f.Rank })], death)
+	failed.ExamineFailure(f, entry, death)
 }
 
 // hasWorkingRank reports whether a rank is left that is not shutting down.

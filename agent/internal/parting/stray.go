@@ -24,7 +24,7 @@ func collectives(job *snapshot.Job, rank int) []snapshot.Event {
 }
 
 func sameCall(e, f *snapshot.Event) bool {
-	return e.Call == f.Call && e.File == f.File && e.Line == f.Line && slices.Equal(e.Callers, f.Callers)
+	return e.Call == f.Call && slices.Equal(e.Chain(), f.Chain())
 }
 
 // firstStray returns such a turn, if the trace goes back to one at which the two still agreed; or else one with no events.
@@ -57,10 +57,7 @@ func firstStray(job *snapshot.Job, ranks [2]int) turn {
 
 // stray describes the call that was one too many, by the last function on the way to it that did not merely pass it on.
 func (t turn) stray(ranks snapshot.RankSet) *snapshot.Stray {
-	callers := func(e *snapshot.Event) []snapshot.Caller {
-		return append([]snapshot.Caller{{Function: e.Function, File: e.File, Line: e.Line}}, e.Callers...)
-	}
-	own, others := callers(t.events[t.late]), callers(t.events[1-t.late])
+	own, others := t.events[t.late].Chain(), t.events[1-t.late].Chain()
 	at := 0
 	for at < min(len(own), len(others))-1 && own[at] == others[at] {
 		at++

@@ -77,6 +77,8 @@ func accountsFor(j *facts.Job, l snapshot.Limit, fail *snapshot.Failure) bool {
 		return false
 	case fail.Access != nil && fail.Access.Place == snapshot.AccessInFile:
 		return l.File == fail.Access.Mapping
+	case fail.Signal == "SIGBUS" && fail.Address == "":
+		return l.Kind == snapshot.ReasonShmFull
 	case fail.Kind == snapshot.Abort && blamesArguments(j, fail):
 		return false
 	case fail.Kind == snapshot.Abort && l.Kind == snapshot.ReasonShmFull && fail.Call != nil && commlib.AllocatesSharedMemory(fail.Call.Name):

@@ -18,7 +18,7 @@ func tellingChild(t *snapshot.Thread) *snapshot.Child {
 	var best *snapshot.Child
 	score := func(c *snapshot.Child) int {
 		switch at := slices.IndexFunc(c.Frames, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram }); {
-		case slices.ContainsFunc(t.Children, func(below snapshot.Child) bool { return below.Parent == c.PID }):
+		case slices.ContainsFunc(t.Processes(), func(below snapshot.Child) bool { return below.Parent == c.PID }):
 			return 0
 		case c.Call != nil:
 			return 4
@@ -29,8 +29,8 @@ func tellingChild(t *snapshot.Thread) *snapshot.Child {
 		}
 		return 1
 	}
-	for i := range t.Children {
-		if c := &t.Children[i]; best == nil || score(c) > score(best) {
+	for i := range t.Processes() {
+		if c := &t.Processes()[i]; best == nil || score(c) > score(best) {
 			best = c
 		}
 	}

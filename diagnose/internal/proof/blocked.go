@@ -57,9 +57,9 @@ func (a *Analysis) isBlocked(r *Rank, was *snapshot.Rank) bool {
 
 // childrenWork reports whether the processes that a thread waits for have come, gone or computed between the looks.
 func childrenWork(t, then *snapshot.Thread) bool {
-	return len(t.Children) != len(then.Children) || slices.ContainsFunc(t.Children, func(c snapshot.Child) bool {
-		k := slices.IndexFunc(then.Children, func(d snapshot.Child) bool { return d.PID == c.PID })
-		return k < 0 || (c.Call == nil && time.Duration(c.CPUMicros-then.Children[k].CPUMicros)*time.Microsecond > stirring)
+	return len(t.Processes()) != len(then.Processes()) || slices.ContainsFunc(t.Processes(), func(c snapshot.Child) bool {
+		k := slices.IndexFunc(then.Processes(), func(d snapshot.Child) bool { return d.PID == c.PID })
+		return k < 0 || (c.Call == nil && time.Duration(c.CPUMicros-then.Processes()[k].CPUMicros)*time.Microsecond > stirring)
 	})
 }
 
@@ -73,8 +73,8 @@ func Restarts(waiter *snapshot.Thread, threads, earlier []snapshot.Thread) bool 
 		return snapshot.Thread{}
 	}
 	then := before(waiter)
-	lost := slices.ContainsFunc(then.Children, func(c snapshot.Child) bool {
-		return c.Starting && !slices.ContainsFunc(waiter.Children, func(d snapshot.Child) bool { return d.PID == c.PID })
+	lost := slices.ContainsFunc(then.Processes(), func(c snapshot.Child) bool {
+		return c.Starting && !slices.ContainsFunc(waiter.Processes(), func(d snapshot.Child) bool { return d.PID == c.PID })
 	})
 	return lost && waiter.Children != nil && sameEndlessWait(waiter.Blocker, then.Blocker) && waiter.Blocker.Kind == snapshot.BlockerCondition &&
 		slices.ContainsFunc(threads, func(t snapshot.Thread) bool {
