@@ -18,12 +18,16 @@ type Child struct {
 	Frames []Frame `json:"frames,omitempty"`
 }
 
-// Processes returns a thread's Children.
-func (t *Thread) Processes() []Child { return listed(t.Children) }
+// Children are some of the processes that a thread waits for.
+type Children struct {
+	// Processes has each before its own children.
+	Processes []Child `json:"processes"`
+}
 
-func listed[T any](list *[]T) []T {
-	if list == nil {
+// Processes returns those of a thread's Children.
+func (t *Thread) Processes() []Child {
+	if t.Children == nil {
 		return nil
 	}
-	return *list
+	return t.Children.Processes
 }

@@ -213,9 +213,8 @@ type Thread struct {
 	WakesAtSignal bool `json:"wakes_at_signal,omitempty"`
 	// Blocker is what a thread that sleeps outside MPI waits for, where that is known.
 	Blocker *Blocker `json:"blocker,omitempty"`
-	// Children are some of the processes that it waits for, each before its own. Processes reads them.
-	// It is a pointer so that threads can be compared.
-	Children *[]Child `json:"children,omitempty"`
+	// Children is present if it waits for other processes.
+	Children *Children `json:"children,omitempty"`
 	// SleepMillis is the most that is left of a sleep for a set time.
 	SleepMillis int64 `json:"sleep_ms,omitempty"`
 	// Sampling is set while pdbg watches whether the thread polls between its sleeps.

@@ -82,16 +82,25 @@ type Event struct {
 	Thread int `json:"thread,omitempty"`
 	// Forced is set while --check holds it there, until all members have come.
 	Forced bool `json:"forced,omitempty"`
-	// Callers are the user's frames beyond the one that made a collective, innermost first.
-	// They are found from Returns, which are their return addresses. Both are pointers so that events can be compared.
-	Callers *[]Caller `json:"callers,omitempty"`
-	Returns *[]uint64 `json:"-"`
+	// Callers is given for a collective.
+	Callers *Callers `json:"callers,omitempty"`
 	Posting
+}
+
+// Callers are the user's frames beyond the one that made a call, innermost first.
+type Callers struct {
+	Frames []Caller `json:"frames,omitempty"`
+	// Returns are the return addresses from which they are found.
+	Returns []uint64 `json:"-"`
 }
 
 // Chain returns the frame that made the call, and then its Callers.
 func (e *Event) Chain() []Caller {
-	return append([]Caller{{Function: e.Function, File: e.File, Line: e.Line}}, listed(e.Callers)...)
+	chain := []Caller{{Function: e.Function, File: e.File, Line: e.Line}}
+	if e.Callers == nil {
+		return chain
+	}
+	return append(chain, e.Callers.Frames...)
 }
 
 // Epoch is a span in which a rank accesses a window, or exposes it.

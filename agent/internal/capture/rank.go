@@ -301,7 +301,7 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 		thread.Blocker, thread.Handling = r.blocker(view, t, frames, call), r.Process.Handling(t, view.Memory)
 		if call == nil {
 			if children := r.children(&thread, frames); children != nil {
-				thread.Children = &children
+				thread.Children = &snapshot.Children{Processes: children}
 			}
 			thread.SleepMillis, thread.Sampling = t.SleepLeft(view.Memory).Milliseconds(), r.searches.pending(t.ID)
 		}

@@ -74,12 +74,12 @@ type pastCall struct {
 
 // nameCallers gives a collective the user's frames that led to it, and remembers them for a question.
 func (r *Rank) nameCallers(e *snapshot.Event, site uint64) {
-	if e.Returns == nil {
+	if e.Callers == nil {
 		return
 	}
 	var callers []snapshot.Caller
 	past := pastCall{call: e.Call}
-	for i, address := range append([]uint64{site}, *e.Returns...) {
+	for i, address := range append([]uint64{site}, e.Callers.Returns...) {
 		f := r.Process.Caller(address)
 		past.frames = append(past.frames, &f)
 		if f.Module == nil || r.libraries.Origin(f.Module) != snapshot.OriginProgram || r.isInstalled(f.Module) {
@@ -91,9 +91,9 @@ func (r *Rank) nameCallers(e *snapshot.Event, site uint64) {
 			}
 		}
 	}
-	r.pastCalls[turn{e.CommID, e.Number}], e.Returns = past, nil
+	r.pastCalls[turn{e.CommID, e.Number}], e.Callers = past, nil
 	if callers != nil {
-		e.Callers = &callers
+		e.Callers = &snapshot.Callers{Frames: callers}
 	}
 }
 

@@ -729,6 +729,50 @@ func (x *Stray) GetCaller() *Caller {
 	return nil
 }
 
+type Callers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Frames        []*Caller              `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Callers) Reset() {
+	*x = Callers{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Callers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Callers) ProtoMessage() {}
+
+func (x *Callers) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Callers.ProtoReflect.Descriptor instead.
+func (*Callers) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Callers) GetFrames() []*Caller {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
 type Caller struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Function      string                 `protobuf:"bytes,1,opt,name=function,proto3" json:"function,omitempty"`
@@ -740,7 +784,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +796,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[7]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +809,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Caller) GetFunction() string {
@@ -789,6 +833,50 @@ func (x *Caller) GetLine() int64 {
 	return 0
 }
 
+type Children struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Processes     []*Child               `protobuf:"bytes,1,rep,name=processes,proto3" json:"processes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Children) Reset() {
+	*x = Children{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Children) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Children) ProtoMessage() {}
+
+func (x *Children) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Children.ProtoReflect.Descriptor instead.
+func (*Children) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Children) GetProcesses() []*Child {
+	if x != nil {
+		return x.Processes
+	}
+	return nil
+}
+
 // A process below a rank that one of its threads waits for.
 type Child struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -807,7 +895,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +907,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[8]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +920,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Child) GetPid() int32 {
@@ -914,7 +1002,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +1014,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[9]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +1027,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Evidence) GetRanks() string {
@@ -1025,7 +1113,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1125,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[10]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1138,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Job) GetId() string {
@@ -1208,7 +1296,7 @@ type Program struct {
 
 func (x *Program) Reset() {
 	*x = Program{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1308,7 @@ func (x *Program) String() string {
 func (*Program) ProtoMessage() {}
 
 func (x *Program) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[11]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1321,7 @@ func (x *Program) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Program.ProtoReflect.Descriptor instead.
 func (*Program) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Program) GetRanks() string {
@@ -1291,7 +1379,7 @@ type Module struct {
 
 func (x *Module) Reset() {
 	*x = Module{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1391,7 @@ func (x *Module) String() string {
 func (*Module) ProtoMessage() {}
 
 func (x *Module) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[12]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1404,7 @@ func (x *Module) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Module.ProtoReflect.Descriptor instead.
 func (*Module) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Module) GetRanks() string {
@@ -1386,7 +1474,7 @@ type EarlierLook struct {
 
 func (x *EarlierLook) Reset() {
 	*x = EarlierLook{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1486,7 @@ func (x *EarlierLook) String() string {
 func (*EarlierLook) ProtoMessage() {}
 
 func (x *EarlierLook) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1499,7 @@ func (x *EarlierLook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierLook.ProtoReflect.Descriptor instead.
 func (*EarlierLook) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EarlierLook) GetTaken() *timestamppb.Timestamp {
@@ -1454,7 +1542,7 @@ type EarlierRank struct {
 
 func (x *EarlierRank) Reset() {
 	*x = EarlierRank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1466,7 +1554,7 @@ func (x *EarlierRank) String() string {
 func (*EarlierRank) ProtoMessage() {}
 
 func (x *EarlierRank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,7 +1567,7 @@ func (x *EarlierRank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierRank.ProtoReflect.Descriptor instead.
 func (*EarlierRank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EarlierRank) GetPid() int32 {
@@ -1578,7 +1666,7 @@ type Comm struct {
 
 func (x *Comm) Reset() {
 	*x = Comm{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1678,7 @@ func (x *Comm) String() string {
 func (*Comm) ProtoMessage() {}
 
 func (x *Comm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1691,7 @@ func (x *Comm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comm.ProtoReflect.Descriptor instead.
 func (*Comm) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Comm) GetId() string {
@@ -1662,7 +1750,7 @@ type Setup struct {
 
 func (x *Setup) Reset() {
 	*x = Setup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1762,7 @@ func (x *Setup) String() string {
 func (*Setup) ProtoMessage() {}
 
 func (x *Setup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1775,7 @@ func (x *Setup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setup.ProtoReflect.Descriptor instead.
 func (*Setup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Setup) GetRanks() string {
@@ -1739,7 +1827,7 @@ type Daemon struct {
 
 func (x *Daemon) Reset() {
 	*x = Daemon{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +1839,7 @@ func (x *Daemon) String() string {
 func (*Daemon) ProtoMessage() {}
 
 func (x *Daemon) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +1852,7 @@ func (x *Daemon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Daemon.ProtoReflect.Descriptor instead.
 func (*Daemon) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Daemon) GetName() string {
@@ -1843,7 +1931,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +1943,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +1956,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Attempt) GetTo() string {
@@ -1905,7 +1993,7 @@ type Network struct {
 
 func (x *Network) Reset() {
 	*x = Network{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1917,7 +2005,7 @@ func (x *Network) String() string {
 func (*Network) ProtoMessage() {}
 
 func (x *Network) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1930,7 +2018,7 @@ func (x *Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Network.ProtoReflect.Descriptor instead.
 func (*Network) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Network) GetAddresses() []*Address {
@@ -1967,7 +2055,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2067,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2080,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Address) GetInterface() string {
@@ -2028,7 +2116,7 @@ type Leftover struct {
 
 func (x *Leftover) Reset() {
 	*x = Leftover{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2040,7 +2128,7 @@ func (x *Leftover) String() string {
 func (*Leftover) ProtoMessage() {}
 
 func (x *Leftover) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2053,7 +2141,7 @@ func (x *Leftover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
 func (*Leftover) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Leftover) GetPid() int32 {
@@ -2090,7 +2178,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2190,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2203,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Wait) GetRanks() string {
@@ -2176,7 +2264,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2188,7 +2276,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2201,7 +2289,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Failure) GetKind() string {
@@ -2330,7 +2418,7 @@ type Access struct {
 
 func (x *Access) Reset() {
 	*x = Access{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2342,7 +2430,7 @@ func (x *Access) String() string {
 func (*Access) ProtoMessage() {}
 
 func (x *Access) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2355,7 +2443,7 @@ func (x *Access) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Access.ProtoReflect.Descriptor instead.
 func (*Access) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Access) GetPlace() string {
@@ -2402,7 +2490,7 @@ type Overflow struct {
 
 func (x *Overflow) Reset() {
 	*x = Overflow{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2414,7 +2502,7 @@ func (x *Overflow) String() string {
 func (*Overflow) ProtoMessage() {}
 
 func (x *Overflow) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2427,7 +2515,7 @@ func (x *Overflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overflow.ProtoReflect.Descriptor instead.
 func (*Overflow) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Overflow) GetStack() string {
@@ -2482,7 +2570,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2494,7 +2582,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2507,7 +2595,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Limit) GetKind() string {
@@ -2572,7 +2660,7 @@ type Locals struct {
 
 func (x *Locals) Reset() {
 	*x = Locals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2584,7 +2672,7 @@ func (x *Locals) String() string {
 func (*Locals) ProtoMessage() {}
 
 func (x *Locals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2597,7 +2685,7 @@ func (x *Locals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locals.ProtoReflect.Descriptor instead.
 func (*Locals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Locals) GetFrames() []*FrameVariables {
@@ -2634,7 +2722,7 @@ type FrameVariables struct {
 
 func (x *FrameVariables) Reset() {
 	*x = FrameVariables{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2646,7 +2734,7 @@ func (x *FrameVariables) String() string {
 func (*FrameVariables) ProtoMessage() {}
 
 func (x *FrameVariables) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2659,7 +2747,7 @@ func (x *FrameVariables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrameVariables.ProtoReflect.Descriptor instead.
 func (*FrameVariables) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *FrameVariables) GetFunction() string {
@@ -2700,7 +2788,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +2800,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +2813,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Variable) GetName() string {
@@ -2791,7 +2879,7 @@ type Rank struct {
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2891,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2904,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -3053,7 +3141,7 @@ type World struct {
 
 func (x *World) Reset() {
 	*x = World{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3065,7 +3153,7 @@ func (x *World) String() string {
 func (*World) ProtoMessage() {}
 
 func (x *World) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3078,7 +3166,7 @@ func (x *World) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use World.ProtoReflect.Descriptor instead.
 func (*World) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *World) GetRank() int32 {
@@ -3108,7 +3196,7 @@ type Signals struct {
 
 func (x *Signals) Reset() {
 	*x = Signals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3120,7 +3208,7 @@ func (x *Signals) String() string {
 func (*Signals) ProtoMessage() {}
 
 func (x *Signals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3133,7 +3221,7 @@ func (x *Signals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signals.ProtoReflect.Descriptor instead.
 func (*Signals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Signals) GetCaught() string {
@@ -3178,7 +3266,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3190,7 +3278,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3203,7 +3291,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -3257,7 +3345,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3269,7 +3357,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3282,7 +3370,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Call) GetName() string {
@@ -3407,7 +3495,7 @@ type Arguments struct {
 
 func (x *Arguments) Reset() {
 	*x = Arguments{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3419,7 +3507,7 @@ func (x *Arguments) String() string {
 func (*Arguments) ProtoMessage() {}
 
 func (x *Arguments) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3432,7 +3520,7 @@ func (x *Arguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arguments.ProtoReflect.Descriptor instead.
 func (*Arguments) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Arguments) GetSend() *Op {
@@ -3496,15 +3584,15 @@ type Thread struct {
 	// The thread had died, and the stack is that of its last call.
 	LastCall bool `protobuf:"varint,14,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
 	// A signal handler can end its wait.
-	WakesAtSignal bool     `protobuf:"varint,15,opt,name=wakes_at_signal,json=wakesAtSignal,proto3" json:"wakes_at_signal,omitempty"`
-	Children      []*Child `protobuf:"bytes,20,rep,name=children,proto3" json:"children,omitempty"`
+	WakesAtSignal bool      `protobuf:"varint,15,opt,name=wakes_at_signal,json=wakesAtSignal,proto3" json:"wakes_at_signal,omitempty"`
+	Children      *Children `protobuf:"bytes,20,opt,name=children,proto3" json:"children,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3516,7 +3604,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3529,7 +3617,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Thread) GetId() int32 {
@@ -3637,7 +3725,7 @@ func (x *Thread) GetWakesAtSignal() bool {
 	return false
 }
 
-func (x *Thread) GetChildren() []*Child {
+func (x *Thread) GetChildren() *Children {
 	if x != nil {
 		return x.Children
 	}
@@ -3655,7 +3743,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3667,7 +3755,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3680,7 +3768,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Stack) GetRanks() string {
@@ -3720,7 +3808,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3732,7 +3820,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3745,7 +3833,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Frame) GetFunction() string {
@@ -3848,7 +3936,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3860,7 +3948,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3873,7 +3961,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -3936,7 +4024,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3948,7 +4036,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3961,7 +4049,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -4028,7 +4116,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4040,7 +4128,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4053,7 +4141,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Queues) GetEngine() string {
@@ -4231,7 +4319,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4243,7 +4331,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4256,7 +4344,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Window) GetId() string {
@@ -4290,7 +4378,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4302,7 +4390,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4315,7 +4403,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Gap) GetCode() string {
@@ -4347,7 +4435,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4359,7 +4447,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4372,7 +4460,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -4432,7 +4520,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4444,7 +4532,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4457,7 +4545,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -4545,7 +4633,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4557,7 +4645,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4570,7 +4658,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Op) GetComm() string {
@@ -4777,7 +4865,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4789,7 +4877,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4802,7 +4890,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Collective) GetName() string {
@@ -4920,7 +5008,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4932,7 +5020,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4945,7 +5033,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -5081,14 +5169,14 @@ type TraceEvent struct {
 	// As in Frame.
 	CallAt uint64 `protobuf:"varint,21,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
 	// The frames beyond the one that made a collective, innermost first.
-	Callers       []*Caller `protobuf:"bytes,22,rep,name=callers,proto3" json:"callers,omitempty"`
+	Callers       *Callers `protobuf:"bytes,22,opt,name=callers,proto3" json:"callers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5100,7 +5188,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5113,7 +5201,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{49}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -5263,7 +5351,7 @@ func (x *TraceEvent) GetCallAt() uint64 {
 	return 0
 }
 
-func (x *TraceEvent) GetCallers() []*Caller {
+func (x *TraceEvent) GetCallers() *Callers {
 	if x != nil {
 		return x.Callers
 	}
@@ -5294,7 +5382,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5306,7 +5394,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5319,7 +5407,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{50}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Epoch) GetCall() string {
@@ -5422,7 +5510,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5434,7 +5522,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5447,7 +5535,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{51}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -5515,7 +5603,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5527,7 +5615,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5540,7 +5628,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{52}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -5645,7 +5733,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5657,7 +5745,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5670,7 +5758,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{53}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Blocker) GetKind() string {
@@ -5747,7 +5835,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5759,7 +5847,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5772,7 +5860,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{54}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Fault) GetSignal() string {
@@ -5800,7 +5888,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5812,7 +5900,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5825,7 +5913,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{55}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Connection) GetLocal() string {
@@ -5854,7 +5942,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5866,7 +5954,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5879,7 +5967,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{56}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Exception) GetText() string {
@@ -5914,7 +6002,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5926,7 +6014,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5939,7 +6027,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{57}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -5970,7 +6058,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5982,7 +6070,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5995,7 +6083,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{58}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Group) GetCommId() string {
@@ -6104,11 +6192,15 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05Stray\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\tR\x04call\x12'\n" +
-	"\x06caller\x18\x03 \x01(\v2\x0f.pdbg.v1.CallerR\x06caller\"L\n" +
+	"\x06caller\x18\x03 \x01(\v2\x0f.pdbg.v1.CallerR\x06caller\"2\n" +
+	"\aCallers\x12'\n" +
+	"\x06frames\x18\x01 \x03(\v2\x0f.pdbg.v1.CallerR\x06frames\"L\n" +
 	"\x06Caller\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
-	"\x04line\x18\x03 \x01(\x03R\x04line\"\x8b\x02\n" +
+	"\x04line\x18\x03 \x01(\x03R\x04line\"8\n" +
+	"\bChildren\x12,\n" +
+	"\tprocesses\x18\x01 \x03(\v2\x0e.pdbg.v1.ChildR\tprocesses\"\x8b\x02\n" +
 	"\x05Child\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x05R\x06parent\x12\x18\n" +
@@ -6359,7 +6451,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\boperator\x18\x05 \x01(\tR\boperator\x12\x17\n" +
 	"\x04root\x18\x06 \x01(\x03H\x01R\x04root\x88\x01\x01B\b\n" +
 	"\x06_countB\a\n" +
-	"\x05_root\"\xd6\x03\n" +
+	"\x05_root\"\xd9\x03\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -6376,8 +6468,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\bsampling\x18\f \x01(\bR\bsampling\x12*\n" +
 	"\bhandling\x18\r \x01(\v2\x0e.pdbg.v1.FaultR\bhandling\x12\x1b\n" +
 	"\tlast_call\x18\x0e \x01(\bR\blastCall\x12&\n" +
-	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\x12*\n" +
-	"\bchildren\x18\x14 \x03(\v2\x0e.pdbg.v1.ChildR\bchildren\"E\n" +
+	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\x12-\n" +
+	"\bchildren\x18\x14 \x01(\v2\x11.pdbg.v1.ChildrenR\bchildren\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +
 	"\x06frames\x18\x02 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xb9\x02\n" +
@@ -6535,7 +6627,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\treturning\x18\x0f \x03(\v2\x13.pdbg.v1.TraceEventR\treturning\x1a:\n" +
 	"\fStartedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc8\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc9\x04\n" +
 	"\n" +
 	"TraceEvent\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
@@ -6559,8 +6651,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04kind\x18\x12 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04text\x18\x13 \x01(\tR\x04text\x12\x1a\n" +
 	"\bfunction\x18\x14 \x01(\tR\bfunction\x12\x17\n" +
-	"\acall_at\x18\x15 \x01(\x04R\x06callAt\x12)\n" +
-	"\acallers\x18\x16 \x03(\v2\x0f.pdbg.v1.CallerR\acallersB\a\n" +
+	"\acall_at\x18\x15 \x01(\x04R\x06callAt\x12*\n" +
+	"\acallers\x18\x16 \x01(\v2\x10.pdbg.v1.CallersR\acallersB\a\n" +
 	"\x05_root\"\xaa\x02\n" +
 	"\x05Epoch\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x16\n" +
@@ -6645,7 +6737,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -6654,69 +6746,71 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*RankValue)(nil),             // 4: pdbg.v1.RankValue
 	(*Parting)(nil),               // 5: pdbg.v1.Parting
 	(*Stray)(nil),                 // 6: pdbg.v1.Stray
-	(*Caller)(nil),                // 7: pdbg.v1.Caller
-	(*Child)(nil),                 // 8: pdbg.v1.Child
-	(*Evidence)(nil),              // 9: pdbg.v1.Evidence
-	(*Job)(nil),                   // 10: pdbg.v1.Job
-	(*Program)(nil),               // 11: pdbg.v1.Program
-	(*Module)(nil),                // 12: pdbg.v1.Module
-	(*EarlierLook)(nil),           // 13: pdbg.v1.EarlierLook
-	(*EarlierRank)(nil),           // 14: pdbg.v1.EarlierRank
-	(*Comm)(nil),                  // 15: pdbg.v1.Comm
-	(*Setup)(nil),                 // 16: pdbg.v1.Setup
-	(*Daemon)(nil),                // 17: pdbg.v1.Daemon
-	(*Attempt)(nil),               // 18: pdbg.v1.Attempt
-	(*Network)(nil),               // 19: pdbg.v1.Network
-	(*Address)(nil),               // 20: pdbg.v1.Address
-	(*Leftover)(nil),              // 21: pdbg.v1.Leftover
-	(*Wait)(nil),                  // 22: pdbg.v1.Wait
-	(*Failure)(nil),               // 23: pdbg.v1.Failure
-	(*Access)(nil),                // 24: pdbg.v1.Access
-	(*Overflow)(nil),              // 25: pdbg.v1.Overflow
-	(*Limit)(nil),                 // 26: pdbg.v1.Limit
-	(*Locals)(nil),                // 27: pdbg.v1.Locals
-	(*FrameVariables)(nil),        // 28: pdbg.v1.FrameVariables
-	(*Variable)(nil),              // 29: pdbg.v1.Variable
-	(*Rank)(nil),                  // 30: pdbg.v1.Rank
-	(*World)(nil),                 // 31: pdbg.v1.World
-	(*Signals)(nil),               // 32: pdbg.v1.Signals
-	(*Undelivered)(nil),           // 33: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 34: pdbg.v1.Call
-	(*Arguments)(nil),             // 35: pdbg.v1.Arguments
-	(*Thread)(nil),                // 36: pdbg.v1.Thread
-	(*Stack)(nil),                 // 37: pdbg.v1.Stack
-	(*Frame)(nil),                 // 38: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 39: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 40: pdbg.v1.Exit
-	(*Queues)(nil),                // 41: pdbg.v1.Queues
-	(*Window)(nil),                // 42: pdbg.v1.Window
-	(*Gap)(nil),                   // 43: pdbg.v1.Gap
-	(*Cut)(nil),                   // 44: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 45: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 46: pdbg.v1.Op
-	(*Collective)(nil),            // 47: pdbg.v1.Collective
-	(*Trace)(nil),                 // 48: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 49: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 50: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 51: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 52: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 53: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 54: pdbg.v1.Fault
-	(*Connection)(nil),            // 55: pdbg.v1.Connection
-	(*Exception)(nil),             // 56: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 57: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 58: pdbg.v1.Group
-	nil,                           // 59: pdbg.v1.Setup.EnvEntry
-	nil,                           // 60: pdbg.v1.Trace.StartedEntry
-	nil,                           // 61: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 62: google.protobuf.Timestamp
+	(*Callers)(nil),               // 7: pdbg.v1.Callers
+	(*Caller)(nil),                // 8: pdbg.v1.Caller
+	(*Children)(nil),              // 9: pdbg.v1.Children
+	(*Child)(nil),                 // 10: pdbg.v1.Child
+	(*Evidence)(nil),              // 11: pdbg.v1.Evidence
+	(*Job)(nil),                   // 12: pdbg.v1.Job
+	(*Program)(nil),               // 13: pdbg.v1.Program
+	(*Module)(nil),                // 14: pdbg.v1.Module
+	(*EarlierLook)(nil),           // 15: pdbg.v1.EarlierLook
+	(*EarlierRank)(nil),           // 16: pdbg.v1.EarlierRank
+	(*Comm)(nil),                  // 17: pdbg.v1.Comm
+	(*Setup)(nil),                 // 18: pdbg.v1.Setup
+	(*Daemon)(nil),                // 19: pdbg.v1.Daemon
+	(*Attempt)(nil),               // 20: pdbg.v1.Attempt
+	(*Network)(nil),               // 21: pdbg.v1.Network
+	(*Address)(nil),               // 22: pdbg.v1.Address
+	(*Leftover)(nil),              // 23: pdbg.v1.Leftover
+	(*Wait)(nil),                  // 24: pdbg.v1.Wait
+	(*Failure)(nil),               // 25: pdbg.v1.Failure
+	(*Access)(nil),                // 26: pdbg.v1.Access
+	(*Overflow)(nil),              // 27: pdbg.v1.Overflow
+	(*Limit)(nil),                 // 28: pdbg.v1.Limit
+	(*Locals)(nil),                // 29: pdbg.v1.Locals
+	(*FrameVariables)(nil),        // 30: pdbg.v1.FrameVariables
+	(*Variable)(nil),              // 31: pdbg.v1.Variable
+	(*Rank)(nil),                  // 32: pdbg.v1.Rank
+	(*World)(nil),                 // 33: pdbg.v1.World
+	(*Signals)(nil),               // 34: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 35: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 36: pdbg.v1.Call
+	(*Arguments)(nil),             // 37: pdbg.v1.Arguments
+	(*Thread)(nil),                // 38: pdbg.v1.Thread
+	(*Stack)(nil),                 // 39: pdbg.v1.Stack
+	(*Frame)(nil),                 // 40: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 41: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 42: pdbg.v1.Exit
+	(*Queues)(nil),                // 43: pdbg.v1.Queues
+	(*Window)(nil),                // 44: pdbg.v1.Window
+	(*Gap)(nil),                   // 45: pdbg.v1.Gap
+	(*Cut)(nil),                   // 46: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 47: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 48: pdbg.v1.Op
+	(*Collective)(nil),            // 49: pdbg.v1.Collective
+	(*Trace)(nil),                 // 50: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 51: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 52: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 53: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 54: pdbg.v1.Traffic
+	(*Blocker)(nil),               // 55: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 56: pdbg.v1.Fault
+	(*Connection)(nil),            // 57: pdbg.v1.Connection
+	(*Exception)(nil),             // 58: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 59: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 60: pdbg.v1.Group
+	nil,                           // 61: pdbg.v1.Setup.EnvEntry
+	nil,                           // 62: pdbg.v1.Trace.StartedEntry
+	nil,                           // 63: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 64: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,   // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,   // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	62,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
-	10,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
-	9,   // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
+	64,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	12,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
+	11,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	1,   // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
 	2,   // 6: pdbg.v1.Finding.branch:type_name -> pdbg.v1.Branch
 	2,   // 7: pdbg.v1.Finding.other_branches:type_name -> pdbg.v1.Branch
@@ -6726,104 +6820,106 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	6,   // 11: pdbg.v1.Parting.stray:type_name -> pdbg.v1.Stray
 	2,   // 12: pdbg.v1.Parting.branches:type_name -> pdbg.v1.Branch
 	3,   // 13: pdbg.v1.Parting.values:type_name -> pdbg.v1.Difference
-	7,   // 14: pdbg.v1.Stray.caller:type_name -> pdbg.v1.Caller
-	34,  // 15: pdbg.v1.Child.call:type_name -> pdbg.v1.Call
-	53,  // 16: pdbg.v1.Child.blocker:type_name -> pdbg.v1.Blocker
-	38,  // 17: pdbg.v1.Child.frames:type_name -> pdbg.v1.Frame
-	30,  // 18: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	37,  // 19: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
-	15,  // 20: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
-	16,  // 21: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
-	17,  // 22: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	22,  // 23: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	23,  // 24: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	62,  // 25: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	62,  // 26: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	13,  // 27: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
-	5,   // 28: pdbg.v1.Job.partings:type_name -> pdbg.v1.Parting
-	11,  // 29: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
-	12,  // 30: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
-	62,  // 31: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
-	14,  // 32: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	37,  // 33: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	36,  // 34: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	33,  // 35: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	32,  // 36: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	41,  // 37: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	59,  // 38: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	21,  // 39: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
-	18,  // 40: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
-	19,  // 41: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
-	20,  // 42: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
-	34,  // 43: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	62,  // 44: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	27,  // 45: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	24,  // 46: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
-	25,  // 47: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
-	28,  // 48: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	29,  // 49: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	34,  // 50: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	41,  // 51: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	36,  // 52: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	39,  // 53: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	40,  // 54: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	33,  // 55: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	31,  // 56: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	32,  // 57: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	55,  // 58: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	26,  // 59: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
-	18,  // 60: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
-	35,  // 61: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	46,  // 62: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	46,  // 63: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	34,  // 64: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	53,  // 65: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	54,  // 66: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	8,   // 67: pdbg.v1.Thread.children:type_name -> pdbg.v1.Child
-	38,  // 68: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	62,  // 69: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	62,  // 70: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	46,  // 71: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	46,  // 72: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	46,  // 73: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	46,  // 74: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	46,  // 75: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	47,  // 76: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	44,  // 77: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	48,  // 78: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	43,  // 79: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	46,  // 80: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	46,  // 81: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	42,  // 82: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	58,  // 83: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	46,  // 84: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
-	50,  // 85: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	45,  // 86: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	49,  // 87: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	49,  // 88: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	50,  // 89: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	52,  // 90: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	51,  // 91: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	49,  // 92: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	60,  // 93: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	56,  // 94: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	49,  // 95: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	57,  // 96: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	49,  // 97: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	49,  // 98: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	46,  // 99: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	46,  // 100: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	7,   // 101: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Caller
-	52,  // 102: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	52,  // 103: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	61,  // 104: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	52,  // 105: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	52,  // 106: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	107, // [107:107] is the sub-list for method output_type
-	107, // [107:107] is the sub-list for method input_type
-	107, // [107:107] is the sub-list for extension type_name
-	107, // [107:107] is the sub-list for extension extendee
-	0,   // [0:107] is the sub-list for field type_name
+	8,   // 14: pdbg.v1.Stray.caller:type_name -> pdbg.v1.Caller
+	8,   // 15: pdbg.v1.Callers.frames:type_name -> pdbg.v1.Caller
+	10,  // 16: pdbg.v1.Children.processes:type_name -> pdbg.v1.Child
+	36,  // 17: pdbg.v1.Child.call:type_name -> pdbg.v1.Call
+	55,  // 18: pdbg.v1.Child.blocker:type_name -> pdbg.v1.Blocker
+	40,  // 19: pdbg.v1.Child.frames:type_name -> pdbg.v1.Frame
+	32,  // 20: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	39,  // 21: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	17,  // 22: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
+	18,  // 23: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
+	19,  // 24: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
+	24,  // 25: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	25,  // 26: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	64,  // 27: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	64,  // 28: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	15,  // 29: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
+	5,   // 30: pdbg.v1.Job.partings:type_name -> pdbg.v1.Parting
+	13,  // 31: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
+	14,  // 32: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
+	64,  // 33: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	16,  // 34: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
+	39,  // 35: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	38,  // 36: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	35,  // 37: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	34,  // 38: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	43,  // 39: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	61,  // 40: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	23,  // 41: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
+	20,  // 42: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
+	21,  // 43: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
+	22,  // 44: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
+	36,  // 45: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	64,  // 46: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	29,  // 47: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	26,  // 48: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
+	27,  // 49: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
+	30,  // 50: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	31,  // 51: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	36,  // 52: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	43,  // 53: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	38,  // 54: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	41,  // 55: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	42,  // 56: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	35,  // 57: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	33,  // 58: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	34,  // 59: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	57,  // 60: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	28,  // 61: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
+	20,  // 62: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
+	37,  // 63: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	48,  // 64: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	48,  // 65: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	36,  // 66: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	55,  // 67: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	56,  // 68: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	9,   // 69: pdbg.v1.Thread.children:type_name -> pdbg.v1.Children
+	40,  // 70: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	64,  // 71: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	64,  // 72: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	48,  // 73: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	48,  // 74: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	48,  // 75: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	48,  // 76: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	48,  // 77: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	49,  // 78: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	46,  // 79: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	50,  // 80: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	45,  // 81: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	48,  // 82: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	48,  // 83: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	44,  // 84: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	60,  // 85: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	48,  // 86: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	52,  // 87: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	47,  // 88: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	51,  // 89: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	51,  // 90: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	52,  // 91: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	54,  // 92: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	53,  // 93: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	51,  // 94: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	62,  // 95: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	58,  // 96: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	51,  // 97: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	59,  // 98: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	51,  // 99: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	51,  // 100: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	48,  // 101: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	48,  // 102: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	7,   // 103: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Callers
+	54,  // 104: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	54,  // 105: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	63,  // 106: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	54,  // 107: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	54,  // 108: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	109, // [109:109] is the sub-list for method output_type
+	109, // [109:109] is the sub-list for method input_type
+	109, // [109:109] is the sub-list for extension type_name
+	109, // [109:109] is the sub-list for extension extendee
+	0,   // [0:109] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -6832,19 +6928,19 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 		return
 	}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[10].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[23].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[34].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[35].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[49].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[53].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[12].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[25].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[36].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[37].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[51].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[55].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   62,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

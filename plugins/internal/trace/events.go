@@ -105,7 +105,7 @@ func (r *reading) lastCollectives(inside map[collectiveKey]member) (events []sna
 				e := r.event(c)
 				e.Thread, e.Forced = inside[t].thread, inside[t].forced
 				returns := load[callers](r.View, o.at+sizeOf[object]()+history*callSize+uint64(t.number%history)*sizeOf[callers]())
-				e.Returns = new(slices.DeleteFunc(returns[:], func(address uint64) bool { return address == 0 }))
+				e.Callers = &snapshot.Callers{Returns: slices.DeleteFunc(returns[:], func(address uint64) bool { return address == 0 })}
 				events = append(events, e)
 			}
 		}
