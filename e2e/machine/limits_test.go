@@ -179,11 +179,14 @@ func (f failure) check(t *testing.T, c mpitest.Config, s *snapshot.Snapshot) {
 	}
 }
 
-// MPICH maps its segments as it starts, before pdbg has a thread of it to trace.
+// MPICH maps its segments as it starts, before pdbg has a thread of it to trace. The ranks
+// first give pdbg the time to find them: one that dies at once may never be seen.
 func TestSharedMemoryTooSmallToStart(t *testing.T) {
+	mpitest.OnlyInFull(t)
 	c := mpitest.Config{Build: mpitest.NewBuild("mpich-5"), Engine: "shm"}
 	c.Need(t)
-	job := start(t, c, setting{before: "mount -t tmpfs -o size=256k small /dev/shm"}, compile(t, c.Build, "limits.c"), "shared_memory", "healthy")
+	job := start(t, c, setting{before: "mount -t tmpfs -o size=256k small /dev/shm"}, "sh", "-c", `sleep 1; exec "$@"`, "sh",
+		compile(t, c.Build, "limits.c"), "shared_memory", "healthy")
 	if got := first(t, job.outcome()); got.Kind != snapshot.Crash || got.Reason != snapshot.ReasonShmFull {
 		t.Errorf("got %s for the reason %q: %s", got.Kind, got.Reason, got.Summary)
 	}

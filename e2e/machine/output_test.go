@@ -26,7 +26,12 @@ func TestAnAbortQuotesTheLastOutput(t *testing.T) {
 		t.Run("from the job's file, saved with --locals", func(t *testing.T) {
 			job := start(t, c, setting{flags: "--locals", redirect: ">job.log 2>&1"}, program, "last_words")
 			job.release()
-			wantWords(t, strings.Join(job.outcome().Jobs[0].Failure.Locals.JobOutput, "\n"), lastWords, "!hunter2", "!MPI_ABORT was invoked")
+			s := job.outcome()
+			if f := s.Jobs[0].Failure; f == nil || f.Locals == nil {
+				log, _ := os.ReadFile(filepath.Join(job.Cmd.Dir, "job.log"))
+				t.Fatalf("nothing was quoted:\n%s", log)
+			}
+			wantWords(t, strings.Join(s.Jobs[0].Failure.Locals.JobOutput, "\n"), lastWords, "!hunter2", "!MPI_ABORT was invoked")
 			log, err := os.ReadFile(filepath.Join(job.Cmd.Dir, "job.log"))
 			mpitest.Must(t, err)
 			wantWords(t, string(log), "\n"+lastWords, "Last output of the job", "| "+lastWords)

@@ -82,13 +82,18 @@ func (u *usage) space() (reached []snapshot.Limit) {
 	return reached
 }
 
-// ExamineNode is for a rank that has crashed and gone before it could be read, as in the first moments of its library's
-// start-up. A page that /dev/shm has no room for gives SIGBUS. The folder is read as another process of the job sees it.
-func ExamineNode(f *snapshot.Failure, entry *snapshot.Rank, other int) {
-	space, known := procfs.SpaceAt(procfs.Path(other, "root/dev/shm"))
-	if used := space.Size - space.Free; known && space.Free < littleShared && (f.Signal == "SIGBUS" || mostly(used, space.Size)) {
-		entry.Limits = []snapshot.Limit{{Kind: snapshot.ReasonShmFull, Path: "/dev/shm", Max: space.Size, Used: used}}
+// LackOfSharedMemory is for a rank that has crashed and gone before it could be read, as in the first moments of its library's
+// start-up. A page that /dev/shm has no room for gives SIGBUS. The folder is read as the first of some other processes sees it.
+func LackOfSharedMemory(signal unix.Signal, others []int) []snapshot.Limit {
+	for _, pid := range others {
+		space, known := procfs.SpaceAt(procfs.Path(pid, "root/dev/shm"))
+		if used := space.Size - space.Free; known && space.Free < littleShared && (signal == unix.SIGBUS || mostly(used, space.Size)) {
+			return []snapshot.Limit{{Kind: snapshot.ReasonShmFull, Path: "/dev/shm", Max: space.Size, Used: used}}
+		} else if known {
+			break
+		}
 	}
+	return nil
 }
 
 func (u *usage) sortOfFolder(folder string) snapshot.Reason {

@@ -82,6 +82,14 @@ func (n *Node) lastEntry(e *event) snapshot.Rank {
 	if e.kind != vanished {
 		entry.Exit = capture.ExitOf(e.Death)
 	}
+	if e.kind != held && (e.Signal == unix.SIGBUS || e.Signal == unix.SIGSEGV) {
+		var others []int
+		for _, d := range j.daemons {
+			others = append(others, d.PID)
+		}
+		// By now the launcher may have gone too, and then pdbg's own view has to do.
+		entry.Limits = capture.LackOfSharedMemory(e.Signal, append(others, os.Getpid()))
+	}
 	succeeded := entry.Exit != nil && entry.Exit.Code == 0
 	mayJustExit := !commlib.TermsOfFirst(j.product.Libraries).MustFinalize
 	if r.shuttingDown || (succeeded && r.hasLibrary() && (mayJustExit || r.opened.EndedSessions(entry.Phase))) {
@@ -99,7 +107,7 @@ func (r *rank) retire(entry snapshot.Rank) {
 	}
 	last := capture.Absent(r.number, r.Host, r.PID, attach.ErrGone)
 	last.Exe, last.Phase, last.Memory, last.World, last.Exit = entry.Exe, entry.Phase, entry.Memory, entry.World, entry.Exit
-	if entry.Exit != nil && entry.Exit.Code != 0 {
+	if entry.Exit != nil && (entry.Exit.Code != 0 || entry.Exit.Signal != "") {
 		last.Limits = entry.Limits
 	}
 	if entry.Phase == snapshot.PhaseFinalized {
@@ -189,19 +197,7 @@ func (n *Node) captureEnding(j *job, first *event) {
 // examineFailure adds what can be read of the failed rank while it is still there.
 func (j *job) examineFailure(part *snapshot.Job, first *event) {
 	f := part.Failure
-	if f == nil || j.ranks[f.Rank] == nil {
-		return
-	}
-	entry := &part.Ranks[slices.IndexFunc(part.Ranks, func(r snapshot.Rank) bool { return r.Rank == f.Rank })]
-	if entry.State == snapshot.StateExited && f.Kind == snapshot.Crash {
-		// By now the launcher may have gone too, and then pdbg's own view has to do.
-		other := os.Getpid()
-		if at := slices.IndexFunc(part.Daemons, func(d snapshot.Daemon) bool { return d.State != snapshot.StateExited }); at >= 0 {
-			other = part.Daemons[at].PID
-		}
-		capture.ExamineNode(f, entry, other)
-	}
-	if j.ranks[f.Rank].opened == nil {
+	if f == nil || j.ranks[f.Rank] == nil || j.ranks[f.Rank].opened == nil {
 		return
 	}
 	failed := j.ranks[f.Rank].opened
@@ -212,7 +208,7 @@ func (j *job) examineFailure(part *snapshot.Job, first *event) {
 	if first != nil && first.rank.number == f.Rank {
 		death = first.Death
 	}
-	failed.ExamineFailure(f, entry, death)
+	failed.ExamineFailure(f, &part.Ranks[slices.IndexFunc(part.Ranks, func(r snapshot.Rank) bool { return r.Rank == f.Rank })], death)
 }
 
 // hasWorkingRank reports whether a rank is left that is not shutting down.
