@@ -211,7 +211,11 @@ func TestRanksListenOnLoopback(t *testing.T) {
 	job := start("", "29500")
 	job.Until("one rank to give up", func() bool { return strings.Contains(job.Stderr.String(), "connectFullMesh failed") })
 	s := c.pdbg("dump", "--json", c.pidOn(job)).Snapshot(t)
-	wantSaid(t, s, snapshot.Unreachable, `resolves to the loopback address 127\.0\.1\.1, and its ranks listen only there`, `GLOO_SOCKET_IFNAME`)
+	// Once the rank that gave up has exited, a second finding proves that the other cannot go on.
+	if f := s.Findings; len(f) == 0 || f[0].Kind != snapshot.Unreachable || !strings.Contains(f[0].Advice, "GLOO_SOCKET_IFNAME") ||
+		!strings.Contains(f[0].Summary, "resolves to the loopback address 127.0.1.1, and its ranks listen only there") {
+		t.Errorf("the job is %s, with %+v", s.Verdict, f)
+	}
 	signalAll(c.running("group.py", twoNodes...), 9)
 	job.Wait()
 	if cured := start("GLOO_SOCKET_IFNAME=eth0", "29501"); cured.Wait() != 0 {
