@@ -23,7 +23,7 @@ func (s *Session) DiagnoseFor(ctx context.Context, period time.Duration) (*snaps
 		}
 		// Each round starts from the last one's look, so that no progress falls
 		// between them, and gives starved ranks all the time that is left.
-		snap, err = s.compareWith(ctx, snap, deadline)
+		snap, err = s.compareWith(ctx, snap, lookInterval, deadline)
 		if err == nil && snap.Verdict == snapshot.Finished {
 			snap, err = s.awaitLaunchers(ctx, snap)
 		}

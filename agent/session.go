@@ -221,14 +221,14 @@ func (s *Session) compareLooks(ctx context.Context) (*snapshot.Snapshot, error) 
 	if err != nil {
 		return nil, err
 	}
-	return s.compareWith(ctx, first, time.Now().Add(settleTimeout))
+	return s.compareWith(ctx, first, lookInterval, time.Now().Add(settleTimeout))
 }
 
-// compareWith diagnoses a new look against first. Until the deadline it looks
+// compareWith diagnoses a new look, after a pause, against first. Until the deadline it looks
 // again for as long as some waiting rank has had too little processor time.
-func (s *Session) compareWith(ctx context.Context, first *snapshot.Snapshot, deadline time.Time) (*snapshot.Snapshot, error) {
-	for looks := first.Looks + 1; ; looks++ {
-		if err := sleep(ctx, lookInterval); err != nil {
+func (s *Session) compareWith(ctx context.Context, first *snapshot.Snapshot, pause time.Duration, deadline time.Time) (*snapshot.Snapshot, error) {
+	for looks := first.Looks + 1; ; looks, pause = looks+1, lookInterval {
+		if err := sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 		latest, err := s.look(ctx)

@@ -68,10 +68,8 @@ func liveThreads(pid int) int {
 }
 
 func cpuTime(pid, tid int, stat procfs.Stat) time.Duration {
-	data, _ := procfs.Read(procfs.ThreadPath(pid, tid, "schedstat"), 128)
-	first, _, _ := strings.Cut(string(data), " ")
-	if nanos, _ := strconv.ParseInt(first, 10, 64); nanos > 0 {
-		return time.Duration(nanos)
+	if ran := procfs.ReadTurns(pid, tid).Ran; ran > 0 {
+		return ran
 	}
 	return time.Duration(stat.Ticks) * 10 * time.Millisecond
 }
@@ -115,6 +113,10 @@ func (t *survey) stoppable(pid int) bool {
 // off the processor.
 func (t *survey) readSleep(pid int) {
 	data, _ := procfs.Read(procfs.ThreadPath(pid, t.ID, "syscall"), 256)
+	t.parseSleep(data)
+}
+
+func (t *survey) parseSleep(data []byte) {
 	fields := strings.Fields(string(data))
 	if len(fields) < 3 {
 		return // it has woken up

@@ -112,3 +112,36 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 		}
 	}
 }
+
+// A probe cannot wait for a writer as a look does, and takes the risk a thousand times. So it
+// never again stops a thread that has shown the habits of one.
+
+// transfers are the system calls that a stop can cut short.
+var transfers = []string{"write", "writev", "sendto", "sendmsg", "sendfile", "recvfrom", "recvmsg"}
+
+// habits are what a probe has seen of its thread.
+type habits struct {
+	last activity
+	// stops are the probe's own since last, each of which counts as a sleep.
+	stops uint64
+	// sleeps are the thread's own so far.
+	sleeps                     uint64
+	sleptInTransfer, hasWaited bool
+}
+
+func (pr *Probe) activity() activity {
+	sleeps := procfs.Fields(pr.status.Read(pr.buf)).Number("voluntary_ctxt_switches:")
+	io := procfs.Fields(pr.io.Read(pr.buf))
+	return activity{sleeps: sleeps, written: io.Number("wchar:"), writes: io.Number("syscw:")}
+}
+
+// MayStop reports whether the running thread can be stopped without cutting a write short. If there is
+// another way to sample it, that takes a thread which has hardly slept at all.
+func (pr *Probe) MayStop(hasOtherWay bool) bool {
+	const fewSleeps = 16 // contention in the kernel makes some
+	h, now := &pr.habits, pr.activity()
+	slept := max(now.sleeps-h.last.sleeps, h.stops) - h.stops
+	h.hasWaited = h.hasWaited || (slept > 0 && now.written-h.last.written >= largeWrite)
+	h.last, h.stops, h.sleeps = now, 0, h.sleeps+slept
+	return slept == 0 && !h.hasWaited && !h.sleptInTransfer && (!hasOtherWay || h.sleeps < fewSleeps)
+}

@@ -51,7 +51,7 @@ func conclude(j *facts.Job, succeeded bool) explain.Outcome {
 	if fail == nil && !succeeded {
 		o.Warnings = append(o.Warnings, x.LimitsReached(o.Verdict == snapshot.Stalled)...)
 	}
-	o.Warnings = append(o.Warnings, x.Warnings()...)
+	o.Warnings = slices.Concat(o.Warnings, slowness(x, o.Verdict), x.Warnings())
 	return x.WithMixedLibraries(o)
 }
 

@@ -198,6 +198,11 @@ func (s *Snapshot) check() error {
 	missing := 0
 	for i := range s.Jobs {
 		job := &s.Jobs[i]
+		if job.Profile != nil {
+			if err := job.Profile.check(job.Size); err != nil {
+				return err
+			}
+		}
 		if job.Classes != nil {
 			continue
 		}

@@ -75,6 +75,22 @@ const (
 	Unchecked Kind = "unchecked"
 )
 
+// The kinds of warning about a job that is slow.
+const (
+	// Imbalance is ranks for which others spend much of their time waiting.
+	Imbalance Kind = "imbalance"
+	// Placement is ranks or threads that do not get the cores that they need.
+	Placement Kind = "placement"
+	// MemoryPressure is memory that grows towards a limit, is far above the other ranks', or is being swapped.
+	MemoryPressure Kind = "memory-pressure"
+	// SlowFile is ranks that spend much of their time in I/O.
+	SlowFile Kind = "slow-file"
+	// SlowNetwork is messages that go over TCP, where there is a faster way.
+	SlowNetwork Kind = "slow-network"
+	// OnlyMessages is a job that exchanges messages, and computes next to nothing.
+	OnlyMessages Kind = "only-messages"
+)
+
 // Finding is one cause of trouble.
 type Finding struct {
 	Kind Kind   `json:"kind"`
@@ -128,6 +144,8 @@ type Evidence struct {
 	File     string `json:"file,omitempty"`
 	Line     int    `json:"line,omitempty"`
 	Function string `json:"function,omitempty"`
+	// Aside is said after the place, such as how the other ranks compare.
+	Aside string `json:"aside,omitempty"`
 	// Details are further facts, one to a line.
 	Details []string `json:"details,omitempty"`
 }

@@ -97,6 +97,10 @@ type Job struct {
 	Waits []Wait `json:"waits,omitempty"`
 	// Partings are what was found out about the ranks of the first findings.
 	Partings []Parting `json:"partings,omitempty"`
+	// Hindrances are what the nodes did to slow the ranks down.
+	Hindrances []Hindrance `json:"hindrances,omitempty"`
+	// Profile is present if the ranks were sampled.
+	Profile *Profile `json:"profile,omitempty"`
 	// Failure is the first thing that went wrong, if pdbg saw it happen.
 	Failure *Failure `json:"failure,omitempty"`
 	// LastProgress is when a watched job last made MPI progress.

@@ -1,6 +1,10 @@
 package commlib
 
-import "github.com/pdbg/pdbg/snapshot"
+import (
+	"slices"
+
+	"github.com/pdbg/pdbg/snapshot"
+)
 
 // Awaited is what a call waits on. The operations point into the rank's queues,
 // or into the call's arguments.
@@ -117,4 +121,34 @@ func Singletons(job *snapshot.Job) bool {
 		}
 	}
 	return alone > 1
+}
+
+// PeersOf returns the ranks that a thread's call may wait for, or none if that is unknown. A wildcard, and a collective
+// that ends nowhere until all have come, stand for the members of their communicator.
+func PeersOf(job *snapshot.Job, q *snapshot.Queues, t *snapshot.Thread) (ranks snapshot.RankSet) {
+	members := func(id string) snapshot.RankSet {
+		if comm := job.Comm(id); comm != nil {
+			return comm.Members.Union(comm.Remote)
+		}
+		return snapshot.RankSet{}
+	}
+	a := AwaitedBy(q, t)
+	ops := slices.Concat(a.Sends, a.Receives, a.Probes)
+	for _, op := range a.Internal {
+		ops = append(ops, &op.Op)
+	}
+	for _, op := range ops {
+		if op.Peer < 0 || ClassOf(t.Call.Name) == Synchronizing {
+			ranks = ranks.Union(members(op.CommID))
+		} else if op.PeerJob == "" {
+			ranks = ranks.Union(snapshot.NewRankSet(op.Peer))
+		}
+	}
+	for _, c := range a.Collectives {
+		ranks = ranks.Union(members(c.CommID))
+	}
+	if ranks.IsZero() {
+		return members(t.Call.CommID)
+	}
+	return ranks
 }

@@ -52,3 +52,19 @@ func SettingsOfRanks(product, engine string, loaded func(prefix string) bool) Ne
 	}
 	return NetworkSettings{}
 }
+
+// HasOnlyTCP reports whether an engine uses TCP by design, even within a node.
+func HasOnlyTCP(engine string) bool { return engine == "gloo" }
+
+// TransportSettings names those that choose the transports of an engine.
+func TransportSettings(engine string) string {
+	switch engine {
+	case "ob1":
+		return "--mca btl and --mca pml, or OMPI_MCA_btl and OMPI_MCA_pml"
+	case "ucx":
+		return "UCX_TLS and UCX_NET_DEVICES"
+	case "cm":
+		return "FI_PROVIDER and --mca pml"
+	}
+	return "UCX_TLS, FI_PROVIDER and MPIR_CVAR_NOLOCAL"
+}

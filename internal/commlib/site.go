@@ -162,3 +162,27 @@ func Place(call *snapshot.Call, frames []snapshot.Frame) {
 		call.File = path.Base(f.File)
 	}
 }
+
+// outlined matches what compilers add to the name of a part of a function, such as an OpenMP region.
+var outlined = regexp.MustCompile(`(\._omp_fn|\.omp_outlined|\.omp_par|\.part|\.isra|\.constprop|\.cold| \[clone ).*$`)
+
+// WorkFrame returns the frame to which a profile charges a stack, with a name that is the same all
+// through its function. It is zero for an empty stack.
+func WorkFrame(frames []snapshot.Frame) (f snapshot.Frame) {
+	// The user's own line, unless a whole application runs below it.
+	i := UserFrame(frames)
+	if i < 0 || frames[i].File == "" || frames[i].Function == "main" {
+		i = cmp.Or(1+slices.IndexFunc(frames, IsRecognisable), 1+i) - 1
+	}
+	// Without a name, the function that runs says more than one that has called it.
+	if innermost := slices.IndexFunc(frames, func(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram }); i < 0 || frames[i].Function == "" {
+		i = max(innermost, 0)
+	}
+	if i >= len(frames) {
+		return f
+	}
+	f = frames[i]
+	f.CallAt = 0
+	f.Function = outlined.ReplaceAllString(NameOf(f), "")
+	return f
+}

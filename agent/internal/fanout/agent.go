@@ -3,6 +3,7 @@ package fanout
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/agent/internal/sampling"
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/internal/base/logging"
 	"github.com/pdbg/pdbg/internal/base/mtls"
@@ -51,6 +53,7 @@ func (JoinToken) LogValue() slog.Value { return slog.StringValue("(secret)") }
 type Backend interface {
 	Look(context.Context) ([]snapshot.Job, error)
 	LookAtEnd(context.Context) ([]snapshot.Job, error)
+	Sample(context.Context, sampling.Request) []snapshot.Job
 	Heartbeat(context.Context) (node.Heartbeat, error)
 	Control(ctx context.Context, command []byte) ([]byte, error)
 	Terminate(top procfs.Lifetime, timeout time.Duration)
@@ -261,6 +264,15 @@ func (a *agent) do(ctx context.Context, req *wire.Request) (*wire.Reply, error) 
 			reply.Answers = [][]byte{answer}
 		}
 		return reply, err
+	case wire.Op_OP_SAMPLE:
+		var request sampling.Request
+		if err := json.Unmarshal(req.Command, &request); err != nil {
+			return reply, err
+		}
+		for _, part := range a.backend.Sample(ctx, request) {
+			reply.Shares = append(reply.Shares, &wire.Share{Common: commonCodec.Pack(&part)})
+		}
+		return reply, nil
 	case wire.Op_OP_ENDINGS:
 		look = a.backend.LookAtEnd
 	}

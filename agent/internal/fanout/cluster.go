@@ -3,6 +3,7 @@ package fanout
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -21,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pdbg/pdbg/agent/internal/node"
+	"github.com/pdbg/pdbg/agent/internal/sampling"
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
 	"github.com/pdbg/pdbg/internal/base/logging"
@@ -32,7 +34,7 @@ import (
 // does not cost a deadline at every look.
 const retryAfter = 30 * time.Second
 
-// controlFactor lengthens the deadline for run control, whose first request has
+// controlFactor lengthens the deadline for run control and for sampling, which have
 // each rank's debug information read.
 const controlFactor = 8
 
@@ -265,7 +267,7 @@ func (c *Cluster) ask(ctx context.Context, req *wire.Request) (*wire.Reply, Trou
 
 	timeout := c.timeout
 	req.SilenceMs = (timeout / 2).Milliseconds()
-	if req.Op == wire.Op_OP_CONTROL {
+	if req.Op == wire.Op_OP_CONTROL || req.Op == wire.Op_OP_SAMPLE {
 		timeout *= controlFactor
 	}
 	bounded, cancel := context.WithTimeout(ctx, timeout)
@@ -311,6 +313,20 @@ func (c *Cluster) Look(ctx context.Context, endings bool) ([]snapshot.Job, Troub
 	}
 	c.received.Store(now)
 	return parts, troubles, err
+}
+
+// Sample is node.Sample over the nodes that answer. The next look says which do not.
+func (c *Cluster) Sample(ctx context.Context, request sampling.Request) (parts []snapshot.Job, err error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	reply, _ := c.ask(ctx, &wire.Request{Op: wire.Op_OP_SAMPLE, Command: encoded})
+	jobs, err := join(reply.Shares)
+	for _, job := range jobs {
+		parts = append(parts, job.common)
+	}
+	return parts, err
 }
 
 // Heartbeat is node.Heartbeat over the nodes that answer.

@@ -94,7 +94,7 @@ func Common(parts []snapshot.Job) (job snapshot.Job, renumbered [][]uint32) {
 	for i := range job.Setups {
 		job.Setups[i].Ranks = setups.ranks(i)
 	}
-	job.Programs = joinPrograms(parts)
+	job.Programs, job.Profile = joinPrograms(parts), joinProfiles(parts)
 	return job, renumbered
 }
 
@@ -104,7 +104,7 @@ func mergeHeader(job, part *snapshot.Job) {
 	if !slices.Equal(job.Libraries, part.Libraries) {
 		job.Libraries = commlib.Union(job.Libraries, part.Libraries)
 	}
-	job.Daemons = append(job.Daemons, part.Daemons...)
+	job.Daemons, job.Hindrances = append(job.Daemons, part.Daemons...), append(job.Hindrances, part.Hindrances...)
 	for _, note := range part.Notes {
 		if !slices.Contains(job.Notes, note) {
 			job.Notes = append(job.Notes, note)
@@ -127,6 +127,12 @@ type interner struct {
 }
 
 func (in *interner) add(key []byte, ranks snapshot.RankSet) int {
+	i := in.number(key)
+	in.sets[i] = append(in.sets[i], ranks)
+	return i
+}
+
+func (in *interner) number(key []byte) int {
 	in.key = key
 	i, ok := in.index[string(key)]
 	if !ok {
@@ -136,7 +142,6 @@ func (in *interner) add(key []byte, ranks snapshot.RankSet) int {
 		i = len(in.sets)
 		in.index[string(key)], in.sets = i, append(in.sets, nil)
 	}
-	in.sets[i] = append(in.sets[i], ranks)
 	return i
 }
 

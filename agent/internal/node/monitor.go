@@ -92,6 +92,7 @@ func (n *Node) Close() {
 		m.stop()
 		<-m.done
 	}
+	n.prepareSampling(false)
 	n.Suspend(func() {
 		for _, j := range n.jobs {
 			for _, r := range j.ranks {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pdbg/pdbg/agent/internal/capture"
 	"github.com/pdbg/pdbg/agent/internal/find"
+	"github.com/pdbg/pdbg/agent/internal/hindrance"
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
@@ -52,6 +53,7 @@ type Node struct {
 	yielded, borrowers int
 	controlled         *controlled // nil until a rank is taken control of
 	monitor            *monitor    // nil until Watch
+	profiling          *profiling  // nil unless a profile is being taken
 }
 
 // job is the local part of one job.
@@ -64,6 +66,8 @@ type job struct {
 	// ending is the job as it was when its first rank or daemon went wrong.
 	ending       *snapshot.Job
 	lastProgress time.Time
+	// baseline is nil until shortly after the first look.
+	baseline *hindrance.Baseline
 	// orphaned is set once live ranks were seen without a daemon.
 	orphaned bool
 	// watcher is the other pdbg that took the last look, or 0.
@@ -279,6 +283,7 @@ func (n *Node) look(j *job) snapshot.Job {
 	part := merge.OnNode(parts...)
 	part.Failure = cmp.Or(part.Failure, capture.Aborting(&part))
 	n.nameOtherEnds(j, part.Ranks)
+	n.noteHindrances(j, &part)
 	sockets := networks{}
 	n.noteConnections(sockets, part.Ranks)
 	sockets.noteWaits(part.Ranks)

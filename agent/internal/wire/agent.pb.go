@@ -33,6 +33,7 @@ const (
 	Op_OP_HEARTBEAT   Op = 3
 	Op_OP_END         Op = 4
 	Op_OP_CONTROL     Op = 5
+	Op_OP_SAMPLE      Op = 6
 )
 
 // Enum value maps for Op.
@@ -44,6 +45,7 @@ var (
 		3: "OP_HEARTBEAT",
 		4: "OP_END",
 		5: "OP_CONTROL",
+		6: "OP_SAMPLE",
 	}
 	Op_value = map[string]int32{
 		"OP_UNSPECIFIED": 0,
@@ -52,6 +54,7 @@ var (
 		"OP_HEARTBEAT":   3,
 		"OP_END":         4,
 		"OP_CONTROL":     5,
+		"OP_SAMPLE":      6,
 	}
 )
 
@@ -306,7 +309,7 @@ func (x *Member) GetAddress() string {
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Op    Op                     `protobuf:"varint,1,opt,name=op,proto3,enum=pdbg.internal.agent.Op" json:"op,omitempty"`
-	// A debugger command, for OP_CONTROL.
+	// A debugger command for OP_CONTROL, or a stretch of a profile for OP_SAMPLE.
 	Command []byte `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
 	// The agents that the receiver is to ask in turn.
 	Below []*Member `protobuf:"bytes,3,rep,name=below,proto3" json:"below,omitempty"`
@@ -927,7 +930,7 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\aTrouble\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04lost\x18\x03 \x01(\bR\x04lost*c\n" +
+	"\x04lost\x18\x03 \x01(\bR\x04lost*r\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aOP_LOOK\x10\x01\x12\x0e\n" +
@@ -937,7 +940,8 @@ const file_agent_internal_wire_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x06OP_END\x10\x04\x12\x0e\n" +
 	"\n" +
-	"OP_CONTROL\x10\x052H\n" +
+	"OP_CONTROL\x10\x05\x12\r\n" +
+	"\tOP_SAMPLE\x10\x062H\n" +
 	"\x05Front\x12?\n" +
 	"\x04Join\x12\x1a.pdbg.internal.agent.Hello\x1a\x19.pdbg.internal.agent.Plan0\x012J\n" +
 	"\x05Agent\x12A\n" +

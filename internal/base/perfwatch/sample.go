@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -47,7 +48,7 @@ func NewSampler(thread int, addr uint64) (*Sampler, error) {
 	attr.Sample_type, attr.Sample_stack_user = unix.PERF_SAMPLE_REGS_USER|unix.PERF_SAMPLE_STACK_USER, stackSize
 	attr.Sample_regs_user, _ = sampledRegisters()
 	err := s.breakpoint.open(&attr, func(fd int) (err error) {
-		s.ring, err = unix.Mmap(fd, 0, os.Getpagesize()+max(ringSize, os.Getpagesize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+		s.ring, err = mapRing(fd)
 		return err
 	})
 	if err != nil {
@@ -57,24 +58,34 @@ func NewSampler(thread int, addr uint64) (*Sampler, error) {
 	return s, nil
 }
 
+func mapRing(fd int) ([]byte, error) {
+	return unix.Mmap(fd, 0, os.Getpagesize()+max(ringSize, os.Getpagesize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+}
+
 // Sample returns nil until the thread has reached the instruction.
 func (s *Sampler) Sample() *Sample {
+	control, data := (*unix.PerfEventMmapPage)(unsafe.Pointer(&s.ring[0])), s.ring[os.Getpagesize():]
+	return firstSample(slices.Clone(data[:min(atomic.LoadUint64(&control.Data_head), uint64(len(data)))]))
+}
+
+// firstSample finds a sample among the kernel's records, and points into them.
+func firstSample(records []byte) *Sample {
 	const headerSize = 16 // the record's own, and the kind of registers
-	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&s.ring[0]))
-	record, order := s.ring[os.Getpagesize():], binary.NativeEndian
-	if atomic.LoadUint64(&control.Data_head) == 0 || order.Uint32(record) != unix.PERF_RECORD_SAMPLE || order.Uint64(record[8:]) == 0 {
+	order := binary.NativeEndian
+	for len(records) >= headerSize && order.Uint32(records) != unix.PERF_RECORD_SAMPLE {
+		records = records[min(max(int(order.Uint16(records[6:])), wordSize), len(records)):]
+	}
+	if len(records) < headerSize || order.Uint64(records[8:]) == 0 {
 		return nil
 	}
 	_, numbers := sampledRegisters()
-	sample := &Sample{Registers: make([]uint64, len(numbers))}
-	record = record[headerSize:]
+	sample, record := &Sample{Registers: make([]uint64, len(numbers))}, records[headerSize:]
 	for _, n := range numbers {
 		sample.Registers[n], record = order.Uint64(record), record[wordSize:]
 	}
 	// The stack comes between the room for it and the length that was filled.
 	if room := order.Uint64(record); room > 0 && room <= stackSize {
-		filled := min(room, order.Uint64(record[wordSize+room:]))
-		sample.Stack = append(sample.Stack, record[wordSize:][:filled]...)
+		sample.Stack = record[wordSize:][:min(room, order.Uint64(record[wordSize+room:]))]
 	}
 	return sample
 }

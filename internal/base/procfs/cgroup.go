@@ -37,22 +37,28 @@ type Membership string
 // ReadMembership reads a process's list.
 func ReadMembership(pid int) Membership { return Membership(ReadFields(Path(pid, "cgroup"))) }
 
-// Cgroup takes the lowest limit on the way up from the process's cgroup.
-func (membership Membership) Cgroup(c Controller) Cgroup {
-	const mount = "/sys/fs/cgroup"
-	dir, version := "", 0
+const cgroupMount = "/sys/fs/cgroup"
+
+// folder returns that of the process's cgroup for a controller, and 0 for version 1 or 1 for version 2.
+func (membership Membership) folder(controller string) (dir string, version int) {
 	for line := range strings.Lines(string(membership)) {
 		switch parts := strings.SplitN(strings.TrimSpace(line), ":", 3); {
 		case len(parts) < 3:
-		case slices.Contains(strings.Split(parts[1], ","), c.name):
-			dir, version = filepath.Join(mount, c.name, parts[2]), 0
+		case slices.Contains(strings.Split(parts[1], ","), controller):
+			dir, version = filepath.Join(cgroupMount, controller, parts[2]), 0
 		case parts[1] == "" && dir == "":
-			dir, version = filepath.Join(mount, parts[2]), 1
+			dir, version = filepath.Join(cgroupMount, parts[2]), 1
 		}
 	}
+	return dir, version
+}
+
+// Cgroup takes the lowest limit on the way up from the process's cgroup.
+func (membership Membership) Cgroup(c Controller) Cgroup {
+	dir, version := membership.folder(c.name)
 	const unlimited = 1 << 62
 	found := Cgroup{event: c.event}
-	for ; strings.HasPrefix(dir, mount); dir = filepath.Dir(dir) {
+	for ; strings.HasPrefix(dir, cgroupMount); dir = filepath.Dir(dir) {
 		file := filepath.Join(dir, c.limit[version])
 		if _, exists := StatCached(file); !exists {
 			continue

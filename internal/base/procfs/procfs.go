@@ -64,8 +64,8 @@ type Stat struct {
 	Reaped bool
 	// Started tells a process from a later one with the same id.
 	Started uint64
-	// Ticks is processor time in hundredths of a second.
-	Ticks int64
+	// Ticks is processor time in hundredths of a second, and KernelTicks the kernel's part of that.
+	Ticks, KernelTicks int64
 	// Size is that of its address space, and Faults counts its page faults.
 	Size, Faults int64
 	// Status is how a process ended that its parent has not yet waited for.
@@ -90,7 +90,7 @@ func ReadStat(path string) (Stat, error) {
 	}
 	return Stat{Name: string(data[open+1 : end]), Code: fields[0][0], Parent: int(number(1)),
 		Kernel: number(6)&pfKThread != 0, Exiting: number(6)&pfExiting != 0, Forked: number(6)&pfForkNoExec != 0, Reaped: number(8) > 0,
-		Ticks: number(11) + number(12), Threads: int(number(17)), Started: uint64(number(19)),
+		Ticks: number(11) + number(12), KernelTicks: number(12), Threads: int(number(17)), Started: uint64(number(19)),
 		Size: number(20), Faults: number(7) + number(9), Status: unix.WaitStatus(number(49))}, nil
 }
 

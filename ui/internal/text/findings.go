@@ -29,6 +29,14 @@ func Report(s *snapshot.Snapshot, o Options) *Doc {
 			d.Add(S(Strong, "Job "+j.ID), S(Plain, "  "+strings.TrimPrefix(j.Command+", "+j.Headline(), ", ")))
 			d.Gap()
 		}
+		if j.Profile != nil {
+			d.Shares(j)
+			d.Gap()
+		}
+		if j.Profile != nil && s.Verdict == snapshot.Running && !o.Verbose { // where the ranks were at one instant says little
+			d.Gaps(j)
+			continue
+		}
 		if classes.Any(j.Job.Job, func(r *classes.Class) bool { return r.State != snapshot.StateExited }) {
 			d.Add(S(Strong, "Ranks"))
 			d.Ranks(j, j.All())
@@ -104,7 +112,11 @@ func (d *Doc) findings(findings []snapshot.Finding, jobs []*view.Job, lead, noun
 	shown := d.limit(len(findings), mostFindings)
 	for _, f := range findings[:shown] {
 		d.Gap()
-		d.Finding(f, jobs, lead)
+		if isHeadline(f) {
+			d.Finding(f, jobs, "")
+		} else {
+			d.Finding(f, jobs, lead)
+		}
 	}
 	if shown < len(findings) {
 		d.Gap()
@@ -208,15 +220,16 @@ func (d *Doc) rows(rows []snapshot.Evidence) {
 		}
 		label, place := "  "+Pad(d.ranks(row.Ranks), labels)+"  ", wording.Place(row.File, row.Line, row.Function)
 		text := Pad(row.Text, min(texts, d.Width-Width(label)-Width(place)-3)) + "   "
+		aside := S(Plain, wording.Around("      ", row.Aside, ""))
 		if place == "" || Width(label+text+place) <= d.Width {
-			d.About(row.Ranks, S(Plain, label+text), S(Place, place))
+			d.About(row.Ranks, S(Plain, label+text), S(Place, place), aside)
 		} else {
 			d.About(row.Ranks, S(Plain, label+row.Text))
 			lead := "at "
 			if row.File == "" {
 				lead = "" // the place is "in" a function
 			}
-			d.Add(S(Plain, indent+lead), S(Place, place))
+			d.Add(S(Plain, indent+lead), S(Place, place), aside)
 		}
 		for _, detail := range row.Details {
 			d.detail(indent, detail)

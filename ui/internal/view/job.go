@@ -69,7 +69,7 @@ func (j *Job) Headline() string {
 
 // Doing says, after a semicolon, what the ranks of a running job do if none is in MPI.
 func Doing(s *snapshot.Snapshot, jobs []*Job) string {
-	if s.Verdict != snapshot.Running || len(jobs) != 1 {
+	if s.Verdict != snapshot.Running || len(jobs) != 1 || IsProfile(s) {
 		return ""
 	}
 	j, ranks := jobs[0], map[string][]int{}
@@ -98,14 +98,15 @@ func Doing(s *snapshot.Snapshot, jobs []*Job) string {
 
 // Headline says what a snapshot is of.
 func Headline(jobs []*Job) string {
+	sampled := wording.Around(", sampled for ", sampledFor(jobs), "")
 	if len(jobs) == 1 {
-		return jobs[0].Headline()
+		return jobs[0].Headline() + sampled
 	}
 	ranks := 0
 	for _, j := range jobs {
 		ranks += j.Len()
 	}
-	return wording.Count(len(jobs), "job") + ", " + wording.Count(ranks, "rank")
+	return wording.Count(len(jobs), "job") + ", " + wording.Count(ranks, "rank") + sampled
 }
 
 // Explain says what a verdict without findings means.
@@ -115,8 +116,12 @@ func Explain(s *snapshot.Snapshot) string {
 		return ""
 	case s.Verdict == snapshot.Running && len(s.Doubts) > 0:
 		return "The job's command was still running, but pdbg saw no live rank of it."
+	case s.Verdict == snapshot.Running && IsProfile(s) && len(s.Warnings) > 0:
+		return ""
+	case s.Verdict == snapshot.Running && IsProfile(s):
+		return "No rank was seen to hold the others up."
 	case s.Verdict == snapshot.Running:
-		return "No hang was seen: the job made progress, or no rank that could be read waits for another."
+		return "No hang was seen: the job made progress, or no rank that could be read waits for another. If it is slow, `pdbg profile` says who holds it up."
 	case s.Verdict == snapshot.Finished:
 		return "The job exited by itself."
 	case s.Verdict == snapshot.Stalled:

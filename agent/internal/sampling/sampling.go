@@ -1,0 +1,132 @@
+// Package sampling takes the samples of a profile on one node. All ranks are sampled
+// at the same instants, so that a wait can be followed to the rank that it is for.
+package sampling
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/attach"
+)
+
+// timerPatience is how long a thread has to get a core for its timer.
+const timerPatience = 50 * time.Millisecond
+
+// Sampler samples some ranks. It is not safe for concurrent use, nor beside a look at them.
+type Sampler struct {
+	ranks []*rank
+	// Note is empty unless samples are missing for want of the kernel's timer.
+	Note string
+}
+
+// New prepares to sample ranks. It stops none. One that is nil or cannot be read has no samples.
+func New(ranks []*capture.Rank) *Sampler {
+	s := &Sampler{ranks: make([]*rank, len(ranks))}
+	for i, r := range ranks {
+		if r == nil {
+			continue
+		}
+		if describer, err := r.Describer(); err == nil {
+			s.ranks[i] = &rank{Describer: describer, process: r.Process, main: newThread(r.Process, r.Process.PID)}
+		}
+	}
+	return s
+}
+
+// Close ends it.
+func (s *Sampler) Close() {
+	for _, r := range s.ranks {
+		if r != nil {
+			r.main.close()
+			r.busiest.close()
+		}
+	}
+}
+
+// Review adapts to what the ranks have done of late. Call it before the first round, and then about once a second.
+func (s *Sampler) Review() {
+	for _, r := range s.ranks {
+		if r != nil {
+			_, _ = r.process.Refresh() // a library that is missed leaves frames without names
+			r.review()
+		}
+	}
+}
+
+// Round takes one sample of each rank, or nil, and returns for about how long that has held the job up.
+func (s *Sampler) Round() (samples []*capture.Sample, cost time.Duration) {
+	// On a full node pdbg works on the ranks' cores, and the others wait for those.
+	const ranksForAWorker, longestPause = 16, time.Millisecond
+	before := processorTime()
+	var timed, stopped []*thread
+	var probes []*attach.Probe
+	for _, r := range s.ranks {
+		if r == nil {
+			continue
+		}
+		switch t := r.running(); {
+		case t == nil:
+		case (t.timer == nil || t.lags) && t.MayStop(t.timer != nil):
+			stopped, probes = append(stopped, t), append(probes, t.Probe)
+		default:
+			timed = append(timed, t)
+		}
+	}
+	if len(stopped) > 0 {
+		began := time.Now()
+		for i, g := range attach.GlimpseByStopping(probes) {
+			if stopped[i].glimpse = g; g == nil {
+				timed = append(timed, stopped[i])
+			}
+		}
+		if !stopped[0].lags { // or other ranks have had the cores
+			cost = min(time.Since(began), longestPause)
+		}
+	}
+	s.glimpseByTimer(timed)
+
+	samples = make([]*capture.Sample, len(s.ranks))
+	workers := min(runtime.GOMAXPROCS(0), 1+len(s.ranks)/ranksForAWorker)
+	describe := func(worker int) {
+		for i := worker; i < len(s.ranks); i += workers {
+			if r := s.ranks[i]; r != nil {
+				if sample, alive := r.sample(); alive {
+					samples[i] = &sample
+				}
+			}
+		}
+	}
+	var others sync.WaitGroup
+	for worker := 1; worker < workers; worker++ {
+		others.Go(func() { describe(worker) })
+	}
+	describe(0)
+	others.Wait()
+	return samples, cost + (processorTime()-before)/time.Duration(workers)
+}
+
+func (s *Sampler) glimpseByTimer(threads []*thread) {
+	threads = slices.DeleteFunc(threads, func(t *thread) bool {
+		if t.timer == nil {
+			s.Note = fmt.Sprintf("pdbg does not stop a thread that has another tracer or may be in a long write, and the kernel would not sample it (%v); "+
+				"ask for `sysctl kernel.perf_event_paranoid=2`, or in a container for that system call", t.noTimer)
+		}
+		return t.timer == nil || t.timer.Arm() != nil
+	})
+	for began, pause := time.Now(), 100*time.Microsecond; len(threads) > 0 && time.Since(began) < timerPatience; pause *= 2 {
+		sleep(pause)
+		threads = slices.DeleteFunc(threads, func(t *thread) bool {
+			if sample := t.timer.Take(); sample != nil {
+				t.glimpse = t.Sampled(sample.Registers, sample.Stack)
+				return true
+			}
+			g, alive := t.Sleeper()
+			t.glimpse, t.gone = g, !alive
+			return g != nil || t.gone
+		})
+	}
+}
