@@ -6,10 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
-	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -114,58 +112,6 @@ func (r *rationed) ReadAt(buf []byte, addr int64) (int, error) {
 		return 0, io.ErrUnexpectedEOF
 	}
 	return r.ReaderAt.ReadAt(buf, addr)
-}
-
-// GlimpseByStopping stops threads together, each of another process, just long enough to copy their registers
-// and stacks. It gives nil for one that has another tracer, or does not stop in time.
-func GlimpseByStopping(probes []*Probe) []*Glimpse {
-	// Ranks that are let go take the cores from those that have yet to stop, so they wait a little.
-	const together, patience = time.Millisecond, 100 * time.Millisecond
-	glimpses := make([]*Glimpse, len(probes))
-	ptrace.OnOwnThread(func() {
-		var waiting []int
-		for i, pr := range probes {
-			// It may have gone to sleep while others were stopped.
-			if g, alive := pr.Sleeper(); g != nil || !alive {
-				glimpses[i] = g
-			} else if ptrace.Seize(pr.ID, 0) == nil && ptrace.Interrupt(pr.ID) == nil {
-				waiting = append(waiting, i)
-			}
-		}
-		stopped := map[int]ptrace.Stop{}
-		for began := time.Now(); len(waiting) > 0 && time.Since(began) < patience; {
-			waiting = slices.DeleteFunc(waiting, func(i int) (done bool) {
-				glimpses[i], done = probes[i].collect(stopped)
-				return done
-			})
-			if len(waiting) == 0 || time.Since(began) > together {
-				for tid, why := range stopped {
-					_ = ptrace.Detach(tid, why.Pending()) // fails only if it was killed
-				}
-				clear(stopped)
-			}
-			if len(waiting) > 0 {
-				nap(max(10*time.Microsecond, time.Since(began)/8))
-			}
-		}
-	})
-	return glimpses
-}
-
-// collect takes the glimpse of a thread that has been interrupted, if it has stopped.
-func (pr *Probe) collect(stopped map[int]ptrace.Stop) (g *Glimpse, done bool) {
-	r, err := ptrace.Peek(pr.ID)
-	if err != nil || !r.Stopped {
-		return nil, err != nil || r.TID != 0
-	}
-	stopped[pr.ID] = r.Stop
-	pr.habits.stops++
-	ptrace.RestartInterrupted(pr.ID, r.Stop)
-	regs, err := ptrace.GetRegisters(pr.ID)
-	if err != nil {
-		return nil, true
-	}
-	return pr.glimpse(Thread{ID: pr.ID, State: snapshot.StateRunning, regs: registersOf(regs)}), true
 }
 
 var (

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -178,6 +179,13 @@ func (t *tracer) await(waiting []*survey) (first time.Time) {
 func nap(d time.Duration) {
 	span := unix.NsecToTimespec(d.Nanoseconds())
 	_ = unix.Nanosleep(&span, nil) // waking early does no harm
+}
+
+// Nap is such a sleep behind the back of Go's scheduler, which would spend more time on it than a
+// sample takes. The scheduler ends it early if it needs the thread.
+func Nap(d time.Duration) {
+	span := unix.NsecToTimespec(max(d.Nanoseconds(), 0))
+	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&span)), 0, 0)
 }
 
 // allInIO reports whether the threads have gone into uninterruptible sleep.

@@ -29,14 +29,15 @@ type Describer struct {
 	r *Rank
 	// reader is its own: that of the looks must learn nothing from memory that changes as it is read.
 	reader msgq.Reader
-	// peers are by the return address of a call.
+	// peers are by a hash of the way to a call.
 	peers map[uint64]*peers
 }
 
-// peers are those that a call was last seen to wait for, in so many readings in a row.
+// peers are those that a call has been seen to wait for.
 type peers struct {
-	ranks       snapshot.RankSet
-	same, taken int
+	// recent are the last readings, and skip is the number of samples until the next.
+	recent []snapshot.RankSet
+	skip   int
 }
 
 // Describer prepares the rank for samples.
@@ -92,10 +93,10 @@ func fromCall(frames []snapshot.Frame) []snapshot.Frame {
 	return frames
 }
 
-// awaited returns the ranks that a call waits for. Reading the queues is the dearest part of a sample, so
-// a call that always waits for the same ranks is read only now and then.
+// awaited returns the ranks that a call waits for. Reading the queues costs ten times the rest of a sample. So
+// most samples take the peers of that call's last few readings, and nearly all do if those were alike.
 func (d *Describer) awaited(view *attach.View, t *attach.Thread, stack *commlib.Stack, call *snapshot.Call) (ranks snapshot.RankSet, unknown bool) {
-	const steadyAfter, everyNth = 4, 8
+	const readings, skipIfVaried, skipIfAlike = 4, 7, 63
 	var site uint64
 	for _, f := range stack.Frames[min(stack.Caller, len(stack.Frames)):] {
 		site = site*31 + unwound(f).PC
@@ -104,19 +105,25 @@ func (d *Describer) awaited(view *attach.View, t *attach.Thread, stack *commlib.
 		site = site*31 + uint64(f.Line)
 	}
 	known := cmp.Or(d.peers[site], &peers{})
-	d.peers[site], known.taken = known, known.taken+1
-	if known.same < steadyAfter || known.taken%everyNth == 0 {
-		// If nothing is read, the call has ended meanwhile.
-		if now := d.read(view, t, stack, call); now.Equal(known.ranks) {
-			known.same++
-		} else if !now.IsZero() {
-			known.ranks, known.same = now, 0
+	d.peers[site] = known
+	if known.skip--; known.skip < 0 {
+		// This is empty if the call has ended meanwhile.
+		ranks = d.read(view, t, stack, call)
+		known.recent = append(known.recent[max(0, len(known.recent)+1-readings):], ranks)
+		if len(known.recent) == readings {
+			known.skip = skipIfAlike
+			if slices.ContainsFunc(known.recent, func(other snapshot.RankSet) bool { return !other.Equal(ranks) }) {
+				known.skip = skipIfVaried
+			}
 		}
 	}
-	if known.ranks.IsZero() {
+	if ranks.IsZero() {
+		ranks = ranks.Union(known.recent...)
+	}
+	if ranks.IsZero() {
 		return snapshot.RankRange(0, d.r.size), true
 	}
-	return known.ranks, false
+	return ranks, false
 }
 
 func (d *Describer) read(view *attach.View, t *attach.Thread, stack *commlib.Stack, call *snapshot.Call) snapshot.RankSet {

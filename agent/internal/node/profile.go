@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/capture"
 	"github.com/pdbg/pdbg/agent/internal/merge"
 	"github.com/pdbg/pdbg/agent/internal/sampling"
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -22,66 +24,64 @@ type profiling struct {
 	jobs  []*job
 }
 
+// recording is one job's samples of one stretch.
+type recording struct {
+	merge.Profile
+	series snapshot.Series
+}
+
 // Sample takes one stretch of a profile, and returns for each job a part that holds nothing else.
 // Between its rounds, the ranks can be looked at.
-func (n *Node) Sample(ctx context.Context, request sampling.Request) []snapshot.Job {
+func (n *Node) Sample(ctx context.Context, request sampling.Request) (parts []snapshot.Job) {
 	began := request.Began()
 	p := n.prepareSampling(request.Ticks > 0)
 	if p == nil {
 		return nil
 	}
-	profiles, series := map[*job]*merge.Profile{}, map[*job]*snapshot.Series{}
+	recordings := map[*job]*recording{}
 	for i, j := range p.jobs {
-		if profiles[j] == nil {
-			profiles[j], series[j] = &merge.Profile{}, &snapshot.Series{}
-		}
-		series[j].Ranks = series[j].Ranks.Union(snapshot.NewRankSet(p.ranks[i].number))
+		recordings[j] = cmp.Or(recordings[j], &recording{})
+		recordings[j].series.Ranks = recordings[j].series.Ranks.Union(snapshot.NewRankSet(p.ranks[i].number))
 	}
-	var rounds int
-	var cost time.Duration
-	for tick := request.First; tick < request.First+request.Ticks && ctx.Err() == nil; tick++ {
-		due := began.Add(request.Instant(tick))
-		if !p.Takes(request, tick) || time.Since(due) > snapshot.Tick {
-			continue
-		}
-		sampling.SleepUntil(due)
-		samples, took := n.round(p)
-		if samples == nil {
-			break
-		}
-		p.Add(took)
-		rounds, cost = rounds+1, cost+took
-		for _, s := range series {
-			s.Ticks = append(s.Ticks, int32(tick))
-		}
-		for i, sample := range samples {
-			j, index := p.jobs[i], int32(-1)
-			if sample != nil {
-				index = profiles[j].Index(sample.Sample, sample.Frames)
+	for tick, end := request.First, request.First+request.Ticks; tick < end && ctx.Err() == nil; {
+		attach.WithStopper(func(stopper *attach.Stopper) {
+			for ; tick < end && ctx.Err() == nil && !stopper.Spent; tick++ {
+				if due := began.Add(request.Instant(tick)); p.Takes(request, tick) && time.Since(due) < snapshot.Tick {
+					sampling.SleepUntil(due)
+					n.round(p, stopper, tick, recordings)
+				}
 			}
-			series[j].Samples = append(series[j].Samples, index)
-		}
+		})
 	}
-	slog.Debug("sampled the ranks", "ranks", len(p.ranks), "rounds", rounds, "cost", cost)
-	var parts []snapshot.Job
-	for j, profile := range profiles {
-		profile.Series = []snapshot.Series{*series[j]}
+	for j, r := range recordings {
+		slog.Debug("sampled a job", "job", j.found.ID, "ranks", r.series.Ranks.Len(), "rounds", len(r.series.Ticks), "cost_of_one", p.Cost)
+		r.Series = []snapshot.Series{r.series}
 		if p.Note != "" {
-			profile.Notes = []string{p.Note}
+			r.Notes = []string{p.Note}
 		}
-		parts = append(parts, snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Profile: &profile.Profile})
+		parts = append(parts, snapshot.Job{ID: j.found.ID, Size: len(j.found.Ranks), Profile: &r.Profile.Profile})
 	}
 	return parts
 }
 
-// round returns nil if the sampler has been closed.
-func (n *Node) round(p *profiling) ([]*capture.Sample, time.Duration) {
+func (n *Node) round(p *profiling, stopper *attach.Stopper, tick int, recordings map[*job]*recording) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.profiling != p {
-		return nil, 0
+	if n.profiling != p { // the node has been closed
+		return
 	}
-	return p.Round()
+	samples, cost := p.Round(stopper)
+	p.Add(cost)
+	for _, r := range recordings {
+		r.series.Ticks = append(r.series.Ticks, int32(tick))
+	}
+	for i, sample := range samples {
+		r, index := recordings[p.jobs[i]], int32(-1)
+		if sample != nil {
+			index = r.Index(sample.Sample, sample.Frames)
+		}
+		r.series.Samples = append(r.series.Samples, index)
+	}
 }
 
 // prepareSampling returns the sampler for the ranks as they are now, or nil if it is not wanted.

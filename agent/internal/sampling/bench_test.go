@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/agent/internal/capture"
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 )
 
@@ -29,14 +30,17 @@ func BenchmarkRound(b *testing.B) {
 			s.Review()
 			var times []time.Duration
 			before := processorTime()
-			for range rounds {
-				began := time.Now()
-				samples, _ := s.Round()
-				times = append(times, time.Since(began))
-				if last := samples[size-1]; last.Call != "MPI_Ssend" || last.On.String() != "0" {
-					b.Fatalf("the last rank's sample is %+v", last)
+			var samples []*capture.Sample
+			attach.WithStopper(func(stopper *attach.Stopper) {
+				for len(times) < rounds && !stopper.Spent {
+					began := time.Now()
+					samples, _ = s.Round(stopper)
+					times = append(times, time.Since(began))
+					SleepUntil(time.Now().Add(10 * time.Millisecond))
 				}
-				time.Sleep(10 * time.Millisecond)
+			})
+			if last := samples[size-1]; len(times) < rounds || last.Call != "MPI_Ssend" || last.On.String() != "0" {
+				b.Fatalf("after %d rounds, the last rank's sample is %+v", len(times), last)
 			}
 			slices.Sort(times)
 			b.ReportMetric(0, "ns/op")

@@ -58,7 +58,7 @@ func (s *Sampler) Review() {
 }
 
 // Round takes one sample of each rank, or nil, and returns for about how long that has held the job up.
-func (s *Sampler) Round() (samples []*capture.Sample, cost time.Duration) {
+func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cost time.Duration) {
 	// On a full node pdbg works on the ranks' cores, and the others wait for those.
 	const ranksForAWorker, longestPause = 16, time.Millisecond
 	before := processorTime()
@@ -78,7 +78,7 @@ func (s *Sampler) Round() (samples []*capture.Sample, cost time.Duration) {
 	}
 	if len(stopped) > 0 {
 		began := time.Now()
-		for i, g := range attach.GlimpseByStopping(probes) {
+		for i, g := range stopper.Glimpse(probes) {
 			if stopped[i].glimpse = g; g == nil {
 				timed = append(timed, stopped[i])
 			}
@@ -117,8 +117,8 @@ func (s *Sampler) glimpseByTimer(threads []*thread) {
 		}
 		return t.timer == nil || t.timer.Arm() != nil
 	})
-	for began, pause := time.Now(), 100*time.Microsecond; len(threads) > 0 && time.Since(began) < timerPatience; pause *= 2 {
-		sleep(pause)
+	for began, pause := time.Now(), 20*time.Microsecond; len(threads) > 0 && time.Since(began) < timerPatience; pause *= 2 {
+		attach.Nap(pause)
 		threads = slices.DeleteFunc(threads, func(t *thread) bool {
 			if sample := t.timer.Take(); sample != nil {
 				t.glimpse = t.Sampled(sample.Registers, sample.Stack)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -32,8 +33,8 @@ type Request struct {
 
 // Pace decides which ticks a node can afford.
 type Pace struct {
-	// cost is that of a round of late.
-	cost   time.Duration
+	// Cost is that of a round of late.
+	Cost   time.Duration
 	rounds int
 }
 
@@ -41,13 +42,13 @@ type Pace struct {
 func (p *Pace) Add(cost time.Duration) {
 	const memory = 6
 	p.rounds++
-	p.cost += (cost - p.cost) / time.Duration(min((p.rounds+1)/2, memory))
+	p.Cost += (cost - p.Cost) / time.Duration(min((p.rounds+1)/2, memory))
 }
 
 // Takes reports whether to sample in a tick. The ticks are spread evenly, and a slower
 // node takes some of those that a faster one does.
 func (p *Pace) Takes(r Request, tick int) bool {
-	share := max(budget*float64(snapshot.Tick)/float64(max(p.cost, 1)), leastRate*snapshot.Tick.Seconds())
+	share := max(budget*float64(snapshot.Tick)/float64(max(p.Cost, 1)), leastRate*snapshot.Tick.Seconds())
 	_, place := math.Modf(float64(tick) * math.Phi)
 	return place < min(share, r.MostRounds*snapshot.Tick.Seconds())
 }
@@ -71,13 +72,8 @@ func (r Request) Instant(tick int) time.Duration {
 // SleepUntil is exact, where Go's timers round to a millisecond.
 func SleepUntil(when time.Time) {
 	for time.Until(when) > 0 {
-		sleep(time.Until(when))
+		attach.Nap(time.Until(when))
 	}
-}
-
-func sleep(d time.Duration) {
-	span := unix.NsecToTimespec(max(d.Nanoseconds(), 0))
-	_ = unix.Nanosleep(&span, nil) // waking early does no harm
 }
 
 // processorTime is what this process has had.
