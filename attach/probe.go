@@ -32,17 +32,12 @@ type Glimpse struct {
 	stack  []byte
 }
 
-// Asleep reports whether the thread slept, and in which system call. A page fault is none.
-func (g *Glimpse) Asleep() (call string, asleep bool) {
-	return g.thread.Syscall, g.thread.State == snapshot.StateSleeping
-}
-
 // Probe returns a probe of a thread. Close it.
 func (p *Process) Probe(thread int) *Probe {
 	open := func(name string) procfs.File { return procfs.OpenThreadFile(p.PID, thread, name) }
 	probe := &Probe{ID: thread, p: p, syscall: open("syscall"), schedstat: open("schedstat"), status: open("status"), io: open("io"),
 		scripts: p.scriptReader(), stack: make([]byte, glimpsedStack), buf: make([]byte, 8<<10)}
-	probe.habits.last = probe.activity()
+	probe.habits = habits{sleeps: probe.sleeps(), written: probe.written()}
 	return probe
 }
 
@@ -67,7 +62,7 @@ func (pr *Probe) Sleeper() (g *Glimpse, alive bool) {
 	if sp, _ := t.regs.get(regSP); sp == 0 {
 		return nil, false // a thread that has exited has no stack
 	}
-	pr.habits.sleptInTransfer = pr.habits.sleptInTransfer || slices.Contains(transfers, t.Syscall)
+	pr.habits.waitsToWrite = pr.habits.waitsToWrite || slices.Contains(transfers, t.Syscall)
 	return pr.glimpse(t.Thread), true
 }
 

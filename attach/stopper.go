@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -18,7 +20,20 @@ type Stopper struct {
 // WithStopper runs use on a thread of its own, whose end lets go of whatever is still traced.
 // So use must return soon once the stopper is spent.
 func WithStopper(use func(*Stopper)) {
-	ptrace.OnOwnThread(func() { use(&Stopper{stopped: map[int]ptrace.Stop{}}) })
+	ptrace.OnOwnThread(func() {
+		wakePromptly()
+		use(&Stopper{stopped: map[int]ptrace.Stop{}})
+	})
+}
+
+// wakePromptly asks for short turns on a core, which Linux gives at once from 6.12 on. A thread that had to
+// wait for the ranks' turns to end would sample them at the wrong moments, and keep them stopped for longer.
+func wakePromptly() {
+	const turn = 100 * time.Microsecond
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Runtime = uint64(turn)
+		_ = unix.SchedSetAttr(0, attr, 0) // only a wish
+	}
 }
 
 // Glimpse stops threads together, each of another process, just long enough to copy their registers

@@ -121,27 +121,35 @@ var transfers = []string{"write", "writev", "sendto", "sendmsg", "sendfile", "re
 
 // habits are what a probe has seen of its thread.
 type habits struct {
-	last activity
-	// stops are the probe's own since last, each of which counts as a sleep.
-	stops uint64
-	// sleeps are the thread's own so far.
-	sleeps                     uint64
-	sleptInTransfer, hasWaited bool
+	// sleeps and written are the kernel's counts at the last reading. Each of the probe's stops since then counts as a sleep.
+	sleeps, written, stops uint64
+	// ownSleeps are the others so far.
+	ownSleeps uint64
+	// waitsToWrite is set once it has slept in a transfer, or about the time of a large write.
+	waitsToWrite bool
 }
 
-func (pr *Probe) activity() activity {
-	sleeps := procfs.Fields(pr.status.Read(pr.buf)).Number("voluntary_ctxt_switches:")
-	io := procfs.Fields(pr.io.Read(pr.buf))
-	return activity{sleeps: sleeps, written: io.Number("wchar:"), writes: io.Number("syscw:")}
+func (pr *Probe) sleeps() uint64 {
+	return procfs.Fields(pr.status.Read(pr.buf)).Number("voluntary_ctxt_switches:")
 }
+
+func (pr *Probe) written() uint64 { return procfs.Fields(pr.io.Read(pr.buf)).Number("wchar:") }
 
 // MayStop reports whether the running thread can be stopped without cutting a write short. If there is
 // another way to sample it, that takes a thread which has hardly slept at all.
 func (pr *Probe) MayStop(hasOtherWay bool) bool {
 	const fewSleeps = 16 // contention in the kernel makes some
-	h, now := &pr.habits, pr.activity()
-	slept := max(now.sleeps-h.last.sleeps, h.stops) - h.stops
-	h.hasWaited = h.hasWaited || (slept > 0 && now.written-h.last.written >= largeWrite)
-	h.last, h.stops, h.sleeps = now, 0, h.sleeps+slept
-	return slept == 0 && !h.hasWaited && !h.sleptInTransfer && (!hasOtherWay || h.sleeps < fewSleeps)
+	h := &pr.habits
+	mayBe := func() bool { return !h.waitsToWrite && (!hasOtherWay || h.ownSleeps < fewSleeps) }
+	if !mayBe() {
+		return false
+	}
+	sleeps := pr.sleeps()
+	slept := max(sleeps-h.sleeps, h.stops) - h.stops
+	h.sleeps, h.stops, h.ownSleeps = sleeps, 0, h.ownSleeps+slept
+	if slept > 0 {
+		written := pr.written()
+		h.written, h.waitsToWrite = written, written-h.written >= largeWrite
+	}
+	return slept == 0 && mayBe()
 }

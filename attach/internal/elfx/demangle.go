@@ -22,7 +22,11 @@ func mangled(symbol string) bool {
 
 // Demangle returns a C++ or Fortran function's name as its source spells it,
 // without parameters.
-func Demangle(symbol string) string {
+func Demangle(symbol string) string { return demangled.get(symbol, demangleOnce) }
+
+var demangled memo[string, string]
+
+func demangleOnce(symbol string) string {
 	if strings.Contains(symbol, ".") {
 		symbol = cloneSuffix.ReplaceAllString(symbol, "")
 	}

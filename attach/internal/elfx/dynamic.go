@@ -40,7 +40,7 @@ func (f *File) readDependencies() (d Dependencies) {
 // Exports reports whether other files can link to a symbol of this one. Unlike
 // Lookup it never reads the full symbol table, which can be large.
 func (f *File) Exports(name string) bool {
-	return f.exported.get(name, func(name string) bool { return f.table(".dynsym", ".dynstr").lookup(name).Name != "" })
+	return f.exported.get(name, func(name string) bool { return f.lookupExported(name).Name != "" })
 }
 
 // Imports returns the symbols that the loader finds for the file, in no order.

@@ -46,13 +46,37 @@ func defined(entry []byte) bool {
 // Lookup finds a symbol by name, exported or not.
 func (f *File) Lookup(name string) Symbol {
 	return f.byName.get(name, func(name string) Symbol {
-		for _, t := range f.tables() {
-			if s := t.lookup(name); s.Name != "" {
-				return s
-			}
+		if s := f.lookupExported(name); s.Name != "" {
+			return s
 		}
-		return Symbol{}
+		return f.tables()[1].lookup(name)
 	})
+}
+
+// lookupExported asks the hash table that the file has for the loader, if it has one.
+func (f *File) lookupExported(name string) (found Symbol) {
+	const headerSize = 16
+	t := f.table(".dynsym", ".dynstr")
+	table, _ := f.Section(".gnu.hash")
+	if len(table) < headerSize {
+		return t.lookup(name)
+	}
+	hash := uint32(5381)
+	for _, c := range []byte(name) {
+		hash = 33*hash + uint32(c)
+	}
+	// A filter follows the header, then each bucket's first symbol, and then each symbol's hash, whose lowest bit ends the bucket.
+	count, first := le.Uint32(table), le.Uint32(table[4:])
+	buckets := table[headerSize+8*uint64(le.Uint32(table[8:])):]
+	hashes := buckets[4*uint64(count):]
+	for i, more := uint64(le.Uint32(buckets[4*uint64(hash%count):])), true; more && i > 0 && i >= uint64(first); i++ {
+		its := le.Uint32(hashes[4*(i-uint64(first)):])
+		if e := t.entries[i*symSize:]; its|1 == hash|1 && defined(e) && cString(t.names, le.Uint32(e)) == name {
+			found = t.symbol(e)
+		}
+		more = its&1 == 0
+	}
+	return found
 }
 
 func (t symbolTable) lookup(name string) Symbol {

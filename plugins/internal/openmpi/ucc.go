@@ -28,7 +28,7 @@ func (w *Walk) findUCCWorkers() (workers []ucx.Counters) {
 	)
 	component, size := w.Symbols.Lookup("mca_coll_ucc_component")
 	library := ucx.Library(w.Process)
-	if component == 0 || library == nil {
+	if component == 0 || library == nil || len(procmem.Named(w.Process, "libucc_tl_ucp")) == 0 { // UCC loads that as it starts
 		return nil
 	}
 	progress := procmem.Scope{library}.Optional("ucp_worker_progress")
