@@ -22,6 +22,7 @@ require (
 )
 
 require (
+	github.com/google/pprof v0.0.0-20261118010117-084b33a85f63
 	github.com/hashicorp/yamux v0.1.2
 	github.com/vishvananda/netlink v1.3.1
 )

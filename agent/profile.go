@@ -43,14 +43,27 @@ func (s *Session) Profile(ctx context.Context, period time.Duration, enough <-ch
 	if err != nil {
 		return nil, err
 	}
-	for i := range latest.Jobs {
-		if p := profiles[latest.Jobs[i].ID]; p != nil && len(p.Samples) > 0 {
-			latest.Jobs[i].Profile = &p.Profile
+	s.putProfiles(latest, profiles)
+	return s.conclude(ctx, latest, nil)
+}
+
+// AddProfile samples the jobs of a diagnosis for a period, and adds what that shows to it.
+func (s *Session) AddProfile(ctx context.Context, snap *snapshot.Snapshot, period time.Duration) error {
+	profiles, err := s.sample(ctx, snap, period, nil)
+	if err == nil {
+		s.putProfiles(snap, profiles)
+	}
+	return err
+}
+
+func (s *Session) putProfiles(snap *snapshot.Snapshot, profiles map[string]*merge.Profile) {
+	for i := range snap.Jobs {
+		if p := profiles[snap.Jobs[i].ID]; p != nil && len(p.Samples) > 0 {
+			snap.Jobs[i].Profile = &p.Profile
 		}
 	}
-	sources.Mark(latest, s.options.Sources)
-	diagnose.Replay(latest)
-	return s.conclude(ctx, latest, nil)
+	sources.Mark(snap, s.options.Sources)
+	diagnose.Replay(snap)
 }
 
 // sample returns the profile of each of a look's jobs, by its id.

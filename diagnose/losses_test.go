@@ -195,7 +195,7 @@ func loseInformation(t *rapid.T, s *snapshot.Snapshot) {
 }
 
 func wantNoNewProof(t *rapid.T, whole *snapshot.Snapshot) {
-	if whole.Verdict == snapshot.Deadlock {
+	if diagnose.Hopeless(whole) { // a crash in a handler may rest on the same proof
 		return
 	}
 	less := saved(t, whole)

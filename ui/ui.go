@@ -1,4 +1,4 @@
-// Package ui shows snapshots: as text, HTML, JUnit XML and Graphviz DOT. It
+// Package ui shows snapshots: as text, HTML, JUnit XML, Graphviz DOT and pprof. It
 // escapes every string that it takes from a snapshot.
 package ui
 
@@ -9,6 +9,7 @@ import (
 	"github.com/pdbg/pdbg/ui/internal/dot"
 	"github.com/pdbg/pdbg/ui/internal/html"
 	"github.com/pdbg/pdbg/ui/internal/junit"
+	"github.com/pdbg/pdbg/ui/internal/pprof"
 	"github.com/pdbg/pdbg/ui/internal/text"
 )
 
@@ -47,3 +48,9 @@ func JUnit(w io.Writer, s *snapshot.Snapshot) error { return junit.Write(w, s) }
 
 // DOT writes the wait-for graph for Graphviz.
 func DOT(w io.Writer, s *snapshot.Snapshot) error { return dot.Write(w, s) }
+
+// ErrNoProfile is Pprof's error for a snapshot with no samples.
+var ErrNoProfile = pprof.ErrNoProfile
+
+// Pprof writes the samples of a profile for the tools that read pprof's format.
+func Pprof(w io.Writer, s *snapshot.Snapshot) error { return pprof.Write(w, s) }

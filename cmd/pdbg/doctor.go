@@ -17,6 +17,7 @@ import (
 	"github.com/pdbg/pdbg/internal/base/safetext"
 	"github.com/pdbg/pdbg/internal/base/version"
 	"github.com/pdbg/pdbg/internal/commlib"
+	"github.com/pdbg/pdbg/internal/wording"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -132,7 +133,7 @@ func (c checklist) jobs(ctx context.Context, target *targetFlags, targets []stri
 		return err
 	}
 	defer session.Close()
-	snap, err := session.Look(ctx)
+	snap, err := session.Diagnose(ctx, false)
 	if err != nil {
 		fmt.Fprintln(c.w, "\nThe job")
 		c.problem("%v", err)
@@ -140,6 +141,7 @@ func (c checklist) jobs(ctx context.Context, target *targetFlags, targets []stri
 	}
 	for i := range snap.Jobs {
 		c.job(&snap.Jobs[i])
+		c.slowness(snap.Jobs[i].ID, snap.Warnings)
 	}
 	return nil
 }
@@ -182,6 +184,19 @@ func (c checklist) job(job *snapshot.Job) {
 	}
 	for _, o := range order {
 		c.line(o.mark, "ranks %v: %s", snapshot.NewRankSet(ranks[o]...), o.text)
+	}
+}
+
+// slowness repeats the warnings of what slows a job down.
+func (c checklist) slowness(job string, warnings []snapshot.Finding) {
+	for _, w := range warnings {
+		if w.Job == job && (w.Kind == snapshot.Placement || w.Kind == snapshot.MemoryPressure || w.Kind == snapshot.SlowNetwork) {
+			text := w.Summary
+			if len(w.Evidence) > 0 {
+				text += " " + wording.Capital(w.Evidence[0].Text) + "."
+			}
+			c.line("slow", "%s: %s", w.Kind, strings.TrimSpace(text+" "+w.Advice))
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/pdbg/pdbg/cmd/pdbg/internal/symbols"
 	"github.com/pdbg/pdbg/diagnose"
@@ -65,6 +66,16 @@ func reportCommand() *cobra.Command {
 		"html":  func(w io.Writer, s *snapshot.Snapshot) error { return ui.HTML(w, s, own...) },
 		"junit": ui.JUnit,
 		"dot":   ui.DOT,
+		"pprof": func(w io.Writer, s *snapshot.Snapshot) error {
+			if term.IsTerminal(int(os.Stdout.Fd())) {
+				return usagef("pprof's format is binary; send it to a file, as with > job.pb.gz")
+			}
+			err := ui.Pprof(w, s)
+			if errors.Is(err, ui.ErrNoProfile) {
+				return usage(err)
+			}
+			return err
+		},
 	}
 	cmd := &cobra.Command{
 		Use:     "report [flags] FILE",
@@ -74,7 +85,7 @@ func reportCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			render := renderers[format]
 			if render == nil {
-				return usagef("--format %q is not known; use text, json, html, junit or dot", format)
+				return usagef("--format %q is not known; use text, json, html, junit, dot or pprof", format)
 			}
 			s, err := load(args[0])
 			if err != nil {
@@ -90,7 +101,7 @@ func reportCommand() *cobra.Command {
 			return buffered(os.Stdout, func(w *bufio.Writer) error { return render(w, s) })
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "text, json, html, junit or dot")
+	cmd.Flags().StringVar(&format, "format", "text", "text, json, html, junit, dot or pprof")
 	cmd.Flags().BoolVar(&replay, "replay", false, "derive the verdict and findings again from the looks in the file")
 	cmd.Flags().StringArrayVar(&symbolPaths, "symbols", nil, "name stripped frames from the unstripped build or debug file at or below `PATH`")
 	own.addFlag(cmd)

@@ -39,6 +39,11 @@ func Rewrite(s *snapshot.Snapshot, rewrite func([]snapshot.Frame) []snapshot.Fra
 		var marked []bool
 		job.Stacks, marked = rewriteStacks(job.Stacks, rewrite)
 		changed = changed || slices.Contains(marked, true)
+		for k := 0; job.Profile != nil && k < len(job.Profile.Stacks); k++ {
+			if frames := rewrite(job.Profile.Stacks[k].Frames); frames != nil {
+				job.Profile.Stacks[k].Frames, changed = frames, true
+			}
+		}
 		classes.Update(job, func(c *classes.Class) bool { return len(c.Calls) > 0 || job.Failure != nil }, func(r *snapshot.Rank) {
 			r.Threads = placeCalls(r.Threads, job.Stacks, marked)
 			if callers := commlib.Callers(r); len(callers) > 0 {

@@ -72,8 +72,10 @@ func (d *Describer) Describe(probe *attach.Probe, g *attach.Glimpse) Sample {
 	}
 	// The instruction that was running would make nearly every stack a new one.
 	for i := range sample.Frames {
-		if f := &sample.Frames[i]; f.Function != "" || (i == 0 && sample.Call == "") {
+		if f := &sample.Frames[i]; f.Function != "" {
 			f.CallAt, f.BuildID = 0, ""
+		} else if i == 0 && f.CallAt != 0 {
+			f.CallAt = f.Offset
 		}
 	}
 	return sample

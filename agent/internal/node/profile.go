@@ -67,7 +67,7 @@ func (n *Node) Sample(ctx context.Context, request sampling.Request) (parts []sn
 func (n *Node) round(p *profiling, stopper *attach.Stopper, tick int, recordings map[*job]*recording) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.profiling != p { // the node has been closed
+	if n.profiling != p || n.yielded > 0 { // the node has been closed, or a debugger wants the ranks
 		return
 	}
 	samples, cost := p.Round(stopper)

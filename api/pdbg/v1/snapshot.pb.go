@@ -996,6 +996,7 @@ type Evidence struct {
 	Function      string                 `protobuf:"bytes,5,opt,name=function,proto3" json:"function,omitempty"`
 	Details       []string               `protobuf:"bytes,6,rep,name=details,proto3" json:"details,omitempty"`
 	Job           string                 `protobuf:"bytes,7,opt,name=job,proto3" json:"job,omitempty"`
+	Aside         string                 `protobuf:"bytes,8,opt,name=aside,proto3" json:"aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1079,6 +1080,13 @@ func (x *Evidence) GetJob() string {
 	return ""
 }
 
+func (x *Evidence) GetAside() string {
+	if x != nil {
+		return x.Aside
+	}
+	return ""
+}
+
 // One MPI_COMM_WORLD.
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1104,9 +1112,11 @@ type Job struct {
 	Earlier      *EarlierLook           `protobuf:"bytes,16,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	Command      string                 `protobuf:"bytes,17,opt,name=command,proto3" json:"command,omitempty"`
 	// The ids of the libraries that the ranks use, such as mpi and pytorch.
-	Libraries     []string   `protobuf:"bytes,18,rep,name=libraries,proto3" json:"libraries,omitempty"`
-	Partings      []*Parting `protobuf:"bytes,19,rep,name=partings,proto3" json:"partings,omitempty"`
-	Programs      []*Program `protobuf:"bytes,30,rep,name=programs,proto3" json:"programs,omitempty"`
+	Libraries     []string     `protobuf:"bytes,18,rep,name=libraries,proto3" json:"libraries,omitempty"`
+	Partings      []*Parting   `protobuf:"bytes,19,rep,name=partings,proto3" json:"partings,omitempty"`
+	Programs      []*Program   `protobuf:"bytes,30,rep,name=programs,proto3" json:"programs,omitempty"`
+	Hindrances    []*Hindrance `protobuf:"bytes,31,rep,name=hindrances,proto3" json:"hindrances,omitempty"`
+	Profile       *Profile     `protobuf:"bytes,32,opt,name=profile,proto3" json:"profile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1281,6 +1291,537 @@ func (x *Job) GetPrograms() []*Program {
 	return nil
 }
 
+func (x *Job) GetHindrances() []*Hindrance {
+	if x != nil {
+		return x.Hindrances
+	}
+	return nil
+}
+
+func (x *Job) GetProfile() *Profile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+// Something on a node that has slowed ranks down.
+type Hindrance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Ranks         string                 `protobuf:"bytes,2,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Host          string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	Percent       int32                  `protobuf:"varint,4,opt,name=percent,proto3" json:"percent,omitempty"`
+	Threads       int32                  `protobuf:"varint,5,opt,name=threads,proto3" json:"threads,omitempty"`
+	Cores         string                 `protobuf:"bytes,6,opt,name=cores,proto3" json:"cores,omitempty"`
+	OtherCores    string                 `protobuf:"bytes,7,opt,name=other_cores,json=otherCores,proto3" json:"other_cores,omitempty"`
+	Millicores    int32                  `protobuf:"varint,8,opt,name=millicores,proto3" json:"millicores,omitempty"`
+	Name          string                 `protobuf:"bytes,9,opt,name=name,proto3" json:"name,omitempty"`
+	Pid           int32                  `protobuf:"varint,10,opt,name=pid,proto3" json:"pid,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,11,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Room          uint64                 `protobuf:"varint,12,opt,name=room,proto3" json:"room,omitempty"`
+	InCgroup      bool                   `protobuf:"varint,13,opt,name=in_cgroup,json=inCgroup,proto3" json:"in_cgroup,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hindrance) Reset() {
+	*x = Hindrance{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hindrance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hindrance) ProtoMessage() {}
+
+func (x *Hindrance) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hindrance.ProtoReflect.Descriptor instead.
+func (*Hindrance) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Hindrance) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Hindrance) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Hindrance) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Hindrance) GetPercent() int32 {
+	if x != nil {
+		return x.Percent
+	}
+	return 0
+}
+
+func (x *Hindrance) GetThreads() int32 {
+	if x != nil {
+		return x.Threads
+	}
+	return 0
+}
+
+func (x *Hindrance) GetCores() string {
+	if x != nil {
+		return x.Cores
+	}
+	return ""
+}
+
+func (x *Hindrance) GetOtherCores() string {
+	if x != nil {
+		return x.OtherCores
+	}
+	return ""
+}
+
+func (x *Hindrance) GetMillicores() int32 {
+	if x != nil {
+		return x.Millicores
+	}
+	return 0
+}
+
+func (x *Hindrance) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Hindrance) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *Hindrance) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Hindrance) GetRoom() uint64 {
+	if x != nil {
+		return x.Room
+	}
+	return 0
+}
+
+func (x *Hindrance) GetInCgroup() bool {
+	if x != nil {
+		return x.InCgroup
+	}
+	return false
+}
+
+// What a job's ranks did over some time.
+type Profile struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	DurationMs int64                  `protobuf:"varint,1,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	Shares     []*Share               `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
+	// Series refer to samples, and samples to stacks, by index.
+	Samples       []*Sample       `protobuf:"bytes,3,rep,name=samples,proto3" json:"samples,omitempty"`
+	Stacks        []*SampledStack `protobuf:"bytes,4,rep,name=stacks,proto3" json:"stacks,omitempty"`
+	Series        []*Series       `protobuf:"bytes,5,rep,name=series,proto3" json:"series,omitempty"`
+	Notes         []string        `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Profile) GetDurationMs() int64 {
+	if x != nil {
+		return x.DurationMs
+	}
+	return 0
+}
+
+func (x *Profile) GetShares() []*Share {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
+func (x *Profile) GetSamples() []*Sample {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
+func (x *Profile) GetStacks() []*SampledStack {
+	if x != nil {
+		return x.Stacks
+	}
+	return nil
+}
+
+func (x *Profile) GetSeries() []*Series {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
+func (x *Profile) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// How some ranks spend their time, in percent.
+type Share struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ranks         string                 `protobuf:"bytes,1,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Computing     int32                  `protobuf:"varint,2,opt,name=computing,proto3" json:"computing,omitempty"`
+	Waiting       int32                  `protobuf:"varint,3,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Io            int32                  `protobuf:"varint,4,opt,name=io,proto3" json:"io,omitempty"`
+	Sleeping      int32                  `protobuf:"varint,5,opt,name=sleeping,proto3" json:"sleeping,omitempty"`
+	Unknown       int32                  `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	Samples       int32                  `protobuf:"varint,7,opt,name=samples,proto3" json:"samples,omitempty"`
+	Margin        int32                  `protobuf:"varint,8,opt,name=margin,proto3" json:"margin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Share) Reset() {
+	*x = Share{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Share) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Share) ProtoMessage() {}
+
+func (x *Share) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Share.ProtoReflect.Descriptor instead.
+func (*Share) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Share) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Share) GetComputing() int32 {
+	if x != nil {
+		return x.Computing
+	}
+	return 0
+}
+
+func (x *Share) GetWaiting() int32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Share) GetIo() int32 {
+	if x != nil {
+		return x.Io
+	}
+	return 0
+}
+
+func (x *Share) GetSleeping() int32 {
+	if x != nil {
+		return x.Sleeping
+	}
+	return 0
+}
+
+func (x *Share) GetUnknown() int32 {
+	if x != nil {
+		return x.Unknown
+	}
+	return 0
+}
+
+func (x *Share) GetSamples() int32 {
+	if x != nil {
+		return x.Samples
+	}
+	return 0
+}
+
+func (x *Share) GetMargin() int32 {
+	if x != nil {
+		return x.Margin
+	}
+	return 0
+}
+
+type Sample struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Activity      string                 `protobuf:"bytes,1,opt,name=activity,proto3" json:"activity,omitempty"`
+	Stack         int32                  `protobuf:"varint,2,opt,name=stack,proto3" json:"stack,omitempty"`
+	Call          string                 `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
+	On            string                 `protobuf:"bytes,4,opt,name=on,proto3" json:"on,omitempty"`
+	PeersUnknown  bool                   `protobuf:"varint,5,opt,name=peers_unknown,json=peersUnknown,proto3" json:"peers_unknown,omitempty"`
+	File          string                 `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sample) Reset() {
+	*x = Sample{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sample) ProtoMessage() {}
+
+func (x *Sample) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sample.ProtoReflect.Descriptor instead.
+func (*Sample) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Sample) GetActivity() string {
+	if x != nil {
+		return x.Activity
+	}
+	return ""
+}
+
+func (x *Sample) GetStack() int32 {
+	if x != nil {
+		return x.Stack
+	}
+	return 0
+}
+
+func (x *Sample) GetCall() string {
+	if x != nil {
+		return x.Call
+	}
+	return ""
+}
+
+func (x *Sample) GetOn() string {
+	if x != nil {
+		return x.On
+	}
+	return ""
+}
+
+func (x *Sample) GetPeersUnknown() bool {
+	if x != nil {
+		return x.PeersUnknown
+	}
+	return false
+}
+
+func (x *Sample) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+type SampledStack struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Frames        []*Frame               `protobuf:"bytes,1,rep,name=frames,proto3" json:"frames,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SampledStack) Reset() {
+	*x = SampledStack{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SampledStack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SampledStack) ProtoMessage() {}
+
+func (x *SampledStack) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SampledStack.ProtoReflect.Descriptor instead.
+func (*SampledStack) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SampledStack) GetFrames() []*Frame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
+type Series struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ranks string                 `protobuf:"bytes,1,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Ticks []int32                `protobuf:"varint,2,rep,packed,name=ticks,proto3" json:"ticks,omitempty"`
+	// For each tick in turn, one for each rank.
+	Samples       []int32 `protobuf:"varint,3,rep,packed,name=samples,proto3" json:"samples,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Series) Reset() {
+	*x = Series{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Series) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Series) ProtoMessage() {}
+
+func (x *Series) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Series.ProtoReflect.Descriptor instead.
+func (*Series) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Series) GetRanks() string {
+	if x != nil {
+		return x.Ranks
+	}
+	return ""
+}
+
+func (x *Series) GetTicks() []int32 {
+	if x != nil {
+		return x.Ticks
+	}
+	return nil
+}
+
+func (x *Series) GetSamples() []int32 {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
 // An executable that some ranks run.
 type Program struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1296,7 +1837,7 @@ type Program struct {
 
 func (x *Program) Reset() {
 	*x = Program{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1849,7 @@ func (x *Program) String() string {
 func (*Program) ProtoMessage() {}
 
 func (x *Program) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[13]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1862,7 @@ func (x *Program) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Program.ProtoReflect.Descriptor instead.
 func (*Program) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Program) GetRanks() string {
@@ -1379,7 +1920,7 @@ type Module struct {
 
 func (x *Module) Reset() {
 	*x = Module{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1932,7 @@ func (x *Module) String() string {
 func (*Module) ProtoMessage() {}
 
 func (x *Module) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[14]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1945,7 @@ func (x *Module) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Module.ProtoReflect.Descriptor instead.
 func (*Module) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Module) GetRanks() string {
@@ -1474,7 +2015,7 @@ type EarlierLook struct {
 
 func (x *EarlierLook) Reset() {
 	*x = EarlierLook{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1486,7 +2027,7 @@ func (x *EarlierLook) String() string {
 func (*EarlierLook) ProtoMessage() {}
 
 func (x *EarlierLook) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[15]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1499,7 +2040,7 @@ func (x *EarlierLook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierLook.ProtoReflect.Descriptor instead.
 func (*EarlierLook) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *EarlierLook) GetTaken() *timestamppb.Timestamp {
@@ -1542,7 +2083,7 @@ type EarlierRank struct {
 
 func (x *EarlierRank) Reset() {
 	*x = EarlierRank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +2095,7 @@ func (x *EarlierRank) String() string {
 func (*EarlierRank) ProtoMessage() {}
 
 func (x *EarlierRank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[16]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +2108,7 @@ func (x *EarlierRank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierRank.ProtoReflect.Descriptor instead.
 func (*EarlierRank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *EarlierRank) GetPid() int32 {
@@ -1666,7 +2207,7 @@ type Comm struct {
 
 func (x *Comm) Reset() {
 	*x = Comm{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +2219,7 @@ func (x *Comm) String() string {
 func (*Comm) ProtoMessage() {}
 
 func (x *Comm) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[17]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +2232,7 @@ func (x *Comm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comm.ProtoReflect.Descriptor instead.
 func (*Comm) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Comm) GetId() string {
@@ -1750,7 +2291,7 @@ type Setup struct {
 
 func (x *Setup) Reset() {
 	*x = Setup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1762,7 +2303,7 @@ func (x *Setup) String() string {
 func (*Setup) ProtoMessage() {}
 
 func (x *Setup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[18]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1775,7 +2316,7 @@ func (x *Setup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setup.ProtoReflect.Descriptor instead.
 func (*Setup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Setup) GetRanks() string {
@@ -1827,7 +2368,7 @@ type Daemon struct {
 
 func (x *Daemon) Reset() {
 	*x = Daemon{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +2380,7 @@ func (x *Daemon) String() string {
 func (*Daemon) ProtoMessage() {}
 
 func (x *Daemon) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[19]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +2393,7 @@ func (x *Daemon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Daemon.ProtoReflect.Descriptor instead.
 func (*Daemon) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Daemon) GetName() string {
@@ -1931,7 +2472,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2484,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[20]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2497,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Attempt) GetTo() string {
@@ -1993,7 +2534,7 @@ type Network struct {
 
 func (x *Network) Reset() {
 	*x = Network{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2546,7 @@ func (x *Network) String() string {
 func (*Network) ProtoMessage() {}
 
 func (x *Network) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[21]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2559,7 @@ func (x *Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Network.ProtoReflect.Descriptor instead.
 func (*Network) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Network) GetAddresses() []*Address {
@@ -2055,7 +2596,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2067,7 +2608,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[22]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2080,7 +2621,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Address) GetInterface() string {
@@ -2116,7 +2657,7 @@ type Leftover struct {
 
 func (x *Leftover) Reset() {
 	*x = Leftover{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2128,7 +2669,7 @@ func (x *Leftover) String() string {
 func (*Leftover) ProtoMessage() {}
 
 func (x *Leftover) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[23]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2141,7 +2682,7 @@ func (x *Leftover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftover.ProtoReflect.Descriptor instead.
 func (*Leftover) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Leftover) GetPid() int32 {
@@ -2178,7 +2719,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2190,7 +2731,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[24]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2203,7 +2744,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Wait) GetRanks() string {
@@ -2264,7 +2805,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2817,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[25]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2289,7 +2830,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Failure) GetKind() string {
@@ -2418,7 +2959,7 @@ type Access struct {
 
 func (x *Access) Reset() {
 	*x = Access{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2971,7 @@ func (x *Access) String() string {
 func (*Access) ProtoMessage() {}
 
 func (x *Access) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[26]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2443,7 +2984,7 @@ func (x *Access) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Access.ProtoReflect.Descriptor instead.
 func (*Access) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Access) GetPlace() string {
@@ -2490,7 +3031,7 @@ type Overflow struct {
 
 func (x *Overflow) Reset() {
 	*x = Overflow{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2502,7 +3043,7 @@ func (x *Overflow) String() string {
 func (*Overflow) ProtoMessage() {}
 
 func (x *Overflow) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[27]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2515,7 +3056,7 @@ func (x *Overflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overflow.ProtoReflect.Descriptor instead.
 func (*Overflow) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Overflow) GetStack() string {
@@ -2570,7 +3111,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2582,7 +3123,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[28]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2595,7 +3136,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Limit) GetKind() string {
@@ -2660,7 +3201,7 @@ type Locals struct {
 
 func (x *Locals) Reset() {
 	*x = Locals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2672,7 +3213,7 @@ func (x *Locals) String() string {
 func (*Locals) ProtoMessage() {}
 
 func (x *Locals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[29]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2685,7 +3226,7 @@ func (x *Locals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locals.ProtoReflect.Descriptor instead.
 func (*Locals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Locals) GetFrames() []*FrameVariables {
@@ -2722,7 +3263,7 @@ type FrameVariables struct {
 
 func (x *FrameVariables) Reset() {
 	*x = FrameVariables{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2734,7 +3275,7 @@ func (x *FrameVariables) String() string {
 func (*FrameVariables) ProtoMessage() {}
 
 func (x *FrameVariables) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[30]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2747,7 +3288,7 @@ func (x *FrameVariables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FrameVariables.ProtoReflect.Descriptor instead.
 func (*FrameVariables) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *FrameVariables) GetFunction() string {
@@ -2788,7 +3329,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2800,7 +3341,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[31]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2813,7 +3354,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Variable) GetName() string {
@@ -2879,7 +3420,7 @@ type Rank struct {
 
 func (x *Rank) Reset() {
 	*x = Rank{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2891,7 +3432,7 @@ func (x *Rank) String() string {
 func (*Rank) ProtoMessage() {}
 
 func (x *Rank) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[32]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2904,7 +3445,7 @@ func (x *Rank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rank.ProtoReflect.Descriptor instead.
 func (*Rank) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Rank) GetRank() int32 {
@@ -3141,7 +3682,7 @@ type World struct {
 
 func (x *World) Reset() {
 	*x = World{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3153,7 +3694,7 @@ func (x *World) String() string {
 func (*World) ProtoMessage() {}
 
 func (x *World) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[33]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3166,7 +3707,7 @@ func (x *World) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use World.ProtoReflect.Descriptor instead.
 func (*World) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *World) GetRank() int32 {
@@ -3196,7 +3737,7 @@ type Signals struct {
 
 func (x *Signals) Reset() {
 	*x = Signals{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3208,7 +3749,7 @@ func (x *Signals) String() string {
 func (*Signals) ProtoMessage() {}
 
 func (x *Signals) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[34]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3221,7 +3762,7 @@ func (x *Signals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signals.ProtoReflect.Descriptor instead.
 func (*Signals) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{34}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Signals) GetCaught() string {
@@ -3266,7 +3807,7 @@ type Undelivered struct {
 
 func (x *Undelivered) Reset() {
 	*x = Undelivered{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3278,7 +3819,7 @@ func (x *Undelivered) String() string {
 func (*Undelivered) ProtoMessage() {}
 
 func (x *Undelivered) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[35]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3291,7 +3832,7 @@ func (x *Undelivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undelivered.ProtoReflect.Descriptor instead.
 func (*Undelivered) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{35}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Undelivered) GetTo() string {
@@ -3345,7 +3886,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3357,7 +3898,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[36]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3370,7 +3911,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{36}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Call) GetName() string {
@@ -3495,7 +4036,7 @@ type Arguments struct {
 
 func (x *Arguments) Reset() {
 	*x = Arguments{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3507,7 +4048,7 @@ func (x *Arguments) String() string {
 func (*Arguments) ProtoMessage() {}
 
 func (x *Arguments) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[37]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3520,7 +4061,7 @@ func (x *Arguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arguments.ProtoReflect.Descriptor instead.
 func (*Arguments) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{37}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Arguments) GetSend() *Op {
@@ -3592,7 +4133,7 @@ type Thread struct {
 
 func (x *Thread) Reset() {
 	*x = Thread{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3604,7 +4145,7 @@ func (x *Thread) String() string {
 func (*Thread) ProtoMessage() {}
 
 func (x *Thread) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[38]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3617,7 +4158,7 @@ func (x *Thread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Thread.ProtoReflect.Descriptor instead.
 func (*Thread) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{38}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Thread) GetId() int32 {
@@ -3743,7 +4284,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3755,7 +4296,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[39]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3768,7 +4309,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{39}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Stack) GetRanks() string {
@@ -3808,7 +4349,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3820,7 +4361,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[40]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3833,7 +4374,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{40}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Frame) GetFunction() string {
@@ -3936,7 +4477,7 @@ type MemorySample struct {
 
 func (x *MemorySample) Reset() {
 	*x = MemorySample{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3948,7 +4489,7 @@ func (x *MemorySample) String() string {
 func (*MemorySample) ProtoMessage() {}
 
 func (x *MemorySample) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[41]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3961,7 +4502,7 @@ func (x *MemorySample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemorySample.ProtoReflect.Descriptor instead.
 func (*MemorySample) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{41}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *MemorySample) GetTime() *timestamppb.Timestamp {
@@ -4024,7 +4565,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4036,7 +4577,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[42]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4049,7 +4590,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{42}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -4116,7 +4657,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4128,7 +4669,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[43]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4141,7 +4682,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{43}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Queues) GetEngine() string {
@@ -4319,7 +4860,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4331,7 +4872,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[44]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4344,7 +4885,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{44}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Window) GetId() string {
@@ -4378,7 +4919,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4390,7 +4931,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[45]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4403,7 +4944,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{45}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Gap) GetCode() string {
@@ -4435,7 +4976,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4447,7 +4988,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[46]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4460,7 +5001,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{46}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Cut) GetSends() int64 {
@@ -4520,7 +5061,7 @@ type OpGroup struct {
 
 func (x *OpGroup) Reset() {
 	*x = OpGroup{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4532,7 +5073,7 @@ func (x *OpGroup) String() string {
 func (*OpGroup) ProtoMessage() {}
 
 func (x *OpGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[47]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4545,7 +5086,7 @@ func (x *OpGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpGroup.ProtoReflect.Descriptor instead.
 func (*OpGroup) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{47}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *OpGroup) GetComm() string {
@@ -4633,7 +5174,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4645,7 +5186,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[48]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4658,7 +5199,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{48}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Op) GetComm() string {
@@ -4865,7 +5406,7 @@ type Collective struct {
 
 func (x *Collective) Reset() {
 	*x = Collective{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4877,7 +5418,7 @@ func (x *Collective) String() string {
 func (*Collective) ProtoMessage() {}
 
 func (x *Collective) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[49]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4890,7 +5431,7 @@ func (x *Collective) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collective.ProtoReflect.Descriptor instead.
 func (*Collective) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{49}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Collective) GetName() string {
@@ -5008,7 +5549,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5020,7 +5561,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[50]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5033,7 +5574,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{50}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Trace) GetFinished() []*TraceEvent {
@@ -5176,7 +5717,7 @@ type TraceEvent struct {
 
 func (x *TraceEvent) Reset() {
 	*x = TraceEvent{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5188,7 +5729,7 @@ func (x *TraceEvent) String() string {
 func (*TraceEvent) ProtoMessage() {}
 
 func (x *TraceEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[51]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5201,7 +5742,7 @@ func (x *TraceEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceEvent.ProtoReflect.Descriptor instead.
 func (*TraceEvent) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{51}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *TraceEvent) GetCall() string {
@@ -5382,7 +5923,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5394,7 +5935,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[52]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5407,7 +5948,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{52}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Epoch) GetCall() string {
@@ -5510,7 +6051,7 @@ type Ledger struct {
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5522,7 +6063,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[53]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5535,7 +6076,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{53}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *Ledger) GetSent() []*Traffic {
@@ -5603,7 +6144,7 @@ type Traffic struct {
 
 func (x *Traffic) Reset() {
 	*x = Traffic{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5615,7 +6156,7 @@ func (x *Traffic) String() string {
 func (*Traffic) ProtoMessage() {}
 
 func (x *Traffic) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[54]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5628,7 +6169,7 @@ func (x *Traffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
 func (*Traffic) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{54}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Traffic) GetMessages() int64 {
@@ -5733,7 +6274,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5745,7 +6286,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[55]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5758,7 +6299,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{55}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Blocker) GetKind() string {
@@ -5835,7 +6376,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5847,7 +6388,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[56]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5860,7 +6401,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{56}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Fault) GetSignal() string {
@@ -5888,7 +6429,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5900,7 +6441,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[57]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5913,7 +6454,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{57}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Connection) GetLocal() string {
@@ -5942,7 +6483,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5954,7 +6495,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[58]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5967,7 +6508,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{58}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Exception) GetText() string {
@@ -6002,7 +6543,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[59]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6014,7 +6555,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[59]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6027,7 +6568,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{59}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -6058,7 +6599,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[60]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6070,7 +6611,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[60]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6083,7 +6624,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{60}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *Group) GetCommId() string {
@@ -6210,7 +6751,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\x06 \x01(\v2\r.pdbg.v1.CallR\x04call\x12*\n" +
 	"\ablocker\x18\a \x01(\v2\x10.pdbg.v1.BlockerR\ablocker\x12\x15\n" +
 	"\x06cpu_us\x18\b \x01(\x03R\x05cpuUs\x12&\n" +
-	"\x06frames\x18\t \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xa4\x01\n" +
+	"\x06frames\x18\t \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xba\x01\n" +
 	"\bEvidence\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -6218,7 +6759,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04line\x18\x04 \x01(\x03R\x04line\x12\x1a\n" +
 	"\bfunction\x18\x05 \x01(\tR\bfunction\x12\x18\n" +
 	"\adetails\x18\x06 \x03(\tR\adetails\x12\x10\n" +
-	"\x03job\x18\a \x01(\tR\x03job\"\xec\x05\n" +
+	"\x03job\x18\a \x01(\tR\x03job\x12\x14\n" +
+	"\x05aside\x18\b \x01(\tR\x05aside\"\xcc\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x16\n" +
@@ -6241,8 +6783,60 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\acommand\x18\x11 \x01(\tR\acommand\x12\x1c\n" +
 	"\tlibraries\x18\x12 \x03(\tR\tlibraries\x12,\n" +
 	"\bpartings\x18\x13 \x03(\v2\x10.pdbg.v1.PartingR\bpartings\x12,\n" +
-	"\bprograms\x18\x1e \x03(\v2\x10.pdbg.v1.ProgramR\bprogramsB\x0e\n" +
-	"\f_exit_status\"\x90\x01\n" +
+	"\bprograms\x18\x1e \x03(\v2\x10.pdbg.v1.ProgramR\bprograms\x122\n" +
+	"\n" +
+	"hindrances\x18\x1f \x03(\v2\x12.pdbg.v1.HindranceR\n" +
+	"hindrances\x12*\n" +
+	"\aprofile\x18  \x01(\v2\x10.pdbg.v1.ProfileR\aprofileB\x0e\n" +
+	"\f_exit_status\"\xc5\x02\n" +
+	"\tHindrance\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05ranks\x18\x02 \x01(\tR\x05ranks\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x18\n" +
+	"\apercent\x18\x04 \x01(\x05R\apercent\x12\x18\n" +
+	"\athreads\x18\x05 \x01(\x05R\athreads\x12\x14\n" +
+	"\x05cores\x18\x06 \x01(\tR\x05cores\x12\x1f\n" +
+	"\vother_cores\x18\a \x01(\tR\n" +
+	"otherCores\x12\x1e\n" +
+	"\n" +
+	"millicores\x18\b \x01(\x05R\n" +
+	"millicores\x12\x12\n" +
+	"\x04name\x18\t \x01(\tR\x04name\x12\x10\n" +
+	"\x03pid\x18\n" +
+	" \x01(\x05R\x03pid\x12\x14\n" +
+	"\x05bytes\x18\v \x01(\x04R\x05bytes\x12\x12\n" +
+	"\x04room\x18\f \x01(\x04R\x04room\x12\x1b\n" +
+	"\tin_cgroup\x18\r \x01(\bR\binCgroup\"\xeb\x01\n" +
+	"\aProfile\x12\x1f\n" +
+	"\vduration_ms\x18\x01 \x01(\x03R\n" +
+	"durationMs\x12&\n" +
+	"\x06shares\x18\x02 \x03(\v2\x0e.pdbg.v1.ShareR\x06shares\x12)\n" +
+	"\asamples\x18\x03 \x03(\v2\x0f.pdbg.v1.SampleR\asamples\x12-\n" +
+	"\x06stacks\x18\x04 \x03(\v2\x15.pdbg.v1.SampledStackR\x06stacks\x12'\n" +
+	"\x06series\x18\x05 \x03(\v2\x0f.pdbg.v1.SeriesR\x06series\x12\x14\n" +
+	"\x05notes\x18\x06 \x03(\tR\x05notes\"\xcd\x01\n" +
+	"\x05Share\x12\x14\n" +
+	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x1c\n" +
+	"\tcomputing\x18\x02 \x01(\x05R\tcomputing\x12\x18\n" +
+	"\awaiting\x18\x03 \x01(\x05R\awaiting\x12\x0e\n" +
+	"\x02io\x18\x04 \x01(\x05R\x02io\x12\x1a\n" +
+	"\bsleeping\x18\x05 \x01(\x05R\bsleeping\x12\x18\n" +
+	"\aunknown\x18\x06 \x01(\x05R\aunknown\x12\x18\n" +
+	"\asamples\x18\a \x01(\x05R\asamples\x12\x16\n" +
+	"\x06margin\x18\b \x01(\x05R\x06margin\"\x97\x01\n" +
+	"\x06Sample\x12\x1a\n" +
+	"\bactivity\x18\x01 \x01(\tR\bactivity\x12\x14\n" +
+	"\x05stack\x18\x02 \x01(\x05R\x05stack\x12\x12\n" +
+	"\x04call\x18\x03 \x01(\tR\x04call\x12\x0e\n" +
+	"\x02on\x18\x04 \x01(\tR\x02on\x12#\n" +
+	"\rpeers_unknown\x18\x05 \x01(\bR\fpeersUnknown\x12\x12\n" +
+	"\x04file\x18\x06 \x01(\tR\x04file\"6\n" +
+	"\fSampledStack\x12&\n" +
+	"\x06frames\x18\x01 \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"N\n" +
+	"\x06Series\x12\x14\n" +
+	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x14\n" +
+	"\x05ticks\x18\x02 \x03(\x05R\x05ticks\x12\x18\n" +
+	"\asamples\x18\x03 \x03(\x05R\asamples\"\x90\x01\n" +
 	"\aProgram\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
@@ -6737,7 +7331,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -6752,63 +7346,69 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Child)(nil),                 // 10: pdbg.v1.Child
 	(*Evidence)(nil),              // 11: pdbg.v1.Evidence
 	(*Job)(nil),                   // 12: pdbg.v1.Job
-	(*Program)(nil),               // 13: pdbg.v1.Program
-	(*Module)(nil),                // 14: pdbg.v1.Module
-	(*EarlierLook)(nil),           // 15: pdbg.v1.EarlierLook
-	(*EarlierRank)(nil),           // 16: pdbg.v1.EarlierRank
-	(*Comm)(nil),                  // 17: pdbg.v1.Comm
-	(*Setup)(nil),                 // 18: pdbg.v1.Setup
-	(*Daemon)(nil),                // 19: pdbg.v1.Daemon
-	(*Attempt)(nil),               // 20: pdbg.v1.Attempt
-	(*Network)(nil),               // 21: pdbg.v1.Network
-	(*Address)(nil),               // 22: pdbg.v1.Address
-	(*Leftover)(nil),              // 23: pdbg.v1.Leftover
-	(*Wait)(nil),                  // 24: pdbg.v1.Wait
-	(*Failure)(nil),               // 25: pdbg.v1.Failure
-	(*Access)(nil),                // 26: pdbg.v1.Access
-	(*Overflow)(nil),              // 27: pdbg.v1.Overflow
-	(*Limit)(nil),                 // 28: pdbg.v1.Limit
-	(*Locals)(nil),                // 29: pdbg.v1.Locals
-	(*FrameVariables)(nil),        // 30: pdbg.v1.FrameVariables
-	(*Variable)(nil),              // 31: pdbg.v1.Variable
-	(*Rank)(nil),                  // 32: pdbg.v1.Rank
-	(*World)(nil),                 // 33: pdbg.v1.World
-	(*Signals)(nil),               // 34: pdbg.v1.Signals
-	(*Undelivered)(nil),           // 35: pdbg.v1.Undelivered
-	(*Call)(nil),                  // 36: pdbg.v1.Call
-	(*Arguments)(nil),             // 37: pdbg.v1.Arguments
-	(*Thread)(nil),                // 38: pdbg.v1.Thread
-	(*Stack)(nil),                 // 39: pdbg.v1.Stack
-	(*Frame)(nil),                 // 40: pdbg.v1.Frame
-	(*MemorySample)(nil),          // 41: pdbg.v1.MemorySample
-	(*Exit)(nil),                  // 42: pdbg.v1.Exit
-	(*Queues)(nil),                // 43: pdbg.v1.Queues
-	(*Window)(nil),                // 44: pdbg.v1.Window
-	(*Gap)(nil),                   // 45: pdbg.v1.Gap
-	(*Cut)(nil),                   // 46: pdbg.v1.Cut
-	(*OpGroup)(nil),               // 47: pdbg.v1.OpGroup
-	(*Op)(nil),                    // 48: pdbg.v1.Op
-	(*Collective)(nil),            // 49: pdbg.v1.Collective
-	(*Trace)(nil),                 // 50: pdbg.v1.Trace
-	(*TraceEvent)(nil),            // 51: pdbg.v1.TraceEvent
-	(*Epoch)(nil),                 // 52: pdbg.v1.Epoch
-	(*Ledger)(nil),                // 53: pdbg.v1.Ledger
-	(*Traffic)(nil),               // 54: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 55: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 56: pdbg.v1.Fault
-	(*Connection)(nil),            // 57: pdbg.v1.Connection
-	(*Exception)(nil),             // 58: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 59: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 60: pdbg.v1.Group
-	nil,                           // 61: pdbg.v1.Setup.EnvEntry
-	nil,                           // 62: pdbg.v1.Trace.StartedEntry
-	nil,                           // 63: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 64: google.protobuf.Timestamp
+	(*Hindrance)(nil),             // 13: pdbg.v1.Hindrance
+	(*Profile)(nil),               // 14: pdbg.v1.Profile
+	(*Share)(nil),                 // 15: pdbg.v1.Share
+	(*Sample)(nil),                // 16: pdbg.v1.Sample
+	(*SampledStack)(nil),          // 17: pdbg.v1.SampledStack
+	(*Series)(nil),                // 18: pdbg.v1.Series
+	(*Program)(nil),               // 19: pdbg.v1.Program
+	(*Module)(nil),                // 20: pdbg.v1.Module
+	(*EarlierLook)(nil),           // 21: pdbg.v1.EarlierLook
+	(*EarlierRank)(nil),           // 22: pdbg.v1.EarlierRank
+	(*Comm)(nil),                  // 23: pdbg.v1.Comm
+	(*Setup)(nil),                 // 24: pdbg.v1.Setup
+	(*Daemon)(nil),                // 25: pdbg.v1.Daemon
+	(*Attempt)(nil),               // 26: pdbg.v1.Attempt
+	(*Network)(nil),               // 27: pdbg.v1.Network
+	(*Address)(nil),               // 28: pdbg.v1.Address
+	(*Leftover)(nil),              // 29: pdbg.v1.Leftover
+	(*Wait)(nil),                  // 30: pdbg.v1.Wait
+	(*Failure)(nil),               // 31: pdbg.v1.Failure
+	(*Access)(nil),                // 32: pdbg.v1.Access
+	(*Overflow)(nil),              // 33: pdbg.v1.Overflow
+	(*Limit)(nil),                 // 34: pdbg.v1.Limit
+	(*Locals)(nil),                // 35: pdbg.v1.Locals
+	(*FrameVariables)(nil),        // 36: pdbg.v1.FrameVariables
+	(*Variable)(nil),              // 37: pdbg.v1.Variable
+	(*Rank)(nil),                  // 38: pdbg.v1.Rank
+	(*World)(nil),                 // 39: pdbg.v1.World
+	(*Signals)(nil),               // 40: pdbg.v1.Signals
+	(*Undelivered)(nil),           // 41: pdbg.v1.Undelivered
+	(*Call)(nil),                  // 42: pdbg.v1.Call
+	(*Arguments)(nil),             // 43: pdbg.v1.Arguments
+	(*Thread)(nil),                // 44: pdbg.v1.Thread
+	(*Stack)(nil),                 // 45: pdbg.v1.Stack
+	(*Frame)(nil),                 // 46: pdbg.v1.Frame
+	(*MemorySample)(nil),          // 47: pdbg.v1.MemorySample
+	(*Exit)(nil),                  // 48: pdbg.v1.Exit
+	(*Queues)(nil),                // 49: pdbg.v1.Queues
+	(*Window)(nil),                // 50: pdbg.v1.Window
+	(*Gap)(nil),                   // 51: pdbg.v1.Gap
+	(*Cut)(nil),                   // 52: pdbg.v1.Cut
+	(*OpGroup)(nil),               // 53: pdbg.v1.OpGroup
+	(*Op)(nil),                    // 54: pdbg.v1.Op
+	(*Collective)(nil),            // 55: pdbg.v1.Collective
+	(*Trace)(nil),                 // 56: pdbg.v1.Trace
+	(*TraceEvent)(nil),            // 57: pdbg.v1.TraceEvent
+	(*Epoch)(nil),                 // 58: pdbg.v1.Epoch
+	(*Ledger)(nil),                // 59: pdbg.v1.Ledger
+	(*Traffic)(nil),               // 60: pdbg.v1.Traffic
+	(*Blocker)(nil),               // 61: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 62: pdbg.v1.Fault
+	(*Connection)(nil),            // 63: pdbg.v1.Connection
+	(*Exception)(nil),             // 64: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 65: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 66: pdbg.v1.Group
+	nil,                           // 67: pdbg.v1.Setup.EnvEntry
+	nil,                           // 68: pdbg.v1.Trace.StartedEntry
+	nil,                           // 69: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 70: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,   // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,   // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	64,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	70,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	12,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	11,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	1,   // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
@@ -6823,103 +7423,110 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	8,   // 14: pdbg.v1.Stray.caller:type_name -> pdbg.v1.Caller
 	8,   // 15: pdbg.v1.Callers.frames:type_name -> pdbg.v1.Caller
 	10,  // 16: pdbg.v1.Children.processes:type_name -> pdbg.v1.Child
-	36,  // 17: pdbg.v1.Child.call:type_name -> pdbg.v1.Call
-	55,  // 18: pdbg.v1.Child.blocker:type_name -> pdbg.v1.Blocker
-	40,  // 19: pdbg.v1.Child.frames:type_name -> pdbg.v1.Frame
-	32,  // 20: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
-	39,  // 21: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
-	17,  // 22: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
-	18,  // 23: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
-	19,  // 24: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
-	24,  // 25: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
-	25,  // 26: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	64,  // 27: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	64,  // 28: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	15,  // 29: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
+	42,  // 17: pdbg.v1.Child.call:type_name -> pdbg.v1.Call
+	61,  // 18: pdbg.v1.Child.blocker:type_name -> pdbg.v1.Blocker
+	46,  // 19: pdbg.v1.Child.frames:type_name -> pdbg.v1.Frame
+	38,  // 20: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
+	45,  // 21: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
+	23,  // 22: pdbg.v1.Job.comms:type_name -> pdbg.v1.Comm
+	24,  // 23: pdbg.v1.Job.setups:type_name -> pdbg.v1.Setup
+	25,  // 24: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
+	30,  // 25: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
+	31,  // 26: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
+	70,  // 27: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	70,  // 28: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	21,  // 29: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
 	5,   // 30: pdbg.v1.Job.partings:type_name -> pdbg.v1.Parting
-	13,  // 31: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
-	14,  // 32: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
-	64,  // 33: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
-	16,  // 34: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
-	39,  // 35: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
-	38,  // 36: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
-	35,  // 37: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
-	34,  // 38: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
-	43,  // 39: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	61,  // 40: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
-	23,  // 41: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
-	20,  // 42: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
-	21,  // 43: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
-	22,  // 44: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
-	36,  // 45: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	64,  // 46: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	29,  // 47: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
-	26,  // 48: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
-	27,  // 49: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
-	30,  // 50: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
-	31,  // 51: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
-	36,  // 52: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
-	43,  // 53: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
-	38,  // 54: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
-	41,  // 55: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
-	42,  // 56: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
-	35,  // 57: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
-	33,  // 58: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
-	34,  // 59: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	57,  // 60: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
-	28,  // 61: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
-	20,  // 62: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
-	37,  // 63: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	48,  // 64: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	48,  // 65: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	36,  // 66: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	55,  // 67: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	56,  // 68: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	9,   // 69: pdbg.v1.Thread.children:type_name -> pdbg.v1.Children
-	40,  // 70: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	64,  // 71: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	64,  // 72: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	48,  // 73: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	48,  // 74: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	48,  // 75: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	48,  // 76: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	48,  // 77: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	49,  // 78: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	46,  // 79: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	50,  // 80: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	45,  // 81: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	48,  // 82: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	48,  // 83: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	44,  // 84: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	60,  // 85: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	48,  // 86: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
-	52,  // 87: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	47,  // 88: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	51,  // 89: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	51,  // 90: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	52,  // 91: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	54,  // 92: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	53,  // 93: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	51,  // 94: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	62,  // 95: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	58,  // 96: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	51,  // 97: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	59,  // 98: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	51,  // 99: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	51,  // 100: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	48,  // 101: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	48,  // 102: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	7,   // 103: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Callers
-	54,  // 104: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	54,  // 105: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	63,  // 106: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	54,  // 107: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	54,  // 108: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	109, // [109:109] is the sub-list for method output_type
-	109, // [109:109] is the sub-list for method input_type
-	109, // [109:109] is the sub-list for extension type_name
-	109, // [109:109] is the sub-list for extension extendee
-	0,   // [0:109] is the sub-list for field type_name
+	19,  // 31: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
+	13,  // 32: pdbg.v1.Job.hindrances:type_name -> pdbg.v1.Hindrance
+	14,  // 33: pdbg.v1.Job.profile:type_name -> pdbg.v1.Profile
+	15,  // 34: pdbg.v1.Profile.shares:type_name -> pdbg.v1.Share
+	16,  // 35: pdbg.v1.Profile.samples:type_name -> pdbg.v1.Sample
+	17,  // 36: pdbg.v1.Profile.stacks:type_name -> pdbg.v1.SampledStack
+	18,  // 37: pdbg.v1.Profile.series:type_name -> pdbg.v1.Series
+	46,  // 38: pdbg.v1.SampledStack.frames:type_name -> pdbg.v1.Frame
+	20,  // 39: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
+	70,  // 40: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	22,  // 41: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
+	45,  // 42: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
+	44,  // 43: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
+	41,  // 44: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
+	40,  // 45: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
+	49,  // 46: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
+	67,  // 47: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	29,  // 48: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
+	26,  // 49: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
+	27,  // 50: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
+	28,  // 51: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
+	42,  // 52: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
+	70,  // 53: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	35,  // 54: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
+	32,  // 55: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
+	33,  // 56: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
+	36,  // 57: pdbg.v1.Locals.frames:type_name -> pdbg.v1.FrameVariables
+	37,  // 58: pdbg.v1.FrameVariables.variables:type_name -> pdbg.v1.Variable
+	42,  // 59: pdbg.v1.Rank.call:type_name -> pdbg.v1.Call
+	49,  // 60: pdbg.v1.Rank.queues:type_name -> pdbg.v1.Queues
+	44,  // 61: pdbg.v1.Rank.threads:type_name -> pdbg.v1.Thread
+	47,  // 62: pdbg.v1.Rank.memory:type_name -> pdbg.v1.MemorySample
+	48,  // 63: pdbg.v1.Rank.exit:type_name -> pdbg.v1.Exit
+	41,  // 64: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
+	39,  // 65: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
+	40,  // 66: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
+	63,  // 67: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	34,  // 68: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
+	26,  // 69: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
+	43,  // 70: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
+	54,  // 71: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	54,  // 72: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	42,  // 73: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	61,  // 74: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	62,  // 75: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	9,   // 76: pdbg.v1.Thread.children:type_name -> pdbg.v1.Children
+	46,  // 77: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	70,  // 78: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	70,  // 79: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	54,  // 80: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	54,  // 81: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	54,  // 82: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	54,  // 83: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	54,  // 84: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	55,  // 85: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	52,  // 86: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	56,  // 87: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	51,  // 88: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	54,  // 89: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	54,  // 90: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	50,  // 91: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	66,  // 92: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	54,  // 93: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	58,  // 94: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	53,  // 95: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	57,  // 96: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	57,  // 97: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	58,  // 98: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	60,  // 99: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	59,  // 100: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	57,  // 101: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	68,  // 102: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	64,  // 103: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	57,  // 104: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	65,  // 105: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	57,  // 106: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	57,  // 107: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	54,  // 108: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	54,  // 109: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	7,   // 110: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Callers
+	60,  // 111: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	60,  // 112: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	69,  // 113: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	60,  // 114: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	60,  // 115: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	116, // [116:116] is the sub-list for method output_type
+	116, // [116:116] is the sub-list for method input_type
+	116, // [116:116] is the sub-list for extension type_name
+	116, // [116:116] is the sub-list for extension extendee
+	0,   // [0:116] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -6929,18 +7536,18 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[12].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[25].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[36].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[37].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[51].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[55].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[31].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[42].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[43].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[57].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[61].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   64,
+			NumMessages:   70,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

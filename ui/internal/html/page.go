@@ -53,6 +53,8 @@ type job struct {
 	Own, Whole []branch
 	Data       jobData
 	Ticket     ticket
+	// Time is nil unless the job was sampled.
+	Time *profile
 	// Started and Past are empty without --trace.
 	Started, Past []snapshot.Evidence
 }
@@ -76,10 +78,10 @@ func Write(w io.Writer, s *snapshot.Snapshot, sourceMap []string) error {
 		p.Taken = s.Taken.Format("2006-01-02 15:04:05 MST")
 	}
 	for _, j := range jobs {
-		p.Jobs = append(p.Jobs, job{j, draw(j.Graph(mostBoxes)), memoryChart(j), branches(j.Tree(false)), branches(j.Tree(true)), newJobData(j), newTicket(j), started(j), past(j)})
+		p.Jobs = append(p.Jobs, job{j, draw(j.Graph(mostBoxes)), memoryChart(j), branches(j.Tree(false)), branches(j.Tree(true)), newJobData(j), newTicket(j), newProfile(s, j), started(j), past(j)})
 	}
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"safe": safetext.Line, "ranks": wording.Ranks, "place": wording.Place, "line": wording.Line, "function": wording.Function,
+		"safe": safetext.Line, "ranks": wording.Ranks, "place": wording.Place, "line": wording.Line, "function": wording.Function, "certainty": view.Certainty,
 	}).Parse(markup)).Execute(w, p)
 }
 

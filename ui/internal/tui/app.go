@@ -13,6 +13,7 @@ import (
 
 	"github.com/pdbg/pdbg/snapshot"
 	"github.com/pdbg/pdbg/ui/internal/text"
+	"github.com/pdbg/pdbg/ui/internal/view"
 )
 
 const (
@@ -84,6 +85,7 @@ type app struct {
 	// opened are the pages that Esc goes back through.
 	opened  []page
 	console *consolePage // nil for a saved snapshot
+	time    *timePage
 	sources *sources
 	prompt  *prompt
 	pattern string
@@ -116,6 +118,9 @@ func Run(ctx context.Context, s *snapshot.Snapshot, d Debugger, o Options) error
 			a.console.open(a)
 		}
 	} else {
+		if view.IsProfile(s) {
+			a.tabs = append(a.tabs, tab{"Time", a.time})
+		}
 		a.background("arranging the snapshot", func() func() {
 			m := newModel(s, nil)
 			return func() { a.model = m }
@@ -139,7 +144,7 @@ func newScreen() (tcell.Screen, error) {
 
 func newApp(ctx context.Context, screen tcell.Screen, d Debugger, o Options) *app {
 	a := &app{
-		ctx: ctx, screen: screen, color: o.Color, debugger: d, results: make(chan func()), sources: newSources(o.SourceMap),
+		ctx: ctx, screen: screen, color: o.Color, debugger: d, results: make(chan func()), sources: newSources(o.SourceMap), time: newTimePage(),
 		tabs: []tab{
 			{"Diagnosis", &listPage{content: diagnosisRows, showsSource: true}},
 			{"Ranks", &mapPage{}},
@@ -153,6 +158,9 @@ func newApp(ctx context.Context, screen tcell.Screen, d Debugger, o Options) *ap
 	if d != nil {
 		a.console = newConsolePage()
 		a.tabs = append(a.tabs, tab{"Debug", a.console})
+	}
+	if _, canSample := d.(profiler); canSample {
+		a.tabs = append(a.tabs, tab{"Time", a.time})
 	}
 	return a
 }
@@ -177,6 +185,7 @@ func (a *app) loop() {
 				return
 			}
 			a.handle(event)
+			a.time.follow(a)
 		case now := <-tick.C:
 			due := now.After(a.nextLook) || (!a.outdated.IsZero() && now.Sub(a.outdated) > refreshAfter)
 			if due && !a.paused && !a.nextLook.IsZero() {
@@ -208,8 +217,12 @@ func (a *app) background(label string, work func() func()) {
 func (a *app) look() {
 	before, start := a.model, time.Now()
 	a.nextLook, a.outdated = time.Time{}, time.Time{}
-	a.background("looking at the job", func() func() {
-		s, err := a.debugger.Diagnose(a.ctx, before == nil)
+	label, take, sampling := "sampling the job", a.time.nextLook(a), true
+	if take == nil {
+		label, take, sampling = "looking at the job", func() (*snapshot.Snapshot, error) { return a.debugger.Diagnose(a.ctx, before == nil) }, false
+	}
+	a.background(label, func() func() {
+		s, err := take()
 		var m *model
 		if err == nil {
 			m = newModel(s, before)
@@ -220,6 +233,9 @@ func (a *app) look() {
 			if err != nil {
 				a.say(text.Bad, "%v", err)
 				return
+			}
+			if sampling && view.IsProfile(s) { // a profile keeps its own cost down
+				a.nextLook = time.Now()
 			}
 			// The first screen shows a single look, and the verdict follows.
 			a.model, m.preliminary = m, before == nil

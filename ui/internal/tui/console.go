@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,7 +71,7 @@ func (p *consolePage) draw(a *app, c canvas) {
 
 // open shows the page with its prompt.
 func (p *consolePage) open(a *app) {
-	a.switchTo(len(a.tabs) - 1)
+	a.switchTo(slices.IndexFunc(a.tabs, func(t tab) bool { return t.page == page(a.console) }))
 	a.ask("(pdbg) ", "", func(line string) {
 		if line == "" && len(p.history) > 0 {
 			line = p.history[len(p.history)-1]

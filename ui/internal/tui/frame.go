@@ -45,7 +45,17 @@ func (a *app) draw() {
 	a.screen.Show()
 }
 
-func (a *app) tabLabel(i int) string { return fmt.Sprintf(" %d %s ", i+1, a.tabs[i].name) }
+// tabLabel leaves out a space where all the labels would not fit otherwise.
+func (a *app) tabLabel(i int) string {
+	label, all := fmt.Sprintf(" %d %s ", i+1, a.tabs[i].name), 0
+	for _, t := range a.tabs {
+		all += len(" 1  " + t.name)
+	}
+	if width, _ := a.screen.Size(); all > width {
+		return label[1:]
+	}
+	return label
+}
 
 func (a *app) hints() string {
 	if a.prompt != nil && a.prompt.interrupt != nil {

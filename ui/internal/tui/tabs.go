@@ -96,7 +96,7 @@ func memoryRows(a *app, width int) rows {
 }
 
 const help = `Anywhere
-  1-8, Tab, Shift-Tab    change screen (or click its name)
+  1-9, Tab, Shift-Tab    change screen (or click its name)
   arrows, h j k l        move; PgUp, PgDn, g and G go further; the wheel too
   Enter, second click    open the rank: its messages, stack and source
   Esc                    go back
@@ -114,6 +114,7 @@ Ranks     A cell may stand for many ranks and shows the one that matters most.
 Queues    f filters, like: ranks=0-3 peer=2 tag=7 comm=world
           Enter jumps to the other end of a message; o opens its rank.
 Stacks    a shows the frames and threads of the libraries too.
+Time      Samples a live job while it is on show, and says who holds it up.
 One rank  [ and ] go to the previous and next rank; a shows all frames.`
 
 func helpRows(_ *app, width int) rows {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
+	"github.com/pdbg/pdbg/agent"
 	"github.com/pdbg/pdbg/control/console"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -74,4 +76,12 @@ func (j *Job) Complete(ctx context.Context, line string) []string {
 	}
 	defer j.busy.Unlock()
 	return j.console.Complete(ctx, line)
+}
+
+// Profile is agent.Session's. Core files give their one diagnosis.
+func (j *Job) Profile(ctx context.Context, period time.Duration, enough <-chan struct{}) (*snapshot.Snapshot, error) {
+	if running, ok := j.Session.(*agent.Session); ok {
+		return running.Profile(ctx, period, enough)
+	}
+	return j.Diagnose(ctx, false)
 }

@@ -18,11 +18,15 @@ import (
 type Session interface {
 	Pulse(context.Context) (agent.Pulse, error)
 	Diagnose(ctx context.Context, once bool) (*snapshot.Snapshot, error)
+	AddProfile(context.Context, *snapshot.Snapshot, time.Duration) error
 	DiagnoseEnd(context.Context, agent.Launcher) (*snapshot.Snapshot, error)
 	WhyNoRanks() string
 	Terminate(top int, timeout time.Duration)
 	Close()
 }
+
+// lastProfile is for how long a job is sampled that still runs at its time-out.
+const lastProfile = 3 * time.Second
 
 // cause is why the loop returned.
 type cause string
@@ -129,6 +133,10 @@ func withEndDiagnosis(ctx context.Context, next func(context.Context) (event, er
 func (l *loop) diagnose(ctx context.Context, e event, pulse agent.Pulse) (_ event, err error) {
 	slog.Debug("diagnosing", "cause", e.cause, "signal", e.signal.Signal, "seen", pulse.Seen, "alive", pulse.Alive, "idle", pulse.Idle)
 	e.snap, err = l.session.Diagnose(ctx, false)
+	if err == nil && e.cause == timedOut && e.snap.Verdict == snapshot.Running && pulse.Alive > 0 {
+		err := l.session.AddProfile(ctx, e.snap, lastProfile) // the time-out holds with or without one
+		slog.Debug("sampled a job that has timed out", "error", err)
+	}
 	l.lastDiagnosis = time.Now()
 	return e, err
 }

@@ -81,6 +81,8 @@ func (f *fake) Diagnose(context.Context, bool) (*snapshot.Snapshot, error) {
 	return f.verdict(time.Since(f.began)), nil
 }
 
+func (f *fake) AddProfile(context.Context, *snapshot.Snapshot, time.Duration) error { return nil }
+
 func (f *fake) DiagnoseEnd(context.Context, agent.Launcher) (*snapshot.Snapshot, error) {
 	return f.ending, nil
 }

@@ -38,14 +38,21 @@ func NewFinder(s *snapshot.Snapshot) *Finder {
 	f := &Finder{snapshot: s, wanted: map[string]snapshot.Frame{}, found: map[string]attach.SymbolFile{}}
 	for i := range s.Jobs {
 		for _, stack := range s.Jobs[i].Stacks {
-			for _, frame := range stack.Frames {
-				if lacksName(frame) && f.wanted[frame.BuildID].BuildID == "" && buildID.MatchString(frame.BuildID) {
-					f.wanted[frame.BuildID] = frame
-				}
-			}
+			f.want(stack.Frames)
+		}
+		for k := 0; s.Jobs[i].Profile != nil && k < len(s.Jobs[i].Profile.Stacks); k++ {
+			f.want(s.Jobs[i].Profile.Stacks[k].Frames)
 		}
 	}
 	return f
+}
+
+func (f *Finder) want(frames []snapshot.Frame) {
+	for _, frame := range frames {
+		if lacksName(frame) && f.wanted[frame.BuildID].BuildID == "" && buildID.MatchString(frame.BuildID) {
+			f.wanted[frame.BuildID] = frame
+		}
+	}
 }
 
 // ErrNoMatch is the error for a file or a folder that has none of the builds.
