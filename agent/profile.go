@@ -88,7 +88,7 @@ func (s *Session) sample(ctx context.Context, look *snapshot.Snapshot, period ti
 		if err != nil {
 			return nil, err
 		}
-		alive = false
+		alive = len(parts) > 0
 		for _, part := range parts {
 			// A launcher's table may know a job by another name than its ranks do.
 			i := slices.IndexFunc(known, func(j snapshot.Job) bool { return j.ID == part.ID })
@@ -98,7 +98,6 @@ func (s *Session) sample(ctx context.Context, look *snapshot.Snapshot, period ti
 			if i >= 0 && part.Profile != nil {
 				part.Profile.Millis = int64(request.First+request.Ticks) * snapshot.Tick.Milliseconds()
 				profiles[known[i].ID].Add(part.Profile)
-				alive = alive || len(part.Profile.Samples) > 0 || len(part.Profile.Series[0].Ticks) == 0
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (p *Process) Probe(thread int) *Probe {
 	open := func(name string) procfs.File { return procfs.OpenThreadFile(p.PID, thread, name) }
 	probe := &Probe{ID: thread, p: p, syscall: open("syscall"), schedstat: open("schedstat"), status: open("status"), io: open("io"),
 		scripts: p.scriptReader(), stack: make([]byte, glimpsedStack), buf: make([]byte, 8<<10)}
-	probe.habits = habits{sleeps: probe.sleeps(), written: probe.written()}
+	probe.habits = habits{sleeps: probe.sleeps(), written: probe.written(), awakeSince: probe.Turns().Ran}
 	return probe
 }
 

@@ -41,6 +41,8 @@ type Process struct {
 	mapsAt [2]int64
 	// writers has what the last look saw of the threads that may write.
 	writers map[int]sleepCount
+	// sleeps has the count of each thread that ran at a look.
+	sleeps  map[int]uint64
 	started uint64
 	core    *core
 	watch   *Watch

@@ -21,6 +21,8 @@ const (
 	// unfinished writes, which the count of bytes leaves out. Starting MPI takes
 	// up to 2,500 sleeps, and writing to a socket some 50,000 a second.
 	minSleeps = 10000
+	// Between two looks, far fewer show that.
+	minNewSleeps = 100
 	// A thread that runs for computeTime without a sleep is not in such a write.
 	// One that mostly sleeps at once is given steadyWriteTime: a reader on another
 	// core can keep its buffer from filling for a while.
@@ -79,7 +81,12 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 	if counts.hasWrittenMuch() { // UCX fills its shared memory by writing to it
 		counts.written -= min(counts.written, procfs.SharedMemoryBytes(pid))
 	}
-	if !counts.suggestsWriting() {
+	if p.sleeps == nil {
+		p.sleeps = map[int]uint64{}
+	}
+	before, seen := p.sleeps[t.ID]
+	p.sleeps[t.ID] = counts.sleeps
+	if !counts.suggestsWriting() && (!seen || counts.sleeps < before+minNewSleeps) {
 		return
 	}
 	now, enough := sleepCount{counts.sleeps, t.CPU}, computeTime
@@ -125,8 +132,12 @@ type habits struct {
 	sleeps, written, stops uint64
 	// ownSleeps are the others so far.
 	ownSleeps uint64
+	// awakeSince is its processor time at the first reading, or at the last one that showed a sleep.
+	awakeSince time.Duration
 	// waitsToWrite is set once it has slept in a transfer, or about the time of a large write.
 	waitsToWrite bool
+	// computes is set once it has run for long with no sleep.
+	computes bool
 }
 
 func (pr *Probe) sleeps() uint64 {
@@ -149,7 +160,13 @@ func (pr *Probe) MayStop(hasOtherWay bool) bool {
 	h.sleeps, h.stops, h.ownSleeps = sleeps, 0, h.ownSleeps+slept
 	if slept > 0 {
 		written := pr.written()
-		h.written, h.waitsToWrite = written, written-h.written >= largeWrite
+		h.written, h.waitsToWrite, h.awakeSince, h.computes = written, written-h.written >= largeWrite, pr.Turns().Ran, false
 	}
-	return slept == 0 && mayBe()
+	h.computes = h.computes || pr.Turns().Ran-h.awakeSince >= steadyWriteTime/2
+	return h.computes && mayBe()
+}
+
+// TooNew reports whether MayStop has said no only because it has not seen enough of the thread.
+func (pr *Probe) TooNew() bool {
+	return !pr.habits.computes && !pr.habits.waitsToWrite && pr.habits.ownSleeps == 0
 }

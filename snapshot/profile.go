@@ -67,7 +67,7 @@ type Series struct {
 	Ranks RankSet `json:"ranks"`
 	// Ticks are the times, in units of 10 ms from the profile's start.
 	Ticks []int32 `json:"ticks"`
-	// Samples has, for each tick in turn, an index into the profile's Samples for each rank; -1 once it has exited.
+	// Samples has, for each tick in turn, an index into the profile's Samples for each rank, or -1 if none was taken.
 	Samples []int32 `json:"samples"`
 }
 

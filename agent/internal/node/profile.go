@@ -92,7 +92,7 @@ func (n *Node) prepareSampling(wanted bool) *profiling {
 	var opened []*capture.Rank
 	for _, j := range n.jobs {
 		for _, number := range slices.Sorted(maps.Keys(j.ranks)) {
-			if r := j.ranks[number]; wanted && r.live() {
+			if r := j.ranks[number]; wanted && r.live() && r.process.Alive() {
 				n.open(j, r)
 				now.jobs, now.ranks, opened = append(now.jobs, j), append(now.ranks, r), append(opened, r.opened)
 			}

@@ -28,6 +28,7 @@ func BenchmarkRound(b *testing.B) {
 			s := New(ranks)
 			defer s.Close()
 			s.Review()
+			time.Sleep(time.Second) // ranks are not stopped until they have been seen to compute
 			var times []time.Duration
 			before := processorTime()
 			var samples []*capture.Sample

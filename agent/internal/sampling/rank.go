@@ -18,6 +18,8 @@ type rank struct {
 	main, busiest *thread
 	// ran is each other thread's processor time at the last review.
 	ran map[int]time.Duration
+	// skipped is set if it has no sample in this round, not even an unknown one.
+	skipped bool
 }
 
 // thread is sampled by the kernel's timer, which does not disturb it, or else by a stop.

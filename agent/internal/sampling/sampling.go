@@ -68,10 +68,13 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 		if r == nil {
 			continue
 		}
+		r.skipped = false
 		switch t := r.running(); {
 		case t == nil:
 		case (t.timer == nil || t.lags) && t.MayStop(t.timer != nil):
 			stopped, probes = append(stopped, t), append(probes, t.Probe)
+		case t.timer == nil && t.TooNew():
+			r.skipped = true
 		default:
 			timed = append(timed, t)
 		}
@@ -93,7 +96,7 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 	workers := min(runtime.GOMAXPROCS(0), 1+len(s.ranks)/ranksForAWorker)
 	describe := func(worker int) {
 		for i := worker; i < len(s.ranks); i += workers {
-			if r := s.ranks[i]; r != nil {
+			if r := s.ranks[i]; r != nil && !r.skipped {
 				if sample, alive := r.sample(); alive {
 					samples[i] = &sample
 				}
