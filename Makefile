@@ -51,7 +51,7 @@ proto:
 # BENCH picks some benchmarks by a pattern.
 BENCH ?= .
 bench: setup
-	@scripts/setup.sh elfutils gdb
+	@scripts/setup.sh elfutils gdb lammps gromacs
 	GO=$(GO) scripts/bench.sh $(RELEASED) '$(BENCH)'
 
 # ACCURACY takes flags, such as -seed 7 -rounds 5 -faults skip,drop,tag -keep FOLDER.
@@ -66,6 +66,7 @@ branches: setup
 
 torture: setup
 	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 60m -v ./attach ./snapshot ./e2e/torture
+	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 60m -v -run Disturb ./e2e/slow
 	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 60m -v -run Killing ./e2e/cluster
 	PDBG_TEST_SOAK=1 $(FENCED_TEST) -timeout 180m -v -run 'Healthy|ManyDumps|Suites|EveryLook' ./e2e/corpus
 	scripts/fence.sh scripts/fuzz.sh

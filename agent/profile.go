@@ -74,7 +74,8 @@ func (s *Session) sample(ctx context.Context, look *snapshot.Snapshot, period ti
 		profiles[job.ID], size = &merge.Profile{}, size+job.Size
 	}
 	request.MostRounds = mostInProfile / float64(max(size, 1)) / period.Seconds()
-	defer s.sampleOnce(context.WithoutCancel(ctx), sampling.Request{})
+	// A node that misses the end keeps a few files open until the next profile.
+	defer func() { _, _ = s.sampleOnce(context.WithoutCancel(ctx), sampling.Request{}) }()
 	for ticks, alive := max(1, int(period/snapshot.Tick)), true; request.First < ticks && alive; request.First += request.Ticks {
 		select {
 		case <-ctx.Done():

@@ -36,6 +36,10 @@ func hostileJob() *synthetic.Job {
 	r := &j.Ranks[1]
 	r.Host, r.Call.Function, r.Queues.Receives[0].Comm = synthetic.Hostile, synthetic.Hostile, synthetic.Hostile
 	j.Stacks[0].Frames[0].Function = synthetic.Hostile
+	j.Stacks[synthetic.ComputeStack].Frames[0].Function = synthetic.Hostile
+	j.Sample(100, func(rank, _ int) []int { return []int{1}[:min(1, max(rank-1, 1-rank))] })
+	j.Profile.Notes = []string{synthetic.Hostile}
+	j.Hindrances = []snapshot.Hindrance{{Reason: snapshot.ReasonOtherProcess, Ranks: snapshot.NewRankSet(1), Host: synthetic.Hostile, Name: synthetic.Hostile, PID: 1}}
 	return j
 }
 

@@ -159,3 +159,21 @@ func TestClosedOutput(t *testing.T) {
 	job.WantFree()
 	job.Finish()
 }
+
+// The ranks are put on one core, so that samples stop them.
+func TestKillingAProfile(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	job, random := startSentinel(t), seed.Rand()
+	for _, pid := range job.PIDs {
+		mpitest.Must(t, exec.Command("taskset", "-apc", strconv.Itoa(procfs.Cores(0).Min()), strconv.Itoa(pid)).Run())
+	}
+	for range mpitest.SoakRounds(10, 300) {
+		cmd := job.start("profile")
+		time.Sleep(500 * time.Millisecond) // its first looks
+		job.MidLook(random, 500*time.Millisecond)
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+		job.WantFree()
+	}
+	job.Finish()
+}

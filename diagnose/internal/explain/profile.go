@@ -49,9 +49,9 @@ func (x *Explainer) Imbalance(p *facts.Profile, d detect.Imbalance) snapshot.Fin
 	case d.Moves:
 		f.Advice = "It is not always the same rank: each holds the others up in turn, and over time none does more than the rest."
 	case d.Steady:
-		f.Advice = "It is always the same " + same + "."
+		f.Advice = wording.Agree(d.Holders, "It is", "They are") + " always the same " + same + "."
 	default:
-		f.Advice = "It is not always the same " + same + ": for a part of the time the others were not held up, or by another."
+		f.Advice = wording.Agree(d.Holders, "It is", "They are") + " not always the same " + same + ": for a part of the time the others were not held up, or by another."
 	}
 	if hosts := x.OddNodes(d.Holders); hosts != nil && d.Holders.Len() > len(hosts) {
 		f.Hosts = hosts
