@@ -45,6 +45,9 @@ func conclude(j *facts.Job, succeeded bool) explain.Outcome {
 	}
 	if o.Verdict == snapshot.Finished && j.Checked() {
 		o.Findings = append(o.Findings, x.Mistakes()...)
+	} else if fail != nil && !fail.Outlived {
+		causes, others := sortMistakes(x)
+		o.Findings, o.Warnings = append(causes, o.Findings...), append(o.Warnings, others...)
 	} else {
 		o.Warnings = append(o.Warnings, x.Mistakes()...)
 	}
@@ -64,6 +67,19 @@ func explainFailure(x *explain.Explainer) (findings []snapshot.Finding) {
 	}
 	all = slices.DeleteFunc(all, func(h detect.Hypothesis) bool { return h.Kind != x.Snapshot.Failure.Kind })
 	return append(findings, x.Finding(explain.Cause{Trouble: t, Choice: choose.Best(all)}))
+}
+
+// sortMistakes tells the mistakes that can have made a job fail from the others.
+func sortMistakes(x *explain.Explainer) (causes, others []snapshot.Finding) {
+	truncated := detect.Truncated(x.Job)
+	for _, mistake := range x.Mistakes() {
+		if cause, is := x.CauseOfFailure(mistake, truncated); is {
+			causes = append(causes, cause)
+		} else {
+			others = append(others, mistake)
+		}
+	}
+	return causes, others
 }
 
 // explainWaits concludes about a job that has live ranks, none of which has failed.

@@ -79,6 +79,9 @@ func (t Tracing) Command(ctx context.Context, argv, env []string) (tracedArgv, t
 	if err != nil {
 		return nil, nil, err
 	}
+	if t.Check {
+		library = addPreload(trace.HeapLibrary(library), library)
+	}
 	settings := []string{preloadSetting + library}
 	for _, entry := range env {
 		if strings.HasPrefix(entry, preloadSetting) {

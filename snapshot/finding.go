@@ -71,6 +71,20 @@ const (
 	LeftOpen Kind = "left-open"
 	// TypeMismatch is a message that was received as another type than it was sent.
 	TypeMismatch Kind = "type-mismatch"
+	// BufferInUse is a buffer that was changed, received into or given up while a request owned it.
+	BufferInUse Kind = "buffer-in-use"
+	// BufferOverrun is a call whose data goes past the end of a block of the heap, or of a window.
+	BufferOverrun Kind = "buffer-overrun"
+	// TransferMismatch is a one-sided transfer whose two sides differ.
+	TransferMismatch Kind = "transfer-mismatch"
+	// WrongEpoch is a one-sided call in no epoch, or in one of another kind.
+	WrongEpoch Kind = "wrong-epoch"
+	// WildcardRace is a receive from any source that could have taken the message of a later one.
+	WildcardRace Kind = "wildcard-race"
+	// InvalidArgument is an argument that the standard forbids.
+	InvalidArgument Kind = "invalid-argument"
+	// HandleLeak is handles that one line keeps making, and nothing frees.
+	HandleLeak Kind = "handle-leak"
 	// Unchecked is ranks on which --check did not run, or whose results were not read.
 	Unchecked Kind = "unchecked"
 )

@@ -48,6 +48,8 @@ type Rank struct {
 	State State  `json:"state,omitempty"`
 	// Frozen is set if the cgroup freezer has paused the rank. Its State is then stopped.
 	Frozen bool `json:"frozen,omitempty"`
+	// Debugged is set if it is pdbg's own debugger that holds the rank stopped.
+	Debugged bool `json:"debugged,omitempty"`
 	// Error says what could not be read, why, and what to do about it.
 	Error string `json:"error,omitempty"`
 	// Call is that of the first thread inside MPI. It is absent outside MPI.

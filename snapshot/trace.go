@@ -30,6 +30,8 @@ type Trace struct {
 	Notices []Notice `json:"notices,omitempty"`
 	// Mistyped are sends of this rank that were received as other types, with --check.
 	Mistyped []Mistyped `json:"mistyped,omitempty"`
+	// Raced are sends of this rank that a wildcard could have taken from their receive, with --check.
+	Raced []Race `json:"raced,omitempty"`
 	// Exception is the one that ended a Python rank's script.
 	Exception *Exception `json:"exception,omitempty"`
 	// Ledger is present from the rank's MPI_Finalize until every rank's is
@@ -145,8 +147,24 @@ type Traffic struct {
 	Tag    int    `json:"tag"`
 	// Signature is as in Event, for all of the messages. It is given with --check.
 	Signature string `json:"signature,omitempty"`
+	// QuietSince is given, with --check, if the sender had heard from no rank but the
+	// receiver between the collective of this number and the last send.
+	QuietSince *int64 `json:"quiet_since,omitempty"`
+	// Wildcard came before the last receive, fitted its envelope, and took another rank's message.
+	Wildcard *Wildcard `json:"wildcard,omitempty"`
 	// Bytes and Posting are those of the last one sent.
 	Bytes int64 `json:"bytes,omitempty"`
+	Posting
+}
+
+// Wildcard is a finished receive from any source.
+type Wildcard struct {
+	// Took is the rank whose message it got.
+	Took int `json:"took"`
+	// After is the number of the last collective on its communicator before it was posted.
+	After int64 `json:"after,omitempty"`
+	// IgnoredStatus is set if the program did not ask whose message that was.
+	IgnoredStatus bool `json:"ignored_status,omitempty"`
 	Posting
 }
 
@@ -161,11 +179,11 @@ type Exception struct {
 // NoticeKind is a kind of Notice.
 type NoticeKind string
 
-// The kinds. The first three need --check.
+// The kinds. All but those of a NaN, a failure and a null source need --check.
 const (
 	// NoticeDisagreed is a collective that some member gave other arguments.
 	NoticeDisagreed NoticeKind = "disagreed"
-	// NoticeSidesDiffer is a collective that was given another share, in Text, for its other side.
+	// NoticeSidesDiffer is a collective or a one-sided transfer that was given other data, in Text, for its other side.
 	NoticeSidesDiffer NoticeKind = "sides-differ"
 	// NoticeLeftOpen is a request or an epoch that was open at the call in Text.
 	NoticeLeftOpen NoticeKind = "left-open"
@@ -175,13 +193,47 @@ const (
 	NoticeFailed NoticeKind = "failed"
 	// NoticeNullSource is a receive from MPI_PROC_NULL, if that was the last call to finish.
 	NoticeNullSource NoticeKind = "null-source"
+	// NoticeSendChanged is a send whose buffer changed before the wait or test in Other ended it.
+	NoticeSendChanged NoticeKind = "send-changed"
+	// NoticeOverlap is a receive that shares Amount bytes with the pending one in Other.
+	NoticeOverlap NoticeKind = "overlap"
+	// NoticeSameBuffer is as NoticeOverlap, for two that share all of their bytes.
+	NoticeSameBuffer NoticeKind = "same-buffer"
+	// NoticeOverrun is a buffer of Amount bytes, whose block of the heap ends after Limit.
+	NoticeOverrun NoticeKind = "overrun"
+	// NoticeFreedReceive is a receive that was pending when Other freed it.
+	NoticeFreedReceive NoticeKind = "freed-receive"
+	// NoticeSideToSpare is as NoticeSidesDiffer, for a transfer whose data fits. The target's side has Amount bytes.
+	NoticeSideToSpare NoticeKind = "side-to-spare"
+	// NoticeOutsideWindow is a transfer of the bytes in Text, to a window of Limit bytes with the displacement unit Amount.
+	NoticeOutsideWindow NoticeKind = "outside-window"
+	// NoticeMixedEpochs is a call that opened an epoch inside that of the fence in Other.
+	NoticeMixedEpochs NoticeKind = "mixed-epochs"
+	// NoticeNoEpoch is a transfer outside any epoch.
+	NoticeNoEpoch NoticeKind = "no-epoch"
+	// NoticeForbidden is a call with an argument, Amount, that breaks the rule named in Text.
+	NoticeForbidden NoticeKind = "forbidden"
+	// NoticePiledUp is a line that has made Limit handles of the kind in Text, of which Amount are not freed.
+	NoticePiledUp NoticeKind = "piled-up"
 )
 
 // Notice is a call that may be a mistake.
 type Notice struct {
 	Kind NoticeKind `json:"kind"`
 	Event
-	Text string `json:"text,omitempty"`
+	// Target is the world rank that a one-sided call names.
+	Target *int `json:"target,omitempty"`
+	// The kind says what these are.
+	Text   string `json:"text,omitempty"`
+	Amount int64  `json:"amount,omitempty"`
+	Limit  int64  `json:"limit,omitempty"`
+	Other  *Event `json:"other,omitempty"`
+}
+
+// Race is the two ends of messages, the last of which the Wildcard of Received could have taken.
+type Race struct {
+	Sent     Traffic `json:"sent"`
+	Received Traffic `json:"received"`
 }
 
 // Mistyped is the two ends of messages whose basic types differ.

@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) { mpitest.Main(m) }
 
 // openMPI is the one that Debian's applications are built with.
-func openMPI(t *testing.T) mpitest.Config {
+func openMPI(t testing.TB) mpitest.Config {
 	c := mpitest.Config{Build: mpitest.NewBuild("openmpi-system"), Engine: "ob1"}
 	c.Need(t)
 	return c

@@ -143,5 +143,6 @@ func (c Call) UsesIO() bool {
 
 // IsTransfer reports whether a function starts a one-sided transfer.
 func IsTransfer(name string) bool {
-	return slices.Contains([]string{"MPI_Put", "MPI_Get", "MPI_Accumulate", "MPI_Get_accumulate", "MPI_Rput", "MPI_Rget", "MPI_Raccumulate"}, name)
+	return slices.Contains([]string{"MPI_Put", "MPI_Get", "MPI_Accumulate", "MPI_Get_accumulate", "MPI_Rput", "MPI_Rget", "MPI_Raccumulate",
+		"MPI_Rget_accumulate", "MPI_Fetch_and_op", "MPI_Compare_and_swap"}, name)
 }

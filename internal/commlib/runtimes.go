@@ -35,7 +35,7 @@ var runtimes = []struct {
 }{
 	{Base, regexp.MustCompile(`^ld-(linux|[\d.]+\.so)|^\[vdso\]$|^libclang_rt\.|` +
 		library(`c|m|z|dl|rt|numa|atomic|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|gfortran|quadmath|ifcore|ffi|[altm]san|ubsan|hwasan`))},
-	{Allocator, regexp.MustCompile(library(`jemalloc|tcmalloc(_minimal)?|mimalloc|tbbmalloc(_proxy)?`))},
+	{Allocator, regexp.MustCompile(library(`jemalloc|tcmalloc(_minimal)?|mimalloc|tbbmalloc(_proxy)?|pdbg_heap`))},
 	{OpenMP, regexp.MustCompile(library(`gomp|omp|iomp5`))},
 	{GPU, regexp.MustCompile(library(`cuda|cudart|nccl|rccl|amdhip64|hsa-runtime64|ze_loader|ze_intel_gpu|OpenCL`))},
 	{Python, regexp.MustCompile(`^(lib)?python[\d.]*[dt]?(\.so|$)`)},

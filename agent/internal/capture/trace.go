@@ -105,6 +105,9 @@ func postings(t *snapshot.Trace) (all []*snapshot.Posting) {
 	}
 	for i := range t.Notices {
 		all = append(all, &t.Notices[i].Posting)
+		if other := t.Notices[i].Other; other != nil {
+			all = append(all, &other.Posting)
+		}
 	}
 	for i := range t.Epochs {
 		all = append(all, &t.Epochs[i].Posting)
@@ -115,6 +118,9 @@ func postings(t *snapshot.Trace) (all []*snapshot.Posting) {
 		}
 		for i := range t.Ledger.Received {
 			all = append(all, &t.Ledger.Received[i].Posting)
+			if w := t.Ledger.Received[i].Wildcard; w != nil {
+				all = append(all, &w.Posting)
+			}
 		}
 	}
 	return all

@@ -25,6 +25,7 @@ func (traced *Traced) complete(part *snapshot.Job, r *snapshot.Rank) {
 	if !commlib.Unread(r) {
 		r.Error = "" // that it has another tracer is no news
 	}
+	r.Debugged = !traced.Running
 	if traced.Running && r.State == snapshot.StateStopped {
 		r.State = snapshot.StateRunning
 		for i := range r.Threads {

@@ -3408,6 +3408,8 @@ type Rank struct {
 	Connections   []*Connection `protobuf:"bytes,27,rep,name=connections,proto3" json:"connections,omitempty"`
 	// The cgroup freezer has paused the rank.
 	Frozen bool `protobuf:"varint,28,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	// It is pdbg's own debugger that holds the rank stopped.
+	Debugged bool `protobuf:"varint,50,opt,name=debugged,proto3" json:"debugged,omitempty"`
 	// A function with which the program can have the library run its code.
 	Hook string `protobuf:"bytes,29,opt,name=hook,proto3" json:"hook,omitempty"`
 	// The rank uses a network card directly.
@@ -3640,6 +3642,13 @@ func (x *Rank) GetConnections() []*Connection {
 func (x *Rank) GetFrozen() bool {
 	if x != nil {
 		return x.Frozen
+	}
+	return false
+}
+
+func (x *Rank) GetDebugged() bool {
+	if x != nil {
+		return x.Debugged
 	}
 	return false
 }
@@ -5543,6 +5552,7 @@ type Trace struct {
 	Unstarted []*TraceEvent `protobuf:"bytes,14,rep,name=unstarted,proto3" json:"unstarted,omitempty"`
 	// Receives that MPI has finished, and whose result the program has not had yet.
 	Returning     []*TraceEvent `protobuf:"bytes,15,rep,name=returning,proto3" json:"returning,omitempty"`
+	Raced         []*Race       `protobuf:"bytes,16,rep,name=raced,proto3" json:"raced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5682,6 +5692,13 @@ func (x *Trace) GetReturning() []*TraceEvent {
 	return nil
 }
 
+func (x *Trace) GetRaced() []*Race {
+	if x != nil {
+		return x.Raced
+	}
+	return nil
+}
+
 // A recorded call.
 type TraceEvent struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -5710,7 +5727,12 @@ type TraceEvent struct {
 	// As in Frame.
 	CallAt uint64 `protobuf:"varint,21,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
 	// The frames beyond the one that made a collective, innermost first.
-	Callers       *Callers `protobuf:"bytes,22,opt,name=callers,proto3" json:"callers,omitempty"`
+	Callers *Callers `protobuf:"bytes,22,opt,name=callers,proto3" json:"callers,omitempty"`
+	// Only in a notice, whose kind says what they are.
+	Target        *int64      `protobuf:"varint,23,opt,name=target,proto3,oneof" json:"target,omitempty"`
+	Amount        int64       `protobuf:"varint,24,opt,name=amount,proto3" json:"amount,omitempty"`
+	Limit         int64       `protobuf:"varint,25,opt,name=limit,proto3" json:"limit,omitempty"`
+	Other         *TraceEvent `protobuf:"bytes,26,opt,name=other,proto3" json:"other,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5895,6 +5917,34 @@ func (x *TraceEvent) GetCallAt() uint64 {
 func (x *TraceEvent) GetCallers() *Callers {
 	if x != nil {
 		return x.Callers
+	}
+	return nil
+}
+
+func (x *TraceEvent) GetTarget() int64 {
+	if x != nil && x.Target != nil {
+		return *x.Target
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *TraceEvent) GetOther() *TraceEvent {
+	if x != nil {
+		return x.Other
 	}
 	return nil
 }
@@ -6137,7 +6187,10 @@ type Traffic struct {
 	Signature string `protobuf:"bytes,10,opt,name=signature,proto3" json:"signature,omitempty"`
 	Function  string `protobuf:"bytes,11,opt,name=function,proto3" json:"function,omitempty"`
 	// As in Frame.
-	CallAt        uint64 `protobuf:"varint,12,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
+	CallAt uint64 `protobuf:"varint,12,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
+	// The collective since which the sender had heard from no rank but the receiver.
+	QuietSince    *int64    `protobuf:"varint,13,opt,name=quiet_since,json=quietSince,proto3,oneof" json:"quiet_since,omitempty"`
+	Wildcard      *Wildcard `protobuf:"bytes,14,opt,name=wildcard,proto3" json:"wildcard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -6256,6 +6309,177 @@ func (x *Traffic) GetCallAt() uint64 {
 	return 0
 }
 
+func (x *Traffic) GetQuietSince() int64 {
+	if x != nil && x.QuietSince != nil {
+		return *x.QuietSince
+	}
+	return 0
+}
+
+func (x *Traffic) GetWildcard() *Wildcard {
+	if x != nil {
+		return x.Wildcard
+	}
+	return nil
+}
+
+// A finished receive from any source.
+type Wildcard struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rank whose message it got.
+	Took int64 `protobuf:"varint,1,opt,name=took,proto3" json:"took,omitempty"`
+	// The last collective on its communicator before it was posted.
+	After         int64  `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	IgnoredStatus bool   `protobuf:"varint,3,opt,name=ignored_status,json=ignoredStatus,proto3" json:"ignored_status,omitempty"`
+	File          string `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	Line          int64  `protobuf:"varint,5,opt,name=line,proto3" json:"line,omitempty"`
+	AgeMs         int64  `protobuf:"varint,6,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
+	Function      string `protobuf:"bytes,7,opt,name=function,proto3" json:"function,omitempty"`
+	// As in Frame.
+	CallAt        uint64 `protobuf:"varint,8,opt,name=call_at,json=callAt,proto3" json:"call_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wildcard) Reset() {
+	*x = Wildcard{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wildcard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wildcard) ProtoMessage() {}
+
+func (x *Wildcard) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wildcard.ProtoReflect.Descriptor instead.
+func (*Wildcard) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{61}
+}
+
+func (x *Wildcard) GetTook() int64 {
+	if x != nil {
+		return x.Took
+	}
+	return 0
+}
+
+func (x *Wildcard) GetAfter() int64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Wildcard) GetIgnoredStatus() bool {
+	if x != nil {
+		return x.IgnoredStatus
+	}
+	return false
+}
+
+func (x *Wildcard) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Wildcard) GetLine() int64 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *Wildcard) GetAgeMs() int64 {
+	if x != nil {
+		return x.AgeMs
+	}
+	return 0
+}
+
+func (x *Wildcard) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+func (x *Wildcard) GetCallAt() uint64 {
+	if x != nil {
+		return x.CallAt
+	}
+	return 0
+}
+
+// The two ends of messages, the last of which a wildcard could have taken.
+type Race struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sent          *Traffic               `protobuf:"bytes,1,opt,name=sent,proto3" json:"sent,omitempty"`
+	Received      *Traffic               `protobuf:"bytes,2,opt,name=received,proto3" json:"received,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Race) Reset() {
+	*x = Race{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Race) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Race) ProtoMessage() {}
+
+func (x *Race) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Race.ProtoReflect.Descriptor instead.
+func (*Race) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *Race) GetSent() *Traffic {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *Race) GetReceived() *Traffic {
+	if x != nil {
+		return x.Received
+	}
+	return nil
+}
+
 // What a thread waits for outside MPI.
 type Blocker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -6274,7 +6498,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[61]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6286,7 +6510,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[61]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6299,7 +6523,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{61}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Blocker) GetKind() string {
@@ -6376,7 +6600,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[62]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6388,7 +6612,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[62]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6401,7 +6625,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{62}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Fault) GetSignal() string {
@@ -6429,7 +6653,7 @@ type Connection struct {
 
 func (x *Connection) Reset() {
 	*x = Connection{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[63]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6441,7 +6665,7 @@ func (x *Connection) String() string {
 func (*Connection) ProtoMessage() {}
 
 func (x *Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[63]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6454,7 +6678,7 @@ func (x *Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Connection.ProtoReflect.Descriptor instead.
 func (*Connection) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{63}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *Connection) GetLocal() string {
@@ -6483,7 +6707,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[64]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6495,7 +6719,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[64]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6508,7 +6732,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{64}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *Exception) GetText() string {
@@ -6543,7 +6767,7 @@ type Mistyped struct {
 
 func (x *Mistyped) Reset() {
 	*x = Mistyped{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[65]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6555,7 +6779,7 @@ func (x *Mistyped) String() string {
 func (*Mistyped) ProtoMessage() {}
 
 func (x *Mistyped) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[65]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6568,7 +6792,7 @@ func (x *Mistyped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mistyped.ProtoReflect.Descriptor instead.
 func (*Mistyped) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{65}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *Mistyped) GetSent() *Traffic {
@@ -6599,7 +6823,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[66]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6611,7 +6835,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[66]
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6624,7 +6848,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{66}
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *Group) GetCommId() string {
@@ -6970,7 +7194,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\tvariables\x18\x04 \x03(\v2\x11.pdbg.v1.VariableR\tvariables\"4\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xac\b\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xc8\b\n" +
 	"\x04Rank\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
@@ -7000,7 +7224,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x0emissed_threads\x18\x19 \x01(\x05R\rmissedThreads\x12!\n" +
 	"\fscript_ended\x18\x1a \x01(\bR\vscriptEnded\x125\n" +
 	"\vconnections\x18\x1b \x03(\v2\x13.pdbg.v1.ConnectionR\vconnections\x12\x16\n" +
-	"\x06frozen\x18\x1c \x01(\bR\x06frozen\x12\x12\n" +
+	"\x06frozen\x18\x1c \x01(\bR\x06frozen\x12\x1a\n" +
+	"\bdebugged\x182 \x01(\bR\bdebugged\x12\x12\n" +
 	"\x04hook\x18\x1d \x01(\tR\x04hook\x12\x12\n" +
 	"\x04rdma\x18\x1e \x01(\bR\x04rdma\x12&\n" +
 	"\x06limits\x18( \x03(\v2\x0e.pdbg.v1.LimitR\x06limits\x120\n" +
@@ -7199,7 +7424,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05bytes\x18\n" +
 	" \x01(\x03R\x05bytes\x12\x12\n" +
 	"\x04file\x18\v \x01(\tR\x04file\x12\x12\n" +
-	"\x04line\x18\f \x01(\x05R\x04line\"\xe3\x05\n" +
+	"\x04line\x18\f \x01(\x05R\x04line\"\x88\x06\n" +
 	"\x05Trace\x12/\n" +
 	"\bfinished\x18\x01 \x03(\v2\x13.pdbg.v1.TraceEventR\bfinished\x125\n" +
 	"\vcollectives\x18\x02 \x03(\v2\x13.pdbg.v1.TraceEventR\vcollectives\x12&\n" +
@@ -7218,10 +7443,11 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\anotices\x18\f \x03(\v2\x13.pdbg.v1.TraceEventR\anotices\x12-\n" +
 	"\bmistyped\x18\r \x03(\v2\x11.pdbg.v1.MistypedR\bmistyped\x121\n" +
 	"\tunstarted\x18\x0e \x03(\v2\x13.pdbg.v1.TraceEventR\tunstarted\x121\n" +
-	"\treturning\x18\x0f \x03(\v2\x13.pdbg.v1.TraceEventR\treturning\x1a:\n" +
+	"\treturning\x18\x0f \x03(\v2\x13.pdbg.v1.TraceEventR\treturning\x12#\n" +
+	"\x05raced\x18\x10 \x03(\v2\r.pdbg.v1.RaceR\x05raced\x1a:\n" +
 	"\fStartedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc9\x04\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xca\x05\n" +
 	"\n" +
 	"TraceEvent\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
@@ -7246,8 +7472,13 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04text\x18\x13 \x01(\tR\x04text\x12\x1a\n" +
 	"\bfunction\x18\x14 \x01(\tR\bfunction\x12\x17\n" +
 	"\acall_at\x18\x15 \x01(\x04R\x06callAt\x12*\n" +
-	"\acallers\x18\x16 \x01(\v2\x10.pdbg.v1.CallersR\acallersB\a\n" +
-	"\x05_root\"\xaa\x02\n" +
+	"\acallers\x18\x16 \x01(\v2\x10.pdbg.v1.CallersR\acallers\x12\x1b\n" +
+	"\x06target\x18\x17 \x01(\x03H\x01R\x06target\x88\x01\x01\x12\x16\n" +
+	"\x06amount\x18\x18 \x01(\x03R\x06amount\x12\x14\n" +
+	"\x05limit\x18\x19 \x01(\x03R\x05limit\x12)\n" +
+	"\x05other\x18\x1a \x01(\v2\x13.pdbg.v1.TraceEventR\x05otherB\a\n" +
+	"\x05_rootB\t\n" +
+	"\a_target\"\xaa\x02\n" +
 	"\x05Epoch\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\tR\x06window\x12\x1b\n" +
@@ -7272,7 +7503,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04open\x18\x06 \x01(\bR\x04open\x1a:\n" +
 	"\fCommIdsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x03\n" +
 	"\aTraffic\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\x03R\bmessages\x12\x12\n" +
 	"\x04comm\x18\x02 \x01(\tR\x04comm\x12\x17\n" +
@@ -7286,7 +7517,23 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\tsignature\x18\n" +
 	" \x01(\tR\tsignature\x12\x1a\n" +
 	"\bfunction\x18\v \x01(\tR\bfunction\x12\x17\n" +
-	"\acall_at\x18\f \x01(\x04R\x06callAt\"\xd9\x01\n" +
+	"\acall_at\x18\f \x01(\x04R\x06callAt\x12$\n" +
+	"\vquiet_since\x18\r \x01(\x03H\x00R\n" +
+	"quietSince\x88\x01\x01\x12-\n" +
+	"\bwildcard\x18\x0e \x01(\v2\x11.pdbg.v1.WildcardR\bwildcardB\x0e\n" +
+	"\f_quiet_since\"\xcf\x01\n" +
+	"\bWildcard\x12\x12\n" +
+	"\x04took\x18\x01 \x01(\x03R\x04took\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x03R\x05after\x12%\n" +
+	"\x0eignored_status\x18\x03 \x01(\bR\rignoredStatus\x12\x12\n" +
+	"\x04file\x18\x04 \x01(\tR\x04file\x12\x12\n" +
+	"\x04line\x18\x05 \x01(\x03R\x04line\x12\x15\n" +
+	"\x06age_ms\x18\x06 \x01(\x03R\x05ageMs\x12\x1a\n" +
+	"\bfunction\x18\a \x01(\tR\bfunction\x12\x17\n" +
+	"\acall_at\x18\b \x01(\x04R\x06callAt\"Z\n" +
+	"\x04Race\x12$\n" +
+	"\x04sent\x18\x01 \x01(\v2\x10.pdbg.v1.TrafficR\x04sent\x12,\n" +
+	"\breceived\x18\x02 \x01(\v2\x10.pdbg.v1.TrafficR\breceived\"\xd9\x01\n" +
 	"\aBlocker\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -7331,7 +7578,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -7394,21 +7641,23 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Epoch)(nil),                 // 58: pdbg.v1.Epoch
 	(*Ledger)(nil),                // 59: pdbg.v1.Ledger
 	(*Traffic)(nil),               // 60: pdbg.v1.Traffic
-	(*Blocker)(nil),               // 61: pdbg.v1.Blocker
-	(*Fault)(nil),                 // 62: pdbg.v1.Fault
-	(*Connection)(nil),            // 63: pdbg.v1.Connection
-	(*Exception)(nil),             // 64: pdbg.v1.Exception
-	(*Mistyped)(nil),              // 65: pdbg.v1.Mistyped
-	(*Group)(nil),                 // 66: pdbg.v1.Group
-	nil,                           // 67: pdbg.v1.Setup.EnvEntry
-	nil,                           // 68: pdbg.v1.Trace.StartedEntry
-	nil,                           // 69: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 70: google.protobuf.Timestamp
+	(*Wildcard)(nil),              // 61: pdbg.v1.Wildcard
+	(*Race)(nil),                  // 62: pdbg.v1.Race
+	(*Blocker)(nil),               // 63: pdbg.v1.Blocker
+	(*Fault)(nil),                 // 64: pdbg.v1.Fault
+	(*Connection)(nil),            // 65: pdbg.v1.Connection
+	(*Exception)(nil),             // 66: pdbg.v1.Exception
+	(*Mistyped)(nil),              // 67: pdbg.v1.Mistyped
+	(*Group)(nil),                 // 68: pdbg.v1.Group
+	nil,                           // 69: pdbg.v1.Setup.EnvEntry
+	nil,                           // 70: pdbg.v1.Trace.StartedEntry
+	nil,                           // 71: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 72: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,   // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,   // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	70,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	72,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	12,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	11,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	1,   // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
@@ -7424,7 +7673,7 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	8,   // 15: pdbg.v1.Callers.frames:type_name -> pdbg.v1.Caller
 	10,  // 16: pdbg.v1.Children.processes:type_name -> pdbg.v1.Child
 	42,  // 17: pdbg.v1.Child.call:type_name -> pdbg.v1.Call
-	61,  // 18: pdbg.v1.Child.blocker:type_name -> pdbg.v1.Blocker
+	63,  // 18: pdbg.v1.Child.blocker:type_name -> pdbg.v1.Blocker
 	46,  // 19: pdbg.v1.Child.frames:type_name -> pdbg.v1.Frame
 	38,  // 20: pdbg.v1.Job.ranks:type_name -> pdbg.v1.Rank
 	45,  // 21: pdbg.v1.Job.stacks:type_name -> pdbg.v1.Stack
@@ -7433,8 +7682,8 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	25,  // 24: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
 	30,  // 25: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
 	31,  // 26: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	70,  // 27: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	70,  // 28: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	72,  // 27: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	72,  // 28: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
 	21,  // 29: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
 	5,   // 30: pdbg.v1.Job.partings:type_name -> pdbg.v1.Parting
 	19,  // 31: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
@@ -7446,20 +7695,20 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	18,  // 37: pdbg.v1.Profile.series:type_name -> pdbg.v1.Series
 	46,  // 38: pdbg.v1.SampledStack.frames:type_name -> pdbg.v1.Frame
 	20,  // 39: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
-	70,  // 40: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	72,  // 40: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
 	22,  // 41: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
 	45,  // 42: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
 	44,  // 43: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
 	41,  // 44: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
 	40,  // 45: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
 	49,  // 46: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	67,  // 47: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	69,  // 47: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
 	29,  // 48: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
 	26,  // 49: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
 	27,  // 50: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
 	28,  // 51: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
 	42,  // 52: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	70,  // 53: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	72,  // 53: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
 	35,  // 54: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
 	32,  // 55: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
 	33,  // 56: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
@@ -7473,19 +7722,19 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	41,  // 64: pdbg.v1.Rank.undelivered:type_name -> pdbg.v1.Undelivered
 	39,  // 65: pdbg.v1.Rank.world:type_name -> pdbg.v1.World
 	40,  // 66: pdbg.v1.Rank.signals:type_name -> pdbg.v1.Signals
-	63,  // 67: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
+	65,  // 67: pdbg.v1.Rank.connections:type_name -> pdbg.v1.Connection
 	34,  // 68: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
 	26,  // 69: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
 	43,  // 70: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
 	54,  // 71: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
 	54,  // 72: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
 	42,  // 73: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	61,  // 74: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	62,  // 75: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	63,  // 74: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	64,  // 75: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
 	9,   // 76: pdbg.v1.Thread.children:type_name -> pdbg.v1.Children
 	46,  // 77: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	70,  // 78: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	70,  // 79: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	72,  // 78: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	72,  // 79: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
 	54,  // 80: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
 	54,  // 81: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
 	54,  // 82: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
@@ -7498,7 +7747,7 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	54,  // 89: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
 	54,  // 90: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
 	50,  // 91: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	66,  // 92: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	68,  // 92: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
 	54,  // 93: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
 	58,  // 94: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
 	53,  // 95: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
@@ -7508,25 +7757,30 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	60,  // 99: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
 	59,  // 100: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
 	57,  // 101: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	68,  // 102: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	64,  // 103: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	70,  // 102: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	66,  // 103: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
 	57,  // 104: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	65,  // 105: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	67,  // 105: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
 	57,  // 106: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
 	57,  // 107: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	54,  // 108: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	54,  // 109: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	7,   // 110: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Callers
-	60,  // 111: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	60,  // 112: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	69,  // 113: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	60,  // 114: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	60,  // 115: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	116, // [116:116] is the sub-list for method output_type
-	116, // [116:116] is the sub-list for method input_type
-	116, // [116:116] is the sub-list for extension type_name
-	116, // [116:116] is the sub-list for extension extendee
-	0,   // [0:116] is the sub-list for field type_name
+	62,  // 108: pdbg.v1.Trace.raced:type_name -> pdbg.v1.Race
+	54,  // 109: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	54,  // 110: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	7,   // 111: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Callers
+	57,  // 112: pdbg.v1.TraceEvent.other:type_name -> pdbg.v1.TraceEvent
+	60,  // 113: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	60,  // 114: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	71,  // 115: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	61,  // 116: pdbg.v1.Traffic.wildcard:type_name -> pdbg.v1.Wildcard
+	60,  // 117: pdbg.v1.Race.sent:type_name -> pdbg.v1.Traffic
+	60,  // 118: pdbg.v1.Race.received:type_name -> pdbg.v1.Traffic
+	60,  // 119: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	60,  // 120: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	121, // [121:121] is the sub-list for method output_type
+	121, // [121:121] is the sub-list for method input_type
+	121, // [121:121] is the sub-list for extension type_name
+	121, // [121:121] is the sub-list for extension extendee
+	0,   // [0:121] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -7540,14 +7794,15 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 	file_api_pdbg_v1_snapshot_proto_msgTypes[42].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[43].OneofWrappers = []any{}
 	file_api_pdbg_v1_snapshot_proto_msgTypes[57].OneofWrappers = []any{}
-	file_api_pdbg_v1_snapshot_proto_msgTypes[61].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[60].OneofWrappers = []any{}
+	file_api_pdbg_v1_snapshot_proto_msgTypes[63].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   70,
+			NumMessages:   72,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -15,6 +15,15 @@ type Truncation struct {
 }
 
 func truncation(j *facts.Job, _ facts.Trouble) []Hypothesis {
+	cut, fail := Truncated(j), j.Snapshot.Failure
+	if cut == nil {
+		return nil
+	}
+	return one(fail.Kind, snapshot.NewRankSet(fail.Rank, cut.Peer), Queues, Truncation{Truncated: cut})
+}
+
+// Truncated returns the message at which a job that has failed gave up, or nil.
+func Truncated(j *facts.Job) *snapshot.Truncated {
 	fail := j.Snapshot.Failure
 	if fail.Kind != snapshot.Abort || !j.InJob(fail.Rank) {
 		return nil
@@ -31,7 +40,7 @@ func truncation(j *facts.Job, _ facts.Trouble) []Hypothesis {
 	if cut == nil || cut.PeerJob != "" || !j.InJob(cut.Peer) {
 		return nil
 	}
-	return one(fail.Kind, snapshot.NewRankSet(fail.Rank, cut.Peer), Queues, Truncation{Truncated: cut})
+	return cut
 }
 
 // truncatedInTrace finds, among the receives that a rank's call was about to return, the one whose

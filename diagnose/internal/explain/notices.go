@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/pdbg/pdbg/diagnose/internal/facts"
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
@@ -31,20 +32,24 @@ func noticesOf(t *snapshot.Trace, kind snapshot.NoticeKind) (notices []*snapshot
 
 // Mistakes are the errors that need not hang a job.
 func (x *Explainer) Mistakes() []snapshot.Finding {
-	return slices.Concat(x.disputeWarnings(), x.unevenCounts(), x.sidesDiffer(), x.mistyped(), x.leftOpen(), x.neverReceived())
+	return slices.Concat(x.disputeWarnings(), x.unevenCounts(), x.sidesDiffer(), x.mistyped(), x.forbidden(), x.overruns(), x.buffersInUse(),
+		x.wrongEpochs(), x.races(true), x.leftOpen(), x.neverReceived())
 }
 
 // byLine makes a finding of the notices of a kind that come from each line.
 func (x *Explainer) byLine(kind snapshot.NoticeKind, explain func(snapshot.RankSet, *snapshot.Notice) snapshot.Finding) (findings []snapshot.Finding) {
 	type site struct {
-		call, file string
-		line       int
+		call, file, rule string
+		line             int
 	}
 	var sites []site
 	noticed := map[site]map[int]*snapshot.Notice{}
 	for rank := range x.Len() {
 		for _, n := range noticesOf(x.Trace(rank), kind) {
-			s := site{n.Call, n.File + n.Function, n.Line}
+			s := site{n.Call, n.File + n.Function, "", n.Line}
+			if kind == snapshot.NoticeForbidden {
+				s.rule = n.Text
+			}
 			if noticed[s] == nil {
 				sites, noticed[s] = append(sites, s), map[int]*snapshot.Notice{}
 			}
@@ -55,13 +60,32 @@ func (x *Explainer) byLine(kind snapshot.NoticeKind, explain func(snapshot.RankS
 		ranks := snapshot.NewRankSet(slices.Collect(maps.Keys(noticed[s]))...)
 		f := explain(ranks, noticed[s][ranks.Min()])
 		f.Evidence = x.fold(ranks, func(rank int) snapshot.Evidence { return x.noticeRow(noticed[s][rank]) })
+		if others := facts.Filter(ranks, func(rank int) bool { return noticed[s][rank].Other != nil }); !others.IsZero() {
+			f.Evidence = append(f.Evidence, x.fold(others, func(rank int) snapshot.Evidence { return x.noticeRow(&snapshot.Notice{Event: *noticed[s][rank].Other}) })...)
+		}
 		findings = append(findings, f)
 	}
 	return findings
 }
 
 func (x *Explainer) noticeRow(n *snapshot.Notice) snapshot.Evidence {
-	return snapshot.Evidence{Text: x.job.Event(&n.Event), File: n.File, Line: n.Line, Function: n.Function}
+	text := x.job.Event(&n.Event)
+	if n.Kind == snapshot.NoticePiledUp {
+		text = n.Call + ": " + wording.Number(n.Amount) + " not freed"
+	} else if n.Kind == "" && n.CommID == "" && n.Send == nil && n.Receive == nil { // as a wait
+		text = n.Call
+	} else if n.Target != nil {
+		text += " on rank " + strconv.Itoa(*n.Target)
+	}
+	return snapshot.Evidence{Text: text, File: n.File, Line: n.Line, Function: n.Function}
+}
+
+// callAt writes "MPI_Recv (halo.c:88)".
+func callAt(e *snapshot.Event) string {
+	if e == nil {
+		return "another call"
+	}
+	return e.Call + lineAround(e.Posting)
 }
 
 func (x *Explainer) leftOpen() []snapshot.Finding {
@@ -75,13 +99,16 @@ func (x *Explainer) leftOpen() []snapshot.Finding {
 		case commlib.CallOf(n.Call).Object == commlib.Window:
 			what, f.Advice = "the epoch of an "+n.Call, "Close it first, with MPI_Win_unlock, MPI_Win_complete or MPI_Win_wait."
 		}
-		f.Summary = fmt.Sprintf("%s %s with %s%s still open.", wording.Subject(ranks, "called", "called"), n.Text, what, wording.Around(" (", wording.Line(n.File, n.Line), ")"))
+		f.Summary = fmt.Sprintf("%s %s with %s%s still open.", wording.Subject(ranks, "called", "called"), n.Text, what, lineAround(n.Posting))
 		return f
 	})
 }
 
 func (x *Explainer) sidesDiffer() []snapshot.Finding {
 	return x.byLine(snapshot.NoticeSidesDiffer, func(ranks snapshot.RankSet, n *snapshot.Notice) snapshot.Finding {
+		if commlib.IsTransfer(n.Call) {
+			return x.transferSides(ranks, n)
+		}
 		f := x.finding(snapshot.CollectiveMismatch, ranks)
 		f.Summary = fmt.Sprintf("In %s, %s gave %s for one side of the exchange and %s for the other.", n.Call, wording.Ranks(ranks), n.Text, wording.Data(n.Count, n.Datatype))
 		f.Advice = "Both counts are those of one member's share, and the two datatypes must hold the same basic types."
@@ -135,6 +162,26 @@ func (x *Explainer) mistyped() (findings []snapshot.Finding) {
 		}
 	}
 	return findings
+}
+
+// CauseOfFailure returns a mistake as the cause of the job's failure, if it can be that: any that damages
+// memory, an argument of the call that failed, and a mismatch of types behind a message that was truncated, if there is one.
+func (x *Explainer) CauseOfFailure(f snapshot.Finding, truncated *snapshot.Truncated) (snapshot.Finding, bool) {
+	receiver, call := x.job.Failure.Rank, x.job.Failure.Call
+	if f.Kind == snapshot.InvalidArgument && call != nil && call.Line != 0 {
+		return f, slices.Contains(f.Ranks, receiver) && f.Evidence[0].File == call.File && f.Evidence[0].Line == call.Line
+	}
+	if f.Kind != snapshot.TypeMismatch || truncated == nil || truncated.Internal || x.Trace(truncated.Peer) == nil {
+		return f, f.Kind == snapshot.BufferOverrun
+	}
+	isIt := slices.ContainsFunc(x.Trace(truncated.Peer).Mistyped, func(m snapshot.Mistyped) bool {
+		return m.Sent.Peer == receiver && (m.Sent.Tag == truncated.Tag || truncated.Tag == snapshot.Any) &&
+			m.Sent.Line == f.Evidence[0].Line && m.Received.Line == f.Evidence[1].Line
+	})
+	if isIt {
+		f.Summary += " So the message did not fit, and was truncated."
+	}
+	return f, isIt
 }
 
 // unevenCounts finds, once all ranks have finalized, a last collective that only some

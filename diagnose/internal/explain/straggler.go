@@ -48,6 +48,8 @@ func (x *Explainer) straggler(c Cause) snapshot.Finding {
 	switch r := x.Rank(ranks.Min()); {
 	case r.Frozen:
 		f.Advice = "Its cgroup is frozen, as by `docker pause` or a scheduler that has suspended the job. It goes on once that is thawed."
+	case r.Debugged:
+		f.Advice = "pdbg's debugger holds it, so that is no fault of the job's. `continue` or `detach` lets it go on."
 	case r.State == snapshot.StateStopped:
 		f.Advice = "A signal or a debugger stopped it. Resume it with kill -CONT, or detach the debugger."
 	case halted:

@@ -12,16 +12,12 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-const (
-	// floodSize is the number of unexpected messages that slows matching down.
-	floodSize = 1000
-	// leakSize is more communicators than a program has a use for.
-	leakSize = 1000
-)
+// floodSize is the number of unexpected messages that slows matching down.
+const floodSize = 1000
 
 // Warnings returns what is worth knowing whatever the verdict.
 func (x *Explainer) Warnings() []snapshot.Finding {
-	return slices.Concat(x.notANumber(), x.deviceWaits(), x.flood(), x.commLeak(), x.oddSetups())
+	return slices.Concat(x.notANumber(), x.deviceWaits(), x.flood(), x.leaks(), x.sameBuffers(), x.spareSides(), x.races(false), x.oddSetups())
 }
 
 func unexpectedCount(c *proof.Class) int { return c.Queues.Unexpected }
@@ -98,17 +94,6 @@ func unexpectedGroups(q *snapshot.Queues) []snapshot.OpGroup {
 	}
 	slices.SortStableFunc(groups, func(g, h snapshot.OpGroup) int { return cmp.Compare(h.Count, g.Count) })
 	return groups
-}
-
-func (x *Explainer) commLeak() []snapshot.Finding {
-	ranks, top := x.worst(leakSize, func(r *proof.Class) int { return r.Comms })
-	if ranks.IsZero() {
-		return nil
-	}
-	f := x.finding(snapshot.CommLeak, ranks)
-	f.Summary = wording.Subject(ranks, "holds ", "hold up to ") + wording.Count(x.Class(top).Comms, "communicator") + "."
-	f.Advice = "Libraries run out of them. Look for MPI_Comm_dup or MPI_Comm_split in a loop without MPI_Comm_free."
-	return []snapshot.Finding{f}
 }
 
 // variants maps each value of a setting to the ranks that have it.

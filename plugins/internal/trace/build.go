@@ -24,9 +24,13 @@ var sources embed.FS
 
 // hotFiles are the sources that messages pass through. To optimize the others,
 // with their hundreds of wrappers, would double the time of a build.
-var hotFiles = []string{"sends.c", "messages.c", "requests.c", "ledger.c", "callers.c"}
+var hotFiles = []string{"sends.c", "messages.c", "requests.c", "ledger.c", "callers.c", "buffers.c", "layouts.c", "races.c", heapFile}
 
-const libraryName = "libpdbg_trace"
+const (
+	libraryName = "libpdbg_trace"
+	// heapFile is the one source of the library heapName.
+	heapFile, heapName = "heap.c", "libpdbg_heap"
+)
 
 // Library is the tracing library, built for one MPI.
 type Library struct {
@@ -34,6 +38,10 @@ type Library struct {
 	// MPI is the name by which programs ask for that MPI's library.
 	MPI string
 }
+
+// HeapLibrary returns the path of the library that follows malloc for the checks,
+// given that of the tracing library.
+func HeapLibrary(tracing string) string { return filepath.Join(filepath.Dir(tracing), heapName+".so") }
 
 // ErrOtherMPI is in the error of a compiler that does not link the MPI that was asked for.
 var ErrOtherMPI = errors.New("belongs to")
@@ -140,7 +148,11 @@ func compile(ctx context.Context, mpicc, wanted, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := b.link(ctx, objects, exported); err != nil {
+	heap := b.file("c/" + heapFile + ".o")
+	if err := b.linkLibrary(ctx, heapName, heap); err != nil {
+		return err
+	}
+	if err := b.link(ctx, slices.DeleteFunc(objects, func(object string) bool { return object == heap }), exported); err != nil {
 		return err
 	}
 	return errors.Join(os.WriteFile(b.file(mpiNameFile), []byte(mpi), 0o600), os.RemoveAll(b.file("c")))
@@ -187,20 +199,25 @@ func (b builder) compileSources(ctx context.Context, macros []string) (objects [
 // link makes the library. It exports no function that MPI lacks, since programs such as
 // mpi4py call whatever they find.
 func (b builder) link(ctx context.Context, objects []string, mpi symbols) error {
-	path, script := b.file(libraryName+".so"), b.file("c/hidden.map")
-	// With -Bsymbolic-functions, MPI_X jumps to this library's PMPI_X and to no other's.
-	args := slices.Concat([]string{"-shared", "-pthread", "-Wl,--as-needed,-Bsymbolic-functions", "-o", path}, objects, []string{"-ldl"})
-	if _, err := b.run(ctx, args...); err != nil {
+	if err := b.linkLibrary(ctx, libraryName, objects...); err != nil {
 		return err
 	}
-	wrapped, _ := readExports(path)
-	if extra := wrapped.without(mpi); len(extra) > 0 {
-		if err := os.WriteFile(script, fmt.Appendf(nil, "{ local: %s; };\n", strings.Join(extra, "; ")), 0o600); err != nil {
-			return err
-		}
-		if _, err := b.run(ctx, append(args, "-Wl,--version-script="+script)...); err != nil {
-			return err
-		}
+	wrapped, _ := readExports(b.file(libraryName + ".so"))
+	extra, script := wrapped.without(mpi), b.file("c/hidden.map")
+	if len(extra) == 0 {
+		return nil
+	}
+	if err := os.WriteFile(script, fmt.Appendf(nil, "{ local: %s; };\n", strings.Join(extra, "; ")), 0o600); err != nil {
+		return err
+	}
+	return b.linkLibrary(ctx, libraryName, append(objects, "-Wl,--version-script="+script)...)
+}
+
+func (b builder) linkLibrary(ctx context.Context, name string, inputs ...string) error {
+	path := b.file(name + ".so")
+	// With -Bsymbolic-functions, MPI_X jumps to this library's PMPI_X and to no other's.
+	if _, err := b.run(ctx, slices.Concat([]string{"-shared", "-pthread", "-Wl,--as-needed,-Bsymbolic-functions", "-o", path}, inputs, []string{"-ldl"})...); err != nil {
+		return err
 	}
 	return os.Chmod(path, 0o700) // whatever the umask
 }

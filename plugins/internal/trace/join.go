@@ -21,6 +21,7 @@ func joinTraces(job *snapshot.Job) {
 			place(q)
 		}
 	}
+	compareEnds(job)
 	findUnmatched(job)
 	findUnreceived(job)
 }

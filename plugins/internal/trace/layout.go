@@ -11,7 +11,7 @@ import (
 // This file mirrors c/record.h, which explains the fields.
 
 const (
-	format = 6
+	format = 7
 
 	maxRequests  = 1 << 20
 	maxObjects   = 1 << 14
@@ -23,6 +23,10 @@ const (
 	maxCallers   = 12
 	maxName      = 64
 	maxNotices   = 32
+	maxMakers    = 1 << 10
+
+	// checksSize is that of the checks' own part of an object.
+	checksSize = 64
 )
 
 // The kinds of call.
@@ -97,7 +101,7 @@ type table struct{ Rows, Used uint64 }
 
 type run struct{ First, Stride, Length int32 }
 
-// object is followed by its history, and the callers of each call in that.
+// object is followed by its history, the callers of each call in that, and the checks' part.
 type object struct {
 	Node          node
 	Born, Died    uint32
@@ -119,6 +123,20 @@ type envelope struct {
 	Site                     uint64
 	Bytes                    int64
 	ReceivedTypes, SentTypes typed
+	QuietSince               int64
+	Wildcard                 wildcard
+}
+
+type wildcard struct {
+	Site                uint64
+	_, Collectives      int64
+	Took, IgnoredStatus int32
+}
+
+type maker struct {
+	Node       node
+	Name       uint64
+	Made, Held int64
 }
 
 type typed struct {
@@ -127,10 +145,11 @@ type typed struct {
 }
 
 type notice struct {
-	Kind, Basics     uint32
-	Identity         uint64
-	Home, Type, Text name
-	Call             call
+	Kind, Basics          uint32
+	Identity              uint64
+	Home, Type, Text      name
+	Amount, Limit, Target int64
+	Call, Other           call
 }
 
 type exception struct {
@@ -159,6 +178,7 @@ type header struct {
 	Dropped                                         uint32
 	Rank                                            int64
 	Requests, Objects, Envelopes, Threads, Unplaced table
+	Makers                                          table
 	Library                                         name
 	OtherSent, OtherReceived                        int64
 	Miscounted, PastCallbacks                       uint32
@@ -179,7 +199,7 @@ var (
 	callSize     = sizeOf[call]()
 	nodeSize     = sizeOf[node]()
 	requestSize  = nodeSize + callSize
-	objectSize   = sizeOf[object]() + history*(callSize+sizeOf[callers]())
+	objectSize   = sizeOf[object]() + history*(callSize+sizeOf[callers]()) + checksSize
 	envelopeSize = sizeOf[envelope]()
 	threadSize   = procmem.AlignUp(sizeOf[thread]()+(recent+1)*callSize+8, 64)
 )

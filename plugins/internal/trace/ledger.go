@@ -23,12 +23,18 @@ func (r *reading) ledger() *snapshot.Ledger {
 		traffic.Messages = e.Received
 		if e.Received > 0 {
 			traffic.Signature, traffic.Return = signature(e.ReceivedTypes.Basics), e.ReceivedTypes.Site
+			if w := e.Wildcard; w.Site != 0 && traffic.Peer != snapshot.Any {
+				traffic.Wildcard = &snapshot.Wildcard{Took: int(w.Took), After: w.Collectives, IgnoredStatus: w.IgnoredStatus != 0, Posting: snapshot.Posting{Return: w.Site}}
+			}
 			l.Received = append(l.Received, traffic)
 		}
 		traffic.Messages = e.Sent
 		if e.Sent > 0 {
 			traffic.Comm, traffic.Bytes, traffic.Return = names[e.Node.Handle], e.Bytes, e.Site
-			traffic.Signature = signature(e.SentTypes.Basics)
+			traffic.Signature, traffic.Wildcard = signature(e.SentTypes.Basics), nil
+			if since := e.QuietSince - 1; since >= 0 {
+				traffic.QuietSince = &since
+			}
 			if strings.Contains(traffic.Signature, " ") {
 				traffic.Return = e.SentTypes.Site
 			}
@@ -74,7 +80,7 @@ func (r *receipts) unreceived(from int, sent *snapshot.Traffic) int64 {
 		return 0
 	}
 	left := max(0, sent.Messages-r.count[key])
-	for _, wild := range []receipt{{sent.CommID, from, snapshot.Any}, {sent.CommID, snapshot.Any, sent.Tag}, {sent.CommID, snapshot.Any, snapshot.Any}} {
+	for _, wild := range fittingEnvelopes(sent.CommID, from, sent.Tag)[1:] {
 		if taken := min(left, r.count[wild]); taken > 0 {
 			left, r.count[wild] = left-taken, r.count[wild]-taken
 		}
@@ -84,14 +90,14 @@ func (r *receipts) unreceived(from int, sent *snapshot.Traffic) int64 {
 
 // findUnreceived compares the counts of sent and received messages of the ranks that have finalized.
 func findUnreceived(job *snapshot.Job) {
-	byRank, ledgers := map[int]*receipts{}, map[int]*snapshot.Ledger{}
+	byRank := map[int]*receipts{}
 	var unexplained int64
 	for i := range job.Ranks {
 		if t := job.Ranks[i].Queues.Trace; t != nil && t.Ledger != nil {
 			for _, got := range t.Ledger.Received {
 				unexplained -= got.Messages
 			}
-			byRank[job.Ranks[i].Rank], ledgers[job.Ranks[i].Rank] = receiptsOf(t.Ledger), t.Ledger
+			byRank[job.Ranks[i].Rank] = receiptsOf(t.Ledger)
 			unexplained += t.Ledger.OtherSent - t.Ledger.OtherReceived
 		}
 	}
@@ -106,7 +112,7 @@ func findUnreceived(job *snapshot.Job) {
 			continue
 		}
 		t := *rank.Queues.Trace // whoever watches the rank keeps the original
-		t.Unreceived, t.Mistyped = nil, mistyped(rank.Rank, t.Ledger.Sent, ledgers)
+		t.Unreceived = nil
 		for _, sent := range t.Ledger.Sent {
 			unexplained += sent.Messages
 			if receiver := byRank[sent.Peer]; receiver != nil {

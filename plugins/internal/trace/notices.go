@@ -15,8 +15,24 @@ import (
 // mostLeftOpen bounds the requests and epochs that are listed as left open.
 const mostLeftOpen = 64
 
-var noticeKinds = map[uint32]snapshot.NoticeKind{
-	1: snapshot.NoticeDisagreed, 2: snapshot.NoticeSidesDiffer, 3: snapshot.NoticeLeftOpen, 4: snapshot.NoticeNaN, 5: snapshot.NoticeFailed,
+// A line's handles have piled up if it holds so many at MPI_Finalize, or at any time.
+const pileAtEnd, pileAtAnyTime = 10, 1000
+
+// noticeKinds are in the order of c/record.h.
+var noticeKinds = []snapshot.NoticeKind{
+	"", snapshot.NoticeDisagreed, snapshot.NoticeSidesDiffer, snapshot.NoticeLeftOpen, snapshot.NoticeNaN, snapshot.NoticeFailed,
+	snapshot.NoticeSendChanged, snapshot.NoticeOverlap, snapshot.NoticeSameBuffer, snapshot.NoticeOverrun, snapshot.NoticeFreedReceive, snapshot.NoticeSideToSpare,
+	snapshot.NoticeOutsideWindow, snapshot.NoticeMixedEpochs, snapshot.NoticeNoEpoch, snapshot.NoticeForbidden,
+}
+
+// handleKinds are in the order of c/record.h.
+var handleKinds = []string{"communicator", "window", "datatype", "group", "operator", "persistent request"}
+
+func kindOfNotice(kind uint32) snapshot.NoticeKind {
+	if int(kind) < len(noticeKinds) {
+		return noticeKinds[kind]
+	}
+	return ""
 }
 
 // operators are in the order of c/collectives.c.
@@ -43,7 +59,7 @@ func (r Record) Noticed(mem io.ReaderAt) (noticed bool) {
 	_ = procmem.Try(func() { // a record that cannot be read has no news
 		h := r.header(v)
 		for i := uint32(0); h != nil && i < min(h.Noticed, maxNotices); i++ {
-			noticed = noticed || noticeKinds[v.U32(h.noticeAt(r, i))] == snapshot.NoticeNaN
+			noticed = noticed || kindOfNotice(v.U32(h.noticeAt(r, i))) == snapshot.NoticeNaN
 		}
 	})
 	return noticed
@@ -66,6 +82,7 @@ func (m *merger) addNotices(t *snapshot.Trace) {
 			t.Notices = append(t.Notices, snapshot.Notice{Kind: snapshot.NoticeLeftOpen, Event: m.event(c), Text: "MPI_Finalize"})
 		}
 	}
+	m.addPiles(t)
 	if e := load[exception](m.View, m.noticeAt(m.record, maxNotices+1)); e.Type.String() != "" {
 		message, _, _ := strings.Cut(text(e.Message[:]), "\n")
 		message = strings.TrimSuffix(message, ", error stack:") // as MPICH ends its first line
@@ -74,56 +91,43 @@ func (m *merger) addNotices(t *snapshot.Trace) {
 	}
 }
 
+func (m *merger) addPiles(t *snapshot.Trace) {
+	for _, at := range m.Makers.rows(sizeOf[maker](), maxMakers) {
+		line := load[maker](m.View, at)
+		if line.Held >= pileAtAnyTime || (line.Held >= pileAtEnd && m.phase() == snapshot.PhaseFinalized) {
+			procmem.Require(line.Node.Part < uint64(len(handleKinds)), "a handle has a known kind")
+			made := m.event(&call{Name: line.Name, Site: line.Node.Handle})
+			t.Notices = append(t.Notices, snapshot.Notice{Kind: snapshot.NoticePiledUp, Event: made, Text: handleKinds[line.Node.Part], Amount: line.Held, Limit: line.Made})
+		}
+	}
+}
+
 func (m *merger) addNotice(t *snapshot.Trace, n *notice) {
-	kind := noticeKinds[n.Kind]
+	kind := kindOfNotice(n.Kind)
 	if kind == "" {
 		return
 	}
-	found := snapshot.Notice{Kind: kind, Event: m.event(&n.Call), Text: n.Text.String()}
+	found := snapshot.Notice{Kind: kind, Event: m.event(&n.Call), Text: n.Text.String(), Amount: n.Amount, Limit: n.Limit}
+	if n.Other.Name != 0 {
+		other := m.event(&n.Other)
+		found.Other = &other
+	}
 	// Its objects may be gone by now.
 	if e := &found.Event; e.CommID == "" && (n.Identity != 0 || n.Home.String() != "") {
 		e.Comm, e.CommID = n.Home.String(), idOf(n.Identity)
 	}
-	if n.Call.Kind == kindCollective {
-		found.Datatype, found.Signature = n.Type.String(), signature(n.Basics)
+	if op := cmp.Or(found.Send, found.Receive); op != nil {
+		op.Comm, op.CommID, op.Datatype = found.Comm, found.CommID, cmp.Or(op.Datatype, n.Type.String())
+	} else if n.Call.Kind == kindCollective || n.Call.Kind == kindWindowCall {
+		found.Datatype, found.Signature, found.Count, found.Bytes = n.Type.String(), signature(n.Basics), n.Call.Count, n.Call.Bytes
+	}
+	if n.Call.Kind == kindWindowCall && n.Call.Peer >= 0 && n.Target >= 0 {
+		target := int(n.Target)
+		found.Target = &target
 	}
 	if class, err := strconv.Atoi(found.Text); kind == snapshot.NoticeFailed && err == nil {
 		product := commlib.ProductIn([]byte(m.Library.String())).String()
 		found.Text = cmp.Or(commlib.ErrorClass(product, class), "error class "+found.Text)
 	}
 	t.Notices = append(t.Notices, found)
-}
-
-// mistyped returns a rank's sends that hold a basic type which none of their receives has.
-func mistyped(from int, sent []snapshot.Traffic, ledgers map[int]*snapshot.Ledger) (found []snapshot.Mistyped) {
-	for _, s := range sent {
-		receiver := ledgers[s.Peer]
-		if s.Signature == "" || receiver == nil || receiver.OtherReceived != 0 {
-			continue
-		}
-		var match *snapshot.Traffic
-		for i := range receiver.Received {
-			r := &receiver.Received[i]
-			if r.CommID != s.CommID || (r.Peer != from && r.Peer != snapshot.Any) || (r.Tag != s.Tag && r.Tag != snapshot.Any) {
-				continue
-			}
-			if match = r; r.Peer != from || r.Tag != s.Tag { // it never said what it got
-				match = nil
-				break
-			}
-		}
-		if match != nil && match.Signature != "" && match.Messages >= s.Messages && !isSubset(s.Signature, match.Signature) {
-			found = append(found, snapshot.Mistyped{Sent: s, Received: *match})
-		}
-	}
-	return found
-}
-
-func isSubset(signature, of string) bool {
-	for basic := range strings.FieldsSeq(signature) {
-		if !strings.Contains(" "+of+" ", " "+basic+" ") {
-			return false
-		}
-	}
-	return true
 }

@@ -21,10 +21,14 @@ func (m *merger) openLedger() *snapshot.Ledger {
 			l.OtherSent++
 			continue
 		}
-		l.Sent = append(l.Sent, snapshot.Traffic{
+		sent := snapshot.Traffic{
 			Messages: 1, Comm: o.Name.String(), CommID: idOf(o.Identity), Peer: m.worldRank(o, c.Peer), Tag: int(c.Tag),
 			Bytes: c.Bytes, Posting: snapshot.Posting{Return: c.Site},
-		})
+		}
+		if datatype := m.object(sortDatatype, c.Type, c); datatype != nil && m.Checking != 0 && c.Bytes > 0 {
+			sent.Signature = signature(datatype.Basics)
+		}
+		l.Sent = append(l.Sent, sent)
 	}
 	l.Open, l.CommIDs = true, map[string]string{}
 	for _, o := range m.objects {

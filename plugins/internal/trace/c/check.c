@@ -1,7 +1,20 @@
-/* The checks of `pdbg run --check` that are made in the rank. Only these communicate. */
-#include "trace.h"
+/* Compares the members of a collective, and the two ends of a message. */
+#include "checks.h"
 
+#include <pthread.h>
 #include <stdio.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void lock_checks(void) {
+    if (threaded)
+        pthread_mutex_lock(&lock);
+}
+
+void unlock_checks(void) {
+    if (threaded)
+        pthread_mutex_unlock(&lock);
+}
 
 enum { FUNCTION, ROOT, OPERATOR, BYTES, TYPES, FACTS };
 
@@ -12,15 +25,16 @@ static int has_strangers(const struct run *run) {
     return 0;
 }
 
-static int is_typed(uint32_t basics) { return basics && !(basics & UNTYPED); }
+/* The ranks of another job, spawned or connected to, may not run the checks. */
+int is_checked(const struct object *comm) { return !has_strangers(comm->local) && !has_strangers(comm->remote); }
 
 /* A reduction of the members' arguments makes them wait for each other, and tells each
  * whether all agree. Those who do not keep their own, for pdbg to compare. */
 void agree(struct call *call, MPI_Comm comm) {
-    const struct object *object = living(COMM, HANDLE(comm));
-    /* The ranks of another job, spawned or connected to, may not run the checks. */
-    if (!object || has_strangers(object->local) || has_strangers(object->remote))
+    struct object *object = living(COMM, HANDLE(comm));
+    if (!object || !is_checked(object))
         return;
+    meet_members(object);
     call->mode = SYNCHRONOUS;
     if (object->remote) { /* each side would learn only the other's */
         REAL(Barrier)(comm);
@@ -53,21 +67,11 @@ void compare_sides(const struct call *call, MPI_Count count, MPI_Datatype type) 
     }
 }
 
-void count_basics(struct envelope *e, const struct call *call) {
+void count_for_checks(struct envelope *e, const struct call *call) {
     struct typed *side = &e->typed[call->kind == SEND];
     uint32_t basics = basics_in(call);
     if (basics & ~__atomic_fetch_or(&side->basics, basics, __ATOMIC_RELAXED))
         side->site = call->site;
-}
-
-/* Notices the epochs of a window that is about to be freed. */
-void check_epochs(uint64_t win) {
-    const struct request *rows = pdbg_trace.requests.rows;
-    const struct object *window = living(WINDOW, win);
-    for (uint64_t i = 1; window && i < LOAD(pdbg_trace.requests.used); i++) {
-        const struct call *call = &rows[i].call;
-        if (rows[i].node.handle == win && rows[i].node.part != FENCE && call->kind == EPOCH && (call->state & STATUS) == LIVE &&
-            call->generation >= window->born)
-            notice(LEFT_OPEN, call, "MPI_Win_free");
-    }
+    if (call->kind == SEND)
+        note_send(e, call);
 }

@@ -1,5 +1,5 @@
 /* Wraps the collectives, and numbers them on their communicators. */
-#include "trace.h"
+#include "checks.h"
 
 /* ../notices.go has the names in this order. */
 static int number_of(MPI_Op op) {
@@ -24,6 +24,8 @@ struct call collective(struct origin origin, enum sort sort, uint64_t handle, st
         set_data(&call, NULL, facts.count, facts.type);
         call.tag = number_of(facts.op);
     }
+    if (checking)
+        hear_from_anyone();
     if (!object)
         return call;
     call.number = object->collectives + 1;
@@ -34,6 +36,8 @@ struct call collective(struct origin origin, enum sort sort, uint64_t handle, st
     STORE(object->collectives, call.number);
     if (facts.input && root != MPI_ROOT)
         look_for_nan(&call, facts.input);
+    if (checking && (facts.out.type || facts.in.type) && !object->remote)
+        check_collective(&call, object, &facts);
     if (checking && facts.other_type && !object->remote)
         compare_sides(&call, facts.other_count, facts.other_type);
     return call;
@@ -75,20 +79,14 @@ static int posted(int result, const MPI_Request *request, int flags, struct orig
     return result;
 }
 
-/* One side of a collective: what it has for each member. */
-struct side {
-    const void *buffer;
-    MPI_Count count;
-    MPI_Datatype type;
-};
-
-/* `all` is the side with a share for every member, which counts only at the root if there is one. */
-static struct facts shares(int root, MPI_Comm comm, struct side all, struct side own) {
+/* Of the two sides, `all` has a share for every member, and counts only at the root if there is one. */
+static struct facts shares(int root, MPI_Comm comm, struct side out, struct side in) {
     const struct object *object = living(COMM, HANDLE(comm));
+    struct side all = in.use & FOR_EACH ? in : out, own = in.use & FOR_EACH ? out : in;
     int inside = object && !object->remote;
     if (root != MPI_ROOT && !(inside && (root == NO_ROOT || world_rank(object, root) == pdbg_trace.rank)))
-        return (struct facts){.root = root, .count = own.count, .type = object ? own.type : 0};
-    return (struct facts){root, all.count, all.type, .other_count = own.count, .other_type = own.buffer == MPI_IN_PLACE ? 0 : own.type};
+        return (struct facts){.root = root, .count = own.count, .type = object ? own.type : 0, .out = out, .in = in};
+    return (struct facts){root, all.count, all.type, .other_count = own.count, .other_type = own.buffer == MPI_IN_PLACE ? 0 : own.type, .out = out, .in = in};
 }
 
 #define LIST(...) __VA_ARGS__
@@ -111,11 +109,17 @@ static struct facts shares(int root, MPI_Comm comm, struct side all, struct side
     })
 
 #define PLAIN ROOTED_AT(NO_ROOT)
-#define ROOTED ROOTED_AT(root)
-#define REDUCED(root) ((struct facts){root, count, type, op, .input = out == MPI_IN_PLACE ? in : out})
-#define GATHERED(root) shares(root, comm, (struct side){in, in_count, in_type}, (struct side){out, out_count, out_type})
-#define SCATTERED shares(root, comm, (struct side){out, out_count, out_type}, (struct side){in, in_count, in_type})
-#define BROADCAST ((struct facts){.root = root, .count = count, .type = type})
+#define OUT_SIDE(use) ((struct side){out, out_count, out_type, use})
+#define IN_SIDE(use) ((struct side){in, in_count, in_type, use})
+#define REDUCED(root, out_use, in_use)                                                                                 \
+    ((struct facts){root, count, type, op, out == MPI_IN_PLACE ? in : out, 0, 0, {out, count, type, out_use}, {in, count, type, in_use}})
+#define GATHERED shares(root, comm, OUT_SIDE(0), IN_SIDE(FOR_EACH | ONLY_AT_ROOT))
+#define SCATTERED shares(root, comm, OUT_SIDE(FOR_EACH | ONLY_AT_ROOT), IN_SIDE(0))
+#define SHARED(out_use) shares(NO_ROOT, comm, OUT_SIDE(out_use), IN_SIDE(FOR_EACH))
+#define BROADCAST ((struct facts){.root = root, .count = count, .type = type, .in = {buffer, count, type, 0}})
+/* The side with a count for each member is not checked. */
+#define SENDING(rank) ((struct facts){rank, 0, 0, 0, NULL, 0, 0, OUT_SIDE(0), {.use = ONLY_AT_ROOT}})
+#define RECEIVING ((struct facts){root, 0, 0, 0, NULL, 0, 0, {0}, IN_SIDE(0)})
 
 #define OUT(Count) const void *out, Count out_count, MPI_Datatype out_type,
 #define IN(Count) void *in, Count in_count, MPI_Datatype in_type,
@@ -130,26 +134,26 @@ static struct facts shares(int root, MPI_Comm comm, struct side all, struct side
 #define IN_ARRAYS in, in_counts, in_at, in_type,
 #define REDUCTION_ARGUMENTS out, in, count, type, op,
 
-#define REDUCING(name, iname, c, Count) FORMS(name, iname, c, REDUCED(NO_ROOT), (REDUCTION(Count)), (REDUCTION_ARGUMENTS))
+#define REDUCING(name, iname, c, Count, ...) FORMS(name, iname, c, REDUCED(NO_ROOT, __VA_ARGS__), (REDUCTION(Count)), (REDUCTION_ARGUMENTS))
 #define EVEN(name, iname, c, facts, Count) FORMS(name, iname, c, facts, (OUT(Count) IN(Count)), (OUT_ARGUMENTS IN_ARGUMENTS))
 
 #define COLLECTIVES(c, Count, Offset)                                                                                  \
     FORMS(Bcast, Ibcast, c, BROADCAST, (void *buffer, Count count, MPI_Datatype type, int root,), (buffer, count, type, root,)) \
-    FORMS(Reduce, Ireduce, c, REDUCED(root), (REDUCTION(Count) int root,), (REDUCTION_ARGUMENTS root,))                \
-    FORMS(Gather, Igather, c, GATHERED(root), (OUT(Count) IN(Count) int root,), (OUT_ARGUMENTS IN_ARGUMENTS root,))    \
+    FORMS(Reduce, Ireduce, c, REDUCED(root, 0, ONLY_AT_ROOT), (REDUCTION(Count) int root,), (REDUCTION_ARGUMENTS root,)) \
+    FORMS(Gather, Igather, c, GATHERED, (OUT(Count) IN(Count) int root,), (OUT_ARGUMENTS IN_ARGUMENTS root,))          \
     FORMS(Scatter, Iscatter, c, SCATTERED, (OUT(Count) IN(Count) int root,), (OUT_ARGUMENTS IN_ARGUMENTS root,))       \
-    FORMS(Gatherv, Igatherv, c, ROOTED, (OUT(Count) IN_V(Count, Offset) int root,), (OUT_ARGUMENTS IN_ARRAYS root,))   \
-    FORMS(Scatterv, Iscatterv, c, ROOTED, (OUT_V(Count, Offset) IN(Count) int root,), (OUT_ARRAYS IN_ARGUMENTS root,)) \
-    REDUCING(Allreduce, Iallreduce, c, Count)                                                                          \
-    REDUCING(Scan, Iscan, c, Count)                                                                                    \
-    REDUCING(Exscan, Iexscan, c, Count)                                                                                \
-    REDUCING(Reduce_scatter_block, Ireduce_scatter_block, c, Count)                                                    \
+    FORMS(Gatherv, Igatherv, c, SENDING(root), (OUT(Count) IN_V(Count, Offset) int root,), (OUT_ARGUMENTS IN_ARRAYS root,)) \
+    FORMS(Scatterv, Iscatterv, c, RECEIVING, (OUT_V(Count, Offset) IN(Count) int root,), (OUT_ARRAYS IN_ARGUMENTS root,)) \
+    REDUCING(Allreduce, Iallreduce, c, Count, 0, 0)                                                                    \
+    REDUCING(Scan, Iscan, c, Count, 0, 0)                                                                              \
+    REDUCING(Exscan, Iexscan, c, Count, 0, NOT_AT_ROOT)                                                                \
+    REDUCING(Reduce_scatter_block, Ireduce_scatter_block, c, Count, FOR_EACH, 0)                                       \
     FORMS(Reduce_scatter, Ireduce_scatter, c, PLAIN, (REDUCTION(const Count *)), (REDUCTION_ARGUMENTS))                \
-    EVEN(Allgather, Iallgather, c, GATHERED(NO_ROOT), Count)                                                           \
-    EVEN(Alltoall, Ialltoall, c, GATHERED(NO_ROOT), Count)                                                             \
+    EVEN(Allgather, Iallgather, c, SHARED(0), Count)                                                                   \
+    EVEN(Alltoall, Ialltoall, c, SHARED(FOR_EACH), Count)                                                              \
     EVEN(Neighbor_allgather, Ineighbor_allgather, c, PLAIN, Count)                                                     \
     EVEN(Neighbor_alltoall, Ineighbor_alltoall, c, PLAIN, Count)                                                       \
-    FORMS(Allgatherv, Iallgatherv, c, PLAIN, (OUT(Count) IN_V(Count, Offset)), (OUT_ARGUMENTS IN_ARRAYS))              \
+    FORMS(Allgatherv, Iallgatherv, c, SENDING(NO_ROOT), (OUT(Count) IN_V(Count, Offset)), (OUT_ARGUMENTS IN_ARRAYS))   \
     FORMS(Neighbor_allgatherv, Ineighbor_allgatherv, c, PLAIN, (OUT(Count) IN_V(Count, Offset)), (OUT_ARGUMENTS IN_ARRAYS)) \
     FORMS(Alltoallv, Ialltoallv, c, PLAIN, (OUT_V(Count, Offset) IN_V(Count, Offset)), (OUT_ARRAYS IN_ARRAYS))         \
     FORMS(Neighbor_alltoallv, Ineighbor_alltoallv, c, PLAIN, (OUT_V(Count, Offset) IN_V(Count, Offset)), (OUT_ARRAYS IN_ARRAYS)) \

@@ -1,10 +1,12 @@
 /* Wraps the calls that make and free communicators. */
-#include "trace.h"
+#include "checks.h"
 
 /* One that is collective over `comm`, and makes `made`. */
 #define MAKING(name, root, learn, ...)                                                                                 \
     struct call *call = enter_collective(ORIGIN(name), COMM, HANDLE(comm), ROOTED_AT(root));                           \
     int result = REAL(name)(__VA_ARGS__);                                                                              \
+    if (result == MPI_SUCCESS && call)                                                                                 \
+        count_made(*made, origin_of(call));                                                                            \
     if (result == MPI_SUCCESS && call)                                                                                 \
         learn;                                                                                                         \
     return leave(call, result);
@@ -16,14 +18,26 @@
 #define PART learn_part(*made, living(COMM, HANDLE(comm)))
 #define BRIDGE(tag) learn_unrelated_comm(*made, tag)
 
+static void count_made(MPI_Comm made, struct origin origin) {
+    if (checking && made != MPI_COMM_NULL)
+        made_handle(COMM_HANDLE, HANDLE(made), origin);
+}
+
 static void learn_part(MPI_Comm part, const struct object *parent) {
     if (parent)
         learn_comm(part, mix(parent->identity, (uint64_t)parent->collectives));
 }
 
+static void check_color(const struct call *call, int color) {
+    if (checking && color < 0 && color != MPI_UNDEFINED)
+        forbid(call, "negative-color", color);
+}
+
 WRAP(Comm_dup, MPI_Comm comm, MPI_Comm *made) { MAKING(Comm_dup, NO_ROOT, COPY, comm, made) }
 WRAP(Comm_dup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm *made) { MAKING(Comm_dup_with_info, NO_ROOT, COPY, comm, info, made) }
-WRAP(Comm_split, MPI_Comm comm, int color, int key, MPI_Comm *made) { MAKING(Comm_split, NO_ROOT, PART, comm, color, key, made) }
+WRAP(Comm_split, MPI_Comm comm, int color, int key, MPI_Comm *made) {
+    MAKING(Comm_split, NO_ROOT, (check_color(call, color), PART), comm, color, key, made)
+}
 WRAP(Comm_split_type, MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made) {
     MAKING(Comm_split_type, NO_ROOT, PART, comm, type, key, info, made)
 }
@@ -65,6 +79,8 @@ WRAP(Comm_spawn_multiple, int count, char *commands[], char **argv[], const int 
 WRAP(Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made) {
     struct origin origin = ORIGIN(Comm_create_group);
     int result = REAL(Comm_create_group)(comm, group, tag, made);
+    if (result == MPI_SUCCESS)
+        count_made(*made, origin);
     if (result == MPI_SUCCESS && origin.site && living(COMM, HANDLE(comm)))
         BRIDGE(tag);
     return result;
@@ -81,6 +97,7 @@ static int copying(int result, struct origin origin, MPI_Comm comm, const MPI_Co
     if (result == MPI_SUCCESS && origin.site) {
         struct call call = collective(origin, COMM, HANDLE(comm), ROOTED_AT(NO_ROOT));
         remember(HANDLE(*request), REQUEST, &call, LIVE);
+        count_made(*made, origin);
         derive(COMM, HANDLE(*made), living(COMM, HANDLE(comm)));
     }
     return result;
@@ -102,6 +119,8 @@ static int release(int (*function)(MPI_Comm *), MPI_Comm *comm) {
     uint64_t handle = comm ? HANDLE(*comm) : 0;
     struct object *object = living(COMM, handle);
     uint32_t born = object ? object->born : 0;
+    if (checking)
+        freed_handle(COMM_HANDLE, handle);
     int result = function(comm);
     if (result == MPI_SUCCESS && object && LOAD(object->born) == born)
         bury(COMM, handle);

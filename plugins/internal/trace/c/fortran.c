@@ -6,16 +6,18 @@ PER_THREAD const void *fortran_site;
 typedef void binding(ANY_PARAMETERS);
 
 /* One binding may call another. */
-#define SPELLING(name)                                                                                                 \
+#define BINDING(name, counts)                                                                                          \
     EXPORT void name(ANY_PARAMETERS) {                                                                                 \
         const void *caller = __builtin_return_address(0);                                                              \
         if (!fortran_site)                                                                                             \
             fortran_site = caller;                                                                                     \
         ONCE(binding *, find_function(#name, caller))(ANY_ARGUMENTS);                                                  \
-        if (fortran_site) /* the binding went past the C function */                                                   \
+        if (fortran_site && counts) /* the binding went past the C function */                                         \
             pdbg_trace.miscounted = 1;                                                                                 \
         fortran_site = NULL;                                                                                           \
     }
+
+#define SPELLING(name) BINDING(name, 1)
 
 /* mpif.h and mpi share the first spelling; the others are those of mpi_f08. */
 #define FORTRAN(name) SPELLING(mpi_##name##_) SPELLING(mpi_##name##_f08_)
@@ -48,3 +50,16 @@ WITH_BUFFER(win_create) FORTRAN(win_create_dynamic) FORTRAN(win_allocate) FORTRA
 FORTRAN(win_fence) FORTRAN(win_lock) FORTRAN(win_unlock) FORTRAN(win_lock_all) FORTRAN(win_unlock_all)
 WITH_BUFFER(put) WITH_BUFFER(get) WITH_BUFFER(accumulate)
 FORTRAN(win_start) FORTRAN(win_complete) FORTRAN(win_post) FORTRAN(win_wait)
+WITH_BUFFER(rput) WITH_BUFFER(rget) WITH_BUFFER(raccumulate) WITH_BUFFER(get_accumulate) WITH_BUFFER(rget_accumulate)
+WITH_BUFFER(fetch_and_op) WITH_BUFFER(compare_and_swap)
+
+/* These only give the checks their lines, so it does not matter if one goes past the C function. */
+#define HANDLING(name) BINDING(mpi_##name##_, 0) BINDING(mpi_##name##_f08_, 0)
+
+HANDLING(type_contiguous) HANDLING(type_vector) HANDLING(type_create_hvector) HANDLING(type_indexed) HANDLING(type_create_hindexed)
+HANDLING(type_create_indexed_block) HANDLING(type_create_hindexed_block) HANDLING(type_create_struct) HANDLING(type_create_subarray)
+HANDLING(type_create_darray) HANDLING(type_create_resized) HANDLING(type_dup) HANDLING(op_create) HANDLING(request_free)
+HANDLING(comm_group) HANDLING(comm_remote_group) HANDLING(win_get_group) HANDLING(group_incl) HANDLING(group_excl)
+HANDLING(group_range_incl) HANDLING(group_range_excl) HANDLING(group_union) HANDLING(group_intersection) HANDLING(group_difference)
+HANDLING(comm_create_group)
+HANDLING(wait) HANDLING(waitall) HANDLING(waitany) HANDLING(waitsome)

@@ -1,6 +1,6 @@
 /* How a wrapper records a message. */
 #pragma once
-#include "trace.h"
+#include "checks.h"
 
 struct message {
     enum kind kind;
@@ -34,6 +34,8 @@ INLINE struct call *enter_message(struct origin origin, struct message m) {
     call->time = time;
     set_message(call, origin, m);
     STORE(call->state, LIVE);
+    if (UNLIKELY(checking))
+        check_message(call, m.peer, m.tag);
     return call;
 }
 

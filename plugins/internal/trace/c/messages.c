@@ -4,12 +4,18 @@
 /* Counts a blocking receive, and sees to it that a wildcard has a status. */
 INLINE struct call *expect(struct call *call, MPI_Status **status, MPI_Status *spare) {
     count_messages(call, RECEIVE, 1);
+    if (UNLIKELY(checking))
+        post_receive(call);
     if (UNLIKELY(is_wild(call)) && *status == MPI_STATUS_IGNORE)
         *status = spare;
     return call;
 }
 
-INLINE int received(struct call *call, const MPI_Status *status, int result) {
+INLINE int received(struct call *call, const MPI_Status *status, const MPI_Status *spare, int result) {
+    if (UNLIKELY(checking) && result == MPI_SUCCESS) {
+        check_overlap(call);
+        finish_receive(call, is_wild(call) ? status : NULL, status == spare);
+    }
     if (UNLIKELY(is_wild(call)) && result == MPI_SUCCESS)
         resolve(call, status);
     return leave(call, result);
@@ -17,12 +23,14 @@ INLINE int received(struct call *call, const MPI_Status *status, int result) {
 
 INLINE void post(const MPI_Request *request, struct call call, int flags) {
     call.flags |= flags | (flags & PERSISTENT ? UNSTARTED : 0);
-    remember(HANDLE(*request), REQUEST, &call, flags & PERSISTENT ? DONE : LIVE);
+    struct call *row = remember(HANDLE(*request), REQUEST, &call, flags & PERSISTENT ? DONE : LIVE);
     if (flags & PERSISTENT)
         return;
     count_messages(&call, call.kind, 1);
     if (call.mode == BUFFERED)
         keep_unplaced(&call);
+    if (UNLIKELY(checking) && row)
+        check_start(row);
 }
 
 /* Its datatype may be what is wrong, and so is not asked about. */
@@ -33,12 +41,16 @@ static COLD void refused(struct origin origin, struct message m, int result) {
 }
 
 static int posted(int result, const MPI_Request *request, int flags, struct origin origin, struct message m) {
-    if (result == MPI_SUCCESS && origin.site)
-        post(request, describe(origin, m), flags);
-    else if (origin.site)
+    if (result == MPI_SUCCESS && origin.site) {
+        struct call call = describe(origin, m);
+        if (UNLIKELY(checking))
+            check_message(&call, m.peer, m.tag);
+        post(request, call, flags);
+    } else if (origin.site) {
         refused(origin, m, result);
-    else
+    } else {
         unrecorded(m.comm);
+    }
     return result;
 }
 
@@ -61,15 +73,17 @@ static int posted(int result, const MPI_Request *request, int flags, struct orig
 #define REPLACING(Count) void *buffer, Count count, MPI_Datatype type, int to, int out_tag, int peer, int tag, MPI_Comm comm
 #define REPLACING_ARGUMENTS buffer, count, type, to, out_tag, peer, tag, comm
 
-#define EXCHANGE(name, c, outgoing, ...)                                                                               \
+#define EXCHANGE(name, c, apart, outgoing, ...)                                                                        \
     struct origin origin = ORIGIN(name);                                                                               \
     MPI_Status spare;                                                                                                  \
     if (UNLIKELY(!origin.site))                                                                                        \
         return unrecorded(comm), REAL(name##c)(__VA_ARGS__, status);                                                   \
     struct call *send = enter_message(origin, outgoing);                                                               \
     struct call *receive = expect(enter_message(origin, MESSAGE_OF(RECEIVE, NO_MODE)), &status, &spare);               \
+    if (UNLIKELY(checking) && apart && send->peer != NOBODY && receive->peer != NOBODY)                                \
+        check_apart(send, receive);                                                                                    \
     int result = REAL(name##c)(__VA_ARGS__, status);                                                                   \
-    return received(receive, status, sent(send, STANDARD, result));
+    return received(receive, status, &spare, sent(send, STANDARD, result));
 
 /* Returns the receive of a message that a probe has matched. */
 static struct call matched(struct origin origin, const MPI_Message *message, void *buffer, MPI_Count count, MPI_Datatype type) {
@@ -83,6 +97,8 @@ static struct call matched(struct origin origin, const MPI_Message *message, voi
         STORE(probe->call.state, with_status(probe->call.state, UNUSED));
     }
     set_data(&call, buffer, count, type);
+    if (UNLIKELY(checking) && origin.site && call.peer != NOBODY)
+        check_buffer(&call);
     return call;
 }
 
@@ -99,20 +115,21 @@ static struct call matched(struct origin origin, const MPI_Message *message, voi
         if (UNLIKELY(!origin.site))                                                                                    \
             return unrecorded(comm), REAL(Recv##c)(ARGUMENTS, status);                                                 \
         struct call *call = expect(enter_message(origin, MESSAGE_OF(RECEIVE, NO_MODE)), &status, &spare);              \
-        if (UNLIKELY(is_wild(call)))                                                                                   \
-            return received(call, status, REAL(Recv##c)(ARGUMENTS, status));                                           \
+        if (UNLIKELY(is_wild(call) || checking))                                                                       \
+            return received(call, status, &spare, REAL(Recv##c)(ARGUMENTS, status));                                   \
         return leave(call, REAL(Recv##c)(ARGUMENTS, status));                                                          \
     }                                                                                                                  \
     WRAP(Sendrecv##c, BOTH(Count), MPI_Status *status) {                                                               \
-        EXCHANGE(Sendrecv, c, OUTGOING(out, out_count, out_type), BOTH_ARGUMENTS)                                      \
+        EXCHANGE(Sendrecv, c, 1, OUTGOING(out, out_count, out_type), BOTH_ARGUMENTS)                                   \
     }                                                                                                                  \
     WRAP(Sendrecv_replace##c, REPLACING(Count), MPI_Status *status) {                                                  \
-        EXCHANGE(Sendrecv_replace, c, OUTGOING(buffer, count, type), REPLACING_ARGUMENTS)                              \
+        EXCHANGE(Sendrecv_replace, c, 0, OUTGOING(buffer, count, type), REPLACING_ARGUMENTS)                           \
     }                                                                                                                  \
     WRAP(Mrecv##c, void *buffer, Count count, MPI_Datatype type, MPI_Message *message, MPI_Status *status) {           \
         struct origin origin = ORIGIN(Mrecv);                                                                          \
         struct call *call = origin.site ? expect(enter(matched(origin, message, buffer, count, type)), &status, NULL) : NULL; \
-        return leave(call, REAL(Mrecv##c)(buffer, count, type, message, status));                                      \
+        int result = REAL(Mrecv##c)(buffer, count, type, message, status);                                             \
+        return call ? received(call, status, NULL, result) : result;                                                   \
     }                                                                                                                  \
     WRAP(Imrecv##c, void *buffer, Count count, MPI_Datatype type, MPI_Message *message, MPI_Request *request) {        \
         struct call call = matched(ORIGIN(Imrecv), message, buffer, count, type);                                      \
@@ -130,12 +147,22 @@ LARGE_COUNTS(POINT_TO_POINT(_c, MPI_Count))
 WRAP(Probe, int peer, int tag, MPI_Comm comm, MPI_Status *status) {
     struct origin origin = ORIGIN(Probe);
     struct call *call = origin.site ? enter_message(origin, SEARCH(PROBE, peer, tag)) : NULL;
+    if (UNLIKELY(checking))
+        forget_wildcards();
     return leave(call, REAL(Probe)(peer, tag, comm, status));
+}
+
+WRAP(Iprobe, int peer, int tag, MPI_Comm comm, int *flag, MPI_Status *status) {
+    if (UNLIKELY(checking))
+        forget_wildcards();
+    return REAL(Iprobe)(peer, tag, comm, flag, status);
 }
 
 static void keep_match(struct origin origin, MPI_Comm comm, MPI_Message message, const MPI_Status *status) {
     struct call call = describe(origin, SEARCH(MESSAGE, status->MPI_SOURCE, status->MPI_TAG));
     remember(HANDLE(message), PROBED, &call, LIVE);
+    if (UNLIKELY(checking))
+        forget_wildcards();
 }
 
 WRAP(Mprobe, int peer, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status) {

@@ -1,6 +1,6 @@
 /* Keeps what handles stand for: communicators, windows, datatypes and groups.
  * MPI is asked once, when an object is made or first used. */
-#include "trace.h"
+#include "checks.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +23,16 @@ static struct object *conceive(enum sort sort, uint64_t handle) {
     return object;
 }
 
-static void bear(struct object *object) { STORE(object->born, next_generation()); }
+static void bear(struct object *object) {
+    if (object->node.part != DATATYPE) {
+        object->size = 0;
+        for (const struct run *run = object->remote ? object->remote : object->local; run && run->length; run++)
+            object->size += run->length;
+    }
+    if (checking && object->node.part == COMM)
+        meet_members(object);
+    STORE(object->born, next_generation());
+}
 
 void bury(enum sort sort, uint64_t handle) {
     struct object *object = living(sort, handle);
@@ -154,6 +163,8 @@ void learn_world(void) {
         bear(object);
     }
     learn_comm(MPI_COMM_SELF, 0);
+    if (checking && object) /* to make MPI_COMM_SELF was no news */
+        meet_members(object);
     set_name(COMM, HANDLE(MPI_COMM_WORLD), "MPI_COMM_WORLD");
     set_name(COMM, HANDLE(MPI_COMM_SELF), "MPI_COMM_SELF");
 }
@@ -207,6 +218,8 @@ static int64_t learn_datatype(MPI_Datatype type) {
         object->basics = basics_of(type);
         object->predefined = combiner == MPI_COMBINER_NAMED;
         object->size = size;
+        if (checking)
+            learn_extents(object, type, combiner);
         if (!LOAD(object->born)) /* another thread may have got here too */
             bear(object);
     }
@@ -224,6 +237,8 @@ void look_up_datatype(MPI_Datatype type) {
 /* An object is buried first: once it is freed, another thread may get its handle. */
 #define FREEING(name, Handle, sort)                                                                                    \
     WRAP(name, Handle *handle) {                                                                                       \
+        if (handle && checking)                                                                                        \
+            freed_handle(sort##_HANDLE, HANDLE(*handle));                                                              \
         if (handle)                                                                                                    \
             bury(sort, HANDLE(*handle));                                                                               \
         return REAL(name)(handle);                                                                                     \

@@ -1,5 +1,5 @@
 /* Wraps the start and the end of MPI. */
-#include "trace.h"
+#include "checks.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -51,6 +51,8 @@ static int initialized(int result, uint32_t before) {
     learn_library();
     call_roll();
     learn_world();
+    if (checking)
+        find_heap_library();
     follow_callbacks();
     follow_python();
     load_unwinder();

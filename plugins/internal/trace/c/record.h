@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    FORMAT = 6,
+    FORMAT = 7,
     REQUESTS = 1 << 20,
     OBJECTS = 1 << 14,
     ENVELOPES = 1 << 10,
@@ -19,6 +19,7 @@ enum {
     CALLERS = 12,
     NAME = 64,
     NOTICES = 32,
+    MAKERS = 1 << 10,
 };
 
 enum kind { NO_KIND, SEND, RECEIVE, PROBE, COLLECTIVE, WINDOW_CALL, EPOCH, MESSAGE };
@@ -32,7 +33,7 @@ enum { UNUSED, WRITING, LIVE, DONE, STATUS = 3, TURN = 4 };
 struct call {
     uint32_t state;
     uint32_t generation; /* tells which objects its handles stood for */
-    uint8_t kind, mode, flags, unused;
+    uint8_t kind, mode, flags, peeked; /* the program may know that a peeked request is over */
     int32_t partitions;
     int32_t peer, tag; /* the peer of a collective is its root, and its tag its operator */
     const char *name;
@@ -41,7 +42,7 @@ struct call {
     uint64_t type; /* or the group of an epoch */
     int64_t count, bytes;
     int64_t time;   /* of its start, in seconds; 0 if not taken */
-    int64_t number; /* of a collective, or of the partitions that are ready */
+    int64_t number; /* of a collective, or of the partitions that are ready; for the checks, a receive's serial */
 };
 
 /* Rows start with a node. They are never removed, so no table needs a lock;
@@ -59,6 +60,7 @@ struct table {
 
 /* The parts of the table of requests. LOCK is followed by one for each target. */
 enum { REQUEST, SECOND_HALF, PROBED, FENCE, LOCK_ALL, ACCESS, EXPOSURE, UNFENCED, LOCK };
+#define LOCK_OF(target) (LOCK + (uint64_t)(uint32_t)(target))
 
 struct request {
     struct node node;
@@ -81,14 +83,30 @@ struct object {
     struct node node;     /* its part is the sort */
     uint32_t born, died;  /* generations; 0 for not yet */
     uint64_t identity;    /* the same on all members */
-    int64_t size;         /* of a datatype */
-    uint32_t basics, predefined; /* likewise */
+    int64_t size;         /* of a datatype; of any other, the ranks that can be named on it */
+    uint32_t basics, predefined; /* of a datatype */
     int64_t collectives;  /* started so far */
     int64_t last_use;     /* grows with each collective on any object */
     struct run *local, *remote; /* remote is NULL but in an inter-communicator */
     char name[NAME];
     struct call history[HISTORY];
     const void *callers[HISTORY][CALLERS]; /* the return addresses beyond each one's site, up to a NULL */
+    /* The rest is the checks' own, and pdbg does not read it. */
+    struct window_checks *window;
+    struct {
+        int64_t met, met_at; /* the serial and the number of its last blocking collective */
+    } comm;
+    struct {
+        int64_t extent, first, span, is_array;
+        struct layout *layout; /* the last that was needed */
+    } datatype;
+};
+
+/* A receive from any source; see races.c. */
+struct wildcard {
+    const void *site;
+    int64_t serial, collectives; /* those that had been started on its communicator */
+    int32_t took, ignored_status;
 };
 
 /* An envelope's handle is its communicator's identity, and its part its peer and tag. */
@@ -103,6 +121,10 @@ struct envelope {
         uint32_t basics, unused;
         const void *site;
     } typed[2];
+    /* 1 more than the number of the collective since which the last send owed nothing to other ranks, or 0. */
+    int64_t quiet_since;
+    /* The last one posted, in a wildcard's envelope. In any other, one that came before its last receive. */
+    struct wildcard wildcard;
 };
 
 /* A claim is a request that a wait or a test was given. */
@@ -127,14 +149,29 @@ struct thread {
     int64_t sending_size; /* of its datatype */
 } __attribute__((aligned(64)));
 
-enum notice_kind { NO_NOTICE, DISAGREED, SIDES_DIFFER, LEFT_OPEN, NOT_A_NUMBER, FAILED };
+enum handle_kind { COMM_HANDLE, WINDOW_HANDLE, DATATYPE_HANDLE, GROUP_HANDLE, OPERATOR_HANDLE, REQUEST_HANDLE };
+
+/* A maker is a line that makes handles. Its node has its site, and their kind. */
+struct maker {
+    struct node node;
+    const char *name;
+    int64_t made, held;
+};
+
+enum notice_kind {
+    NO_NOTICE, DISAGREED, SIDES_DIFFER, LEFT_OPEN, NOT_A_NUMBER, FAILED, SEND_CHANGED, OVERLAP, SAME_BUFFER, OVERRUN, FREED_RECEIVE,
+    /* The rest are about arguments, and are taken back if MPI refuses the call. */
+    SIDE_TO_SPARE, OUTSIDE_WINDOW, MIXED_EPOCHS, NO_EPOCH, FORBIDDEN,
+};
 
 /* A notice outlasts the objects that its call names. */
 struct notice {
     uint32_t kind, basics;
     uint64_t identity;
     char home[NAME], type[NAME], text[NAME];
-    struct call call;
+    int64_t amount, limit;
+    int64_t target; /* the world rank of the peer */
+    struct call call, other; /* the other has no name if there is none */
 };
 
 struct exception {
@@ -152,6 +189,7 @@ struct record {
     struct table requests, objects, envelopes, threads;
     /* A ring of the sends that go on without a request; used counts them all. */
     struct table unplaced;
+    struct table makers;
     char library[NAME];
     int64_t other_sent, other_received;
     uint32_t miscounted;     /* set once a message may be missing from the counts, or be there wrongly */

@@ -1,5 +1,5 @@
 /* Follows requests from their start to the wait or the test that ends them. */
-#include "trace.h"
+#include "checks.h"
 
 #include <stdlib.h>
 
@@ -12,13 +12,38 @@ INLINE struct call *call_of(uint64_t handle, uint64_t part) {
     return row ? &row->call : NULL;
 }
 
+void check_start(struct call *row) {
+    if (row->kind == RECEIVE)
+        post_receive(row);
+    own_buffer(row);
+}
+
+/* The wait or the test that ends a request. */
+struct ending {
+    struct origin origin;
+    int ignores_status;
+};
+
+static COLD void check_end(const struct call *row, const struct call *call, const MPI_Status *status, const struct ending *by) {
+    if (disown_buffer(row, call->state, 1)) {
+        struct call wait = call_from(by ? by->origin : origin_of(call), NO_KIND, 0, NOBODY);
+        notice_with(SEND_CHANGED, call, (struct particulars){.other = by && wait.site ? &wait : NULL});
+    }
+    if (call->kind == RECEIVE && !call->partitions && !(call->flags & CANCELLING))
+        finish_receive(call, status, by && by->ignores_status);
+    else if (call->kind != SEND || call->mode == SYNCHRONOUS)
+        hear_from_anyone();
+}
+
 /* Ends a call that was live in the given state. Once MPI has freed a request,
  * another thread may be given its handle, and so its row, at any moment. */
-static int finish_call(struct call *row, uint32_t state, const MPI_Status *status) {
+static int finish_call(struct call *row, uint32_t state, const MPI_Status *status, const struct ending *by) {
     struct call call = *row;
     int cancelled = 0;
     if (!change(row, state, with_status(state, DONE)))
         return 0;
+    if (UNLIKELY(checking))
+        check_end(row, &call, status, by);
     if (UNLIKELY(call.flags & CANCELLING) && status)
         REAL(Test_cancelled)(status, &cancelled);
     if (UNLIKELY(cancelled) && !call.partitions) {
@@ -31,22 +56,25 @@ static int finish_call(struct call *row, uint32_t state, const MPI_Status *statu
     return call.flags;
 }
 
-void remember(uint64_t handle, uint64_t part, const struct call *call, uint32_t status) {
+struct call *remember(uint64_t handle, uint64_t part, const struct call *call, uint32_t status) {
     struct request *row = row_for(REQUEST_TABLE, handle, part);
     me()->moves++;
+    if (UNLIKELY(checking) && (call->flags & PERSISTENT))
+        made_handle(REQUEST_HANDLE, handle, origin_of(call));
     if (UNLIKELY(!row))
-        return;
+        return NULL;
     /* Libraries give one handle to all the requests that finish at once. */
     uint32_t state = LOAD(row->call.state);
     if (part == REQUEST && (state & STATUS) == LIVE) {
-        finish_call(&row->call, state, NULL);
+        finish_call(&row->call, state, NULL, NULL);
         state = LOAD(row->call.state);
     }
     uint32_t turn = with_status(state, UNUSED) + TURN;
     if ((state & STATUS) != WRITING && change(&row->call, state, turn | WRITING))
-        publish(&row->call, *call, turn | status);
-    else if (part == REQUEST)
+        return publish(&row->call, *call, turn | status);
+    if (part == REQUEST)
         note(*call, DONE);
+    return NULL;
 }
 
 void remember_second_half(uint64_t handle, const struct call *call) {
@@ -75,14 +103,14 @@ INLINE struct claim claim(MPI_Request request, int *needs_status) {
     return (struct claim){inactive || request == MPI_REQUEST_NULL ? 0 : UNKNOWN_ROW, 0};
 }
 
-INLINE void finish(struct claim claim, const MPI_Status *status) {
+INLINE void finish(struct claim claim, const MPI_Status *status, const struct ending *by) {
     if (!claim.row || claim.row == UNKNOWN_ROW)
         return;
     struct request *row = &requests()[claim.row];
     struct call *second;
     /* MPICH leaves the status of MPI_Isendrecv unset. */
-    if (UNLIKELY(finish_call(&row->call, claim.state, status) & PAIRED) && (second = call_of(row->node.handle, SECOND_HALF)))
-        finish_call(second, claim.state, NULL);
+    if (UNLIKELY(finish_call(&row->call, claim.state, status, by) & PAIRED) && (second = call_of(row->node.handle, SECOND_HALF)))
+        finish_call(second, claim.state, NULL, NULL);
 }
 
 /* A completion is a wait or a test under way. */
@@ -94,6 +122,7 @@ struct completion {
     MPI_Status *statuses; /* to give to MPI, or NULL if the program ignores them and none is needed */
     void *scratch;
     size_t scratch_size;
+    struct ending ending;
 };
 
 /* Room for a few requests, so that most calls need no other. */
@@ -115,8 +144,8 @@ static COLD void borrow(struct completion *c) {
         pdbg_trace.dropped = 1, c->count = 0;
 }
 
-INLINE struct completion begin(struct room *room, int count, const MPI_Request *requests, MPI_Status *statuses, int ignored) {
-    struct completion c = {me(), requests && count > 0 ? count : 0, requests, room->claims, ignored ? NULL : statuses, NULL, 0};
+INLINE struct completion begin(struct origin origin, struct room *room, int count, const MPI_Request *requests, MPI_Status *statuses, int ignored) {
+    struct completion c = {me(), requests && count > 0 ? count : 0, requests, room->claims, ignored ? NULL : statuses, NULL, 0, {origin, ignored}};
     int needs_status = 0;
     if (UNLIKELY(c.count > FEW))
         borrow(&c);
@@ -139,12 +168,12 @@ static int end(struct completion *c, int result, int n, const int *listed) {
             failed(&requests()[c->claims[0].row].call, result);
         for (int i = 0; i < c->count; i++)
             if (c->requests[i] == MPI_REQUEST_NULL)
-                finish(c->claims[i], NULL);
+                finish(c->claims[i], NULL, NULL);
     }
     for (int k = 0; result == MPI_SUCCESS && k < n; k++) {
         int i = listed ? listed[k] : k;
         if (i >= 0 && i < c->count)
-            finish(c->claims[i], c->statuses ? &c->statuses[k] : NULL);
+            finish(c->claims[i], c->statuses ? &c->statuses[k] : NULL, &c->ending);
     }
     if (UNLIKELY(c->scratch)) {
         c->thread->scratch_size = c->scratch_size;
@@ -154,40 +183,40 @@ static int end(struct completion *c, int result, int n, const int *listed) {
 }
 
 /* In `call`, `statuses` is the program's or the library's. `n` is read only on success. */
-#define COMPLETE(count, requests, IGNORE, call, n, listed)                                                             \
+#define COMPLETE(name, count, requests, IGNORE, call, n, listed)                                                       \
     struct room room;                                                                                                  \
-    struct completion c = begin(&room, count, requests, statuses, statuses == IGNORE);                                 \
+    struct completion c = begin(ORIGIN(name), &room, count, requests, statuses, statuses == IGNORE);                   \
     if (c.statuses)                                                                                                    \
         statuses = c.statuses;                                                                                         \
     int result = call;                                                                                                 \
     return end(&c, result, result == MPI_SUCCESS ? (n) : 0, listed);
 
 WRAP(Wait, MPI_Request *request, MPI_Status *statuses) {
-    COMPLETE(1, request, MPI_STATUS_IGNORE, REAL(Wait)(request, statuses), 1, NULL)
+    COMPLETE(Wait, 1, request, MPI_STATUS_IGNORE, REAL(Wait)(request, statuses), 1, NULL)
 }
 WRAP(Test, MPI_Request *request, int *flag, MPI_Status *statuses) {
-    COMPLETE(1, request, MPI_STATUS_IGNORE, REAL(Test)(request, flag, statuses), !!*flag, NULL)
+    COMPLETE(Test, 1, request, MPI_STATUS_IGNORE, REAL(Test)(request, flag, statuses), !!*flag, NULL)
 }
 WRAP(Request_get_status, MPI_Request request, int *flag, MPI_Status *statuses) {
-    COMPLETE(1, &request, MPI_STATUS_IGNORE, REAL(Request_get_status)(request, flag, statuses), !!*flag, NULL)
+    COMPLETE(Request_get_status, 1, &request, MPI_STATUS_IGNORE, REAL(Request_get_status)(request, flag, statuses), !!*flag, NULL)
 }
 WRAP(Waitall, int count, MPI_Request list[], MPI_Status *statuses) {
-    COMPLETE(count, list, MPI_STATUSES_IGNORE, REAL(Waitall)(count, list, statuses), count, NULL)
+    COMPLETE(Waitall, count, list, MPI_STATUSES_IGNORE, REAL(Waitall)(count, list, statuses), count, NULL)
 }
 WRAP(Testall, int count, MPI_Request list[], int *flag, MPI_Status *statuses) {
-    COMPLETE(count, list, MPI_STATUSES_IGNORE, REAL(Testall)(count, list, flag, statuses), *flag ? count : 0, NULL)
+    COMPLETE(Testall, count, list, MPI_STATUSES_IGNORE, REAL(Testall)(count, list, flag, statuses), *flag ? count : 0, NULL)
 }
 WRAP(Waitany, int count, MPI_Request list[], int *index, MPI_Status *statuses) {
-    COMPLETE(count, list, MPI_STATUS_IGNORE, REAL(Waitany)(count, list, index, statuses), c.count > 0, index)
+    COMPLETE(Waitany, count, list, MPI_STATUS_IGNORE, REAL(Waitany)(count, list, index, statuses), c.count > 0, index)
 }
 WRAP(Testany, int count, MPI_Request list[], int *index, int *flag, MPI_Status *statuses) {
-    COMPLETE(count, list, MPI_STATUS_IGNORE, REAL(Testany)(count, list, index, flag, statuses), c.count && *flag, index)
+    COMPLETE(Testany, count, list, MPI_STATUS_IGNORE, REAL(Testany)(count, list, index, flag, statuses), c.count && *flag, index)
 }
 WRAP(Waitsome, int count, MPI_Request list[], int *done, int indices[], MPI_Status *statuses) {
-    COMPLETE(count, list, MPI_STATUSES_IGNORE, REAL(Waitsome)(count, list, done, indices, statuses), c.count ? *done : 0, indices)
+    COMPLETE(Waitsome, count, list, MPI_STATUSES_IGNORE, REAL(Waitsome)(count, list, done, indices, statuses), c.count ? *done : 0, indices)
 }
 WRAP(Testsome, int count, MPI_Request list[], int *done, int indices[], MPI_Status *statuses) {
-    COMPLETE(count, list, MPI_STATUSES_IGNORE, REAL(Testsome)(count, list, done, indices, statuses), c.count ? *done : 0, indices)
+    COMPLETE(Testsome, count, list, MPI_STATUSES_IGNORE, REAL(Testsome)(count, list, done, indices, statuses), c.count ? *done : 0, indices)
 }
 
 static int started(int result, int count, const MPI_Request *list, struct origin origin) {
@@ -203,6 +232,7 @@ static int started(int result, int count, const MPI_Request *list, struct origin
         row->site = origin.site;
         row->time = now();
         row->flags &= ~(CANCELLING | UNSTARTED);
+        row->peeked = 0;
         if (row->partitions)
             row->number = 0;
         STORE(row->state, with_status(row->state, LIVE) + TURN);
@@ -210,6 +240,8 @@ static int started(int result, int count, const MPI_Request *list, struct origin
             count_messages(row, row->kind, 1);
         if (row->mode == BUFFERED)
             keep_unplaced(row);
+        if (UNLIKELY(checking) && origin.site)
+            check_start(row);
     }
     return result;
 }
@@ -228,11 +260,53 @@ WRAP(Cancel, MPI_Request *request) {
     struct call *row = request ? call_of(HANDLE(*request), REQUEST) : NULL;
     if (row && (row->state & STATUS) == LIVE)
         row->flags |= CANCELLING;
+    if (UNLIKELY(checking))
+        forget_wildcards();
     return REAL(Cancel)(request);
 }
 
+/* These tell the program that a request is over, and do not tell the trace which. */
+#define PEEKING(name)                                                                                                  \
+    WRAP_LOOSELY(name, int count, MPI_Request list[], void *a, void *b, void *c) {                                     \
+        for (int i = 0; checking && list && i < count; i++)                                                            \
+            peek_at(list[i]);                                                                                          \
+        return REAL_LIKE(wrap_##name, name)(count, list, a, b, c);                                                     \
+    }
+
+static struct call *stop_checking(MPI_Request request) {
+    struct call *row = call_of(HANDLE(request), REQUEST);
+    if (row)
+        disown_buffer(row, LOAD(row->state), 0);
+    forget_wildcards();
+    return row;
+}
+
+static void peek_at(MPI_Request request) {
+    struct call *row = stop_checking(request);
+    if (row)
+        row->peeked = 1;
+}
+
+PEEKING(Request_get_status_all)
+PEEKING(Request_get_status_any)
+PEEKING(Request_get_status_some)
+
+/* A receive that is known to be over, or is cancelled or empty, leaves the program nothing to wait for. */
+static COLD void check_free(MPI_Request request, struct origin origin) {
+    const struct call *row = stop_checking(request);
+    freed_handle(REQUEST_HANDLE, HANDLE(request));
+    if (row && origin.site && (row->state & STATUS) == LIVE && row->kind == RECEIVE && row->bytes > 0 && row->peer != NOBODY &&
+        !(row->flags & CANCELLING) && !row->peeked) {
+        struct call freeing = call_from(origin, NO_KIND, 0, NOBODY);
+        notice_with(FREED_RECEIVE, row, (struct particulars){.other = &freeing});
+    }
+}
+
 WRAP(Request_free, MPI_Request *request) {
+    struct origin origin = ORIGIN(Request_free);
     struct call *row = request ? call_of(HANDLE(*request), REQUEST) : NULL, *second;
+    if (UNLIKELY(checking) && request)
+        check_free(*request, origin);
     if (row) {
         uint32_t state = LOAD(row->state);
         /* Nothing will tell whether such a request has been given a message. */

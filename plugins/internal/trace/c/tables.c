@@ -16,8 +16,7 @@ struct thread unlisted;
 static pthread_key_t thread_key;
 static int have_thread_key;
 
-/* A table takes memory only as its rows are used. */
-static void reserve(struct table *table, size_t row_size, size_t capacity) {
+void reserve(struct table *table, size_t row_size, size_t capacity) {
     void *rows = mmap(NULL, capacity * row_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (rows != MAP_FAILED)
         *table = (struct table){rows, 1};

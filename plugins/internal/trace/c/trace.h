@@ -4,7 +4,7 @@
  * The library wraps the PMPI_ names as well as the MPI_ ones, since Open MPI's
  * Fortran bindings call those. It is not linked to MPI, so that it does nothing
  * in a launcher or a shell that inherits LD_PRELOAD. It communicates only for the
- * checks of check.c. */
+ * checks of checks.h. */
 #pragma once
 #define _GNU_SOURCE
 #include <mpi.h>
@@ -153,6 +153,8 @@ INLINE void *find_row(struct shape s, uint64_t handle, uint64_t part) {
     return NULL;
 }
 
+/* A table takes memory only as its rows are used. */
+void reserve(struct table *table, size_t row_size, size_t capacity);
 /* Returns NULL if the table is full. */
 void *add_row(struct shape s, uint64_t handle, uint64_t part);
 
@@ -238,7 +240,7 @@ INLINE int64_t now(void) { return time(NULL); }
 INLINE void set_call(struct call *call, struct origin origin, enum kind kind, uint64_t comm, int peer) {
     call->generation = pdbg_trace.generation;
     call->kind = kind;
-    call->mode = call->flags = call->unused = 0;
+    call->mode = call->flags = call->peeked = 0;
     call->partitions = call->tag = 0;
     call->peer = peer;
     call->name = origin.name;
@@ -303,10 +305,12 @@ INLINE int leave(struct call *call, int result) {
 
 /* requests.c */
 
-/* Gives a call its row among the requests, with a status. */
-void remember(uint64_t handle, uint64_t part, const struct call *call, uint32_t status);
+/* Gives a call its row among the requests, with a status. Returns NULL if it gets none. */
+struct call *remember(uint64_t handle, uint64_t part, const struct call *call, uint32_t status);
 /* Adds the other half to the request that was just remembered. */
 void remember_second_half(uint64_t handle, const struct call *call);
+/* Tells the checks of a request that has just become live. */
+void check_start(struct call *row);
 /* Keeps a send that may go on without a request. */
 void keep_unplaced(const struct call *call);
 
@@ -324,15 +328,28 @@ uint32_t basics_in(const struct call *call);
 
 /* Keeps the first notice of a kind from each site. */
 COLD void notice(enum notice_kind kind, const struct call *call, const char *text);
+
+/* Which of these a notice has depends on its kind. */
+struct particulars {
+    const char *text;
+    int64_t amount, limit;
+    const struct call *other;
+};
+COLD void notice_with(enum notice_kind kind, const struct call *call, struct particulars p);
+/* Takes back the notices about a call that MPI has refused: the program has been told. */
+COLD void retract(const struct call *call);
 void look_for_nan(const struct call *call, const void *input);
 
-/* check.c */
+/* memory.c */
 
-void agree(struct call *call, MPI_Comm comm);
-/* Compares a collective's data with the other count and datatype that it was given. */
-void compare_sides(const struct call *call, MPI_Count count, MPI_Datatype type);
-COLD void count_basics(struct envelope *e, const struct call *call);
-void check_epochs(uint64_t win);
+/* Reports whether memory is surely there, and no GPU's: on the thread's stack, or below the break. */
+int is_plain_memory(uintptr_t start, size_t size);
+/* Returns how many bytes it has copied: none of those that may be on a GPU. */
+size_t read_memory(void *copy, uintptr_t start, size_t size);
+
+/* check.c; checks.h has the rest */
+
+void count_for_checks(struct envelope *e, const struct call *call);
 
 /* roll.c */
 
@@ -355,7 +372,7 @@ INLINE void count_in(struct envelope *e, const struct call *call, enum kind kind
     }
     add(kind == SEND ? &e->sent : &e->received, n);
     if (UNLIKELY(checking))
-        count_basics(e, call);
+        count_for_checks(e, call);
 }
 
 /* Sets last_envelope too. */
@@ -388,7 +405,15 @@ void find_callers(struct origin origin, const void *callers[CALLERS]);
 
 #define NO_ROOT MPI_PROC_NULL
 
-/* What all members of a collective must agree on. */
+/* One side of a call: what it sends, or what it receives. */
+struct side {
+    const void *buffer;
+    MPI_Count count;
+    MPI_Datatype type;
+    enum { ONLY_AT_ROOT = 1, NOT_AT_ROOT = 2, FOR_EACH = 4 } use; /* without a root, rank 0 stands for it */
+};
+
+/* What all members of a collective must agree on, and its buffers. */
 struct facts {
     int root;
     MPI_Count count;
@@ -398,6 +423,7 @@ struct facts {
     /* A member that both sends and receives a share gives that twice. */
     MPI_Count other_count;
     MPI_Datatype other_type;
+    struct side out, in;
 };
 #define ROOTED_AT(rank) ((struct facts){.root = rank})
 

@@ -1,27 +1,41 @@
 /* Wraps the calls that make windows, and open and close their epochs. */
-#include "trace.h"
+#include "checks.h"
 
-#define MAKING(name, c, ...)                                                                                           \
-    struct call *call = enter_collective(ORIGIN(name), COMM, HANDLE(comm), ROOTED_AT(NO_ROOT));                        \
-    int result = REAL(name##c)(__VA_ARGS__);                                                                           \
-    if (result == MPI_SUCCESS && call)                                                                                 \
-        derive(WINDOW, HANDLE(*win), living(COMM, HANDLE(comm)));                                                      \
+static int made_window(int result, struct call *call, MPI_Comm comm, const MPI_Win *win, MPI_Aint size, MPI_Aint unit) {
+    if (result == MPI_SUCCESS && call) {
+        derive(WINDOW, HANDLE(*win), living(COMM, HANDLE(comm)));
+        if (checking) {
+            made_handle(WINDOW_HANDLE, HANDLE(*win), origin_of(call));
+            learn_window(*win, comm, size, unit);
+        }
+    }
     return leave(call, result);
+}
+
+#define MAKING(name, c, allocates, ...)                                                                                \
+    struct call *call = enter_collective(ORIGIN(name), COMM, HANDLE(comm), ROOTED_AT(NO_ROOT));                        \
+    if (checking && call)                                                                                              \
+        check_window_memory(call, base, size, unit, allocates);                                                        \
+    return made_window(REAL(name##c)(__VA_ARGS__), call, comm, win, size, unit > 0 ? unit : 1);
 
 #define WINDOWS(c, Unit)                                                                                               \
     WRAP(Win_create##c, void *base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, MPI_Win *win) {            \
-        MAKING(Win_create, c, base, size, unit, info, comm, win)                                                       \
+        MAKING(Win_create, c, 0, base, size, unit, info, comm, win)                                                    \
     }                                                                                                                  \
     WRAP(Win_allocate##c, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *win) {          \
-        MAKING(Win_allocate, c, size, unit, info, comm, base, win)                                                     \
+        MAKING(Win_allocate, c, 1, size, unit, info, comm, base, win)                                                  \
     }                                                                                                                  \
     WRAP(Win_allocate_shared##c, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *win) {   \
-        MAKING(Win_allocate_shared, c, size, unit, info, comm, base, win)                                              \
+        MAKING(Win_allocate_shared, c, 1, size, unit, info, comm, base, win)                                           \
     }
 
 WINDOWS(, int)
 LARGE_COUNTS(WINDOWS(_c, MPI_Aint))
-WRAP(Win_create_dynamic, MPI_Info info, MPI_Comm comm, MPI_Win *win) { MAKING(Win_create_dynamic, , info, comm, win) }
+
+WRAP(Win_create_dynamic, MPI_Info info, MPI_Comm comm, MPI_Win *win) {
+    struct call *call = enter_collective(ORIGIN(Win_create_dynamic), COMM, HANDLE(comm), ROOTED_AT(NO_ROOT));
+    return made_window(REAL(Win_create_dynamic)(info, comm, win), call, comm, win, 0, 0);
+}
 
 /* The epochs of a window that is gone are not read. */
 WRAP(Win_free, MPI_Win *win) {
@@ -29,8 +43,11 @@ WRAP(Win_free, MPI_Win *win) {
     struct call *call = enter_collective(ORIGIN(Win_free), WINDOW, handle, ROOTED_AT(NO_ROOT));
     struct object *object = living(WINDOW, handle);
     uint32_t born = object ? object->born : 0;
-    if (checking)
+    if (checking && call) {
         check_epochs(handle);
+        freed_handle(WINDOW_HANDLE, handle);
+        forget_window();
+    }
     int result = REAL(Win_free)(win);
     if (result == MPI_SUCCESS && object && LOAD(object->born) == born)
         bury(WINDOW, handle);
@@ -52,6 +69,8 @@ static void close_epoch(uint64_t win, uint64_t part) {
 /* Any other epoch shows that the last fence started none. */
 static struct call *open_epoch(struct call *call, uint64_t part, int flags, MPI_Group group) {
     if (call) {
+        if (checking && part != FENCE)
+            check_opening(call, part);
         learn_group(group);
         struct call epoch = *call;
         epoch.kind = EPOCH;
@@ -87,8 +106,6 @@ static int opened(struct call *call, uint64_t part, int result) {
         change(&row->call, state, with_status(state, UNUSED));                                                         \
     return leave(call, result);
 
-#define LOCK_OF(target) (LOCK + (uint64_t)(uint32_t)(target))
-
 WRAP(Win_lock, int type, int target, int promise, MPI_Win win) {
     OPENING_CALL(Win_lock, target, LOCK_OF(target), type == MPI_LOCK_EXCLUSIVE ? EXCLUSIVE : 0, 0, type, target, promise, win)
 }
@@ -109,6 +126,8 @@ WRAP(Win_test, MPI_Win win, int *flag) {
 
 WRAP(Win_fence, int promise, MPI_Win win) {
     struct call *call = enter_collective(ORIGIN(Win_fence), WINDOW, HANDLE(win), ROOTED_AT(NO_ROOT));
+    if (checking && call)
+        check_fence(call, promise);
     int result = REAL(Win_fence)(promise, win);
     if (result != MPI_SUCCESS)
         return leave(call, result);
