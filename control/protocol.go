@@ -77,6 +77,8 @@ const (
 	Assign Op = "assign"
 	// Describe spells out the type of Text, or the type with that name.
 	Describe Op = "describe"
+	// Examine shows memory. Text is an address with a format before it, as in "/8fg p".
+	Examine Op = "examine"
 	// Complete lists the variables or members with which Text may go on.
 	Complete Op = "complete"
 )
@@ -159,9 +161,11 @@ type Reply struct {
 	Frame       *snapshot.Frame `json:"frame,omitempty"`
 	FrameNumber int             `json:"frame_number,omitempty"`
 	// Frames are a backtrace, or the places where a breakpoint was set.
-	Frames  []snapshot.Frame `json:"frames,omitempty"`
-	Threads []Thread         `json:"threads,omitempty"`
-	Values  []Value          `json:"values,omitempty"`
+	Frames []snapshot.Frame `json:"frames,omitempty"`
+	// Note says where a breakpoint that was set cannot stop.
+	Note    string   `json:"note,omitempty"`
+	Threads []Thread `json:"threads,omitempty"`
+	Values  []Value  `json:"values,omitempty"`
 }
 
 // Thread is one of a rank's threads, the main one first.

@@ -52,10 +52,12 @@ func commands() []command {
 		{[]string{"print", "p"}, "EXPR", "show a value on each rank, and where they differ", values(control.Request{Op: control.Print})},
 		{[]string{"print/x", "p/x"}, "EXPR", "the same, in hexadecimal", values(control.Request{Op: control.Print, Hex: true})},
 		{[]string{"locals"}, "", "show the selected frame's variables", values(control.Request{Op: control.Locals})},
+		{[]string{"x"}, "EXPR", "show memory; x/8fg gives a count, a format and a size", inWords(control.Examine, "\n")},
+		{[]string{"info"}, "locals|threads|breakpoints", "gdb's spelling of locals, threads and status", nil},
 		{[]string{"stats"}, "EXPR", "show an array's minimum, maximum, mean and first NaN", (*Console).stats},
 		{[]string{"plot"}, "EXPR", "draw an array as a line or a heat map", (*Console).draw},
 		{[]string{"save"}, "EXPR FILE", "write an array as .npy or .csv, a file for each rank", (*Console).save},
-		{[]string{"ptype", "whatis"}, "EXPR|TYPE", "show a type and its members", (*Console).describe},
+		{[]string{"ptype", "whatis"}, "EXPR|TYPE", "show a type and its members", inWords(control.Describe, "")},
 		{[]string{"set"}, "var NAME = EXPR", "change a number", values(control.Request{Op: control.Assign})},
 		{[]string{"display"}, "[EXPR]", "print a value at every stop", (*Console).display},
 		{[]string{"undisplay"}, "[N]", "end a display, or all", (*Console).undisplay},
@@ -82,9 +84,20 @@ func Help() []string {
 	return lines
 }
 
+// infos are the commands that gdb's info stands for. A frame's arguments are among its locals.
+var infos = map[string]string{
+	"locals": "locals", "args": "locals", "threads": "threads", "stack": "bt",
+	"breakpoints": "status", "break": "status", "b": "status", "watchpoints": "status", "display": "display",
+}
+
 func parse(line string) (cmd command, argument string, err error) {
 	name, argument, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(line, "\t", " ")), " ")
 	argument = strings.TrimSpace(argument)
+	if format, isExamine := strings.CutPrefix(name, "x/"); isExamine {
+		name, argument = "x", "/"+format+" "+argument
+	} else if name == "info" && infos[argument] != "" {
+		name, argument = infos[argument], ""
+	}
 	all := commands()
 	i := slices.IndexFunc(all, func(cmd command) bool { return slices.Contains(cmd.names, name) })
 	if i < 0 {
@@ -94,7 +107,7 @@ func parse(line string) (cmd command, argument string, err error) {
 	n, notNumber := strconv.Atoi(argument)
 	missing := argument == "" && cmd.argument != "" && cmd.argument[0] != '['
 	malformed := argument != "" && (cmd.argument == "" || (strings.Trim(cmd.argument, "[]") == "N" && (notNumber != nil || n < 0)))
-	if missing || malformed {
+	if missing || malformed || cmd.run == nil {
 		err = fmt.Errorf("the form is: %s", strings.TrimSpace(cmd.names[0]+" "+cmd.argument))
 	}
 	return cmd, argument, err
@@ -109,7 +122,12 @@ func where(op control.Op, sign int) action {
 			n = 1
 		}
 		err = c.ask(ctx, control.Request{Op: op, Number: sign * n}, result)
-		result.list(place)
+		result.list(func(r *control.Reply) string {
+			if running(*r) && r.Frame != nil {
+				return "in " + frame(*r.Frame) + "  (not stopped)"
+			}
+			return place(r)
+		})
 		return err
 	}
 }
@@ -172,6 +190,9 @@ func trap(like control.Request) action {
 		}
 		c.breakpoints = append(c.breakpoints, b)
 		result.printf("%s, on %s.", b.text, wording.Ranks(b.ranks))
+		for _, g := range fold(result.Replies, func(r *control.Reply) string { return r.Note }) {
+			result.printf("%s", g.Text)
+		}
 		return err
 	}
 }

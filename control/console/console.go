@@ -114,6 +114,9 @@ func IsCommand(line string) bool {
 	first, _, _ := strings.Cut(line, ";")
 	name, argument, _ := strings.Cut(strings.TrimSpace(first), " ")
 	cmd, _, err := parse(first)
+	if name == "x" || name == "info" { // as in "x + 1"
+		return name == "info" && err == nil
+	}
 	return cmd.names != nil && (len(name) > 1 || (err == nil && argument != ""))
 }
 

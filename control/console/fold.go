@@ -127,9 +127,9 @@ func Across(all []control.Reply) (variables []Variable) {
 		groups := fold(replies, func(r *control.Reply) string { return shown(r.Values[0]) + "\x00" + r.Values[0].Digest })
 		for i := range groups {
 			groups[i].Text, _, _ = strings.Cut(groups[i].Text, "\x00")
-			if len(groups) > 1 {
-				groups[i].Text = shortened(groups[i].Text)
-			}
+		}
+		tellApart(groups)
+		for i := range groups {
 			if slices.ContainsFunc(replies, func(r control.Reply) bool { return r.Values[0].Partial }) {
 				groups[i].Text += "  (too large to compare in full)"
 			}
@@ -148,6 +148,29 @@ func Across(all []control.Reply) (variables []Variable) {
 		variables = append(variables, Variable{v.name, v.typ, groups, replies})
 	}
 	return variables
+}
+
+// tellApart shortens the texts of several values, and keeps them from looking like that of the most ranks.
+func tellApart(groups []Group) {
+	if len(groups) < 2 {
+		return
+	}
+	most := slices.MaxFunc(groups, func(a, b Group) int { return a.Ranks.Len() - b.Ranks.Len() })
+	usual := strings.Split(most.Text, ", ")
+	for i, g := range groups {
+		if groups[i].Text = shortened(g.Text); g.Ranks.Equal(most.Ranks) || groups[i].Text != shortened(most.Text) {
+			continue
+		}
+		own, k := strings.Split(g.Text, ", "), 0
+		for k < min(len(own), len(usual)) && own[k] == usual[k] {
+			k++
+		}
+		if k == len(own) {
+			groups[i].Text += "  (differs further on)"
+		} else {
+			groups[i].Text += "  (differs further on, first with " + strings.Trim(own[k], "{}") + ")"
+		}
+	}
 }
 
 // shortened cuts an array of numbers that is cut already to a line, for a table of several.

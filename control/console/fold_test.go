@@ -52,3 +52,26 @@ func TestSplit(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestShortenedOutlierDoesNotLookLikeTheOthers(t *testing.T) {
+	array := func(thirtieth string) string {
+		return "{" + strings.Repeat("1, ", 29) + thirtieth + ", " + strings.Repeat("1, ", 170) + "... 900 in all}"
+	}
+	var replies []control.Reply
+	for rank, v := range []control.Value{{Text: array("7.5"), Digest: "a"}, {Text: array("1"), Digest: "b"}, {Text: array("1")}, {Text: array("1")}} {
+		replies = append(replies, control.Reply{Rank: rank, Values: []control.Value{v}})
+	}
+	for i, want := range []string{"in all}  (differs further on, first with 7.5)", "in all}  (differs further on)", "in all}"} {
+		if got := Across(replies)[0].Groups[i].Text; !strings.HasSuffix(got, want) || len(got) > 100 {
+			t.Errorf("got %q, want it short and ending in %q", got, want)
+		}
+	}
+}
+
+func TestVariablesAreNotTakenForCommands(t *testing.T) {
+	for line, want := range map[string]bool{"x + 1": false, "info": false, "info == 0": false, "x/4fg p": true, "info locals": true} {
+		if IsCommand(line) != want {
+			t.Errorf("IsCommand(%q) is %v", line, !want)
+		}
+	}
+}

@@ -36,7 +36,7 @@ func motion(op control.Op) action {
 		if slices.ContainsFunc(result.Replies, hasFailed) {
 			result.printf(heldNote)
 		} else if op == control.Continue && len(blocked) > 0 && stopped {
-			result.printf("If the blocked ranks were past the breakpoint, `continue` again brings all to it.")
+			result.printf("The blocked ranks have not stopped. `continue` lets the stopped ones go on too; `halt` stops all where they are.")
 		} else if slices.ContainsFunc(result.Replies, running) {
 			result.printf("Ranks that have not stopped keep going; `halt` stops them.")
 		}
@@ -110,7 +110,7 @@ func (c *Console) blocked(before, s *snapshot.Snapshot, replies []control.Reply)
 			return nil
 		}
 		e := j.Rank(r)
-		blocked[reply.Rank] = "blocked in " + e.Text + "  " + wording.Line(e.File, e.Line) + awaited(job, reply.Rank)
+		blocked[reply.Rank] = "blocked in " + e.Text + wording.Around("  ", wording.Line(e.File, e.Line), "") + awaited(job, reply.Rank)
 	}
 	return blocked
 }

@@ -196,15 +196,18 @@ func (c *Console) save(ctx context.Context, argument string, result *Result) err
 	return err
 }
 
-func (c *Console) describe(ctx context.Context, argument string, result *Result) error {
-	err := c.ask(ctx, control.Request{Op: control.Describe, Text: argument}, result)
-	result.list(func(r *control.Reply) string {
-		if len(r.Values) == 0 {
-			return ""
-		}
-		return r.Values[0].Text
-	})
-	return err
+// inWords is a command whose answer is a text, which may have several lines.
+func inWords(op control.Op, before string) action {
+	return func(c *Console, ctx context.Context, argument string, result *Result) error {
+		err := c.ask(ctx, control.Request{Op: op, Text: argument}, result)
+		result.list(func(r *control.Reply) string {
+			if len(r.Values) == 0 || r.Values[0].Text == "" {
+				return ""
+			}
+			return before + r.Values[0].Text
+		})
+		return err
+	}
 }
 
 func (c *Console) display(ctx context.Context, argument string, result *Result) error {

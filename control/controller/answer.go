@@ -82,7 +82,7 @@ func carryOut(r *driver.Rank, request control.Request, reply *control.Reply) (er
 	case control.Until:
 		return r.Go(driver.Until, request.Text)
 	case control.Break:
-		reply.Frames, err = r.Break(driver.Breakpoint{Number: request.Number, Where: request.Text, Condition: request.Condition,
+		reply.Frames, reply.Note, err = r.Break(driver.Breakpoint{Number: request.Number, Where: request.Text, Condition: request.Condition,
 			Message: request.Message, Temporary: request.Temporary, Pending: request.Pending})
 	case control.Watch:
 		return r.Watch(request.Number, request.Text, request.Condition)
@@ -102,7 +102,7 @@ func carryOut(r *driver.Rank, request control.Request, reply *control.Reply) (er
 	case control.Assign:
 		defer r.Rewatch()
 		fallthrough
-	case control.Print, control.Locals, control.Children, control.Blocks, control.Draw, control.Save, control.Describe, control.Complete:
+	case control.Print, control.Locals, control.Children, control.Blocks, control.Draw, control.Save, control.Describe, control.Examine, control.Complete:
 		scope, err := r.Scope(request.Frame)
 		if err == nil {
 			scope.HideSecrets = request.HideSecrets

@@ -96,7 +96,7 @@ func (c *Controller) do(ctx context.Context, r *rank, request control.Request) c
 			return control.Reply{State: control.Free, Error: err.Error()}
 		}
 	}
-	reply := r.helper.ask(order{r.slot, r.PID, request})
+	reply := r.helper.ask(order{r.slot, r.PID, r.Rank, request})
 	if reply.State == control.Exited {
 		r.last = &control.Reply{State: control.Exited, Reason: reply.Reason}
 	}

@@ -25,6 +25,7 @@ func OfCores(targets []Target) (*Controller, error) {
 			c.Close()
 			return nil, err
 		}
+		r.frozen.Number = r.Rank
 	}
 	return c, nil
 }

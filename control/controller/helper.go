@@ -22,7 +22,7 @@ const helperVariable = "PDBG_CONTROL"
 
 // order is a request for the rank in a slot, and report its reply.
 type order struct {
-	Slot, PID int
+	Slot, PID, Rank int
 	control.Request
 }
 

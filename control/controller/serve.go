@@ -84,6 +84,7 @@ func serveRank(orders <-chan order, journal *os.File, send func(report)) {
 				send(report{o.Slot, control.Reply{State: control.Free, Error: err.Error()}})
 				continue
 			}
+			r.Number = o.Rank
 			if reply.State = control.Stopped; o.Op == control.Guard {
 				o.Op = control.Continue
 			}

@@ -171,6 +171,8 @@ func TestStepThatBlocksSaysWhatItWaitsFor(t *testing.T) {
 			"next => rank 0 blocked in MPI_Recv(source=1, tag=5, MPI_COMM_WORLD) " + at(t, "RECEIVE") + ", waiting on rank 1",
 			"queues => receives from rank 1, tag 5, 4 bytes",
 			"print grid[1][2] => = 0 (rank 0)",
+			"up => rank 0 in main relax.c:", "print more + $rank => = 1 (rank 0)", "info locals => correct = 1", "down => in iterate",
+			"x/3dw grid => : 1 2 3", "info breakpoints => rank 0 running",
 			"focus all", "continue => rank 0 stopped in iterate",
 			"status => (next)",
 		})...)
@@ -205,7 +207,7 @@ func TestFortranValuesAboveStrippedFrames(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for _, commands := range []string{"", "launch", "frame x", "print", "halt now"} {
+	for _, commands := range []string{"", "launch", "frame x", "print", "halt now", "info", "info registers", "x"} {
 		if run := mpitest.Pdbg(t, "exec", "-c", commands, "1"); run.Code != 2 || strings.Contains(run.Stderr, "job") {
 			t.Errorf("%q: exit %d, %s", commands, run.Code, run.Stderr)
 		}

@@ -65,3 +65,19 @@ func TestLocalsOfEachPython(t *testing.T) {
 		})
 	}
 }
+
+func TestFreeThreadedPythonIsRefusedByName(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	python := filepath.Join(mpitest.Cache(), "python", "3.14t", "bin", "python3")
+	mpitest.NeedPrograms(t, python)
+	job := mpitest.Start(t, nil, python, mpitest.Source(driver), "", "")
+	job.Await("ready", 1)
+	ranks := controller.New([]controller.Target{{PID: job.Cmd.Process.Pid}})
+	defer ranks.Close()
+	for _, request := range []control.Request{{Op: control.Locals}, {Op: control.Print, Text: "SCALE"}} {
+		request.Ranks = snapshot.NewRankSet(0)
+		if replies, err := ranks.Do(t.Context(), request); err != nil || !strings.Contains(replies[0].Error, "free-threaded") {
+			t.Errorf("%s gave %+v, %v", request.Op, replies, err)
+		}
+	}
+}

@@ -55,6 +55,18 @@ func TestDebuggingInTheTerminal(t *testing.T) {
 	})
 }
 
+func TestScreensWhileOneRankIsHeld(t *testing.T) {
+	job := start(t, openMPI(t), 2, relax, "-O0")
+	term := open(t, nil, "attach", job.PID())
+	term.sees("RUNNING")
+	term.press(":").enter("break weigh if $rank == 1; continue").sees("rank 0  blocked in MPI_", "The blocked ranks have not stopped.")
+	term.press("Escape", "1").sees("STOPPED  2 ranks", "pdbg's debugger holds it")
+	term.press(":").enter("delete; break weigh if 0; continue").enter("print 6 * 7").sees("(pdbg) print 6 * 7", "That waits until the ranks have stopped.")
+	term.enter("halt").sees("6 * 7 = 42")
+	term.press("Escape", "q").sees("exit status 0")
+	finish(t, job, 2)
+}
+
 func TestLostTerminalFreesTheRanks(t *testing.T) {
 	job := start(t, openMPI(t), 2, relax, "-O0")
 	term := open(t, nil, "attach", job.PID())

@@ -78,44 +78,54 @@ const systemPython = "/usr/bin/python3"
 
 func TestWrongValuesInCpp(t *testing.T) {
 	onBothFamilies(t, func(t *testing.T, c mpitest.Config) {
-		job, sum := start(t, c, 2, heat, "-O0", "-std=c++17"), placeOf(t, heat, "/* SUM")
-		update := placeOf(t, heat, "UPDATE")
-		script(t, job, "break "+sum, "continue", "continue => ranks 0-1 stopped in main "+sum, "delete",
-			"print rod.u => rod.u[777] is NaN on rank 1, but 1 on rank 0",
-			"print rod => rod.probes[250].at[1] is 3 on rank 1, but 2 on rank 0",
-			"print rod.u[0:700] => 700 in all} (ranks 0-1)",
-			"locals => rod (Rod) | rank 0",
-			"stats rod.u => rank 1 min 1, max 1, mean 1; 1 of 1000 not finite, first NaN at [777]",
-			"stats plate => ranks 0-1 min 0, max 39, mean 19.5",
-			"stats rod.law => ERROR that is no readable array",
-			"plot rod.u => *!*", "plot plate => |@@@@", "plot rank => ERROR ranks 0-1: an array of real numbers",
-			"save rod.u "+job.Cmd.Dir+"/u.npy => saved 1", "save plate "+job.Cmd.Dir+"/plate.csv",
-			"save plate "+job.Cmd.Dir+"/none/p.npy => ERROR rank 0: open",
-			`print rod.options => = {["alpha"] = 3, ["dt"] = 0.125, ["mu"] = 7, ["zeta"] = -1}`,
-			`print rod.options["mu"] + rod.owner[40] + rod.edges.size() + rod.history.back() + rod.waiting[150] => = 69`,
-			`print rod.options["nu"] => ERROR ranks 0-1: the key ["nu"] was not found`,
-			"print rod.law => = {{order = 1}, slope = 1.25}", "print rod.law->slope + rod.watched->at[1] + *rod.limit => = 6.25",
-			"print rod.none => = nullptr", "print rod.unset => = nullopt", "print !rod.none && rod.law != nullptr => = true",
-			"print rod.fixed => = {true, false, true}", "print rod.phase => = (1, -2)",
-			"print isnan(rod.u[777]) ? sizeof(Probe) : sizeof(flags) => rank 0 4 | rank 1 24",
-			"print world => = MPI_COMM_WORLD", "print half => : rank 1", "print type => = MPI_DOUBLE", "print idle => = MPI_REQUEST_NULL",
-			"print column => = datatype of 320 bytes", "print farewell => pending receive from rank 1, tag 9, 4 bytes, comm ",
-			"print/x flags => = 0xbeef", "ptype Probe => int id | double[2] at", "list => => "+sum[len("heat.cpp:"):]+" double sum",
-			"set var flags = 7 + rank => rank 1 8", "set var rod = 1 => ERROR ranks 0-1: only a number",
-			"catch throw", "continue => ranks 0-1 stopped in check "+placeOf(t, heat, "THROW"), "disable",
-			"up", "display flags", `log `+update+` "at {i}: {rod.u[i - 1]}" if i == 778`, "tbreak "+sum,
-			"continue => rank 1: at 778: NaN", "status => (disabled), on ranks 0-1. | Log point", "delete 3",
-			"until "+update+" => (until) | flags (unsigned int)", "undisplay", "next => "+placeOf(t, heat, "LOOP"), "until => "+sum,
-			"enable 2", "continue => stopped in check", "delete",
-			"break "+sum, "continue", "watch rod.u[777] if isnan(rod.u[777])", "continue => went from 1 to NaN at "+update)
-		wantFromNumPy(t, job.Cmd.Dir, "p = n.loadtxt('plate.1.csv', delimiter=','); print(n.isnan(n.load('u.1.npy')).argmax(), n.load('u.0.npy').sum(), p.shape, p[39, 0])", "777 1000.0 (40, 50) 39.0")
-		agreeWithGDB(t, job, sum, "flags", "rod.u[775:779] | rod.u._M_impl._M_start[775]@4", "sizeof(rod)", "plate[3][48:50] | plate[3][48]@2",
-			"*rod.watched | *rod.watched._M_ptr", "rod.edges.size() | rod.edges._M_t._M_impl._M_node_count", "rank > 0 ? -7 / 2 : 1")
-		finish(t, job, 2)
-		if !strings.Contains(job.Stdout.String(), "with flags 8") {
-			t.Errorf("the assignment did not last:\n%s", &job.Stdout)
-		}
+		findWrongValuesInCpp(t, start(t, c, 2, heat, "-O0", "-std=c++17"), "rod.u._M_impl._M_start", "rod.watched._M_ptr", "rod.edges._M_t._M_impl._M_node_count")
 	})
+}
+
+func TestWrongValuesInClangsCpp(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	findWrongValuesInCpp(t, startWith(t, "clang++ -O0 -std=c++17 -stdlib=libc++", 2, heat), "rod.u.__begin_", "rod.watched.__ptr_", "*(long *)&rod.edges.__tree_.__pair3_")
+}
+
+// findWrongValuesInCpp is given gdb's spellings of the vector's start, the shared pointer and the set's size.
+func findWrongValuesInCpp(t *testing.T, job *mpitest.Job, elements, watched, edges string) {
+	sum := placeOf(t, heat, "/* SUM")
+	update := placeOf(t, heat, "UPDATE")
+	script(t, job, "break "+sum, "continue", "continue => ranks 0-1 stopped in main "+sum, "delete",
+		"print rod.u => rod.u[777] is NaN on rank 1, but 1 on rank 0",
+		"print rod => rod.probes[250].at[1] is 3 on rank 1, but 2 on rank 0",
+		"print rod.u[0:700] => 700 in all} (ranks 0-1)",
+		"locals => rod (Rod) | rank 0",
+		"stats rod.u => rank 1 min 1, max 1, mean 1; 1 of 1000 not finite, first NaN at [777]",
+		"stats plate => ranks 0-1 min 0, max 39, mean 19.5",
+		"stats rod.law => ERROR that is no readable array",
+		"plot rod.u => *!*", "plot plate => |@@@@", "plot rank => ERROR ranks 0-1: an array of real numbers",
+		"save rod.u "+job.Cmd.Dir+"/u.npy => saved 1", "save plate "+job.Cmd.Dir+"/plate.csv",
+		"save plate "+job.Cmd.Dir+"/none/p.npy => ERROR rank 0: open",
+		`print rod.options => = {["alpha"] = 3, ["dt"] = 0.125, ["mu"] = 7, ["zeta"] = -1}`,
+		`print rod.options["mu"] + rod.owner[40] + rod.edges.size() + rod.history.back() + rod.waiting[150] => = 69`,
+		`print rod.options["nu"] => ERROR ranks 0-1: the key ["nu"] was not found`,
+		"print rod.law => = {{order = 1}, slope = 1.25}", "print rod.law->slope + rod.watched->at[1] + *rod.limit => = 6.25",
+		"print rod.none => = nullptr", "print rod.unset => = nullopt", "print !rod.none && rod.law != nullptr => = true",
+		"print rod.fixed => = {true, false, true}", "print rod.phase => = (1, -2)",
+		"print isnan(rod.u[777]) ? sizeof(Probe) : sizeof(flags) => rank 0 4 | rank 1 24",
+		"print world => = MPI_COMM_WORLD", "print half => : rank 1", "print type => = MPI_DOUBLE", "print idle => = MPI_REQUEST_NULL",
+		"print column => = datatype of 320 bytes", "print farewell => pending receive from rank 1, tag 9, 4 bytes, comm ",
+		"print/x flags => = 0xbeef", "ptype Probe => int id | double[2] at", "list => => "+sum[len("heat.cpp:"):]+" double sum",
+		"set var flags = 7 + rank => rank 1 8", "set var rod = 1 => ERROR ranks 0-1: only a number",
+		"catch throw", "continue => ranks 0-1 stopped in check "+placeOf(t, heat, "THROW"), "disable",
+		"up", "display flags", `log `+update+` "at {i}: {rod.u[i - 1]}" if i == 778`, "tbreak "+sum,
+		"continue => rank 1: at 778: NaN", "status => (disabled), on ranks 0-1. | Log point", "delete 3",
+		"until "+update+" => (until) | flags (unsigned int)", "undisplay", "next => "+placeOf(t, heat, "LOOP"), "until => "+sum,
+		"enable 2", "continue => stopped in check", "delete",
+		"break "+sum, "continue", "watch rod.u[777] if isnan(rod.u[777])", "continue => went from 1 to NaN at "+update)
+	wantFromNumPy(t, job.Cmd.Dir, "p = n.loadtxt('plate.1.csv', delimiter=','); print(n.isnan(n.load('u.1.npy')).argmax(), n.load('u.0.npy').sum(), p.shape, p[39, 0])", "777 1000.0 (40, 50) 39.0")
+	agreeWithGDB(t, job, sum, "flags", "rod.u[775:779] | "+elements+"[775]@4", "sizeof(rod)", "plate[3][48:50] | plate[3][48]@2",
+		"*rod.watched | *"+watched, "rod.edges.size() | "+edges, "rank > 0 ? -7 / 2 : 1")
+	finish(t, job, 2)
+	if !strings.Contains(job.Stdout.String(), "with flags 8") {
+		t.Errorf("the assignment did not last:\n%s", &job.Stdout)
+	}
 }
 
 func TestWrongValuesInFortran(t *testing.T) {
@@ -137,4 +147,12 @@ func TestWrongValuesInFortran(t *testing.T) {
 		expressions[i] += " | " + strings.NewReplacer("field", "swarm_state::field", "birds", "swarm_state::birds").Replace(e)
 	}
 	agreeWithGDB(t, job, flap, expressions...)
+}
+
+// flang cannot read the modules of an MPI that gfortran has built, so this program includes mpif.h.
+func TestWrongValuesInFlangsFortran(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	job, reduce := startWith(t, "flang-22 -O0", 2, fortranTurns), placeOf(t, fortranTurns, "REDUCE")
+	script(t, job, "break "+reduce, "continue", "continue => ranks 0-1 stopped in", "print sum(level) - mine => = 0 (ranks 0-1)", "stats level(2:3, :) => min 1, max 1")
+	agreeWithGDB(t, job, reduce, "step", "mine", "total", "level(2, 3) | tide::level(2, 3)", "size(level) | size(tide::level)")
 }

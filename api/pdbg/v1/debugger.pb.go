@@ -661,7 +661,9 @@ type RankReply struct {
 	// How often it has stopped under control.
 	Stops int32 `protobuf:"varint,12,opt,name=stops,proto3" json:"stops,omitempty"`
 	// What log points have printed since the last reply.
-	Output        []string `protobuf:"bytes,13,rep,name=output,proto3" json:"output,omitempty"`
+	Output []string `protobuf:"bytes,13,rep,name=output,proto3" json:"output,omitempty"`
+	// Where a breakpoint that was set cannot stop.
+	Note          string `protobuf:"bytes,14,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,6 +787,13 @@ func (x *RankReply) GetOutput() []string {
 		return x.Output
 	}
 	return nil
+}
+
+func (x *RankReply) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
 }
 
 type ThreadInfo struct {
@@ -1221,7 +1230,7 @@ const file_api_pdbg_v1_debugger_proto_rawDesc = "" +
 	"\x06_frame\"U\n" +
 	"\x0fControlResponse\x12,\n" +
 	"\areplies\x18\x01 \x03(\v2\x12.pdbg.v1.RankReplyR\areplies\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\x83\x03\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\x97\x03\n" +
 	"\tRankReply\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x14\n" +
@@ -1236,7 +1245,8 @@ const file_api_pdbg_v1_debugger_proto_rawDesc = "" +
 	" \x03(\v2\x0e.pdbg.v1.ValueR\x06values\x12\x16\n" +
 	"\x06failed\x18\v \x01(\bR\x06failed\x12\x14\n" +
 	"\x05stops\x18\f \x01(\x05R\x05stops\x12\x16\n" +
-	"\x06output\x18\r \x03(\tR\x06output\"^\n" +
+	"\x06output\x18\r \x03(\tR\x06output\x12\x12\n" +
+	"\x04note\x18\x0e \x01(\tR\x04note\"^\n" +
 	"\n" +
 	"ThreadInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x1a\n" +

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-delve/delve/pkg/dwarf/op"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/pdbg/pdbg/control/internal/locate"
 )
 
 // UnitsDefining returns the units that may define a function, variable, constant
@@ -78,7 +79,7 @@ func defines(e *dwarf.Entry) bool {
 		// A function's own variables are not looked for from outside it.
 		location, _ := e.Val(dwarf.AttrLocation).([]byte)
 		return e.Val(dwarf.AttrConstValue) != nil || e.Val(dwarf.AttrSpecification) != nil ||
-			(len(location) > 0 && slices.Contains([]op.Opcode{op.DW_OP_addr, opAddrx}, op.Opcode(location[0]))) || (e.Val(dwarf.AttrExternal) != nil && !isDeclaration(e))
+			locate.StartsAtAddress(location) || (e.Val(dwarf.AttrExternal) != nil && !isDeclaration(e))
 	case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine, dwarf.TagConstant, dwarf.TagEnumerator,
 		dwarf.TagTypedef, dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType, dwarf.TagEnumerationType:
 		return !isDeclaration(e)

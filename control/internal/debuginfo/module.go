@@ -104,6 +104,11 @@ func (m *Module) Follow(e *Entry, attr dwarf.Attr) *Entry {
 	if !ok {
 		return nil
 	}
+	return m.EntryAt(offset)
+}
+
+// EntryAt returns the entry at an offset, or nil.
+func (m *Module) EntryAt(offset dwarf.Offset) *Entry {
 	tree, loaded := m.trees.Load(offset)
 	if !loaded {
 		read, _ := godwarf.LoadTree(offset, m.data, 0) // nil if it is damaged
@@ -127,6 +132,14 @@ func (u *Unit) Fortran() bool {
 	return slices.Contains([]int64{0x07, 0x08, 0x0e, 0x22, 0x23, 0x2d}, language)
 }
 
+func (u *Unit) producer() string {
+	producer, _ := u.head.Val(dwarf.AttrProducer).(string)
+	return producer
+}
+
+// ByGCC reports whether one of GCC's compilers has made the unit.
+func (u *Unit) ByGCC() bool { return strings.HasPrefix(u.producer(), "GNU ") }
+
 // Name returns an entry's name, or "".
 func Name(e *Entry) string {
 	name, _ := e.Val(dwarf.AttrName).(string)
@@ -147,6 +160,21 @@ func Walk(e *Entry, prefix string, visit func(e *Entry, prefix string) bool) {
 			Walk(child, prefix, visit)
 		}
 	}
+}
+
+// NamespaceOf returns the namespaces around an entry of the unit, as in "std::__1::".
+func (u *Unit) NamespaceOf(wanted *Entry) (namespace string) {
+	for e := u.Tree(); e.Tag == dwarf.TagCompileUnit || e.Tag == dwarf.TagNamespace; {
+		i, found := slices.BinarySearchFunc(e.Children, wanted.Offset, func(child *Entry, at dwarf.Offset) int { return cmp.Compare(child.Offset, at) })
+		if found {
+			return namespace
+		} else if i == 0 {
+			break
+		}
+		e = e.Children[i-1]
+		namespace += Name(e) + "::"
+	}
+	return ""
 }
 
 // IsFunction reports whether an entry is a function, inlined or not.
@@ -202,6 +230,9 @@ func (u *Unit) Matches(given, prefix, name string) bool {
 	}
 	if !strings.Contains(given, "<") {
 		name, _, _ = strings.Cut(name, "<")
+	}
+	if !strings.Contains(given, "<") && strings.Contains(prefix, "<") {
+		prefix = withoutArguments(prefix)
 	}
 	return name != "" && strings.HasSuffix("::"+prefix+name, "::"+strings.TrimPrefix(given, "::"))
 }

@@ -41,26 +41,27 @@ type breakpoint struct {
 	owner *anchor
 }
 
-// Break sets a breakpoint at FILE:LINE or FUNCTION, and returns its places.
-func (r *Rank) Break(asked Breakpoint) ([]snapshot.Frame, error) {
+// Break sets a breakpoint at FILE:LINE or FUNCTION, and returns its places, and a note if it will miss some.
+func (r *Rank) Break(asked Breakpoint) (places []snapshot.Frame, note string, err error) {
 	if err := checkCondition(asked.Condition); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	b := &breakpoint{Breakpoint: asked}
 	if file, line, err := r.splitLine(b.Where); err == nil {
 		b.Where = fmt.Sprint(file, ":", line)
 		if path.Ext(file) == ".py" {
-			return nil, errors.New("a line of Python takes no breakpoint; give one in compiled code, or an MPI function")
+			return nil, "", errors.New("a line of Python takes no breakpoint, since that would change the interpreter's code; give one in compiled code, or an MPI function")
 		}
 	}
 	_, _ = r.process.Refresh() // if this fails, new libraries are not searched
 	b.Pending = b.Pending || r.process.RunsPython()
-	places := r.locate(b)
+	places, note = r.locate(b)
 	if len(b.addresses) == 0 && (!b.Pending || b.Number == goal) {
-		return nil, fmt.Errorf("the program has no code at %s; give FILE:LINE or FUNCTION, in a file compiled with -g, or -pending for a library that is loaded later", asked.Where)
+		return nil, "", fmt.Errorf("the program has no code at %s; give a FUNCTION that the optimiser has kept, FILE:LINE in a file compiled with -g, "+
+			"or -pending for a library that is loaded later", asked.Where)
 	}
 	r.breakpoints = append(r.breakpoints, b)
-	return places, nil
+	return places, note, nil
 }
 
 // armed returns the breakpoints' addresses and the watchpoints' cells. While any
@@ -90,28 +91,69 @@ func (r *Rank) armed() (addresses []uint64, cells []ptrace.Cell, loader uint64) 
 }
 
 // locate finds a breakpoint's addresses among the modules that are loaded now.
-func (r *Rank) locate(b *breakpoint) (places []snapshot.Frame) {
-	where := b.Where
+func (r *Rank) locate(b *breakpoint) (places []snapshot.Frame, note string) {
 	b.addresses, b.among = nil, r.process.Modules()
-	file, line, err := r.splitLine(where)
-	for _, m := range r.ownModules() {
-		if err != nil {
-			b.addresses = append(b.addresses, m.FindFunction(where)...)
-			continue
+	doubt := debuginfo.RatherOnce
+	if b.Condition != "" { // it is there for one pass, which must not be missed
+		doubt = debuginfo.RatherTwice
+	}
+	file, line, err := r.splitLine(b.Where)
+	if err != nil {
+		if b.addresses = r.findFunction(b.Where, doubt); b.addresses == nil {
+			return nil, ""
 		}
-		for _, row := range m.FindLine(file, line) {
+		return []snapshot.Frame{{Function: b.Where}}, ""
+	}
+	lacking := 0
+	for _, m := range r.ownModules() {
+		found := m.FindLine(file, line, doubt)
+		lacking += found.Lacking
+		for _, row := range found.Rows {
 			b.addresses = append(b.addresses, row.PC)
 			if place := (snapshot.Frame{File: row.File, Line: row.Line}); !slices.Contains(places, place) {
 				places = append(places, place)
 			}
 		}
 	}
-	if err != nil {
-		if b.addresses = r.orSymbol(b.addresses, where); b.addresses != nil {
-			places = []snapshot.Frame{{Function: where}}
+	if places != nil && !slices.ContainsFunc(places, func(f snapshot.Frame) bool { return f.Line == line }) {
+		note = fmt.Sprintf("No statement starts on line %d, so it cannot be reached; this is the next line where one does.", line)
+	} else if lacking > 0 {
+		note = fmt.Sprintf("The optimiser has left no statement of this line in %s of its function, where it cannot be reached; compile with -Og to stop there too.",
+			map[bool]string{true: "1 copy", false: fmt.Sprint(lacking, " copies")}[lacking == 1])
+	}
+	return places, note
+}
+
+// findFunction goes by the debug information, and by the symbols of the program's code that has none.
+// Failing both, it takes a library's function, such as MPI's.
+func (r *Rank) findFunction(name string, doubt debuginfo.Doubt) (addresses []uint64) {
+	for _, m := range r.process.Modules() {
+		if r.origin(m) != snapshot.OriginProgram {
+			continue
+		}
+		described := r.module(m)
+		var found []uint64
+		if described != nil {
+			found = described.FindFunction(name, doubt)
+		}
+		// Libraries that come without debug information are searched only if need be.
+		if found == nil && m.Path() == r.process.Exe {
+			found = debuginfo.FunctionsNamed(m, name)
+		}
+		addresses = append(addresses, found...)
+	}
+	for _, m := range r.process.Modules() {
+		address, size, ok := m.Symbol(name)
+		if text, start := m.Section(".text"); addresses == nil && ok && size > 0 && address-start < uint64(len(text)) {
+			return []uint64{address}
 		}
 	}
-	return places
+	for _, m := range r.process.Modules() {
+		if addresses == nil {
+			addresses = debuginfo.FunctionsNamed(m, name)
+		}
+	}
+	return addresses
 }
 
 // splitLine reads FILE:LINE, or a LINE of the selected frame's file.
@@ -125,56 +167,11 @@ func (r *Rank) splitLine(where string) (file string, line int, err error) {
 	return where[:max(0, colon)], line, err
 }
 
-// orSymbol falls back on the symbol tables, which name functions such as MPI's.
-func (r *Rank) orSymbol(addresses []uint64, name string) []uint64 {
-	for _, m := range r.process.Modules() {
-		address, size, ok := m.Symbol(name)
-		if text, start := m.Section(".text"); len(addresses) == 0 && ok && size > 0 && address-start < uint64(len(text)) {
-			return []uint64{address}
-		}
-	}
-	return addresses
-}
-
 func checkCondition(condition string) error {
 	if condition == "" {
 		return nil
 	}
 	return eval.Check(condition)
-}
-
-// Watch sets a watchpoint on what an expression names now.
-func (r *Rank) Watch(number int, expression, condition string) error {
-	if err := checkCondition(condition); err != nil {
-		return err
-	}
-	scope, err := r.Scope(nil)
-	if err != nil {
-		return err
-	}
-	cell, err := scope.Cell(expression)
-	if err != nil {
-		return err
-	}
-	watched := slices.DeleteFunc(slices.Clone(r.breakpoints), func(b *breakpoint) bool { return b.cell == nil })
-	if len(watched) == ptrace.MostCells || slices.ContainsFunc(watched, func(b *breakpoint) bool { return b.cell.Address == cell.Address }) {
-		return errors.New("that is watched already, or all four debug registers are in use; delete a watchpoint")
-	}
-	// Trying it now tells the user at once if the processor cannot.
-	err = r.tracee.SetTraps(nil, []ptrace.Cell{{Address: cell.Address, Size: cell.Size}})
-	r.tracee.ClearTraps()
-	if err != nil {
-		return err
-	}
-	b := &breakpoint{Breakpoint: Breakpoint{Number: number, Where: expression, Condition: condition}, cell: &cell, last: cell.Text(scope.Memory)}
-	const redZone = 128
-	for i := range r.frames {
-		if f := r.frames[i].real; f.SP-redZone <= cell.Address && cell.Address < f.CFA && b.owner == nil {
-			b.owner = r.anchorAt(r.thread, &r.frames[i])
-		}
-	}
-	r.breakpoints = append(r.breakpoints, b)
-	return nil
 }
 
 // Delete removes a breakpoint or watchpoint, or all of them if number is 0.
@@ -192,15 +189,6 @@ func (r *Rank) Enable(number int, on bool) {
 	r.Rewatch()
 }
 
-// Rewatch takes the watched cells' present values as their previous ones.
-func (r *Rank) Rewatch() {
-	for _, b := range r.breakpoints {
-		if b.cell != nil {
-			b.last = b.cell.Text(r.process.Memory())
-		}
-	}
-}
-
 // triggered returns why a thread that trapped at an address is to stop, or "".
 func (r *Rank) triggered(thread int, address uint64) (reason string) {
 	for _, b := range slices.Clone(r.breakpoints) {
@@ -213,43 +201,6 @@ func (r *Rank) triggered(thread int, address uint64) (reason string) {
 		}
 	}
 	return reason
-}
-
-// checkWatchpoints stops the process if a thread has changed a watched cell.
-func (r *Rank) checkWatchpoints(thread int) {
-	for _, b := range slices.Clone(r.breakpoints) {
-		if b.cell == nil || b.disabled || r.plan == nil {
-			continue
-		}
-		reason := r.changed(b)
-		if reason != "" && slices.Contains(r.breakpoints, b) {
-			reason = r.fire(b, thread, reason+r.writer(thread))
-		}
-		if reason != "" {
-			r.stop(thread, reason)
-		}
-	}
-}
-
-// writer names the line of the instruction that a thread has just run, if the thread
-// is past that line now.
-func (r *Rank) writer(thread int) string {
-	frames := r.stack(thread)
-	if len(frames) == 0 {
-		return ""
-	}
-	var before debuginfo.Row
-	if unit, scopes := r.code(&frames[0]); len(scopes) > 0 {
-		for _, row := range unit.RowsIn(scopes[0]) {
-			if row.PC < frames[0].pc && row.PC >= before.PC {
-				before = row
-			}
-		}
-	}
-	if before.Line == 0 || before.Line == frames[0].Line {
-		return ""
-	}
-	return fmt.Sprintf(" at %s:%d", path.Base(before.File), before.Line)
 }
 
 // fire does what a breakpoint is for, and returns why to stop, or "".
@@ -278,18 +229,4 @@ func (r *Rank) fire(b *breakpoint, thread int, reason string) string {
 		r.Delete(b.Number)
 	}
 	return reason
-}
-
-// changed says how a watched cell changed, or "" if it was merely written.
-func (r *Rank) changed(b *breakpoint) string {
-	if b.owner != nil && !slices.ContainsFunc(r.stack(b.owner.thread), b.owner.holds) {
-		r.Delete(b.Number)
-		return fmt.Sprintf("watchpoint %d deleted, as the function of %s has returned", b.Number, b.Where)
-	}
-	before := b.last
-	b.last = b.cell.Text(r.process.Memory())
-	if b.last == before {
-		return ""
-	}
-	return fmt.Sprintf("watchpoint %d: %s went from %s to %s", b.Number, b.Where, before, b.last)
 }

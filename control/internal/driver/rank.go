@@ -23,6 +23,8 @@ import (
 // Rank is a process under control, or a frozen one. Pause, Paused, Resume, Output and
 // Close may be called at any time. The other methods are for use within Do.
 type Rank struct {
+	// Number is the rank's own, for expressions; below 0 if it is unknown.
+	Number int
 	// tracee is nil while the process is lent, and for a frozen one, whose threads are in frozen.
 	tracee  *tracee.Process
 	frozen  []attach.Thread
@@ -53,6 +55,8 @@ type Rank struct {
 	thread int
 	frames []frame
 	frame  int
+	// chosen is the frame that was selected while the process is under way. It stays so while it lasts.
+	chosen *frame
 
 	logging sync.Mutex
 	output  []string
@@ -60,7 +64,7 @@ type Rank struct {
 }
 
 func newRank(process *attach.Process) *Rank {
-	r := &Rank{process: process, origins: map[*attach.Module]snapshot.Origin{}, modules: map[*attach.Module]*debuginfo.Module{},
+	r := &Rank{Number: -1, process: process, origins: map[*attach.Module]snapshot.Origin{}, modules: map[*attach.Module]*debuginfo.Module{},
 		symbols: map[uint64]string{}, passed: map[int]uint64{}, reason: "halted", done: make(chan struct{})}
 	close(r.done)
 	return r

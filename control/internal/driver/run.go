@@ -66,7 +66,7 @@ func (r *Rank) Go(motion Motion, place string) error {
 			return errors.New("lines of Python cannot be stepped; set a breakpoint in compiled code, or on an MPI function, and `continue`")
 		}
 		if place != "" {
-			if _, err := r.Break(Breakpoint{Number: goal, Where: place, Temporary: true}); err != nil {
+			if _, _, err := r.Break(Breakpoint{Number: goal, Where: place, Temporary: true}); err != nil {
 				return err
 			}
 			p.motion = Finish
@@ -85,6 +85,7 @@ func (r *Rank) Go(motion Motion, place string) error {
 		}
 	}
 	r.tracee.Wake()
+	r.chosen = nil
 	r.passed[r.thread] = r.tracee.PC(r.thread)
 	r.plan, r.dying, r.failed = p, r.dying || (r.failed && r.reason != "an MPI error"), false
 	return nil
@@ -121,7 +122,7 @@ func (r *Rank) note(err error) {
 }
 
 func (r *Rank) stop(thread int, reason string) {
-	r.plan, r.thread, r.reason, r.stops = nil, thread, reason, r.stops+1
+	r.plan, r.chosen, r.thread, r.reason, r.stops = nil, nil, thread, reason, r.stops+1
 	r.Delete(goal)
 }
 
@@ -218,7 +219,7 @@ func (r *Rank) arrive(frames []frame) {
 	}
 	returned := top.real.CFA > p.cfa
 	switch statement := slices.Contains(p.stops, top.pc); {
-	case returned && !slices.ContainsFunc(frames, func(f frame) bool { return f.own() }):
+	case returned && !slices.ContainsFunc(frames, func(f frame) bool { return f.inProgram }):
 		p.motion, p.stops, p.detour = Continue, nil, 0 // out of main: no line is left
 	case returned, statement && top.depth < p.from.depth:
 		r.stop(p.thread, map[Motion]string{Next: "next", Step: "step", Finish: "finish", Until: "until"}[p.motion])

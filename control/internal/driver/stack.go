@@ -2,17 +2,22 @@ package driver
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"path"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/control/internal/debuginfo"
 	"github.com/pdbg/pdbg/control/internal/eval"
-	"github.com/pdbg/pdbg/control/internal/tracee"
+	"github.com/pdbg/pdbg/control/internal/locate"
+	"github.com/pdbg/pdbg/internal/base/ptrace"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -29,8 +34,16 @@ type frame struct {
 	depth int
 	// innermost is set if the thread's own registers are the frame's.
 	innermost bool
+	// inProgram is set for the program's code, with debug information or without, but for that which starts main.
+	inProgram bool
 	// python is set for a frame of Python code, whose real frame is the interpreter's.
 	python *eval.PythonFrame
+}
+
+// is reports whether a frame is the same call as one from an earlier stack, which may be nil.
+func (f *frame) is(earlier *frame) bool {
+	return earlier != nil && f.real.CFA == earlier.real.CFA && f.returnTo == earlier.returnTo && f.depth == earlier.depth && f.Function == earlier.Function &&
+		(f.python == nil) == (earlier.python == nil) && (f.python == nil || f.python.Frame == earlier.python.Frame)
 }
 
 func (f *frame) own() bool { return f.Origin == snapshot.OriginProgram }
@@ -49,19 +62,34 @@ func (r *Rank) origin(m *attach.Module) snapshot.Origin {
 	return r.origins[m]
 }
 
-// registers returns those that a frame is known to have.
-func (r *Rank) registers(thread int, f *frame) (*op.DwarfRegisters, error) {
-	if f.innermost && r.tracee != nil {
-		return r.tracee.Registers(thread)
-	}
-	const generalRegisters = 33
-	regs := tracee.NoRegisters()
-	for n := range uint64(generalRegisters) {
-		if value, known := f.real.Register(n); known {
-			regs.AddReg(n, op.DwarfRegisterFromUint64(value))
+// registers returns what reads those of a frame. A caller has lost all that its callees need not keep.
+// But GCC names such a register only where it knows that they leave it alone, so it is then the innermost frame's.
+func (r *Rank) registers(thread int, frames []frame, f *frame, byGCC bool) func(number uint64) ([]byte, error) {
+	live := sync.OnceValue(func() *op.DwarfRegisters {
+		if r.tracee == nil {
+			return nil
 		}
+		regs, _ := r.tracee.Registers(thread) // nil if the thread has ended
+		return regs
+	})
+	return func(number uint64) ([]byte, error) {
+		holders := []*frame{f}
+		if byGCC && !slices.ContainsFunc(frames, func(f frame) bool { return f.Signal }) {
+			holders = append(holders, &frames[0])
+		}
+		for _, holder := range holders {
+			if holder.innermost && live() != nil && live().Reg(number) != nil {
+				return live().Bytes(number), nil
+			} else if value, known := holder.real.Register(min(number, ptrace.RegPC)); known && number <= ptrace.RegPC {
+				return binary.LittleEndian.AppendUint64(nil, value), nil
+			}
+		}
+		// Of the vector registers, callees keep some on arm64.
+		if f.innermost || byGCC || (number > ptrace.RegPC && runtime.GOARCH == "arm64") {
+			return nil, locate.Unreadable("it is in a register that pdbg has not got for this frame; try gdb")
+		}
+		return nil, locate.ErrOptimizedOut
 	}
-	return regs, nil
 }
 
 // GeneralRegisters returns a live thread's by DWARF number, and then its PC.
@@ -102,6 +130,7 @@ func (r *Rank) describe(unwound []attach.Frame) []frame {
 			f.returnTo = unwound[i+1].PC
 		}
 		whose := r.origin(f.real.Module)
+		f.inProgram = whose == snapshot.OriginProgram && f.returnTo != 0
 		described := f.real.Describe(whose == snapshot.OriginProgram)
 		for k, d := range described {
 			f.Frame, f.depth = d, len(described)-1-k
@@ -115,13 +144,16 @@ func (r *Rank) describe(unwound []attach.Frame) []frame {
 	return frames
 }
 
-// innermostOwn returns the index of the program's innermost frame, or 0.
+// innermostOwn returns the index of the program's innermost frame, or 0. One with a line comes first.
 func innermostOwn(frames []frame) int {
-	return max(0, slices.IndexFunc(frames, func(f frame) bool { return f.own() && !inSystemHeader(f.File) }))
+	if i := slices.IndexFunc(frames, func(f frame) bool { return f.own() && !inSystemHeader(f.File) }); i >= 0 {
+		return i
+	}
+	return max(0, slices.IndexFunc(frames, func(f frame) bool { return f.inProgram && f.File == "" }))
 }
 
 func inSystemHeader(file string) bool {
-	return strings.HasPrefix(file, "/usr/include/") || strings.Contains(file, "/include/c++/")
+	return strings.HasPrefix(path.Clean(file), "/usr/include/") || strings.Contains(file, "/include/c++/")
 }
 
 // selected returns the selected thread's stack.
@@ -133,6 +165,9 @@ func (r *Rank) selected() []frame {
 		}
 		r.frames = r.wholeStack(r.thread)
 		r.frame = innermostOwn(r.frames)
+		if i := slices.IndexFunc(r.frames, func(f frame) bool { return f.is(r.chosen) }); i >= 0 {
+			r.frame = i
+		}
 	}
 	return r.frames
 }
@@ -159,7 +194,7 @@ func (r *Rank) SelectFrame(number int) error {
 	if n := len(r.selected()); number < 0 || number >= n {
 		return fmt.Errorf("there is no frame %d; the stack has frames 0 to %d", number, n-1)
 	}
-	r.frame = number
+	r.frame, r.chosen = number, new(r.frames[number])
 	return nil
 }
 
@@ -211,7 +246,7 @@ func (r *Rank) SelectThread(number int) error {
 	if number < 0 || number >= len(threads) {
 		return fmt.Errorf("there is no thread %d; the rank has threads 0 to %d", number, len(threads)-1)
 	}
-	r.thread, r.frames = threads[number], nil
+	r.thread, r.frames, r.chosen = threads[number], nil, nil
 	return nil
 }
 
@@ -257,7 +292,7 @@ func (r *Rank) scope(thread int, frames []frame, number int) (*eval.Scope, error
 		return nil, fmt.Errorf("there is no frame %d", number)
 	}
 	f := &frames[number]
-	s := &eval.Scope{PC: f.pc, Memory: r.process.Memory(), SymbolAt: r.symbolAt, Python: f.python, Handle: r.describeHandles()}
+	s := &eval.Scope{PC: f.pc, Rank: r.Number, Memory: r.process.Memory(), SymbolAt: r.symbolAt, Python: f.python, Handle: r.describeHandles()}
 	s.Exported = func(symbol string) bool {
 		return slices.ContainsFunc(r.process.Modules(), func(m *attach.Module) bool { return m.Exports(symbol) })
 	}
@@ -286,12 +321,15 @@ func (r *Rank) scope(thread int, frames []frame, number int) (*eval.Scope, error
 	if unit.Fortran() {
 		s.Host = func() *eval.Scope { return r.hostOf(s, thread, frames[number+1:]) }
 	}
-	regs, err := r.registers(thread, f)
-	if err != nil {
-		return nil, err
+	s.CFA, s.InCall, s.Register = f.real.CFA, f.pc != f.real.PC, r.registers(thread, frames, f, unit.ByGCC())
+	s.Caller = func() (*eval.Scope, uint64) {
+		i := number + slices.IndexFunc(frames[number:], func(outer frame) bool { return outer.real != f.real && outer.python == nil })
+		if i < number {
+			return nil, 0
+		}
+		caller, _ := r.scope(thread, frames, i) // nil if it has no debug information
+		return caller, f.returnTo
 	}
-	s.Registers = *regs
-	s.Registers.CFA = int64(f.real.CFA)
 	return s, nil
 }
 

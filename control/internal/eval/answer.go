@@ -19,6 +19,11 @@ const printBudget, localBudget, mostChildren = 200, 16, 1000
 
 // Answer carries out one of the requests about values.
 func (s *Scope) Answer(request control.Request) ([]control.Value, error) {
+	if s.Python != nil && request.Text == "" {
+		if err := s.checkPython(); err != nil {
+			return nil, err
+		}
+	}
 	switch request.Op {
 	case control.Locals:
 		return children(s.variables(), 0, mostChildren, request), nil
@@ -26,6 +31,8 @@ func (s *Scope) Answer(request control.Request) ([]control.Value, error) {
 		return s.assign(request)
 	case control.Describe:
 		return s.describe(request.Text)
+	case control.Examine:
+		return s.examine(request.Text)
 	case control.Complete:
 		return s.complete(request.Text), nil
 	}
@@ -185,7 +192,7 @@ type Cell struct {
 // Cell evaluates an expression that names a scalar in memory.
 func (s *Scope) Cell(expression string) (Cell, error) {
 	v, err := s.evaluate(expression)
-	if err == nil && (v.data != nil || (!v.isInteger() && v.kind != floating) || v.size > 8 || v.address%uint64(v.size) != 0) {
+	if err == nil && (!v.inMemory() || (!v.isInteger() && v.kind != floating) || v.size > 8 || v.address%uint64(v.size) != 0) {
 		err = errors.New("only a number or pointer in memory, of at most 8 bytes, can be watched; a variable in a register cannot")
 	}
 	return Cell{v.address, v.size, v}, err
@@ -224,7 +231,7 @@ func (s *Scope) assign(request control.Request) ([]control.Value, error) {
 		return nil, cmp.Or(err, errSource)
 	case s.Write == nil:
 		return nil, errors.New("a core file cannot be changed")
-	case target.data != nil || target.size > 8 || (!target.isInteger() && target.kind != floating):
+	case !target.inMemory() || target.size > 8 || (!target.isInteger() && target.kind != floating):
 		return nil, errors.New("only a number or pointer in memory, of at most 8 bytes, can be set; a variable in a register, a bit field or a Python object cannot")
 	}
 	converted, err := target.scope.convert(source, target.entry)

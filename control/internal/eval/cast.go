@@ -13,18 +13,12 @@ import (
 )
 
 // The encodings of base types in DWARF.
-const encodedBoolean, encodedFloat, encodedSigned, encodedChar, encodedUnsigned, encodedByte = 2, 4, 5, 6, 7, 8
+const encodedBoolean, encodedComplex, encodedFloat, encodedSigned, encodedChar, encodedUnsigned, encodedByte = 2, 3, 4, 5, 6, 7, 8
 
 var (
 	qualifiers = []string{"const", "volatile", "struct", "class", "union", "enum"}
 	baseWords  = []string{"void", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double"}
 	typeTags   = []dwarf.Tag{dwarf.TagTypedef, dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType, dwarf.TagEnumerationType}
-	// conversions are Fortran's casts.
-	conversions = map[string]*debuginfo.Entry{
-		"int":  debuginfo.BaseType("integer(kind=8)", encodedSigned, 8),
-		"real": debuginfo.BaseType("real(kind=4)", encodedFloat, 4),
-		"dble": debuginfo.BaseType("real(kind=8)", encodedFloat, 8),
-	}
 )
 
 // writtenType is a type in a cast: a name or the words of a base type, and stars.
@@ -52,11 +46,8 @@ func readType(tokens []string) (t writtenType, n int, plain bool) {
 
 // cast reads a cast and its operand, if one comes next; otherwise it returns nil.
 func (p *parser) cast() expression {
-	if len(p.tokens) < 4 {
+	if len(p.tokens) < 4 || p.fortran {
 		return nil
-	}
-	if p.fortran {
-		return p.conversion()
 	}
 	if p.accept("static_cast", "reinterpret_cast") != "" {
 		p.expect("<")
@@ -95,19 +86,6 @@ func (p *parser) namesType(name string) bool {
 	}
 	_, t := p.scope.findType(name)
 	return t != nil
-}
-
-func (p *parser) conversion() expression {
-	name := p.peek()
-	to := conversions[strings.ToLower(name)]
-	if to == nil || p.tokens[1] != "(" {
-		return nil
-	}
-	if p.scope != nil && p.scope.isArray(name) { // the names are not reserved
-		return nil
-	}
-	p.accept(name)
-	return then(p.primary(), func(v value) (value, error) { return p.scope.convert(v, to) })
 }
 
 func (p *parser) casting(t writtenType, operand expression) expression {

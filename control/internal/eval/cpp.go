@@ -1,14 +1,14 @@
 package eval
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"errors"
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/pdbg/pdbg/control/internal/debuginfo"
+	"github.com/pdbg/pdbg/control/internal/locate"
 )
 
 // contents returns what a value stands for: the elements of a container, the
@@ -30,7 +30,7 @@ func (v value) contents() (value, error) {
 	return v, nil
 }
 
-// view returns how to read a class of the GNU C++ library or a polymorphic variable
+// view returns how to read a class of the C++ library or a polymorphic variable
 // of gfortran, and otherwise nil. It goes by the name and by a telling member.
 func (v value) view() func(value) (value, error) {
 	if v.kind != record {
@@ -44,7 +44,7 @@ func (v value) view() func(value) (value, error) {
 		return func(v value) (value, error) { return v.member("_M_elems") }
 	case name == "complex" && v.has("_M_value"):
 		return func(v value) (value, error) { return v.member("_M_value") }
-	case name == "basic_string" && v.has("_M_dataplus"):
+	case name == "basic_string" && v.stringLibrary() != "":
 		return value.stdString
 	case name == "vector" && v.has("_M_impl"):
 		return value.vector
@@ -52,20 +52,33 @@ func (v value) view() func(value) (value, error) {
 		return value.deque
 	case name == "list" && v.has("_M_impl"):
 		return value.list
-	case slices.Contains([]string{"map", "multimap", "set", "multiset"}, name) && v.has("_M_t"):
+	case isTree(name) && v.has("_M_t"):
 		return value.tree
 	case strings.HasPrefix(name, "unordered_") && v.has("_M_h"):
 		return value.hashTable
 	case name == "optional" && v.has("_M_payload"):
-		return value.optional
+		return func(v value) (value, error) {
+			return v.optional([]string{"_M_payload", "_M_engaged"}, []string{"_M_payload", "_M_payload", "_M_value"})
+		}
+	case name == "tuple" && v.has("_M_head_impl"):
+		return func(v value) (value, error) { return v.tuple("_Head_base<", "_M_head_impl") }
+	case name == "variant" && v.has("_M_index"):
+		return value.variant
 	case v.isSmartPointer():
 		return value.pointee
 	}
-	return nil
+	return v.libcxxView()
+}
+
+func isTree(template string) bool {
+	return slices.Contains([]string{"map", "multimap", "set", "multiset"}, template)
 }
 
 // template returns the name of a class without its arguments.
 func (v value) template() string {
+	if v.entry == nil {
+		return ""
+	}
 	name, _, _ := strings.Cut(debuginfo.Name(v.entry), "<")
 	return name
 }
@@ -96,29 +109,64 @@ func (v value) integerAt(names ...string) (int64, error) {
 
 // word reads eight bytes of the process.
 func (s *Scope) word(address uint64) (uint64, error) {
-	n, err := value{scope: s, kind: unsigned, size: 8, address: address}.integer()
+	n, err := value{scope: s, kind: unsigned, size: 8, place: place{address: address}}.integer()
 	return uint64(n), err
 }
 
-var errNotSetUp = errors.New("it is not initialised")
+var (
+	errNotSetUp    = errors.New("it is not initialised")
+	errUndescribed = locate.Unreadable("the compiler has left its type out of the debug information; with clang, add -fstandalone-debug")
+)
+
+// stringLibrary tells whose string a class is. clang only declares those of the standard
+// libraries, so it goes by their namespaces too.
+func (v value) stringLibrary() (namespace string) {
+	switch {
+	case v.has("_M_dataplus") && v.has("_M_string_length"):
+		return "std::__cxx11::"
+	case v.has("__r_") || v.has("__rep_"):
+		return "std::__1::"
+	case v.entry.Val(dwarf.AttrDeclaration) != nil && strings.HasPrefix(debuginfo.Name(v.entry), "basic_string<char,"):
+		if namespace = v.scope.Unit.NamespaceOf(v.entry); namespace == "std::__cxx11::" || namespace == "std::__1::" {
+			return namespace
+		}
+	}
+	return ""
+}
+
+// stringSizes are those of a string that is only declared.
+var stringSizes = map[string]int64{"std::__cxx11::": 32, "std::__1::": 24}
+
+var plainChar = debuginfo.BaseType("char", encodedChar, 1)
 
 func (v value) stdString() (value, error) {
-	start, errStart := v.path("_M_dataplus", "_M_p")
-	n, err := v.integerAt("_M_string_length")
-	if err = errors.Join(errStart, err); err != nil {
-		return v, err
+	text := value{scope: v.scope, kind: array, element: cmp.Or(v.argument("_CharT"), plainChar)}
+	character, err := v.scope.valueOf(text.element, 0, nil)
+	var length int64
+	if err == nil && v.stringLibrary() == "std::__1::" {
+		text.place, length, err = v.libcxxString(character.size)
+	} else if err == nil {
+		var data []byte
+		data, err = v.bytes(0, 16)
+		text.address, length = widen(data[:8]), int64(widen(data[8:]))
 	}
-	return start.run(max(n, 0))
+	text.dimensions = []dimension{{0, max(length, 0), character.size}}
+	return text, err
 }
 
 func (v value) vector() (value, error) {
-	start, err := v.path("_M_impl", "_M_start")
-	if err == nil && start.kind == record {
+	if start, err := v.path("_M_impl", "_M_start"); err == nil && start.kind == record {
 		return v.bits()
 	}
-	end, errEnd := v.integerAt("_M_impl", "_M_finish")
+	return v.between([]string{"_M_impl", "_M_start"}, []string{"_M_impl", "_M_finish"})
+}
+
+// between returns the elements from one member's address up to another's.
+func (v value) between(first, last []string) (value, error) {
+	start, err := v.path(first...)
+	end, errEnd := v.integerAt(last...)
 	if err != nil || errEnd != nil {
-		return v, errors.Join(err, errEnd)
+		return v, cmp.Or(err, errEnd)
 	}
 	elements, err := start.run(0)
 	if err == nil {
@@ -132,10 +180,14 @@ func (v value) bits() (value, error) {
 	start, errStart := v.integerAt("_M_impl", "_M_start", "_M_p")
 	end, errEnd := v.integerAt("_M_impl", "_M_finish", "_M_p")
 	rest, err := v.integerAt("_M_impl", "_M_finish", "_M_offset")
-	return v.sequence(max(0, 8*(end-start)+rest), func(i int64) (value, error) {
+	return v.bitsAt(start, 8*(end-start)+rest), cmp.Or(errStart, errEnd, err)
+}
+
+func (v value) bitsAt(start, count int64) value {
+	return v.sequence(max(0, count), func(i int64) (value, error) {
 		word, err := v.scope.word(uint64(start + i/64*8))
 		return booleanValue(word>>(i%64)&1 != 0), err
-	}), errors.Join(errStart, errEnd, err)
+	})
 }
 
 func (v value) deque() (value, error) {
@@ -148,21 +200,27 @@ func (v value) deque() (value, error) {
 			}
 		}
 	}
+	return v.inBlocks(ends[0].node, func(size int64) (perBlock, skipped, count int64) {
+		const blockBytes = 512
+		perBlock, skipped = max(1, blockBytes/size), (ends[0].current-ends[0].first)/size
+		return perBlock, skipped, (ends[1].node-ends[0].node)/8*perBlock + (ends[1].current-ends[1].first)/size - skipped
+	})
+}
+
+// inBlocks returns the elements of a deque, given the address of its blocks' addresses.
+func (v value) inBlocks(blocks int64, measure func(size int64) (perBlock, skipped, count int64)) (value, error) {
 	t := v.argument("_Tp")
-	first, err := v.scope.valueOf(t, uint64(ends[0].current), nil)
+	first, err := v.scope.valueOf(t, 0, nil)
 	if err != nil || first.size <= 0 {
-		return v, errNotSetUp
+		return v, cmp.Or(err, errUndescribed)
 	}
-	const blockBytes = 512
-	size, perBlock := first.size, max(1, blockBytes/first.size)
-	skipped := (ends[0].current - ends[0].first) / size
-	count := (ends[1].node-ends[0].node)/8*perBlock + (ends[1].current-ends[1].first)/size - skipped
+	perBlock, skipped, count := measure(first.size)
 	return v.sequence(max(0, count), func(i int64) (value, error) {
-		block, err := v.scope.word(uint64(ends[0].node + (i+skipped)/perBlock*8))
+		block, err := v.scope.word(uint64(blocks + (i+skipped)/perBlock*8))
 		if err != nil {
 			return value{}, err
 		}
-		return v.scope.valueOf(t, block+uint64((i+skipped)%perBlock*size), nil)
+		return v.scope.valueOf(t, block+uint64((i+skipped)%perBlock*first.size), nil)
 	}), nil
 }
 
@@ -176,12 +234,13 @@ type chain struct {
 }
 
 func (v value) linked(c chain) (value, error) {
-	if c.count < 0 || c.holds == nil {
+	if c.count < 0 {
 		return v, errNotSetUp
+	} else if c.holds == nil {
+		return v, errUndescribed
 	}
-	if alignment := v.scope.alignment(c.holds, 0); alignment > 0 {
-		c.header = (c.header + alignment - 1) / alignment * alignment
-	}
+	alignment := v.scope.alignment(c.holds, 0)
+	c.header = (c.header + alignment - 1) / alignment * alignment
 	nodes := []uint64{uint64(c.first)}
 	element := func(i int64) (value, error) {
 		for int64(len(nodes)) <= i {
@@ -208,23 +267,27 @@ func (v value) linked(c chain) (value, error) {
 	}), nil
 }
 
-// alignment returns that of a type if it is more than a pointer's, and else 0.
-func (s *Scope) alignment(t *debuginfo.Entry, depth int) (most uint64) {
-	if t = s.bare(t); t == nil || depth > 8 || t.Tag == dwarf.TagPointerType || t.Tag == dwarf.TagReferenceType {
-		return 0
+// alignment returns that of a type.
+func (s *Scope) alignment(t *debuginfo.Entry, depth int) uint64 {
+	const ofPointer = 8
+	if t = s.bare(t); t == nil || depth > 8 || t.Tag == dwarf.TagPointerType || t.Tag == dwarf.TagReferenceType || t.Val(dwarf.AttrDeclaration) != nil {
+		return ofPointer
 	}
-	if stated, ok := t.Val(dwarf.AttrAlignment).(int64); ok && stated > 8 {
-		return uint64(stated)
-	}
-	if size, _ := t.Val(dwarf.AttrByteSize).(int64); t.Tag == dwarf.TagBaseType && size == 16 && !strings.Contains(debuginfo.Name(t), "complex") {
-		return 16
-	}
-	if t.Tag == dwarf.TagArrayType {
-		return s.alignment(s.follow(t), depth+1)
+	stated, _ := t.Val(dwarf.AttrAlignment).(int64)
+	size, _ := t.Val(dwarf.AttrByteSize).(int64)
+	most := uint64(max(1, stated))
+	switch t.Tag {
+	case dwarf.TagBaseType, dwarf.TagEnumerationType:
+		if t.Val(dwarf.AttrEncoding) == int64(encodedComplex) {
+			size /= 2
+		}
+		return max(most, uint64(size))
+	case dwarf.TagArrayType:
+		return max(most, s.alignment(s.follow(t), depth+1))
 	}
 	for _, e := range t.Children {
-		if isField(e) {
-			most = max(most, s.alignment(s.follow(e), depth+1))
+		if stated, _ := e.Val(dwarf.AttrAlignment).(int64); isField(e) {
+			most = max(most, uint64(stated), s.alignment(s.follow(e), depth+1))
 		}
 	}
 	return most
@@ -256,121 +319,34 @@ func (v value) tree() (value, error) {
 	if err = errors.Join(errTree, errCount, err); err != nil {
 		return v, err
 	}
-	return v.linked(chain{count, first, v.scope.successor, tree.argument("_Val"), 32})
+	return v.linked(chain{count, first, links{parent: 8, left: 16, right: 24}.successor(v.scope), tree.argument("_Val"), 32})
 }
 
-// successor returns the next node of a red-black tree.
-func (s *Scope) successor(node uint64) (uint64, error) {
-	const parent, left, right, tallest = 8, 16, 24, 128
-	below, err := s.word(node + right)
-	descending := below != 0
-	for i := 0; i < tallest && err == nil; i++ {
-		if descending {
-			node = below
-			if below, err = s.word(node + left); err == nil && below == 0 {
+// links are the offsets in a node of a red-black tree.
+type links struct{ parent, left, right uint64 }
+
+// successor returns what finds the next node.
+func (l links) successor(s *Scope) func(node uint64) (uint64, error) {
+	const tallest = 128
+	return func(node uint64) (uint64, error) {
+		below, err := s.word(node + l.right)
+		descending := below != 0
+		for i := 0; i < tallest && err == nil; i++ {
+			if descending {
+				node = below
+				if below, err = s.word(node + l.left); err == nil && below == 0 {
+					return node, nil
+				}
+				continue
+			}
+			child := node
+			if node, err = s.word(child + l.parent); err == nil {
+				below, err = s.word(node + l.right)
+			}
+			if err == nil && below != child {
 				return node, nil
 			}
-			continue
 		}
-		child := node
-		if node, err = s.word(child + parent); err == nil {
-			below, err = s.word(node + right)
-		}
-		if err == nil && below != child {
-			return node, nil
-		}
+		return 0, errors.Join(errNotSetUp, err)
 	}
-	return 0, errors.Join(errNotSetUp, err)
-}
-
-func (v value) optional() (value, error) {
-	if engaged, err := v.integerAt("_M_payload", "_M_engaged"); err != nil || engaged == 0 {
-		return v.named(noValue), err
-	}
-	return v.path("_M_payload", "_M_payload", "_M_value")
-}
-
-const noValue, noObject = "nullopt", "nullptr"
-
-func (v value) isSmartPointer() bool {
-	if v.kind != record {
-		return false
-	}
-	name := v.template()
-	return (name == "unique_ptr" && v.has("_M_t")) || ((name == "shared_ptr" || name == "weak_ptr") && v.has("_M_ptr"))
-}
-
-// rawPointer returns the one inside a smart pointer.
-func (v value) rawPointer() (value, error) {
-	if v.template() != "unique_ptr" {
-		return v.ownMember("_M_ptr")
-	}
-	// It is the first of a tuple, whose other member is the deleter.
-	var search func(v value, depth int) (value, bool)
-	search = func(v value, depth int) (value, bool) {
-		if v.kind != record || depth > 8 {
-			return v, false
-		}
-		if strings.HasPrefix(debuginfo.Name(v.entry), "_Head_base<0") {
-			found, err := v.ownMember("_M_head_impl")
-			return found, err == nil
-		}
-		for all, i := v.parts(), int64(0); i < all.count; i++ {
-			if _, part, err := all.at(i); err == nil {
-				if found, ok := search(part, depth+1); ok {
-					return found, true
-				}
-			}
-		}
-		return v, false
-	}
-	if found, ok := search(v, 0); ok {
-		return found, nil
-	}
-	return v, errors.New("this kind of unique_ptr cannot be read")
-}
-
-func (v value) pointee() (value, error) {
-	p, err := v.rawPointer()
-	if err != nil {
-		return v, err
-	}
-	if address, err := p.integer(); err != nil || address == 0 {
-		return v.named(noObject), err
-	}
-	if strings.Contains(debuginfo.Name(v.entry), " []") { // its length is not kept
-		return p, nil
-	}
-	return p.dereference()
-}
-
-// dynamic returns the whole object of which v is a base, as its type_info tells.
-func (v value) dynamic() value {
-	if v.kind != record || v.data != nil || v.fortran() || !v.scope.hasVirtualTable(v.entry, 0) {
-		return v
-	}
-	// A failed read gives 0, and so fails the next one too.
-	table, _ := v.scope.word(v.address)
-	toTop, _ := v.scope.word(table - 16)
-	info, _ := v.scope.word(table - 8)
-	at, _ := v.scope.word(info + 8)
-	mangled, _, _ := value{scope: v.scope, address: at}.upToZero(1000)
-	described, err := demangle.ToString("_ZTS" + strings.TrimPrefix(mangled, "*"))
-	name := strings.ReplaceAll(strings.TrimPrefix(described, "typeinfo name for "), "(anonymous namespace)::", "")
-	if err != nil || name == debuginfo.Name(v.entry) {
-		return v
-	}
-	if owner, t := v.scope.findType(name); t != nil {
-		if whole, err := owner.valueOf(t, v.address+toTop, nil); err == nil {
-			return whole
-		}
-	}
-	return v
-}
-
-func (s *Scope) hasVirtualTable(t *debuginfo.Entry, depth int) bool {
-	return t != nil && depth < 16 && slices.ContainsFunc(t.Children, func(e *debuginfo.Entry) bool {
-		return (e.Tag == dwarf.TagMember && strings.HasPrefix(debuginfo.Name(e), "_vptr")) ||
-			(e.Tag == dwarf.TagInheritance && s.hasVirtualTable(s.bare(s.follow(e)), depth+1))
-	})
 }

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"errors"
 	"fmt"
@@ -56,16 +57,19 @@ func (v value) withElementsOf(size int64) value {
 	return v
 }
 
-// column returns one member of all the elements of an array, as in ps%id.
+// column returns one member of all the elements of an array, as in ps%id or cells[0:16].rho.
 func (v value) column(name string) (value, error) {
 	first, err := v.part(v.element, 0)
-	if err == nil {
-		first, err = first.member(name)
+	size := first.size
+	if err == nil && first.kind != record {
+		err = fmt.Errorf("%w %s in %s", errNoMember, name, cmp.Or(first.typeName(), "the elements"))
+	} else if err == nil {
+		first, err = first.ownMember(name)
 	}
 	if err != nil {
 		return first, err
 	}
-	if first.kind == array || first.data != nil || first.address-v.address >= uint64(max(v.dimensions[0].stride, -v.dimensions[0].stride)) {
+	if (first.kind == array && v.fortran()) || first.data != nil || first.address-v.address >= uint64(size) {
 		return first, fmt.Errorf("%s is an array or is allocated apart; choose one element first", name)
 	}
 	v.element, v.address, v.declared = first.declared, first.address, nil

@@ -100,7 +100,7 @@ func (s *Scope) openMPIHandle(what string, address uint64) string {
 	// Every object starts with its class, and that with its name.
 	class, _ := s.word(address)
 	at, _ := s.word(class)
-	name, _, _ := value{scope: s, address: at}.upToZero(100)
+	name, _, _ := value{scope: s, place: place{address: at}}.upToZero(100)
 	if !strings.HasSuffix(name, "_t") {
 		return fmt.Sprintf("%#x", address)
 	}

@@ -22,8 +22,7 @@ func (v value) numbers() (numbers, bool) {
 		return numbers{}, false
 	}
 	first, err := v.part(v.element, 0)
-	plain := (first.isInteger() && first.kind != pointer && first.handle() == "") || first.kind == floating || first.kind == complexNumber
-	return numbers{v, first}, err == nil && plain && first.size > 0 && first.size <= 32
+	return numbers{v, first}, err == nil && first.isNumber() && first.handle() == ""
 }
 
 // reals returns a value that is to be an array of real numbers or integers.

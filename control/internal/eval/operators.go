@@ -10,19 +10,39 @@ import (
 // combine returns the expression that applies a binary operator.
 func combine(operator string, left, right expression) expression {
 	return then(left, func(a value) (value, error) {
-		if operator == "&&" || operator == "||" {
-			holds, err := a.truth()
-			if err != nil || holds == (operator == "||") {
+		if isLogical(operator) && !a.isWhole() {
+			if holds, err := a.truth(); err != nil || holds == (operator == "||") {
 				return booleanValue(holds), err
 			}
-			return choose(right, constant(booleanValue(true)), constant(booleanValue(false)))()
+			a = booleanValue(operator == "&&")
 		}
-		return then(right, func(b value) (value, error) { return apply(operator, a, b) })()
+		return then(right, func(b value) (value, error) {
+			if operator == "@" || (isLogical(operator) && !a.isWhole() && !b.isWhole()) {
+				return apply(operator, a, b)
+			}
+			return elemental(func(v []value) (value, error) { return apply(operator, v[0], v[1]) }, a, b)
+		})()
+	})
+}
+
+func isLogical(operator string) bool { return operator == "&&" || operator == "||" }
+
+// negate is the logical not.
+func negate(e expression) expression {
+	not := func(v []value) (value, error) {
+		holds, err := v[0].truth()
+		return booleanValue(!holds), err
+	}
+	return then(e, func(v value) (value, error) {
+		if v.isWhole() {
+			return elemental(not, v)
+		}
+		return not([]value{v})
 	})
 }
 
 func (v value) addressOf() (value, error) {
-	if v.data != nil {
+	if !v.inMemory() {
 		return value{}, errors.New("that is not in memory")
 	}
 	if v.kind == array {
@@ -32,6 +52,14 @@ func (v value) addressOf() (value, error) {
 }
 
 func apply(operator string, a, b value) (value, error) {
+	if isLogical(operator) {
+		x, errX := a.truth()
+		y, errY := b.truth()
+		return booleanValue((x && y) || (operator == "||" && (x || y))), cmp.Or(errX, errY)
+	}
+	if a.kind == complexNumber || b.kind == complexNumber {
+		return applyToComplex(operator, a, b)
+	}
 	if a.isSmartPointer() {
 		return then(a.rawPointer, func(a value) (value, error) { return apply(operator, a, b) })()
 	}
@@ -56,8 +84,11 @@ func apply(operator string, a, b value) (value, error) {
 		if err := cmp.Or(errX, errY); err != nil {
 			return value{}, err
 		}
-		if f := map[string]func(x, y float64) float64{"**": math.Pow, "mod": math.Mod}[operator]; f != nil {
-			return floatValue(f(x, y)), nil
+		switch operator {
+		case "**":
+			return floatValue(math.Pow(x, y)), nil
+		case "mod":
+			return floatValue(math.Mod(x, y)), nil
 		}
 		return arithmetic(operator, x, y, floatValue)
 	}
@@ -78,13 +109,7 @@ func apply(operator string, a, b value) (value, error) {
 	case operator == "**" && y < 0:
 		return integerValue(int64(math.Pow(float64(x), float64(y)))), nil
 	case operator == "**":
-		power := int64(1)
-		for ; y > 0; x, y = x*x, y/2 {
-			if y%2 == 1 {
-				power *= x
-			}
-		}
-		return integerValue(power), nil
+		return integerValue(power(x, y)), nil
 	case operator == "%", operator == "mod":
 		return integerValue(x % y), nil
 	case operator == "&":
@@ -135,10 +160,18 @@ func arithmetic[T int64 | uint64 | float64](operator string, x, y T, wrap func(T
 		return wrap(x * y), nil
 	case "/":
 		return wrap(x / y), nil
+	case "==":
+		return booleanValue(x == y), nil
+	case "!=":
+		return booleanValue(x != y), nil
+	case "<":
+		return booleanValue(x < y), nil
+	case "<=":
+		return booleanValue(x <= y), nil
+	case ">":
+		return booleanValue(x > y), nil
+	case ">=":
+		return booleanValue(x >= y), nil
 	}
-	holds, ok := map[string]bool{"==": x == y, "!=": x != y, "<": x < y, "<=": x <= y, ">": x > y, ">=": x >= y}[operator]
-	if !ok {
-		return value{}, fmt.Errorf("%s needs integers", operator)
-	}
-	return booleanValue(holds), nil
+	return value{}, fmt.Errorf("%s needs integers", operator)
 }

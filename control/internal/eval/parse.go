@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,18 +13,24 @@ import (
 // expression computes a value when it is called, so that && and || can skip one.
 type expression func() (value, error)
 
+const dotted = `\.(?:and|or|not|eqv|neqv|eq|ne|lt|le|gt|ge|true|false)\.`
+
 var (
-	tokenPattern = regexp.MustCompile(`(?i)^\s*(\.(?:and|or|not|eq|ne|lt|le|gt|ge|true|false)\.|0x[0-9a-f]+|(?:\d+\.\d+|\d+|\.\d+)(?:[ed][-+]?\d+)?|(?:::)?[a-z_]\w*(?:::[a-z_]\w*)*|'[^']*'|"[^"]*"|->|[=!<>/]=|&&|\|\||<<|>>|[-+*/%<>!&|^~()\[\],:.@?])`)
-	namePattern  = regexp.MustCompile(`^[:A-Za-z_]`)
+	tokenPattern = regexp.MustCompile(`(?i)^\s*(` + dotted + `|0x[0-9a-f]+[ul]*|(?:\d+\.\d*|\d+|\.\d+)(?:[ed][-+]?\d+)?(?:_\w+|[ulf]+)?|(?:::|\$)?[a-z_]\w*(?:::[a-z_]\w*)*|'[^']*'|"[^"]*"|->|[=!<>/]=|&&|\|\||<<|>>|[-+*/%<>!&|^~()\[\],:.@?=])`)
+	// wholeBeforeDotted matches "1" in "1.eq.n".
+	wholeBeforeDotted = regexp.MustCompile(`(?i)^\s*(\d+)` + dotted)
+	// suffixPattern matches a number's kind, as in 1.0_dp, 1.0f and 10UL.
+	suffixPattern = regexp.MustCompile(`(?i)^(0x[0-9a-f]+|[\d.]+(?:[ed][-+]?\d+)?)(?:_\w+|[ulf]*)$`)
+	namePattern   = regexp.MustCompile(`^[:$A-Za-z_]`)
 	// operandPattern matches the tokens that can only start an operand.
-	operandPattern = regexp.MustCompile(`^(\w|::|\.\d|['(~]|!$)`)
+	operandPattern = regexp.MustCompile(`^([\w$]|::|\.\d|['(~]|!$)`)
 	// synonyms are Fortran's spellings.
 	synonyms = map[string]string{
-		".and.": "&&", ".or.": "||", ".not.": "!", ".eq.": "==", ".ne.": "!=", "/=": "!=",
+		".and.": "&&", ".or.": "||", ".not.": "!", ".eqv.": ".eqv.", ".neqv.": ".neqv.", ".eq.": "==", ".ne.": "!=", "/=": "!=",
 		".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">=", ".true.": "true", ".false.": "false",
 	}
 	// levels are the binary operators, the loosest first.
-	levels = [][]string{{"||"}, {"&&"}, {"|"}, {"^"}, {"&"}, {"==", "!="}, {"<", "<=", ">", ">="}, {"<<", ">>"}, {"@"}, {"+", "-"}, {"*", "/", "%"}}
+	levels = [][]string{{".eqv.", ".neqv."}, {"||"}, {"&&"}, {"|"}, {"^"}, {"&"}, {"==", "!="}, {"<", "<=", ">", ">="}, {"<<", ">>"}, {"@"}, {"+", "-"}, {"*", "/", "%"}}
 )
 
 // Check reports whether an expression is well formed in C or in Fortran.
@@ -54,6 +61,9 @@ func tokenize(text string) (tokens []string, err error) {
 	const longest = 1000
 	for rest := strings.TrimSpace(text); rest != ""; {
 		m := tokenPattern.FindStringSubmatch(rest)
+		if whole := wholeBeforeDotted.FindStringSubmatchIndex(rest); whole != nil {
+			m = []string{rest[:whole[3]], rest[whole[2]:whole[3]]}
+		}
 		if m == nil || len(tokens) == longest {
 			return nil, fmt.Errorf("cannot read the expression at %.20q", strings.TrimSpace(rest))
 		}
@@ -69,7 +79,9 @@ func parse(text string, scope *Scope, fortran bool) (expression, error) {
 	}
 	p := &parser{scope: scope, fortran: fortran, tokens: tokens}
 	e := p.conditional()
-	if len(p.tokens) > 0 {
+	if p.peek() == "=" {
+		return nil, errors.New("= does not compare; use ==, or `set var` to change a variable")
+	} else if len(p.tokens) > 0 {
 		p.fail("an operator")
 	}
 	return e, p.err
@@ -125,7 +137,11 @@ func (p *parser) binary(level int) expression {
 	}
 	e := p.binary(level + 1)
 	for operator := p.accept(levels[level]...); operator != ""; operator = p.accept(levels[level]...) {
-		e = combine(operator, e, p.binary(level+1))
+		if comparison, ofTruths := map[string]string{".eqv.": "==", ".neqv.": "!="}[operator]; ofTruths {
+			e = combine(comparison, negate(e), negate(p.binary(level+1)))
+		} else {
+			e = combine(operator, e, p.binary(level+1))
+		}
 	}
 	return e
 }
@@ -156,7 +172,7 @@ func (p *parser) unary() expression {
 		return combine("^", constant(integerValue(-1)), p.unary())
 	case "!":
 		if p.fortran { // .not. binds more loosely than a comparison
-			return negate(p.binary(2))
+			return negate(p.binary(3))
 		}
 		return negate(p.unary())
 	case "*":
@@ -170,10 +186,6 @@ func (p *parser) unary() expression {
 		return combine("**", e, p.unary())
 	}
 	return e
-}
-
-func negate(e expression) expression {
-	return choose(e, constant(booleanValue(false)), constant(booleanValue(true)))
 }
 
 func (p *parser) postfix(e expression) expression {
@@ -254,6 +266,9 @@ func (p *parser) subscripts(shut string) func(value) (value, error) {
 func (p *parser) primary() expression {
 	if p.accept("(") != "" {
 		e := p.conditional()
+		if p.fortran && p.accept(",") != "" {
+			e = combine("+", e, combine("*", p.conditional(), constant(complexValue(1i))))
+		}
 		p.expect(")")
 		return e
 	}
@@ -261,14 +276,24 @@ func (p *parser) primary() expression {
 		return e
 	}
 	token := p.peek()
+	number, base := suffixPattern.ReplaceAllString(token, "$1"), 0
+	if p.fortran && !strings.ContainsAny(number, "xX") { // a leading zero means nothing
+		base = 10
+	}
 	var e expression
-	if n, err := strconv.ParseInt(token, 0, 64); err == nil {
+	if n, err := strconv.ParseInt(number, base, 64); err == nil {
 		e = constant(integerValue(n))
 	} else if token == "true" || token == "false" {
 		e = constant(booleanValue(token == "true"))
 	} else if namePattern.MatchString(token) && token != ":" {
-		e = func() (value, error) { return p.scope.lookup(token) }
-	} else if x, err := strconv.ParseFloat(strings.ReplaceAll(strings.ToLower(token), "d", "e"), 64); err == nil {
+		e = func() (value, error) {
+			v, err := p.scope.lookup(token)
+			if errors.Is(err, errOptimizedOut) {
+				err = fmt.Errorf("%s is %w", token, err)
+			}
+			return v, err
+		}
+	} else if x, err := strconv.ParseFloat(strings.ReplaceAll(strings.ToLower(number), "d", "e"), 64); err == nil {
 		e = constant(floatValue(x))
 	} else if len(token) == 3 && token[0] == '\'' && !p.fortran && !p.isPython() {
 		e = constant(integerValue(int64(token[1])))

@@ -27,7 +27,7 @@ func TestExpressionsOfConstants(t *testing.T) {
 		{false, "(1", `ends where ")" should follow`},
 		{false, "1 2", "where an operator should be"},
 		{false, "f(1)", "functions cannot be called"},
-		{false, "$x", "cannot read the expression"},
+		{false, "#x", "cannot read the expression"},
 		{false, "(int)2.9 + (double)7 / 2", "5.5"},
 		{false, "(unsigned short)-1", "65535"},
 		{false, "(const signed char)200 + 0", "-56"},

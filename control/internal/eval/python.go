@@ -45,12 +45,12 @@ func (p *python) bytes(address, n uint64) []byte {
 		return nil
 	}
 	data := make([]byte, n)
-	p.err = value{scope: p.Scope, address: address}.read(data, 0)
+	p.err = value{scope: p.Scope, place: place{address: address}}.read(data, 0)
 	return data
 }
 
 func (p *python) typeOf(object uint64) string {
-	name, _, _ := value{scope: p.Scope, address: p.word(p.word(object+pyType) + pyTypeName)}.upToZero(100)
+	name, _, _ := value{scope: p.Scope, place: place{address: p.word(p.word(object+pyType) + pyTypeName)}}.upToZero(100)
 	return name
 }
 
@@ -60,6 +60,15 @@ func (p *python) tupleItems(tuple uint64) uint64 {
 		return tuple + 32
 	}
 	return tuple + 24
+}
+
+// checkPython fails for a free-threaded build, whose objects have a longer header.
+func (s *Scope) checkPython() error {
+	p := &python{Scope: s}
+	if p.typeOf(s.Python.Code) != "code" {
+		return errors.New("the variables of this Python cannot be read: pdbg does not support free-threaded builds; use one with the GIL")
+	}
+	return nil
 }
 
 // pythonLocals returns a function's variables, or a module's own.
@@ -252,7 +261,6 @@ func (p *python) integer(object uint64) value {
 
 // numpyTypes are NumPy's types, by their letters.
 var numpyTypes = func() map[byte]*debuginfo.Entry {
-	const encodedComplex = 3
 	types := map[byte]*debuginfo.Entry{
 		'?': debuginfo.BaseType("bool", encodedBoolean, 1),
 		'f': debuginfo.BaseType("float32", encodedFloat, 4), 'd': debuginfo.BaseType("float64", encodedFloat, 8),
@@ -268,7 +276,7 @@ var numpyTypes = func() map[byte]*debuginfo.Entry {
 func (p *python) ndarray(object uint64) (value, error) {
 	const mostDimensions = 64
 	letters := p.word(p.word(object+56) + 24) // the kind, the type and the byte order
-	v := value{scope: p.Scope, kind: array, element: numpyTypes[byte(letters>>8)], address: p.word(object + pyPayload)}
+	v := value{scope: p.Scope, kind: array, element: numpyTypes[byte(letters>>8)], place: place{address: p.word(object + pyPayload)}}
 	if v.element == nil || byte(letters>>16) == '>' {
 		return value{label: "numpy.ndarray"}.named("<an array of something other than plain numbers>"), p.err
 	}
@@ -302,9 +310,9 @@ func (s *Scope) object(address uint64) (v value, err error) {
 	case "int":
 		v = p.integer(address)
 	case "float":
-		v = value{kind: floating, size: 8, data: p.bytes(address+pyPayload, 8)}
+		v = value{kind: floating, size: 8, place: place{data: p.bytes(address+pyPayload, 8)}}
 	case "complex":
-		v = value{kind: complexNumber, size: 16, data: p.bytes(address+pyPayload, 16)}
+		v = value{kind: complexNumber, size: 16, place: place{data: p.bytes(address+pyPayload, 16)}}
 	case "str":
 		v = stringValue(s.hideSecrets(p.text(address)))
 	case "bytes":

@@ -65,7 +65,7 @@ func (a numbers) writeCSV(out *bufio.Writer) error {
 		perLine = a.dimensions[n-1].count
 	}
 	if a.fortran() { // the same elements, with the last subscript varying fastest
-		a.scope = &Scope{Memory: a.scope.Memory}
+		a.scope = &Scope{Memory: a.scope.Memory, computed: a.scope.computed}
 	}
 	element := a.first
 	if element.kind != floating && element.isSigned() {

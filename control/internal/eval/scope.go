@@ -3,17 +3,14 @@
 package eval
 
 import (
-	"bytes"
+	"cmp"
 	"debug/dwarf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"math"
 	"slices"
-
-	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"github.com/pdbg/pdbg/control/internal/debuginfo"
 )
@@ -26,9 +23,16 @@ type Scope struct {
 	Blocks   []*debuginfo.Entry
 	Function *debuginfo.Entry
 	PC       uint64
-	// Registers have the frame's CFA set.
-	Registers op.DwarfRegisters
-	Memory    io.ReaderAt
+	CFA      uint64
+	// InCall is set if PC is the last byte of a call that is under way.
+	InCall bool
+	// Register returns one of the frame's, by its number in DWARF.
+	Register func(number uint64) ([]byte, error)
+	// Caller returns the frame that has called Function, or nil, and the address that the call returns to.
+	Caller func() (caller *Scope, returnTo uint64)
+	// Rank is the process's number, or below 0 if that is unknown.
+	Rank   int
+	Memory io.ReaderAt
 	// Modules are searched for global variables.
 	Modules []*debuginfo.Module
 	// Host returns the frame of the function that this one is nested in, or nil.
@@ -44,117 +48,16 @@ type Scope struct {
 	Python *PythonFrame
 	// HideSecrets leaves unread the variables and members whose names suggest a secret.
 	HideSecrets bool
+
+	// nested counts the DWARF expressions under way.
+	nested int
+	// computed is set if Memory is not the process's, but the elements of an array that pdbg works out.
+	computed bool
 }
 
 // in returns the scope of another unit's global names.
 func (s *Scope) in(u *debuginfo.Unit) *Scope {
-	return &Scope{Unit: u, Registers: s.Registers, Memory: s.Memory, Modules: s.Modules, SymbolAt: s.SymbolAt, Exported: s.Exported, Handle: s.Handle, HideSecrets: s.HideSecrets}
-}
-
-// run runs a DWARF expression.
-func (s *Scope) run(code []byte) (int64, []op.Piece, error) {
-	regs := s.Registers
-	regs.StaticBase = s.Unit.Module.Bias()
-	read := func(into []byte, address uint64) (int, error) { return s.Memory.ReadAt(into, int64(address)) }
-	if s.Function != nil {
-		if base, _, err := op.ExecuteStackProgram(regs, s.Unit.Expression(s.Function, dwarf.AttrFrameBase, s.PC), 8, read); err == nil {
-			regs.FrameBase = base
-		}
-	}
-	return op.ExecuteStackProgram(regs, code, 8, read)
-}
-
-// number returns an attribute that is a constant, a variable, or an expression
-// over the object at an address, as the bounds of arrays are.
-func (s *Scope) number(e *debuginfo.Entry, attr dwarf.Attr, object uint64) (n int64, present bool, err error) {
-	switch v := e.Val(attr).(type) {
-	case int64:
-		return v, true, nil
-	case uint64:
-		return int64(v), true, nil
-	case dwarf.Offset:
-		holder, err := s.variable(s.concrete(s.Unit.Module.Follow(e, attr)))
-		if err == nil {
-			n, err = holder.integer()
-		}
-		return n, true, err
-	case []byte:
-		inner := *s
-		if push := []byte{byte(op.DW_OP_push_object_address)}; bytes.Contains(v, push) && v[0] != byte(op.DW_OP_fbreg) && v[0] != byte(op.DW_OP_addr) {
-			// Delve lacks that operation, but has another that pushes a given
-			// address. The operands in a descriptor are multiples of 8.
-			v = bytes.ReplaceAll(v, push, []byte{byte(op.DW_OP_call_frame_cfa)})
-			inner.Registers.CFA = int64(object)
-		}
-		n, pieces, err := inner.run(v)
-		if err != nil || pieces != nil {
-			err = errOptimizedOut
-		}
-		return n, true, err
-	}
-	return 0, false, nil
-}
-
-// concrete returns this frame's copy of a variable of an inlined function.
-func (s *Scope) concrete(e *debuginfo.Entry) *debuginfo.Entry {
-	for _, block := range s.Blocks {
-		for _, child := range block.Children {
-			if origin, ok := child.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset); ok && e != nil && origin == e.Offset {
-				return child
-			}
-		}
-	}
-	return e
-}
-
-// variable returns the value of a variable, an argument or a constant.
-func (s *Scope) variable(e *debuginfo.Entry) (value, error) {
-	if e == nil {
-		return value{}, errOptimizedOut
-	}
-	declared := s.follow(e)
-	switch constant := e.Val(dwarf.AttrConstValue).(type) {
-	case int64:
-		return s.valueOf(declared, 0, binary.LittleEndian.AppendUint64(nil, uint64(constant)))
-	case []byte:
-		return s.valueOf(declared, 0, constant)
-	}
-	code := s.Unit.Expression(e, dwarf.AttrLocation, s.PC)
-	if n := len(code); n > 0 && (code[n-1] == byte(op.DW_OP_form_tls_address) || code[n-1] == 0xe0) && code[0] == byte(op.DW_OP_const8u) {
-		return value{}, errors.New("thread-local variables cannot be read")
-	}
-	address, pieces, err := s.run(code)
-	if err != nil {
-		return value{}, whyNotLocated(err)
-	}
-	if pieces == nil {
-		return s.valueOf(declared, uint64(address), nil)
-	}
-	var data []byte
-	for _, piece := range pieces {
-		part := piece.Bytes
-		switch {
-		case piece.Kind == op.AddrPiece:
-			part = make([]byte, piece.Size)
-			if _, err := s.Memory.ReadAt(part, int64(piece.Val)); err != nil {
-				return value{}, err
-			}
-		case piece.Kind == op.RegPiece:
-			part = s.Registers.Bytes(piece.Val)
-			if part == nil {
-				return value{}, errOptimizedOut
-			}
-		case part == nil && len(pieces) > 1 && piece.Val == 0: // Delve gives a missing piece as zero
-			return value{}, errOptimizedOut
-		case part == nil:
-			part = binary.LittleEndian.AppendUint64(nil, piece.Val)
-		}
-		if piece.Size > 0 {
-			part = part[:min(len(part), piece.Size)]
-		}
-		data = append(data, part...)
-	}
-	return s.valueOf(declared, 0, data)
+	return &Scope{Unit: u, Rank: s.Rank, Memory: s.Memory, Modules: s.Modules, SymbolAt: s.SymbolAt, Exported: s.Exported, Handle: s.Handle, HideSecrets: s.HideSecrets}
 }
 
 func isVariable(e *debuginfo.Entry) bool {
@@ -178,7 +81,15 @@ func (s *Scope) locals() []*debuginfo.Entry {
 
 // lookup finds a name among the locals, the members of this, and the globals.
 func (s *Scope) lookup(name string) (value, error) {
+	if name == "$rank" && s.Rank >= 0 {
+		return integerValue(int64(s.Rank)), nil
+	} else if name[0] == '$' {
+		return value{}, fmt.Errorf("there is no %s; pdbg has only $rank, and `gdb RANK` shows registers", name)
+	}
 	if s.Python != nil {
+		if err := s.checkPython(); err != nil {
+			return value{}, err
+		}
 		return s.pythonLookup(name)
 	}
 	locals := s.locals()
@@ -201,6 +112,9 @@ func (s *Scope) lookup(name string) (value, error) {
 		if host := s.Host(); host != nil {
 			return host.lookup(name)
 		}
+	}
+	if v, found := s.localEnumerator(name); found {
+		return v, nil
 	}
 	for u := range s.units(name) {
 		if v, found, err := s.in(u).global(name); found {
@@ -232,23 +146,61 @@ func (s *Scope) units(name string) iter.Seq[*debuginfo.Unit] {
 	}
 }
 
+// enumerator finds a name in an enumeration. It may be given with the enumeration's own name or without.
+func (s *Scope) enumerator(name, prefix string, t *debuginfo.Entry) (v value, found bool) {
+	for _, e := range t.Children {
+		constant, isConstant := e.Val(dwarf.AttrConstValue).(int64)
+		if isConstant && (s.Unit.Matches(name, prefix, debuginfo.Name(e)) || s.Unit.Matches(name, prefix+debuginfo.Name(t)+"::", debuginfo.Name(e))) {
+			v, err := s.valueOf(t, 0, integerValue(constant).data)
+			if err != nil || v.size == 0 || s.Unit.Fortran() {
+				v = integerValue(constant)
+			}
+			return v, true
+		}
+	}
+	return v, false
+}
+
+func (s *Scope) localEnumerator(name string) (v value, found bool) {
+	for _, block := range slices.Backward(s.Blocks) {
+		for _, e := range block.Children {
+			if e.Tag == dwarf.TagEnumerationType && !found {
+				v, found = s.enumerator(name, "", e)
+			}
+		}
+	}
+	return v, found
+}
+
 // global finds a variable or an enumerator among those of the scope's unit.
 func (s *Scope) global(name string) (v value, found bool, err error) {
-	declared := map[dwarf.Offset]bool{} // declarations in a namespace, defined outside it
-	debuginfo.Walk(s.Unit.Tree(), "", func(e *debuginfo.Entry, prefix string) bool {
+	declared := map[dwarf.Offset]bool{} // declarations in a namespace or a class, defined outside it
+	var scoped *value                   // an enumerator of an enum class hides no variable
+	visit := func(e *debuginfo.Entry, prefix string) bool {
 		specification, _ := e.Val(dwarf.AttrSpecification).(dwarf.Offset)
 		declaration, _ := e.Val(dwarf.AttrDeclaration).(bool)
-		switch constant, isConstant := e.Val(dwarf.AttrConstValue).(int64); {
-		case found || (!s.Unit.Matches(name, prefix, debuginfo.Name(e)) && !declared[specification]):
-		case e.Tag == dwarf.TagEnumerator && isConstant:
-			v, found = integerValue(constant), true
-		case isVariable(e) && declaration && specification == 0 && !isConstant:
+		switch {
+		case found:
+		case e.Tag == dwarf.TagEnumerationType:
+			if v, found = s.enumerator(name, prefix, e); found && e.Val(dwarf.AttrEnumClass) != nil {
+				scoped, found = cmp.Or(scoped, new(v)), false
+			}
+		case !isVariable(e) && (e.Tag != dwarf.TagMember || !declaration):
+		case !s.Unit.Matches(name, prefix, debuginfo.Name(e)) && !declared[specification]:
+		case declaration && specification == 0 && e.Val(dwarf.AttrConstValue) == nil:
 			declared[e.Offset] = true
-		case isVariable(e):
+		default:
 			v, err = s.variable(e)
 			found = true
 		}
 		return !found && !debuginfo.IsFunction(e)
-	})
+	}
+	debuginfo.Walk(s.Unit.Tree(), "", visit)
+	if !found && len(declared) > 0 { // clang puts the definition first
+		debuginfo.Walk(s.Unit.Tree(), "", visit)
+	}
+	if !found && scoped != nil {
+		return *scoped, true, nil
+	}
 	return v, found, err
 }

@@ -41,6 +41,8 @@ func (p *printer) text(v value) (string, error) {
 	case p.depth > deepest:
 		p.budget--
 		return "...", nil
+	case v.kind == record && v.entry.Val(dwarf.AttrDeclaration) != nil && !v.fortran():
+		return "", errUndescribed
 	case v.kind == record, v.kind == collection:
 		return p.parts(v.parts()), nil
 	case v.kind == array:
@@ -87,13 +89,8 @@ func formatFloat(x float64, size int64) string {
 }
 
 func complexText(v value) (string, error) {
-	data, err := v.bytes(0, v.size)
-	if err != nil {
-		return "", err
-	}
-	re, errRe := decodeFloat(data[:v.size/2], v.entry)
-	im, errIm := decodeFloat(data[v.size/2:], v.entry)
-	return "(" + formatFloat(re, v.size/2) + ", " + formatFloat(im, v.size/2) + ")", errors.Join(errRe, errIm)
+	z, err := v.complex()
+	return "(" + formatFloat(real(z), v.size/2) + ", " + formatFloat(imag(z), v.size/2) + ")", err
 }
 
 func integerText(v value) (string, error) {

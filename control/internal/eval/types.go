@@ -3,12 +3,12 @@ package eval
 import (
 	"cmp"
 	"debug/dwarf"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/pdbg/pdbg/control/internal/debuginfo"
+	"github.com/pdbg/pdbg/control/internal/locate"
 )
 
 type kind int
@@ -57,8 +57,12 @@ func (s *Scope) bare(t *debuginfo.Entry) *debuginfo.Entry {
 // valueOf returns the value of a type that lies at an address or, if data is
 // not nil, in those bytes.
 func (s *Scope) valueOf(declared *debuginfo.Entry, address uint64, data []byte) (value, error) {
+	return s.valueAt(declared, place{address: address, data: data})
+}
+
+func (s *Scope) valueAt(declared *debuginfo.Entry, at place) (value, error) {
 	t := s.bare(declared)
-	v := value{scope: s, declared: declared, entry: t, address: address, data: data}
+	v := value{scope: s, declared: declared, entry: t, place: at}
 	if t == nil {
 		return v, nil
 	}
@@ -72,6 +76,9 @@ func (s *Scope) valueOf(declared *debuginfo.Entry, address uint64, data []byte) 
 		}
 	case dwarf.TagEnumerationType:
 		v.kind = enumeration
+		if under := s.bare(s.follow(t)); v.size == 0 && under != nil {
+			v.size, _ = under.Val(dwarf.AttrByteSize).(int64)
+		}
 	case dwarf.TagPointerType:
 		v.kind, v.size, v.element = pointer, 8, s.follow(t)
 		if s.Unit.Fortran() {
@@ -85,7 +92,10 @@ func (s *Scope) valueOf(declared *debuginfo.Entry, address uint64, data []byte) 
 		// A class with virtual functions is described only in the unit of the first.
 		if declaration, _ := t.Val(dwarf.AttrDeclaration).(bool); declaration && debuginfo.Name(t) != "" {
 			if owner, whole := s.findType(debuginfo.Name(t)); whole != nil && whole.Tag != dwarf.TagTypedef {
-				return owner.valueOf(whole, address, data)
+				return owner.valueAt(whole, at)
+			}
+			if v.template() == "basic_string" {
+				v.size = stringSizes[v.stringLibrary()]
 			}
 		}
 	case dwarf.TagStringType:
@@ -96,21 +106,46 @@ func (s *Scope) valueOf(declared *debuginfo.Entry, address uint64, data []byte) 
 	return v, nil
 }
 
+// fortranString reads a string's length and its characters' place, from its descriptor if it has one.
 func (s *Scope) fortranString(v value) (value, error) {
-	length, present, err := s.number(v.entry, dwarf.AttrStringLength, v.address)
-	if _, isLocation := v.entry.Val(dwarf.AttrStringLength).([]byte); isLocation && err == nil {
-		length, err = value{scope: s, kind: signed, size: 8, address: uint64(length)}.integer()
+	descriptor := v
+	length, present, err := s.number(v.entry, dwarf.AttrStringLength, &descriptor)
+	if debuginfo.HasExpression(v.entry, dwarf.AttrStringLength) {
+		length, err = s.stringLength(&descriptor)
 	}
 	v.kind = fixedString
 	if present {
 		v.size = length
 	}
+	if address, apart, errData := s.number(v.entry, dwarf.AttrDataLocation, &descriptor); apart {
+		if v.place, err = (place{address: uint64(address)}), cmp.Or(errData, err); err == nil && address == 0 {
+			err = errNotAllocated
+		}
+	}
 	return v, err
+}
+
+// stringLength reads a length whose expression gives not the number, but its place.
+func (s *Scope) stringLength(text *value) (int64, error) {
+	f, code, err := s.expression(text.entry, dwarf.AttrStringLength, text)
+	if err != nil {
+		return 0, err
+	}
+	pieces, err := locate.Run(f, code)
+	if err != nil {
+		return 0, err
+	}
+	size, _ := text.entry.Val(dwarf.AttrStringLengthByteSize).(int64)
+	length := value{scope: s, kind: signed, size: cmp.Or(size, 8)}
+	if length.place, err = assemble(f, pieces); err != nil {
+		return 0, err
+	}
+	return length.integer()
 }
 
 // array reads an array's bounds, from its descriptor if it has one.
 func (s *Scope) array(v value) (value, error) {
-	descriptor := v.address
+	descriptor := new(v)
 	for attr, absent := range map[dwarf.Attr]error{dwarf.AttrAllocated: errNotAllocated, dwarf.AttrAssociated: errNotAssociated} {
 		if n, present, err := s.number(v.entry, attr, descriptor); err != nil {
 			return v, err
@@ -121,7 +156,7 @@ func (s *Scope) array(v value) (value, error) {
 	if address, present, err := s.number(v.entry, dwarf.AttrDataLocation, descriptor); err != nil {
 		return v, err
 	} else if present {
-		v.address, v.data = uint64(address), nil
+		v.place = place{address: uint64(address)}
 	}
 	v.kind, v.element = array, s.follow(v.entry)
 	for _, sub := range v.entry.Children {
@@ -133,12 +168,17 @@ func (s *Scope) array(v value) (value, error) {
 			v.dimensions = append(v.dimensions, d)
 		}
 	}
-	element, err := s.valueOf(v.element, v.address, v.data)
+	element, err := s.valueAt(v.element, v.place)
 	if err != nil || len(v.dimensions) == 0 {
-		return v, cmp.Or(err, errors.New("the array's shape is unknown"))
+		return v, cmp.Or(err, locate.Unreadable("the array's rank is known only as the program runs"))
 	}
 	// Fortran's first index varies fastest, and C's last.
 	v.size = element.size
+	for i := 0; s.Unit.Fortran() && element.kind == record && i < len(element.entry.Children); i++ { // flang leaves the last padding out of a type's size
+		if unit, _ := element.entry.Children[i].Val(dwarf.AttrAlignment).(int64); unit > 0 {
+			v.size = (v.size + unit - 1) / unit * unit
+		}
+	}
 	for i := range v.dimensions {
 		d := &v.dimensions[len(v.dimensions)-1-i]
 		if s.Unit.Fortran() {
@@ -150,7 +190,7 @@ func (s *Scope) array(v value) (value, error) {
 	return v, nil
 }
 
-func (s *Scope) dimension(sub *debuginfo.Entry, descriptor uint64) (dimension, error) {
+func (s *Scope) dimension(sub *debuginfo.Entry, descriptor *value) (dimension, error) {
 	lower, hasLower, errLower := s.number(sub, dwarf.AttrLowerBound, descriptor)
 	upper, hasUpper, errUpper := s.number(sub, dwarf.AttrUpperBound, descriptor)
 	count, hasCount, errCount := s.number(sub, dwarf.AttrCount, descriptor)
@@ -187,6 +227,8 @@ func (s *Scope) typeName(t *debuginfo.Entry, depth int) string {
 		for _, sub := range t.Children {
 			if upper, fixed := sub.Val(dwarf.AttrUpperBound).(int64); fixed && !s.Unit.Fortran() {
 				bounds += fmt.Sprintf("[%d]", upper+1)
+			} else if count, fixed := sub.Val(dwarf.AttrCount).(int64); fixed && !s.Unit.Fortran() {
+				bounds += fmt.Sprintf("[%d]", count)
 			} else {
 				bounds += "[]"
 			}

@@ -11,9 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-delve/delve/pkg/dwarf/op"
-
 	"github.com/pdbg/pdbg/control/internal/debuginfo"
+	"github.com/pdbg/pdbg/control/internal/locate"
 )
 
 var errNoMember = errors.New("there is no member")
@@ -29,9 +28,9 @@ type value struct {
 	// element is the type that a pointer points to or an array holds.
 	element    *debuginfo.Entry
 	dimensions []dimension
-	// The value is in data or, if that is nil, at address.
-	address uint64
-	data    []byte
+	// isSection is set for a range of an array, which in C is no address.
+	isSection bool
+	place
 	// items are a collection's. If words is set, the value is shown as that; if
 	// label is, its type is.
 	items        *parts
@@ -41,11 +40,17 @@ type value struct {
 }
 
 func stringValue(text string) value {
-	return value{kind: fixedString, size: int64(len(text)), data: append([]byte{}, text...)}
+	return value{kind: fixedString, size: int64(len(text)), place: place{data: append([]byte{}, text...)}}
+}
+
+// asString returns an array of characters as a string, to be compared.
+func (v value) asString() value {
+	v.kind, v.size = fixedString, v.length()
+	return v
 }
 
 func integerValue(n int64) value {
-	return value{kind: signed, size: 8, data: binary.LittleEndian.AppendUint64(nil, uint64(n))}
+	return value{kind: signed, size: 8, place: place{data: binary.LittleEndian.AppendUint64(nil, uint64(n))}}
 }
 
 func floatValue(x float64) value {
@@ -55,7 +60,7 @@ func floatValue(x float64) value {
 }
 
 func booleanValue(b bool) value {
-	v := value{kind: boolean, size: 1, data: []byte{0}}
+	v := value{kind: boolean, size: 1, place: place{data: []byte{0}}}
 	if b {
 		v.data[0] = 1
 	}
@@ -66,35 +71,29 @@ func (v value) fortran() bool { return v.scope != nil && v.scope.Unit.Fortran() 
 
 // bytes returns n of the value's bytes, from an offset.
 func (v value) bytes(offset, n int64) ([]byte, error) {
+	if offset == 0 && n <= int64(len(v.data)) && v.lost == nil {
+		return v.data[:n:n], nil
+	}
 	data := make([]byte, n)
 	return data, v.read(data, offset)
 }
 
-func (v value) read(into []byte, offset int64) error {
-	if v.data != nil {
-		if offset < 0 || offset+int64(len(into)) > int64(len(v.data)) {
-			return errOptimizedOut
-		}
-		copy(into, v.data[offset:])
-	} else if _, err := v.scope.Memory.ReadAt(into, int64(v.address)+offset); err != nil {
-		return fmt.Errorf("cannot read address %#x", v.address+uint64(offset))
-	}
-	return nil
-}
-
 // part returns the value of a type at an offset within v.
 func (v value) part(t *debuginfo.Entry, offset int64) (value, error) {
-	if v.data == nil {
-		return v.scope.valueOf(t, v.address+uint64(offset), nil)
-	}
-	if offset < 0 || offset >= int64(len(v.data)) {
-		return value{}, errOptimizedOut
-	}
-	return v.scope.valueOf(t, 0, v.data[offset:])
+	return v.scope.valueAt(t, v.from(offset))
+}
+
+// inMemory reports whether the value has an address in the process.
+func (v value) inMemory() bool {
+	return v.data == nil && v.scope != nil && !v.scope.computed && v.kind != collection && v.kind != phrase
 }
 
 func (v value) isInteger() bool {
-	return slices.Contains([]kind{signed, unsigned, character, boolean, enumeration, pointer}, v.kind) && v.size > 0 && v.size <= 8
+	switch v.kind {
+	case signed, unsigned, character, boolean, enumeration, pointer:
+		return v.size > 0 && v.size <= 8
+	}
+	return false
 }
 
 func (v value) integer() (int64, error) {
@@ -113,7 +112,11 @@ func (v value) integer() (int64, error) {
 }
 
 func (v value) isSigned() bool {
-	return v.kind == signed || v.kind == enumeration || (v.kind == character && !strings.Contains(debuginfo.Name(v.entry), "unsigned"))
+	if v.kind == enumeration {
+		under := v.scope.bare(v.scope.follow(v.entry))
+		return under == nil || under.Val(dwarf.AttrEncoding) == int64(encodedSigned) || under.Val(dwarf.AttrEncoding) == int64(encodedChar)
+	}
+	return v.kind == signed || (v.kind == character && !strings.Contains(debuginfo.Name(v.entry), "unsigned"))
 }
 
 func (v value) float() (float64, error) {
@@ -124,7 +127,9 @@ func (v value) float() (float64, error) {
 		}
 		return float64(n), err
 	}
-	if v.kind != floating {
+	if v.kind == complexNumber {
+		return 0, errors.New("a real number is needed here; take abs, real or aimag first")
+	} else if v.kind != floating {
 		return 0, errors.New("a number is needed here")
 	}
 	data, err := v.bytes(0, v.size)
@@ -168,6 +173,9 @@ func (v value) holder() bool {
 }
 
 func (v value) truth() (bool, error) {
+	if v.isWhole() {
+		return false, errors.New("an array is neither true nor false; put any( ) or all( ) around it")
+	}
 	if v.holder() {
 		held, err := v.view()(v)
 		return held.words != noValue && held.words != noObject, err
@@ -192,7 +200,7 @@ func (v value) dereference() (value, error) {
 	}
 	address, err := v.integer()
 	if err != nil {
-		return value{}, err
+		return v.implicitTarget(err)
 	}
 	if address == 0 {
 		return value{}, errors.New("the pointer is null")
@@ -216,11 +224,11 @@ func (v value) field(e *debuginfo.Entry) (value, error) {
 	t := v.scope.follow(e)
 	offset, isConstant := e.Val(dwarf.AttrDataMemberLoc).(int64)
 	if code, computed := e.Val(dwarf.AttrDataMemberLoc).([]byte); computed && !isConstant { // a virtual base
-		address, _, err := v.scope.run(append(binary.LittleEndian.AppendUint64([]byte{byte(op.DW_OP_const8u)}, v.address), code...))
+		address, err := locate.Number(frame{scope: v.scope}, code, v.address)
 		if err != nil || v.data != nil {
 			return value{}, errors.New("the virtual base cannot be read")
 		}
-		offset = address - int64(v.address)
+		offset = int64(address - v.address)
 	}
 	bits, isBitField := e.Val(dwarf.AttrBitSize).(int64)
 	if !isBitField {
@@ -232,10 +240,7 @@ func (v value) field(e *debuginfo.Entry) (value, error) {
 		first = 8*(offset+size) - fromTop - bits
 	}
 	holder := v
-	holder.kind, holder.size, holder.address = unsigned, min(8, (first%8+bits+7)/8), v.address+uint64(first/8)
-	if v.data != nil {
-		holder.data = v.data[min(first/8, int64(len(v.data))):]
-	}
+	holder.kind, holder.size, holder.place = unsigned, min(8, (first%8+bits+7)/8), v.from(first/8)
 	raw, err := holder.integer()
 	if err != nil {
 		return value{}, err
@@ -260,8 +265,12 @@ func (v value) member(name string) (value, error) {
 		return v.attribute(name)
 	case v.kind == pointer:
 		return then(v.dereference, func(v value) (value, error) { return v.ownOrHeld(name) })()
-	case v.kind == array && v.fortran():
+	case v.kind == array && v.fortran() && slices.Contains([]string{"re", "im"}, strings.ToLower(name)) && v.scope.bare(v.element).Tag == dwarf.TagBaseType:
+		return elemental(func(a []value) (value, error) { return a[0].member(name) }, v)
+	case v.kind == array && (v.fortran() || v.isSection):
 		return v.column(name)
+	case v.kind == complexNumber && v.fortran() && (strings.EqualFold(name, "re") || strings.EqualFold(name, "im")):
+		return v.half(strings.EqualFold(name, "im")), nil
 	}
 	return v.ownOrHeld(name)
 }
@@ -272,7 +281,7 @@ func (v value) ownOrHeld(name string) (value, error) {
 	case !errors.Is(err, errNoMember):
 	case v.holder():
 		return then(v.dereference, func(v value) (value, error) { return v.ownMember(name) })()
-	case v.fortran() && v.view() != nil:
+	case v.view() != nil && (v.fortran() || v.template() == "variant"):
 		return then(v.contents, func(v value) (value, error) { return v.member(name) })()
 	}
 	return member, err
@@ -328,7 +337,7 @@ func (v value) run(count int64) (value, error) {
 	if err == nil && first.size <= 0 {
 		err = errors.New("the size of what the pointer points to is unknown")
 	}
-	return value{scope: v.scope, kind: array, element: v.element, address: uint64(address), dimensions: []dimension{{0, count, first.size}}}, err
+	return value{scope: v.scope, kind: array, element: v.element, place: place{address: uint64(address)}, dimensions: []dimension{{0, count, first.size}}}, err
 }
 
 // subscript is one index of an array or, if isRange is set, a range of them.
@@ -352,8 +361,13 @@ func (v value) section(subscripts []subscript) (value, error) {
 		}
 		return v.follow([]int64{*first.from})
 	}
+	if v.kind == fixedString && v.fortran() && len(subscripts) == 1 && subscripts[0].isRange {
+		from, count, _, err := subscripts[0].within(dimension{1, v.size, 1}, v.scope)
+		v.place, v.size = v.from(from-1), count
+		return v, err
+	}
 	if v.kind != array || len(subscripts) > len(v.dimensions) || (v.fortran() && len(subscripts) < len(v.dimensions)) {
-		return value{}, fmt.Errorf("%s does not take %d subscripts", v.typeName(), len(subscripts))
+		return value{}, fmt.Errorf("%s does not take %d subscripts", cmp.Or(v.typeName(), "that"), len(subscripts))
 	}
 	var offset int64
 	var kept []dimension
@@ -368,6 +382,7 @@ func (v value) section(subscripts []subscript) (value, error) {
 			kept = append(kept, dimension{d.lower, count, d.stride * step})
 		}
 	}
+	v.isSection = kept != nil
 	return v.slice(offset, append(kept, v.dimensions[len(subscripts):]...))
 }
 
@@ -406,10 +421,6 @@ func (v value) slice(offset int64, dimensions []dimension) (value, error) {
 	if len(dimensions) == 0 {
 		return v.part(v.element, offset)
 	}
-	v.address += uint64(offset)
-	if v.data != nil {
-		v.data = v.data[max(0, min(offset, int64(len(v.data)))):]
-	}
-	v.dimensions = dimensions
+	v.place, v.dimensions = v.from(offset), dimensions
 	return v, nil
 }

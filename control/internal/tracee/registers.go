@@ -14,19 +14,14 @@ func (p *Process) PC(id int) uint64 {
 	return regs.Get(ptrace.RegPC)
 }
 
-// NoRegisters returns an empty set of this processor's registers.
-func NoRegisters() *op.DwarfRegisters {
-	room := make([]*op.DwarfRegister, ptrace.FirstVector+ptrace.Vectors)
-	return op.NewDwarfRegisters(0, room, binary.LittleEndian, ptrace.RegPC, ptrace.RegSP, 0, 0)
-}
-
 // Registers returns a thread's registers by their numbers in DWARF.
 func (p *Process) Registers(id int) (*op.DwarfRegisters, error) {
 	general, err := ptrace.GetRegisters(id)
 	if err != nil {
 		return nil, errNoThread
 	}
-	regs := NoRegisters()
+	room := make([]*op.DwarfRegister, ptrace.FirstVector+ptrace.Vectors)
+	regs := op.NewDwarfRegisters(0, room, binary.LittleEndian, ptrace.RegPC, ptrace.RegSP, 0, 0)
 	for number := range ptrace.RegPC + 1 {
 		regs.AddReg(uint64(number), op.DwarfRegisterFromUint64(general.Get(number)))
 	}

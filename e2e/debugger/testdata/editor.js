@@ -66,6 +66,8 @@ const scenarios = {
     assert.equal(u.indexedVariables, 1000);
     const page = await ask("variables", { variablesReference: u.variablesReference, start: 776, count: 2 });
     assert.deepEqual(page.variables.map((v) => v.name + v.value), ["[776]1", "[777]NaN"]);
+    const plate = await ask("evaluate", { expression: "plate[0][0]@2000", frameId: frame.id });
+    assert.equal((await ask("variables", { variablesReference: plate.variablesReference })).variables.length, 2000);
     assert.equal((await find(frame, "Locals", "rod", "options", '["dt"]')).value, "0.125");
     assert.equal((await find(frame, "Across ranks", "rank", "rank 1")).value, "1");
     assert.equal((await ask("evaluate", { expression: "rank + 1", frameId: frame.id, context: "hover" })).result, "2");

@@ -53,6 +53,12 @@ func (p *consolePage) lines(_ *app, width int) rows {
 			d.Prose(p.styles[i], line[:len(line)-len(rest)], rest)
 		}
 	}
+	for _, line := range p.pending {
+		d.Add(text.S(text.Faint, "(pdbg) "+line))
+	}
+	if p.moving && len(p.pending) > 0 {
+		d.Prose(text.Faint, "", "That waits until the ranks have stopped. `halt` stops them now.")
+	}
 	d.Add() // where the cursor rests
 	return rowsOf(d.Lines)
 }
@@ -72,6 +78,9 @@ func (p *consolePage) draw(a *app, c canvas) {
 // open shows the page with its prompt.
 func (p *consolePage) open(a *app) {
 	a.switchTo(slices.IndexFunc(a.tabs, func(t tab) bool { return t.page == page(a.console) }))
+	if a.prompt != nil && a.prompt.interrupt != nil { // it is open, and may hold half a command
+		return
+	}
 	a.ask("(pdbg) ", "", func(line string) {
 		if line == "" && len(p.history) > 0 {
 			line = p.history[len(p.history)-1]
@@ -92,6 +101,9 @@ func (p *consolePage) open(a *app) {
 	a.prompt.interrupt = func() {
 		a.quit = !p.moving
 		if p.moving {
+			if len(p.pending) > 0 {
+				p.add(text.Warn, "Not run: "+strings.Join(p.pending, "; "))
+			}
 			p.pending = nil
 			p.submit(a, "halt")
 		}
@@ -117,8 +129,11 @@ func (p *consolePage) submit(a *app, script string) {
 	commands := console.Split(script)
 	if p.moving && len(commands) > 0 && (commands[0] == "halt" || commands[0] == "detach") {
 		p.cancel()
+		if commands[0] == "halt" { // what was typed ahead is for stopped ranks
+			p.pending, commands = slices.Insert(p.pending, 0, "halt"), commands[1:]
+		}
 	}
-	p.pending = append(p.pending, commands...)
+	p.pending, p.job, p.cursor = append(p.pending, commands...), nil, snapshot.MaxRanks
 	if p.cancel == nil {
 		p.runNext(a)
 	}

@@ -79,7 +79,7 @@ func (a *app) drawTitle(c canvas) {
 	verdict := text.S(text.VerdictStyle(s.Verdict), strings.ToUpper(string(s.Verdict)))
 	if a.model.preliminary {
 		verdict = text.S(text.Warn, "FIRST LOOK")
-	} else if a.ready() && s.Verdict == snapshot.Running && a.shown().allStopped {
+	} else if a.ready() && ((s.Verdict == snapshot.Running && a.shown().allStopped) || (s.Verdict == snapshot.Stalled && a.shown().debugged)) {
 		verdict = text.S(text.Warn, "STOPPED")
 	}
 	x := c.spans(0, titleRow, verdict)

@@ -33,7 +33,8 @@ type jobModel struct {
 	graph      view.Graph
 	entries    listing
 	mostMemory []int
-	allStopped bool
+	// debugged is set if pdbg's debugger holds some rank.
+	allStopped, debugged bool
 	// moved are the ranks that changed since the look before, if compared.
 	moved    snapshot.RankSet
 	compared bool
@@ -48,6 +49,8 @@ func newModel(s *snapshot.Snapshot, before *model) *model {
 			own: v.Tree(false), whole: v.Tree(true), graph: v.Graph(mostBoxes), entries: list(v, &filter{}), mostMemory: v.MostMemory(v.Len()),
 		}
 		j.allStopped = !classes.Any(v.Job.Job, func(r *classes.Class) bool { return r.State != snapshot.StateStopped })
+		stopped := classes.TableOf(v.Job.Job).Where(func(r *classes.Class) bool { return r.State == snapshot.StateStopped })
+		j.debugged = !stopped.IsZero() && v.Job.Job.At(stopped.Min()).Debugged
 		for rank := range v.Len() {
 			j.states = append(j.states, v.State(rank))
 		}

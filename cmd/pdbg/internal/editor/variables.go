@@ -23,6 +23,7 @@ type container struct {
 	rank    int
 	request control.Request
 	indexed bool
+	count   int64
 	// shown has the index of each child that was listed, by its name.
 	shown map[string]int64
 	list  func(ctx context.Context) ([]dap.Variable, error)
@@ -54,7 +55,7 @@ func (s *server) group(name, value string, members []dap.Variable) dap.Variable 
 func (s *server) variable(rank int, request control.Request, v control.Value) dap.Variable {
 	shown := dap.Variable{Name: safetext.Line(cmp.Or(v.Name, v.Type)), Value: safetext.Line(cmp.Or(v.Text, "<"+v.Error+">")), Type: safetext.Line(v.Type)}
 	if v.Children > 0 {
-		shown.VariablesReference = s.keep(container{rank: rank, request: request, indexed: v.Indexed})
+		shown.VariablesReference = s.keep(container{rank: rank, request: request, indexed: v.Indexed, count: v.Children})
 	}
 	if v.Indexed {
 		shown.IndexedVariables = int(min(v.Children, 1<<31-1))
@@ -145,7 +146,8 @@ func (s *server) acrossRanks(ctx context.Context, f frameID) (list []dap.Variabl
 }
 
 func (s *server) variables(ctx context.Context, a dap.VariablesArguments) (dap.VariablesResponseBody, error) {
-	const page = 1000
+	// An editor that gives no count asks for all. It gets no more than most, and then a row that says so.
+	const page, most = 1000, 100_000
 	body := dap.VariablesResponseBody{Variables: []dap.Variable{}}
 	c, err := s.container(a.VariablesReference)
 	if err != nil || (a.Filter == "named" && c.indexed) {
@@ -157,16 +159,24 @@ func (s *server) variables(ctx context.Context, a dap.VariablesArguments) (dap.V
 		return body, err
 	}
 	request := c.request
-	request.Op, request.From, request.Count, request.Brief = control.Children, int64(max(0, a.Start)), int64(cmp.Or(a.Count, page)), true
-	request.Hex = a.Format != nil && a.Format.Hex
-	reply, err := s.askOne(ctx, c.rank, request)
-	for i, v := range reply.Values {
-		child, index := c.request, request.From+int64(i)
-		child.Path = append(slices.Clone(child.Path), index)
-		shown := s.variable(c.rank, child, v)
-		body.Variables, c.shown[shown.Name] = append(body.Variables, shown), index
+	request.Op, request.From, request.Brief, request.Hex = control.Children, int64(max(0, a.Start)), true, a.Format != nil && a.Format.Hex
+	for end := request.From + int64(min(cmp.Or(a.Count, most), most)); request.From < end; request.From += request.Count {
+		request.Count = min(page, end-request.From)
+		reply, err := s.askOne(ctx, c.rank, request)
+		for i, v := range reply.Values {
+			child, index := c.request, request.From+int64(i)
+			child.Path = append(slices.Clone(child.Path), index)
+			shown := s.variable(c.rank, child, v)
+			body.Variables, c.shown[shown.Name] = append(body.Variables, shown), index
+		}
+		if err != nil || int64(len(reply.Values)) < request.Count {
+			return body, err
+		}
 	}
-	return body, err
+	if len(body.Variables) == most && a.Count != most && request.From < c.count {
+		body.Variables = append(body.Variables, s.group("...", wording.Number(c.count-request.From)+" more; watch a range of subscripts to see them", nil))
+	}
+	return body, nil
 }
 
 func (s *server) setVariable(ctx context.Context, a dap.SetVariableArguments) (body dap.SetVariableResponseBody, _ error) {
