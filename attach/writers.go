@@ -1,7 +1,12 @@
 package attach
 
 import (
+	"slices"
+	"strconv"
+	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
@@ -54,6 +59,27 @@ func (a activity) hasWrittenMuch() bool {
 	return a.written >= minWritten && a.written >= largeWrite*a.writes
 }
 
+// hasOwnChannel reports whether a transfer could be cut short on one of some files that the program has opened
+// for itself: a socket, or a pipe that it writes to, unless that is set not to wait.
+func (p *Process) hasOwnChannel(files []procfs.OpenFile) bool {
+	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool {
+		isChannel := isSocket(f)
+		if strings.HasPrefix(f.Link, "pipe:") {
+			_, isChannel = f.OpenFor()
+		}
+		return isChannel && f.Blocks() && !p.isLaunchers(f)
+	})
+}
+
+// isLaunchers reports whether a file is a standard stream, or has been left open by the process's parent.
+func (p *Process) isLaunchers(f procfs.OpenFile) bool {
+	stat, _ := procfs.ReadStat(procfs.Path(p.PID, "stat")) // one that has gone has no parent
+	return strconv.Itoa(f.Number) == p.Getenv("PMI_FD") || procfs.FileOf(stat.Parent, f.Number).Link == f.Link ||
+		slices.ContainsFunc([]int{unix.Stdin, unix.Stdout, unix.Stderr}, func(fd int) bool { return procfs.FileOf(p.PID, fd).Link == f.Link })
+}
+
+func isSocket(f procfs.OpenFile) bool { return procfs.SocketInode(f.Link) != 0 }
+
 // fellAsleep reports whether the thread sleeps in a system call now. If a stop
 // would disturb that call, the thread is read where it is.
 func (t *survey) fellAsleep(pid int) bool {
@@ -77,20 +103,22 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 	if t.leaveAsleep || t.State == snapshot.StateStopped || t.fellAsleep(pid) {
 		return
 	}
-	counts := readActivity(pid, t.ID)
+	counts, files := readActivity(pid, t.ID), procfs.OpenFiles(pid)
 	if counts.hasWrittenMuch() { // UCX fills its shared memory by writing to it
-		counts.written -= min(counts.written, procfs.SharedMemoryBytes(pid))
+		counts.written -= min(counts.written, procfs.SharedMemoryBytes(files))
 	}
+	// The kernel does not count what is sent on a socket, so to have one is enough.
+	maySend := p.hasOwnChannel(slices.DeleteFunc(files, func(f procfs.OpenFile) bool { return !isSocket(f) }))
 	if p.sleeps == nil {
 		p.sleeps = map[int]uint64{}
 	}
 	before, seen := p.sleeps[t.ID]
 	p.sleeps[t.ID] = counts.sleeps
-	if !counts.suggestsWriting() && (!seen || counts.sleeps < before+minNewSleeps) {
+	if !maySend && !counts.suggestsWriting() && (!seen || counts.sleeps < before+minNewSleeps) {
 		return
 	}
 	now, enough := sleepCount{counts.sleeps, t.CPU}, computeTime
-	if counts.sleeps >= minSleeps && t.sleepsOften(counts.sleeps) {
+	if maySend || (counts.sleeps >= minSleeps && t.sleepsOften(counts.sleeps)) {
 		enough = steadyWriteTime
 	}
 	if last := p.writers[t.ID]; last.sleeps == now.sleeps && last.cpu > 0 && t.CPU-last.cpu >= enough {
@@ -121,7 +149,7 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 }
 
 // A probe cannot wait for a writer as a look does, and takes the risk a thousand times. So it
-// never again stops a thread that has shown the habits of one.
+// never stops a thread that has the means of one, or has shown its habits.
 
 // transfers are the system calls that a stop can cut short.
 var transfers = []string{"write", "writev", "sendto", "sendmsg", "sendfile", "recvfrom", "recvmsg"}
@@ -134,10 +162,12 @@ type habits struct {
 	ownSleeps uint64
 	// awakeSince is its processor time at the first reading, or at the last one that showed a sleep.
 	awakeSince time.Duration
-	// waitsToWrite is set once it has slept in a transfer, or about the time of a large write.
+	// waitsToWrite is set once it has slept in a transfer or about the time of a large write, or has a channel of its own.
 	waitsToWrite bool
 	// computes is set once it has run for long with no sleep.
 	computes bool
+	// filesRead is when the process was last seen to have no channel of its own.
+	filesRead time.Time
 }
 
 func (pr *Probe) sleeps() uint64 {
@@ -163,6 +193,9 @@ func (pr *Probe) MayStop(hasOtherWay bool) bool {
 		h.written, h.waitsToWrite, h.awakeSince, h.computes = written, written-h.written >= largeWrite, pr.Turns().Ran, false
 	}
 	h.computes = h.computes || pr.Turns().Ran-h.awakeSince >= steadyWriteTime/2
+	if h.computes && mayBe() && time.Since(h.filesRead) > time.Second {
+		h.filesRead, h.waitsToWrite = time.Now(), pr.p.hasOwnChannel(procfs.OpenFiles(pr.p.PID))
+	}
 	return h.computes && mayBe()
 }
 

@@ -14,10 +14,10 @@ func TestSamplesDisturbNoCall(t *testing.T) {
 	core, _ := twoCores(t)
 	c := openMPI(t)
 	for name, before := range ways(t) {
-		for _, call := range []string{"write", "send", "epoll_wait"} {
+		for _, call := range []string{"write", "send", "send seldom", "epoll_wait"} {
 			t.Run(name+"/"+call, func(t *testing.T) {
 				mpitest.OnlyInFull(t)
-				job := c.Start(t, 2, "taskset", "-c", core, c.Compile(t, "slow/transfers.c"), call)
+				job := c.Start(t, 2, append([]string{"taskset", "-c", core, c.Compile(t, "slow/transfers.c")}, strings.Fields(call)...)...)
 				job.Await("ready", 2)
 				if r := profile(t, job, mpitest.SoakRounds(5, 60), before...); r.Jobs[0].Profile == nil {
 					t.Error("the job was not sampled")

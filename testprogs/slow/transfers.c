@@ -1,11 +1,12 @@
 /* Between its steps each rank makes a call, named by the argument, that a stop would cut short or
- * fail. It counts those until the file "stop" appears. */
+ * fail. It counts those until the file "stop" appears. A second argument makes the steps long. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 static char data[1 << 20];
@@ -23,9 +24,11 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     for (int stop = 0, step = 0; !stop; step++) {
         struct epoll_event event;
-        if (step == 500 && (puts("ready") < 0 || fflush(stdout)))
+        if (step == (argc > 2 ? 2 : 500) && (puts("ready") < 0 || fflush(stdout)))
             return 2;
         for (volatile int i = 0; i < 200000; i++) {
+        }
+        for (clock_t began = clock(); argc > 2 && clock() - began < CLOCKS_PER_SEC / 25;) {
         }
         if (!strcmp(argv[1], "write"))
             disturbed += write(ends[1], data, sizeof data) != sizeof data;

@@ -14,13 +14,14 @@ import (
 type OpenFile struct {
 	// Path is in /proc, and Link is where that leads.
 	Path, Link string
+	Number     int
 }
 
 // FileOf returns one of a process's descriptors. Link is empty if it is not open.
 func FileOf(pid, fd int) OpenFile {
 	path := Path(pid, "fd/"+strconv.Itoa(fd))
 	link, _ := os.Readlink(path)
-	return OpenFile{path, strings.TrimSuffix(link, " (deleted)")}
+	return OpenFile{path, strings.TrimSuffix(link, " (deleted)"), fd}
 }
 
 // OpenFiles returns all of them.
@@ -30,6 +31,16 @@ func OpenFiles(pid int) (files []OpenFile) {
 		files = append(files, FileOf(pid, fd))
 	}
 	return files
+}
+
+// Blocks reports whether calls on the descriptor wait until they can be done.
+func (f OpenFile) Blocks() bool {
+	words := ReadFields(strings.Replace(f.Path, "/fd/", "/fdinfo/", 1)).Words("flags:")
+	if len(words) == 0 {
+		return false
+	}
+	flags, _ := strconv.ParseUint(words[0], 8, 64)
+	return flags&unix.O_NONBLOCK == 0
 }
 
 // OpenFor reports the mode in which the file was opened. That is the link's own permissions.

@@ -200,9 +200,9 @@ func Owner(pid int) (uid, gid int, err error) {
 	return int(st.Uid), int(st.Gid), err
 }
 
-// SharedMemoryBytes returns the size of the files in /dev/shm that a process has open.
-func SharedMemoryBytes(pid int) (total uint64) {
-	for _, f := range OpenFiles(pid) {
+// SharedMemoryBytes returns the size of those of some files that are in /dev/shm.
+func SharedMemoryBytes(files []OpenFile) (total uint64) {
+	for _, f := range files {
 		if strings.HasPrefix(f.Link, "/dev/shm/") {
 			if info, err := os.Stat(f.Path); err == nil {
 				total += uint64(info.Size())
