@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -25,9 +24,6 @@ import (
 const (
 	// DefaultNodeTimeout is Options.NodeTimeout when that is 0.
 	DefaultNodeTimeout = 8 * time.Second
-	// agentHeap is the heap that an agent keeps within, if it can: it shares
-	// the job's memory limit.
-	agentHeap = 24 << 20
 )
 
 // remote is the agents on other nodes.
@@ -146,13 +142,6 @@ func Serve(ctx context.Context, shipped bool) error {
 		return fanout.ServeTunnelled(ctx, joinToken, os.Stdin, os.Stdout, open)
 	}
 	return err
-}
-
-// budgetMemory has an agent collect garbage seldom while it is small, and hard
-// once it nears its share of the job's memory.
-func budgetMemory() {
-	debug.SetGCPercent(200)
-	debug.SetMemoryLimit(agentHeap)
 }
 
 // leaveAfterJob ends a debugger daemon a while after its ranks have ended, since

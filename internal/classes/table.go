@@ -2,6 +2,7 @@ package classes
 
 import (
 	"iter"
+	"sync"
 
 	"github.com/pdbg/pdbg/internal/base/packed"
 	"github.com/pdbg/pdbg/snapshot"
@@ -119,7 +120,11 @@ func (t *Table) AddTable(other *Table, stacks []uint32) {
 		for i, old := range g.stacks {
 			moved.stacks[i] = stacks[old]
 		}
-		_ = t.learnShape(moved) // it was checked before
+		if number, known := t.byText[g.Parts[0]]; known {
+			moved.shape, moved.Parts[0], t.shapes[number].only = number, t.shapes[number].text, nil
+		} else {
+			_ = t.learnShape(moved) // it was checked before
+		}
 		t.groups = append(t.groups, moved)
 	}
 	for rank, at := range other.places {
@@ -149,10 +154,17 @@ func (t *Table) find(rank int) (g *group, row int) {
 	return t.groups[at.group-1], int(at.row)
 }
 
+// spareCursors lend their lists of columns, which are larger than the rank that they fill.
+var spareCursors = sync.Pool{New: func() any { return new(Cursor) }}
+
 func (t *Table) copyOf(g *group, row int) *snapshot.Rank {
 	c, _ := newCursor(t, g.Parts[0]) // it was read before
+	spare := spareCursors.Get().(*Cursor)
+	defer spareCursors.Put(spare)
+	c.numbers, c.texts = spare.numbers, spare.texts
 	c.enter(g, packed.Sets)
 	c.load(row)
+	spare.numbers, spare.texts = c.numbers, c.texts
 	return c.Rank
 }
 
@@ -161,6 +173,9 @@ func (t *Table) ClassNumber(rank int) int {
 	g, _ := t.find(rank)
 	return int(g.shape)
 }
+
+// ClassCount is more than any of those numbers.
+func (t *Table) ClassCount() int { return len(t.shapes) }
 
 // Class returns what a rank has in common with the rest of its class.
 func (t *Table) Class(rank int) *Class { return t.shapes[t.ClassNumber(rank)].class }

@@ -24,10 +24,10 @@ type Class struct {
 	WorkerSyscall string
 
 	// These are what the functions and fields of the same names say of each of the ranks.
-	isCounted, hasOperations, losesPackets, misplaced bool
-	blockedOn                                         int
-	pendingDoubt, handlerDoubt                        Doubt
-	signals, signalsBefore                            *snapshot.Signals
+	isCounted, hasMessages, hasMatched, losesPackets, misplaced bool
+	blockedOn                                                   int
+	pendingDoubt, handlerDoubt                                  Doubt
+	signals, signalsBefore                                      *snapshot.Signals
 }
 
 // ClassWait is a Wait with the numbers of its operations in their place.
@@ -51,7 +51,7 @@ func (w *ClassWait) Len() int { return w.Sends + w.Receives + w.Probes + w.Colle
 func (a *Analysis) classOfRank(rank int, r *Rank) Class {
 	c := Class{
 		Class: a.table.Class(rank), Role: r.Role, Moved: r.Moved, Blocked: r.Blocked, HasSleeper: r.Sleeper != nil, Doubt: r.Doubt,
-		isCounted: isCounted(r.Rank), hasOperations: hasOperations(r), losesPackets: losesPackets(r), misplaced: r.misplaced,
+		isCounted: isCounted(r.Rank), hasMessages: hasMessages(r), hasMatched: hasMatched(r), losesPackets: losesPackets(r), misplaced: r.misplaced,
 		blockedOn: a.BlockedOn(r), pendingDoubt: pendingDoubt(r), handlerDoubt: handlerDoubt(r),
 		signals: r.Signals, signalsBefore: r.signalsBefore,
 	}

@@ -95,7 +95,13 @@ func (a *Analysis) Build() {
 		Transfers: map[node]Operation{}, edges: newSavedEdges(a.Len()),
 	}
 	room := 2*a.Len() + 1 // most ranks have a node for themselves and one for their call
-	a.Grow(room)
+	edges := room
+	for _, c := range a.classes {
+		for i := range c.Waits {
+			edges += c.size * c.Waits[i].Len()
+		}
+	}
+	a.Grow(room, edges)
 	a.Nodes = make([]NodeInfo, 0, room)
 	a.readTraces()
 	a.doubtTransfers()

@@ -2,15 +2,18 @@ package proof
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // pairing tells which of a job's operations have found their other end.
 type pairing struct {
-	// posted holds the receives and probes, wildcards as they are, and arrived the unexpected
-	// messages, each at the receiver. sent holds the sends, at the sender.
+	// posted holds the receives and probes of the ranks that a message is for, wildcards as they are,
+	// and arrived the unexpected messages, each at the receiver. sent holds the sends, at the sender.
 	posted, arrived, sent envelopes
+	// hasPair marks the ranks that have an operation which is paired. It is nil if none has.
+	hasPair []bool
 	// commNumbers makes envelopes small.
 	commNumbers map[string]int32
 	lastComm    string
@@ -38,9 +41,17 @@ func (p *pairing) envelopeOf(o Operation) envelope {
 	return envelope{peer: o.Peer, tag: o.Tag, comm: p.lastNumber, internal: o.Internal}
 }
 
-func hasOperations(r *Rank) bool {
+// hasMessages reports whether some receive could be paired with an operation of the rank's.
+func hasMessages(r *Rank) bool {
 	q := &r.Queues
-	return len(q.Sends)+len(q.Receives)+len(q.Unexpected)+len(q.Internal)+len(q.Probes) > 0 || q.Cut != nil
+	return len(q.Sends)+len(q.Unexpected)+len(q.Internal) > 0 || q.Cut != nil
+}
+
+// hasMatched reports whether the library has matched some send or receive of the rank's.
+func hasMatched(r *Rank) bool {
+	q, matched := &r.Queues, func(op snapshot.Op) bool { return op.Matched }
+	return slices.ContainsFunc(q.Sends, matched) || slices.ContainsFunc(q.Receives, matched) ||
+		slices.ContainsFunc(q.Internal, func(op snapshot.InternalOp) bool { return op.Matched })
 }
 
 // operations yields one list of a rank, the library's own traffic included.
@@ -69,30 +80,45 @@ func operations(rank int, r *Rank, list snapshot.List) iter.Seq[Operation] {
 
 func (a *Analysis) pair() pairing {
 	p := pairing{commNumbers: map[string]int32{"": 0}}
-	for rank, r := range a.scan(a.Where(func(c *Class) bool { return c.hasOperations })) {
-		p.addRank(rank, a.Len(), r)
+	for rank, r := range a.scan(a.Where(func(c *Class) bool { return c.hasMessages })) {
+		p.addMessages(rank, a.Len(), r)
+	}
+	for rank, r := range a.scan(p.addressees(a.Len()).Intersect(a.Where(func(c *Class) bool {
+		return c.Queues.Receives+c.Queues.Probes+c.Queues.Internal > 0
+	}))) {
+		p.addReceives(rank, a.Len(), r)
 	}
 	if p.posted.byRank == nil {
 		return p
 	}
+	p.hasPair = make([]bool, a.Len())
 	for to, message := range p.arrived.all() {
 		p.offer(message.envelope, message.peer, to)
 	}
 	for from, send := range p.sent.all() {
 		send.paired = p.offer(send.envelope, from, send.peer)
+		p.hasPair[from] = p.hasPair[from] || send.paired
 	}
 	return p
 }
 
-func (p *pairing) addRank(rank, ranks int, r *Rank) {
+// addressees returns the ranks, of so many, that some message is for.
+func (p *pairing) addressees(ranks int) snapshot.RankSet {
+	addressed := make([]bool, ranks)
+	for to := range p.arrived.all() {
+		addressed[to] = true
+	}
+	for _, send := range p.sent.all() {
+		if send.peer >= 0 && send.peer < ranks {
+			addressed[send.peer] = true
+		}
+	}
+	return ranksWhere(ranks, func(rank int) bool { return addressed[rank] })
+}
+
+func (p *pairing) addMessages(rank, ranks int, r *Rank) {
 	for o := range operations(rank, r, snapshot.ListSends) {
 		p.sent.add(p.envelopeOf(o))
-	}
-	for o := range operations(rank, r, snapshot.ListReceives) {
-		p.posted.add(p.envelopeOf(o))
-	}
-	for i := range r.Queues.Probes {
-		p.posted.add(p.envelopeOf(Operation{Op: &r.Queues.Probes[i]}))
 	}
 	for o := range operations(rank, r, snapshot.ListUnexpected) {
 		p.arrived.add(p.envelopeOf(o))
@@ -104,8 +130,21 @@ func (p *pairing) addRank(rank, ranks int, r *Rank) {
 		}
 	}
 	p.sent.finish(rank, ranks)
-	p.posted.finish(rank, ranks)
 	p.arrived.finish(rank, ranks)
+}
+
+func (p *pairing) addReceives(rank, ranks int, r *Rank) {
+	for o := range operations(rank, r, snapshot.ListReceives) {
+		p.posted.add(p.envelopeOf(o))
+	}
+	for i := range r.Queues.Probes {
+		p.posted.add(p.envelopeOf(Operation{Op: &r.Queues.Probes[i]}))
+	}
+	p.posted.finish(rank, ranks)
+}
+
+func (p *pairing) isInPair(rank int) bool {
+	return rank >= 0 && rank < len(p.hasPair) && p.hasPair[rank]
 }
 
 // offer pairs a message with the receives that it matches, and reports whether there is one.
@@ -114,7 +153,7 @@ func (p *pairing) offer(message envelope, from, to int) (met bool) {
 		for _, tag := range [...]int{message.tag, snapshot.Any} {
 			receive := p.posted.find(to, envelope{peer: peer, tag: tag, comm: message.comm, internal: message.internal})
 			if receive != nil && (tag == message.tag || !message.internal) {
-				receive.paired, receive.sender, met = true, from, true
+				receive.paired, receive.sender, p.hasPair[to], met = true, from, true, true
 			}
 		}
 	}
@@ -134,6 +173,9 @@ func (p *pairing) Partner(o Operation) (rank int, ok bool) {
 	if o.Unanswered {
 		return o.Peer, false
 	}
+	if !p.isInPair(o.Rank) {
+		return o.Peer, o.Matched
+	}
 	if o.List == snapshot.ListSends {
 		send := p.sent.find(o.Rank, p.envelopeOf(o))
 		return o.Peer, o.Matched || (send != nil && send.paired)
@@ -150,8 +192,9 @@ func (p *pairing) Partner(o Operation) (rank int, ok bool) {
 // Neither matters where the wait is proven by counts.
 func (a *Analysis) doubtTransfers() {
 	unread := a.Where(func(c *Class) bool { return c.Role != Left && c.pendingDoubt != Certain })
-	affected := a.Where(func(c *Class) bool {
-		return c.Role != Left && c.Doubt.Kind != WorldDiffers && !c.isCounted && c.hasOperations
+	affected := ranksWhere(a.Len(), func(rank int) bool {
+		c := a.Class(rank)
+		return c.Role != Left && c.Doubt.Kind != WorldDiffers && !c.isCounted && (c.hasMatched || a.isInPair(rank) || !unread.IsZero())
 	})
 	for rank, r := range a.scan(affected) {
 		d := r.Doubt

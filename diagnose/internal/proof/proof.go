@@ -38,6 +38,7 @@ type Analysis struct {
 func Assess(job *snapshot.Job, earlier *snapshot.EarlierLook, taken time.Time) *Analysis {
 	a := &Analysis{job: job, comms: map[string]*snapshot.Comm{}, now: newLook(job.Stacks)}
 	a.table = classes.TableOf(job)
+	a.idle = make([]*classes.Cursor, a.table.ClassCount())
 	for i := range job.Comms {
 		a.comms[job.Comms[i].ID] = &job.Comms[i]
 	}

@@ -19,6 +19,8 @@ type ranks struct {
 	numberOf []int32
 	// withDoubt has the class that a class's ranks move to when they get another doubt.
 	withDoubt map[classAndDoubt]int32
+	// idle has the cursors that no scan is using, by the number of their class in the table.
+	idle []*classes.Cursor
 	// passes counts the calls of ClassesAmong.
 	passes int
 	// recent has the latest copies, each at its rank's number modulo the length.
@@ -34,8 +36,8 @@ type class struct {
 	size            int
 	// seenIn is the last of the passes that came by it.
 	seenIn int
-	// idle is a view that no scan is using, or nil.
-	idle *view
+	// view is the last that a scan has used, or nil.
+	view *view
 }
 
 // view is an entry that can become any rank of its class.
@@ -88,17 +90,18 @@ func (c *class) rankOf(entry *snapshot.Rank) Rank {
 func (a *Analysis) scan(ranks snapshot.RankSet) iter.Seq2[int, *Rank] {
 	return func(yield func(int, *Rank) bool) {
 		for rank := range ranks.All() {
-			c := a.classes[a.numberOf[rank]]
-			v := c.idle
-			if v == nil {
-				cursor := a.table.Cursor(rank)
+			c, idle := a.classes[a.numberOf[rank]], &a.idle[a.table.ClassNumber(rank)]
+			cursor, v := *idle, c.view
+			if cursor == nil {
+				cursor = a.table.Cursor(rank)
+			}
+			if cursor.MoveTo(rank); v == nil || v.cursor != cursor {
 				v = &view{c.rankOf(cursor.Rank), cursor}
 			}
-			v.cursor.MoveTo(rank)
-			c.idle, v.Doubt = nil, c.Doubt
+			*idle, v.Doubt = nil, c.Doubt
 			more := yield(rank, &v.Rank)
-			if c.size > 1 {
-				c.idle = v
+			if *idle = cursor; c.size > 1 {
+				c.view = v
 			}
 			if !more {
 				return
@@ -152,9 +155,14 @@ func (a *Analysis) Where(holds func(*Class) bool) snapshot.RankSet {
 	if !slices.Contains(picked, true) {
 		return snapshot.RankSet{}
 	}
+	return ranksWhere(a.Len(), func(rank int) bool { return picked[a.numberOf[rank]] })
+}
+
+// ranksWhere returns those of so many ranks that a condition holds for.
+func ranksWhere(ranks int, holds func(rank int) bool) snapshot.RankSet {
 	var spans []snapshot.RankSet
-	for first, end := 0, 0; first < a.Len(); first = end + 1 {
-		for end = first; end < a.Len() && picked[a.numberOf[end]]; end++ {
+	for first, end := 0, 0; first < ranks; first = end + 1 {
+		for end = first; end < ranks && holds(end); end++ {
 		}
 		if end > first {
 			spans = append(spans, snapshot.RankRange(first, end))

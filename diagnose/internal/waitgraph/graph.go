@@ -26,9 +26,9 @@ type Graph struct {
 	out, in *adjacency
 }
 
-// Grow makes room for n more nodes, and as many edges.
-func (g *Graph) Grow(n int) {
-	g.need, g.from, g.to = slices.Grow(g.need, n), slices.Grow(g.from, n), slices.Grow(g.to, n)
+// Grow makes room for more nodes and edges.
+func (g *Graph) Grow(nodes, edges int) {
+	g.need, g.from, g.to = slices.Grow(g.need, nodes), slices.Grow(g.from, edges), slices.Grow(g.to, edges)
 }
 
 // Add adds a node that waits on the given ones.

@@ -165,6 +165,9 @@ func (m *member) isZero(of unsafe.Pointer) bool {
 	if m.testSize == wordSize {
 		return *(*uint64)(p) == 0
 	}
+	if m.testSize == 1 {
+		return *(*byte)(p) == 0
+	}
 	for _, b := range unsafe.Slice((*byte)(p), m.testSize) {
 		if b != 0 {
 			return false
