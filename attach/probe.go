@@ -62,6 +62,7 @@ func (pr *Probe) Sleeper() (g *Glimpse, alive bool) {
 	if sp, _ := t.regs.get(regSP); sp == 0 {
 		return nil, false // a thread that has exited has no stack
 	}
+	pr.p.noteSleep(&t.Thread)
 	pr.habits.waitsToWrite = pr.habits.waitsToWrite || slices.Contains(transfers, t.Syscall)
 	return pr.glimpse(t.Thread), true
 }

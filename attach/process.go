@@ -42,7 +42,9 @@ type Process struct {
 	// writers has what the last look saw of the threads that may write.
 	writers map[int]sleepCount
 	// sleeps has the count of each thread that ran at a look.
-	sleeps  map[int]uint64
+	sleeps map[int]uint64
+	// senders are the threads that have been seen asleep in a send or a write.
+	senders map[int]bool
 	started uint64
 	core    *core
 	watch   *Watch

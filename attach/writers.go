@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,7 +64,7 @@ func (a activity) hasWrittenMuch() bool {
 // for itself: a socket, or a pipe that it writes to, unless that is set not to wait.
 func (p *Process) hasOwnChannel(files []procfs.OpenFile) bool {
 	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool {
-		isChannel := isSocket(f)
+		isChannel := f.IsStream()
 		if strings.HasPrefix(f.Link, "pipe:") {
 			_, isChannel = f.OpenFor()
 		}
@@ -78,7 +79,15 @@ func (p *Process) isLaunchers(f procfs.OpenFile) bool {
 		slices.ContainsFunc([]int{unix.Stdin, unix.Stdout, unix.Stderr}, func(fd int) bool { return procfs.FileOf(p.PID, fd).Link == f.Link })
 }
 
-func isSocket(f procfs.OpenFile) bool { return procfs.SocketInode(f.Link) != 0 }
+// noteSleep remembers that a thread sleeps in a transfer, if it does.
+func (p *Process) noteSleep(t *Thread) {
+	if slices.Contains(sends, t.Syscall) {
+		if p.senders == nil {
+			p.senders = map[int]bool{}
+		}
+		p.senders[t.ID] = true
+	}
+}
 
 // fellAsleep reports whether the thread sleeps in a system call now. If a stop
 // would disturb that call, the thread is read where it is.
@@ -100,6 +109,7 @@ type sleepCount struct {
 // shown that it is computing.
 func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 	pid := p.PID
+	defer p.noteSleep(&t.Thread)
 	if t.leaveAsleep || t.State == snapshot.StateStopped || t.fellAsleep(pid) {
 		return
 	}
@@ -108,7 +118,7 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 		counts.written -= min(counts.written, procfs.SharedMemoryBytes(files))
 	}
 	// The kernel does not count what is sent on a socket, so to have one is enough.
-	maySend := p.hasOwnChannel(slices.DeleteFunc(files, func(f procfs.OpenFile) bool { return !isSocket(f) }))
+	maySend := p.hasOwnChannel(slices.DeleteFunc(files, func(f procfs.OpenFile) bool { return procfs.SocketInode(f.Link) == 0 }))
 	if p.sleeps == nil {
 		p.sleeps = map[int]uint64{}
 	}
@@ -130,7 +140,14 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 		}
 		p.writers[t.ID] = now
 	}()
-	for pause := shortestNap; !t.fellAsleep(pid) && time.Now().Before(deadline); {
+	isSender := maySend && p.senders[t.ID]
+	for pause := shortestNap; !t.fellAsleep(pid); {
+		if time.Now().After(deadline) {
+			if isSender && now.sleeps != counts.sleeps {
+				t.leaveAsleep, t.Err = true, errors.New("the thread was not stopped, as that could cut one of its sends short; look again")
+			}
+			return
+		}
 		nap(pause)
 		stat, err := procfs.ReadStat(procfs.ThreadPath(pid, t.ID, "stat"))
 		if err != nil || stat.State() == snapshot.StateExited || stat.State() == snapshot.StateStopped {
@@ -142,7 +159,8 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 		if sleeps != now.sleeps {
 			now, pause = sleepCount{sleeps, cpu}, shortestNap
 		}
-		if cpu-now.cpu >= enough {
+		// One that queues for a core has likely lost it in a send, to the reader that it woke.
+		if cpu-now.cpu >= enough && !isSender && (!maySend || procfs.IsOnCore(pid, t.ID)) {
 			return
 		}
 	}
@@ -151,8 +169,11 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 // A probe cannot wait for a writer as a look does, and takes the risk a thousand times. So it
 // never stops a thread that has the means of one, or has shown its habits.
 
-// transfers are the system calls that a stop can cut short.
-var transfers = []string{"write", "writev", "sendto", "sendmsg", "sendfile", "recvfrom", "recvmsg"}
+// transfers are the system calls that a stop can cut short, and sends are most of them.
+var (
+	sends     = []string{"write", "writev", "sendto", "sendmsg", "sendfile"}
+	transfers = slices.Concat(sends, []string{"recvfrom", "recvmsg"})
+)
 
 // habits are what a probe has seen of its thread.
 type habits struct {

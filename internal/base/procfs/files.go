@@ -43,6 +43,17 @@ func (f OpenFile) Blocks() bool {
 	return flags&unix.O_NONBLOCK == 0
 }
 
+// IsStream reports whether it is a socket that may carry a stream.
+func (f OpenFile) IsStream() bool {
+	if SocketInode(f.Link) == 0 {
+		return false
+	}
+	var buf [32]byte
+	n, _ := unix.Getxattr(f.Path, "system.sockprotoname", buf[:]) // one that does not tell may be any
+	protocol := string(buf[:max(n, 0)])
+	return !strings.HasPrefix(protocol, "NETLINK") && !strings.HasPrefix(protocol, "UDP")
+}
+
 // OpenFor reports the mode in which the file was opened. That is the link's own permissions.
 func (f OpenFile) OpenFor() (reading, writing bool) {
 	info, err := os.Lstat(f.Path)

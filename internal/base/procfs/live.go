@@ -52,3 +52,14 @@ func ReadTurns(pid, tid int) Turns {
 func (t Turns) Since(earlier Turns) Turns {
 	return Turns{t.Ran - earlier.Ran, t.Queued - earlier.Queued}
 }
+
+// IsOnCore reports whether a thread has a core at this moment: it has got one more often than it has left one.
+func IsOnCore(pid, tid int) bool {
+	data, _ := Read(ThreadPath(pid, tid, "schedstat"), 128) // one that has gone has none
+	counts, status := strings.Fields(string(data)), ReadFields(ThreadPath(pid, tid, "status"))
+	if len(counts) < 3 {
+		return false
+	}
+	got, _ := strconv.ParseUint(counts[2], 10, 64)
+	return got > status.Number("voluntary_ctxt_switches:")+status.Number("nonvoluntary_ctxt_switches:")
+}
