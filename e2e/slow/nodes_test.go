@@ -37,10 +37,10 @@ func TestAThrottledCgroup(t *testing.T) {
 	for _, r := range job.Dump("--once").Jobs[0].Ranks {
 		pids = append(pids, r.PID)
 	}
-	mpitest.LimitProcessor(t, job, 500, pids)
+	mpitest.LimitProcessor(t, job, 200, pids)
 	r := reportOf(t, job.Dump())
 	r.warns(snapshot.Placement, snapshot.ReasonThrottled, 0, 1)
-	r.says("the limit of 0.5 cores was reached")
+	r.says("the limit of 0.2 cores was reached")
 }
 
 // pinned gives each of two ranks a core.
@@ -82,7 +82,9 @@ func TestTCPWithinANode(t *testing.T) {
 	mpitest.OnlyInFull(t)
 	for engine, setting := range map[string]string{"ob1": "OMPI_MCA_btl=self,tcp", "ucx": "UCX_TLS=self,tcp"} {
 		mpitest.Each(t, mpitest.Configs(t, mpitest.OpenMPI, engine), func(t *testing.T, c mpitest.Config) {
-			r := reportOf(t, start(t, c, 2, "messages", setting, "OMPI_MCA_btl_tcp_if_include=lo").Dump())
+			job := start(t, c, 2, "messages", setting, "OMPI_MCA_btl_tcp_if_include=lo")
+			job.Await("well under way", 1)
+			r := reportOf(t, job.Dump())
 			r.warns(snapshot.SlowNetwork, snapshot.ReasonTCPOnNode, 0, 1)
 			r.says(strings.Split(setting, "=")[0])
 		})

@@ -89,6 +89,8 @@ int main(int argc, char **argv) {
     fflush(stdout);
     for (long number = 0, stop = 0; !stop; number++) {
         step(number, half);
+        if (number == 2000 && rank == 0 && (puts("well under way") < 0 || fflush(stdout)))
+            return 2;
         if ((is("line") || is("halves")) && number % 200)
             continue;
         stop = number % 20 == 0 && !access("stop", F_OK);

@@ -51,7 +51,7 @@ func (b *Baseline) Find(part *snapshot.Job, moved bool) []snapshot.Hindrance {
 	if len(ranks) == 0 {
 		return nil
 	}
-	found := slices.Concat(b.ofCores(ranks), swapping(ranks), growth(ranks))
+	found := slices.Concat(b.ofCores(ranks), swapping(ranks, readStatus), growth(ranks))
 	if moved {
 		found = append(found, overTCP(ranks, len(part.Ranks) < part.Size)...)
 	}

@@ -9,11 +9,11 @@ import (
 )
 
 // swapping finds the ranks of which a good part is in swap.
-func swapping(ranks []snapshot.Rank) []snapshot.Hindrance {
+func swapping(ranks []snapshot.Rank, statusOf func(pid int) procfs.Fields) []snapshot.Hindrance {
 	const least = 32 << 20
 	h := snapshot.Hindrance{Reason: snapshot.ReasonSwapping}
 	for _, r := range ranks {
-		status := procfs.ReadFields(procfs.Path(r.PID, "status"))
+		status := statusOf(r.PID)
 		if swapped := status.Number("VmSwap:") << 10; swapped >= max(least, status.Number("VmRSS:")<<10/10) {
 			h.Ranks, h.Bytes = with(h.Ranks, r.Rank), h.Bytes+swapped
 		}
@@ -23,6 +23,8 @@ func swapping(ranks []snapshot.Rank) []snapshot.Hindrance {
 	}
 	return []snapshot.Hindrance{h}
 }
+
+func readStatus(pid int) procfs.Fields { return procfs.ReadFields(procfs.Path(pid, "status")) }
 
 // growth finds the ranks whose memory has grown steadily, if there is no room for a day of that.
 func growth(ranks []snapshot.Rank) []snapshot.Hindrance {
