@@ -37,12 +37,17 @@ func measure(b *testing.B, name string, work func() error) {
 // processes, all of which share this machine's processors with the front end.
 func BenchmarkCluster(b *testing.B) {
 	const agents = 512
-	recorded := record(b)
-	for _, each := range []replay{{Count: 96}, {Count: 2048}, {Count: 2048, Mesh: true}} {
-		size, name := agents*each.Count, map[bool]string{false: "ring", true: "mesh"}[each.Mesh]
-		b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
-			each.Recorded = recorded
-			session, _ := replayCluster(b, each, agents, 5*time.Minute)
+	plain, traced := record(b), recordTraced(b)
+	for _, each := range []struct {
+		name string
+		replay
+	}{
+		{"ring", replay{Recorded: plain, Count: 96}}, {"ring", replay{Recorded: plain, Count: 2048}},
+		{"traced", replay{Recorded: traced, Count: 2048}}, {"mesh", replay{Recorded: plain, Count: 2048, Mesh: true}},
+	} {
+		size := agents * each.Count
+		b.Run(fmt.Sprint(each.name, "/", size), func(b *testing.B) {
+			session, _ := replayCluster(b, each.replay, agents, 5*time.Minute)
 			debug.FreeOSMemory()
 			_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // resets the peak
 			b.ReportMetric(0, "ns/op")

@@ -17,10 +17,13 @@ import (
 	"time"
 
 	"github.com/pdbg/pdbg/agent/internal/fanout"
+	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/node"
 	"github.com/pdbg/pdbg/agent/internal/wire"
+	"github.com/pdbg/pdbg/internal/classes"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/internal/testkit/synthetic"
+	"github.com/pdbg/pdbg/plugins"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -76,13 +79,18 @@ func (r *replay) Close() {}
 // Control has no answers: recorded ranks have no code to ask about.
 func (r *replay) Control(context.Context, []byte) ([]byte, error) { return []byte("{}"), nil }
 
-// Look gives each rank more processor time, another pause and another stack.
+// Look gives each rank more processor time, another pause, another stack and older calls.
 func (r *replay) Look(context.Context) ([]snapshot.Job, error) {
 	for _, job := range r.nodes {
 		for i := range job.Ranks {
 			rank := &job.Ranks[i]
 			rank.PausedMicros, rank.Threads[0].Stack = 300+rand.Int64N(500), r.stacks[rand.IntN(len(r.stacks))]
 			rank.Threads[0].CPUMicros += 1e6 + rand.Int64N(1e5)
+			if t := rank.Queues.Trace; t != nil {
+				age := 1000 + rand.Int64N(1000)
+				rank.Queues.Sends[0].AgeMillis += age
+				t.Finished[0].AgeMillis, t.Collectives[0].AgeMillis = t.Finished[0].AgeMillis+age, t.Collectives[0].AgeMillis+age
+			}
 		}
 	}
 	return r.nodes, nil
@@ -112,6 +120,11 @@ func (r *replay) node(first, end int) snapshot.Job {
 		send, arrived := q.Sends[0], q.Unexpected[0]
 		send.Peer, send.AwaitedBy, send.Buffer, arrived.Peer = (n+1)%r.Size, rank.PID, buffer, (n+r.Size-1)%r.Size
 		q.Sends, q.Unexpected = []snapshot.Op{send}, []snapshot.Op{arrived}
+		if q.Trace != nil {
+			t, ledger := *q.Trace, *q.Trace.Ledger
+			t.Finished, t.Collectives, t.Ledger, ledger.Sent = slices.Clone(t.Finished), slices.Clone(t.Collectives), &ledger, slices.Clone(ledger.Sent)
+			ledger.Sent[0].Peer, q.Trace = send.Peer, &t
+		}
 		if r.Mesh {
 			rank.Call = new(*rank.Call)
 			rank.Call.Name, rank.Threads[0].Call, q.Sends, q.Unexpected = "MPI_Waitall", rank.Call, q.Sends[:0], q.Unexpected[:0]
@@ -136,6 +149,34 @@ func record(t testing.TB) snapshot.Job {
 		t.Fatalf("the recorded job is %s", s.Verdict)
 	}
 	return s.Jobs[0]
+}
+
+// recordTraced is record under the trace, and as a node gives it: with the ledgers.
+func recordTraced(t testing.TB) snapshot.Job {
+	c := mpitest.Configs(t, mpitest.OpenMPI, "ucx")[0]
+	argv, env, err := plugins.Tracing{}.Command(t.Context(), c.Command(4, c.Compile(t, "looks/ring.c")), c.Env())
+	mpitest.Must(t, err)
+	job := mpitest.Start(t, env, argv...)
+	defer job.Kill()
+	job.Await("ready", 4)
+	here := node.New(node.Config{Select: find.Selector{Under: job.Cmd.Process.Pid}})
+	defer here.Close()
+	var parts []snapshot.Job
+	job.Until("every send to arrive", func() bool {
+		parts, err = here.Look(t.Context())
+		return err == nil && len(parts) == 1 && !slices.ContainsFunc(parts[0].Ranks, func(r snapshot.Rank) bool { return len(r.Queues.Sends)+len(r.Queues.Unexpected) < 2 })
+	})
+	if shapes := len(classes.Pack(onlyQueues(parts[0].Ranks))); shapes != 1 {
+		t.Errorf("the queues and traces of a ring fall into %d classes", shapes)
+	}
+	return parts[0]
+}
+
+func onlyQueues(ranks []snapshot.Rank) (bare []snapshot.Rank) {
+	for _, r := range ranks {
+		bare = append(bare, snapshot.Rank{Rank: r.Rank, Queues: r.Queues})
+	}
+	return bare
 }
 
 // replayCluster starts real agent processes on this machine's loopback, and
@@ -219,5 +260,18 @@ func TestALargeJobIsKeptAsClassesOnlyOnRequest(t *testing.T) {
 	s, err := session.Diagnose(t.Context(), false)
 	if err != nil || s.Jobs[0].Len() != agents*each || s.Jobs[0].At(2*each).State != snapshot.StateUnreadable || s.Jobs[0].At(3*each).Call == nil {
 		t.Fatalf("with one agent lost: %v; %+v", err, s.Findings)
+	}
+}
+
+func TestATracedRingIsOneClass(t *testing.T) {
+	const agents, each = 3, 2 * ranksOnANode
+	session, _ := replayCluster(t, replay{Recorded: recordTraced(t), Count: each}, agents, 8*time.Second)
+	s, err := session.Diagnose(t.Context(), false)
+	if err != nil || s.Verdict != snapshot.Deadlock || len(s.Findings[0].Ranks) != agents*each {
+		t.Fatalf("%v; %+v", err, s)
+	}
+	job := &s.Jobs[0]
+	if q := job.At(200).Queues; classes.TableOf(job).ClassCount() != 1 || q.Sends[0].Peer != 201 || q.Trace.Ledger != nil || q.Trace.Finished[0].Call != "MPI_Barrier" {
+		t.Errorf("there are %d classes, and rank 200 has %+v and %+v", classes.TableOf(job).ClassCount(), q, q.Trace)
 	}
 }

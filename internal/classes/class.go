@@ -7,6 +7,7 @@
 package classes
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -79,6 +80,8 @@ type Queues struct {
 	NamesRequests bool
 	// Traced is set if the ranks have a trace, and Checked and Counted are as in that.
 	Traced, Checked, Counted bool
+	// Remarkable is set if the trace holds more than every rank's does: notices, epochs, left-over messages and the like.
+	Remarkable bool
 }
 
 // HasGap reports whether the queues have a gap of the given kind.
@@ -132,6 +135,10 @@ func queuesOf(q *snapshot.Queues) Queues {
 	}
 	if t := q.Trace; t != nil {
 		c.Traced, c.Checked, c.Counted = true, t.Checked, t.Counted
+		rest := *t
+		rest.Finished, rest.Collectives, rest.Started, rest.Ledger = nil, nil, nil, nil
+		rest.Counted, rest.StrictSends, rest.Checked = false, false, false
+		c.Remarkable = !reflect.ValueOf(rest).IsZero()
 	}
 	return c
 }

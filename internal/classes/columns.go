@@ -17,6 +17,8 @@ const (
 	// steady ones are the same at each look at a rank that stands still.
 	steady = iota
 	changing
+	// traffic is the counts in a trace's ledger, which DropLedgers takes away whole.
+	traffic
 	// history is the rank's memory use, which most readers skip.
 	history
 )
@@ -36,8 +38,13 @@ var splitter = func() packed.Splitter[snapshot.Rank] {
 	keep(snapshot.World{}, index, "Rank")
 	keep(snapshot.Thread{}, amount, "ID")
 	keep(snapshot.Op{}, index, "Peer", "Tag")
-	keep(snapshot.Op{}, amount, "Bytes", "AwaitedBy", "Buffer", "Request")
+	keep(snapshot.Op{}, amount, "Bytes", "Count", "AwaitedBy", "Buffer", "Request")
 	keep(snapshot.Collective{}, amount, "AwaitedBy")
+	keep(snapshot.Event{}, amount, "Thread")
+	keep(snapshot.Traffic{}, packed.Column{Set: traffic, Index: true}, "Peer", "Tag")
+	keep(snapshot.Traffic{}, packed.Column{Set: traffic}, "Messages", "Bytes")
+	keep(snapshot.Op{}, packed.Column{Set: changing}, "AgeMillis")
+	keep(snapshot.Posting{}, packed.Column{Set: changing}, "AgeMillis")
 	keep(snapshot.Rank{}, packed.Column{Set: changing}, "PausedMicros")
 	keep(snapshot.Thread{}, packed.Column{Set: changing}, "CPUMicros", "SleepMillis")
 	keep(snapshot.Thread{}, packed.Column{Set: changing, Index: true}, "Stack")

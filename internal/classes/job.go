@@ -3,6 +3,7 @@ package classes
 import (
 	"slices"
 
+	"github.com/pdbg/pdbg/internal/base/packed"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -76,6 +77,38 @@ func UpdateTogether(job *snapshot.Job, change func()) {
 		defer Hold(job)
 	}
 	change()
+}
+
+// DropLedgers takes the ledgers from a job's traces without reading each rank, if that is safe for
+// one rank of every class. Otherwise it reports false, and leaves the job as it is.
+func DropLedgers(job *snapshot.Job, isSafe func(*snapshot.Rank) bool) bool {
+	t, held := job.Classes.(*Table)
+	if !held {
+		return false
+	}
+	next, shapes := NewTable(0), make([]string, len(t.shapes))
+	for _, g := range t.groups {
+		if shapes[g.shape] == "" {
+			r := t.copyOf(g, 0)
+			if !isSafe(r) {
+				return false
+			}
+			if r.Queues.Trace != nil {
+				r.Queues.Trace.Ledger = nil
+			}
+			var row packed.Row
+			splitter.Split(r, &row)
+			shapes[g.shape] = string(row.Shape)
+		}
+		without := &group{Packed: g.Packed, stacks: g.stacks}
+		without.Parts[0], without.Parts[1+traffic] = shapes[g.shape], ""
+		if next.learnShape(without) != nil { // the trace has other traffic than its ledger's
+			return false
+		}
+		next.groups = append(next.groups, without)
+	}
+	next.places, next.listed, job.Classes = t.places, t.listed, next
+	return true
 }
 
 // Unchanged returns the indexes of so many stacks, as they are.

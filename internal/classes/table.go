@@ -34,7 +34,7 @@ type shape struct {
 	text    string
 	class   *Class
 	hasHost bool
-	// only is the entry of the one rank that has this shape, as a traced rank often does. It
+	// only is the entry of the one rank that has this shape. It
 	// spares each reader a copy, and is nil once there is a second.
 	only *snapshot.Rank
 	// spare is for checking the columns of a further group. It is nil until there is one.

@@ -26,9 +26,12 @@ func (j *Job) Fold(ranks []int, few int, describe func(rank int) snapshot.Eviden
 
 // FoldAlike is a quicker Fold, given the number of each rank's class. Of a rank in a call, describe
 // must use only what its class has in common, the peers, tags and sizes in its own queues, and
-// its trace, groups and windows.
+// its groups, windows and whatever makes its trace Remarkable.
 func (j *Job) FoldAlike(ranks []int, few int, classOf func(rank int) int, describe func(rank int) snapshot.Evidence) (rows []snapshot.Evidence, relative bool) {
 	defer func() { j.number = strconv.Itoa }()
+	if j.ages {
+		classOf = nil
+	}
 	if exact, rest := j.group(ranks, few, false, classOf, describe); len(rest) == 0 {
 		for _, g := range exact {
 			g.row.Ranks = snapshot.NewRankSet(g.ranks...)
@@ -101,7 +104,7 @@ func (j *Job) group(ranks []int, limit int, blank bool, classOf func(rank int) i
 	var key []byte
 	byText := map[string]*likeRanks{}
 	size := j.Len()
-	alike := patterns{classOf: classOf, entries: j.Reader(), size: size, relative: blank, known: map[string]*pattern{}}
+	alike := patterns{classOf: classOf, table: j.Table(), entries: j.Reader(), size: size, relative: blank, known: map[string]*pattern{}}
 	for at, rank := range ranks {
 		if g := alike.find(rank); g != nil {
 			g.ranks = append(g.ranks, rank)

@@ -15,6 +15,7 @@ const mostPatterns = 4096
 type patterns struct {
 	// classOf is nil if every rank must be described.
 	classOf func(rank int) int
+	table   *classes.Table
 	entries *classes.Reader
 	size    int
 	// relative is set if ranks may be joined that differ in their peers.
@@ -69,7 +70,7 @@ func (p *patterns) setKeys(rank int) bool {
 		return false
 	}
 	r, class := p.entries.Borrow(rank), p.classOf(rank)
-	if q := &r.Queues; q.Trace != nil || len(q.Groups)+len(q.Windows) > 0 {
+	if q := &r.Queues; len(q.Groups)+len(q.Windows) > 0 || (q.Trace != nil && p.table.Class(rank).Queues.Remarkable) {
 		return false
 	}
 	var caller *snapshot.Thread
@@ -87,6 +88,7 @@ func (p *patterns) setKeys(rank int) bool {
 	same, moved, inJob := binary.AppendUvarint(append(p.keys[0], 0), uint64(class)), p.keys[1], true
 	add := func(op *snapshot.Op) {
 		same = binary.AppendVarint(binary.AppendVarint(same, int64(op.Tag)), op.Bytes)
+		same = binary.AppendVarint(same, op.Count)
 		same = binary.AppendVarint(same, int64(op.AwaitedBy-caller.ID)*int64(min(op.AwaitedBy, 1)))
 	}
 	q := &r.Queues

@@ -92,7 +92,7 @@ type Unstarted struct {
 }
 
 func unstarted(j *facts.Job, t facts.Trouble) []Hypothesis {
-	if !j.AnyRank(func(r *proof.Class) bool { return r.Queues.Inactive > 0 || r.Queues.Traced }) {
+	if !j.AnyRank(func(r *proof.Class) bool { return r.Queues.Inactive > 0 || r.Queues.Remarkable }) {
 		return nil
 	}
 	var found []Unstarted

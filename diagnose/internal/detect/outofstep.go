@@ -52,10 +52,16 @@ func (h history) leads(other history) bool {
 }
 
 func outOfStep(j *facts.Job, t facts.Trouble) (found []Hypothesis) {
-	comms := map[string]map[int]history{}
+	comms, uneven := map[string]map[int]history{}, unevenComms(j)
+	if len(uneven) == 0 {
+		return nil
+	}
 	for rank := range j.Where(func(c *proof.Class) bool { return c.Queues.Traced }).All() {
-		events := j.Trace(rank).Collectives
+		events := j.TraceOfClass(rank).Collectives
 		for i, e := range events {
+			if !uneven[e.CommID] {
+				continue
+			}
 			if comms[e.CommID] == nil {
 				comms[e.CommID] = map[int]history{}
 			}
@@ -72,6 +78,25 @@ func outOfStep(j *facts.Job, t facts.Trouble) (found []Hypothesis) {
 		}
 	}
 	return found
+}
+
+// unevenComms returns the communicators on which members have called from different places at one turn.
+func unevenComms(j *facts.Job) map[string]bool {
+	type turn struct {
+		comm   string
+		number int64
+	}
+	sites, uneven := map[turn]callSite{}, map[string]bool{}
+	for t := range j.TracesOfClasses() {
+		for _, e := range t.Collectives {
+			at, site := turn{e.CommID, e.Number}, callSite{e.Call, e.File, e.Line, e.CallAt}
+			if other, seen := sites[at]; seen && other != site {
+				uneven[e.CommID] = true
+			}
+			sites[at] = site
+		}
+	}
+	return uneven
 }
 
 // firstShift finds the first turn at which a minority of the members called from another place

@@ -162,7 +162,7 @@ func (x *Explainer) byTurn(g *proof.Collective, absent snapshot.RankSet) (passed
 	}
 	var made, lacking []int
 	for rank := range absent.All() {
-		t := x.Trace(rank)
+		t := x.TraceOfClass(rank)
 		if t == nil {
 			continue
 		}

@@ -44,7 +44,7 @@ func (x *Explainer) byLine(kind snapshot.NoticeKind, explain func(snapshot.RankS
 	}
 	var sites []site
 	noticed := map[site]map[int]*snapshot.Notice{}
-	for rank := range x.Len() {
+	for rank := range x.Remarkable() {
 		for _, n := range noticesOf(x.Trace(rank), kind) {
 			s := site{n.Call, n.File + n.Function, "", n.Line}
 			if kind == snapshot.NoticeForbidden {
@@ -120,7 +120,7 @@ func (x *Explainer) sidesDiffer() []snapshot.Finding {
 func (x *Explainer) notANumber() []snapshot.Finding {
 	var earliest *snapshot.Notice
 	first := map[int]*snapshot.Notice{}
-	for rank := range x.Len() {
+	for rank := range x.Remarkable() {
 		for _, n := range noticesOf(x.Trace(rank), snapshot.NoticeNaN) {
 			if earliest == nil || (n.CommID == earliest.CommID && n.Number < earliest.Number) {
 				earliest = n
@@ -142,7 +142,7 @@ func (x *Explainer) notANumber() []snapshot.Finding {
 
 func (x *Explainer) mistyped() (findings []snapshot.Finding) {
 	seen := map[[2]snapshot.Posting]bool{}
-	for rank := range x.Len() {
+	for rank := range x.Remarkable() {
 		t := x.Trace(rank)
 		for i := 0; t != nil && i < len(t.Mistyped) && len(findings) < mostOfKind; i++ {
 			sent, received := &t.Mistyped[i].Sent, &t.Mistyped[i].Received
@@ -193,8 +193,8 @@ func (x *Explainer) unevenCounts() (findings []snapshot.Finding) {
 		return nil
 	}
 	fewest := map[string]int64{}
-	for i := range x.Len() {
-		for comm, n := range x.Trace(i).Started {
+	for t := range x.TracesOfClasses() {
+		for comm, n := range t.Started {
 			if least, seen := fewest[comm]; !seen || n < least {
 				fewest[comm] = n
 			}
@@ -202,17 +202,17 @@ func (x *Explainer) unevenCounts() (findings []snapshot.Finding) {
 	}
 	for _, comm := range slices.Sorted(maps.Keys(fewest)) {
 		extra := func(rank int) int {
-			return slices.IndexFunc(x.Trace(rank).Collectives, func(e snapshot.Event) bool { return e.CommID == comm && e.Number > fewest[comm] })
+			return slices.IndexFunc(x.TraceOfClass(rank).Collectives, func(e snapshot.Event) bool { return e.CommID == comm && e.Number > fewest[comm] })
 		}
 		ahead := facts.Filter(x.World(), func(rank int) bool { return extra(rank) >= 0 })
 		if ahead.IsZero() || x.Disputes[comm] != nil {
 			continue
 		}
 		behind := facts.Filter(x.World(), func(rank int) bool {
-			n, member := x.Trace(rank).Started[comm]
+			n, member := x.TraceOfClass(rank).Started[comm]
 			return member && n == fewest[comm]
 		})
-		eventOf := func(rank int) *snapshot.Event { return &x.Trace(rank).Collectives[extra(rank)] }
+		eventOf := func(rank int) *snapshot.Event { return &x.TraceOfClass(rank).Collectives[extra(rank)] }
 		e := eventOf(ahead.Min())
 		f := x.finding(snapshot.MissingParticipant, behind)
 		f.Summary = fmt.Sprintf("%s the %s that %s made on %s.", wording.Subject(behind, "never called", "never called"), e.Call, wording.Ranks(ahead), x.job.CommName(comm, e.Comm))

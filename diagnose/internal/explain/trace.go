@@ -19,12 +19,8 @@ type lock struct {
 // findLockers returns the ranks that have asked for each lock.
 func (x *Explainer) findLockers() map[lock][]int {
 	lockers := map[lock][]int{}
-	for rank := range x.Len() {
-		t := x.Trace(rank)
-		if t == nil {
-			continue
-		}
-		for _, e := range t.Epochs {
+	for rank := range x.Remarkable() {
+		for _, e := range x.Trace(rank).Epochs {
 			if key := (lock{e.WindowID, e.Peers.Min()}); e.Call == "MPI_Win_lock" {
 				lockers[key] = append(lockers[key], rank)
 			}
@@ -54,7 +50,7 @@ func (x *Explainer) neverReceived() []snapshot.Finding {
 	const mostEnvelopes = 8
 	var total int64
 	var receivers []int
-	senders := facts.Filter(x.Where(func(c *proof.Class) bool { return c.Queues.Traced }), func(rank int) bool { return len(x.Trace(rank).Unreceived) > 0 })
+	senders := facts.Filter(x.Where(func(c *proof.Class) bool { return c.Queues.Remarkable }), func(rank int) bool { return len(x.Trace(rank).Unreceived) > 0 })
 	if senders.IsZero() {
 		return nil
 	}

@@ -96,9 +96,9 @@ func (j *Job) InCollective(rank int) bool {
 	return ok
 }
 
-// TracedCollective returns the trace's record of the blocking collective that a rank is in, or nil.
+// TracedCollective returns the trace's record of the blocking collective that a rank is in, as in TraceOfClass, or nil.
 func (j *Job) TracedCollective(rank int) *snapshot.Event {
-	if t := j.Trace(rank); t != nil {
+	if t := j.TraceOfClass(rank); t != nil {
 		if i := slices.IndexFunc(t.Collectives, func(e snapshot.Event) bool { return e.Thread != 0 }); i >= 0 {
 			return &t.Collectives[i]
 		}
@@ -132,13 +132,14 @@ func (j *Job) Checked() bool {
 // ForcedWait returns a call of the ranks that waits because pdbg has made it synchronous, or nil.
 func (j *Job) ForcedWait(ranks snapshot.RankSet) (rank int, w *proof.Wait) {
 	for rank := range ranks.All() {
-		t := j.Trace(rank)
-		if t == nil || len(j.Class(rank).Waits) == 0 {
+		t, e := j.TraceOfClass(rank), j.TracedCollective(rank)
+		forced := e != nil && e.Forced
+		if t == nil || len(j.Class(rank).Waits) == 0 || (!t.StrictSends && !forced) {
 			continue
 		}
 		w := &j.Rank(rank).Waits[0]
 		standard := slices.ContainsFunc(w.Sends, func(op *snapshot.Op) bool { return op.Mode == snapshot.ModeStandard })
-		if e := j.TracedCollective(rank); (t.StrictSends && standard && w.Class != commlib.Exchange) || (e != nil && e.Forced && w.Class == commlib.Collective) {
+		if (t.StrictSends && standard && w.Class != commlib.Exchange) || (forced && w.Class == commlib.Collective) {
 			return rank, w
 		}
 	}

@@ -59,7 +59,7 @@ func (a *Analysis) newClass(rank int) *class {
 		kept = a.earlier.At(rank)
 	}
 	a.assessRank(rank, r, kept, &Rank{Rank: new(snapshot.Rank)})
-	c := &class{Class: a.classOfRank(rank, r), worker: r.placeOf(r.Worker), sleeper: r.placeOf(r.Sleeper)}
+	c := &class{Class: a.classOfRank(rank, r), worker: r.placeOf(r.Worker), sleeper: r.placeOf(r.Sleeper), trace: r.Queues.Trace}
 	for _, w := range r.Waits {
 		c.waiting = append(c.waiting, r.placeOf(w.Thread))
 	}

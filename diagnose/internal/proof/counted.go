@@ -184,7 +184,7 @@ func carriesData(name string) bool {
 // others in its place. A library matches collectives by their function, not by their
 // number, so a later call of the same function may be this one's partner.
 func (a *Analysis) hasNotStarted(member int, c numberedWait) bool {
-	t := a.Trace(member)
+	t := a.TraceOfClass(member)
 	if t == nil || !t.Counted {
 		return false
 	}

@@ -34,6 +34,8 @@ type class struct {
 	waiting         []threadPlace
 	worker, sleeper threadPlace
 	size            int
+	// trace is that of its first rank, or nil.
+	trace *snapshot.Trace
 	// seenIn is the last of the passes that came by it.
 	seenIn int
 	// view is the last that a scan has used, or nil.
@@ -180,7 +182,7 @@ func (a *Analysis) setDoubt(rank int, d Doubt) {
 	to, known := a.withDoubt[key]
 	if !known {
 		from := a.classes[key.class]
-		split := &class{Class: from.Class, waiting: from.waiting, worker: from.worker, sleeper: from.sleeper}
+		split := &class{Class: from.Class, waiting: from.waiting, worker: from.worker, sleeper: from.sleeper, trace: from.trace}
 		split.Doubt = d
 		to, a.classes = int32(len(a.classes)), append(a.classes, split)
 		a.withDoubt[key] = to

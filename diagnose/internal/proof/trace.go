@@ -1,6 +1,8 @@
 package proof
 
 import (
+	"iter"
+
 	"github.com/pdbg/pdbg/diagnose/internal/waitgraph"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -13,9 +15,7 @@ type traces struct {
 	Disputes map[string]*Dispute
 	// AllDisputes are in the order of their turns.
 	AllDisputes []*Dispute
-	// reached is the number of each rank's latest collective on a communicator.
-	reached map[commOfRank]int64
-	behind  map[turn]*SharedWait
+	behind      map[turn]*SharedWait
 	// awaited has the waits that awaitedByNumber has made.
 	awaited map[numberedWait]*SharedWait
 }
@@ -40,31 +40,86 @@ func (a *Analysis) Trace(rank int) *snapshot.Trace {
 	return a.traceOf[rank]
 }
 
-func (a *Analysis) readTraces() {
-	a.traces = traces{Disputes: map[string]*Dispute{}, reached: map[commOfRank]int64{}, behind: map[turn]*SharedWait{}, awaited: map[numberedWait]*SharedWait{}}
-	turns := map[turn]map[int]*snapshot.Event{}
-	add := func(rank int, e *snapshot.Event) {
-		at, key := turn{e.CommID, e.Number}, commOfRank{rank, e.CommID}
-		if turns[at] == nil {
-			turns[at] = map[int]*snapshot.Event{}
+// TraceOfClass returns the trace of some rank of the same class, or nil, at no cost. Its ages and threads, and
+// the peers, tags and sizes of its messages, may not be the rank's own.
+func (a *Analysis) TraceOfClass(rank int) *snapshot.Trace { return a.classes[a.numberOf[rank]].trace }
+
+// TracesOfClasses yields one such trace for each class that has one.
+func (a *Analysis) TracesOfClasses() iter.Seq[*snapshot.Trace] {
+	return func(yield func(*snapshot.Trace) bool) {
+		for _, c := range a.classes {
+			if c.size > 0 && c.trace != nil && !yield(c.trace) {
+				return
+			}
 		}
-		turns[at][rank], a.reached[key] = e, max(a.reached[key], e.Number)
 	}
-	for rank := range a.Len() {
-		t := a.Trace(rank)
+}
+
+// Remarkable yields the ranks whose traces hold more than past calls and counts.
+func (a *Analysis) Remarkable() iter.Seq[int] {
+	return a.Where(func(c *Class) bool { return c.Queues.Remarkable }).All()
+}
+
+// collectivesOf yields those that a trace, which may be nil, has.
+func collectivesOf(t *snapshot.Trace) iter.Seq[*snapshot.Event] {
+	return func(yield func(*snapshot.Event) bool) {
 		if t == nil {
-			continue
+			return
 		}
 		for i := range t.Notices {
-			if t.Notices[i].Kind == snapshot.NoticeDisagreed {
-				add(rank, &t.Notices[i].Event)
+			if t.Notices[i].Kind == snapshot.NoticeDisagreed && !yield(&t.Notices[i].Event) {
+				return
 			}
 		}
 		for i := range t.Collectives {
-			add(rank, &t.Collectives[i])
+			if !yield(&t.Collectives[i]) {
+				return
+			}
+		}
+	}
+}
+
+// readTraces compares the classes at each turn, and lists the members only where those differ.
+func (a *Analysis) readTraces() {
+	a.traces = traces{Disputes: map[string]*Dispute{}, behind: map[turn]*SharedWait{}, awaited: map[numberedWait]*SharedWait{}}
+	turns, class := map[turn]map[int]*snapshot.Event{}, 0
+	for t := range a.TracesOfClasses() {
+		for e := range collectivesOf(t) {
+			at := turn{e.CommID, e.Number}
+			if turns[at] == nil {
+				turns[at] = map[int]*snapshot.Event{}
+			}
+			turns[at][class] = e
+		}
+		class++
+	}
+	for at, events := range turns {
+		if NewDispute(at.Comm, at.Number, events) == nil {
+			delete(turns, at)
+		}
+		clear(events)
+	}
+	for rank := 0; rank < a.Len() && len(turns) > 0; rank++ {
+		for e := range collectivesOf(a.TraceOfClass(rank)) {
+			if events := turns[turn{e.CommID, e.Number}]; events != nil {
+				events[rank] = e
+			}
 		}
 	}
 	a.findDisputes(turns)
+}
+
+// reached returns the number of a rank's latest collective on a communicator.
+func (a *Analysis) reached(rank int, comm string) (number int64, known bool) {
+	if !a.InJob(rank) {
+		return 0, false
+	}
+	for e := range collectivesOf(a.TraceOfClass(rank)) {
+		if e.CommID == comm {
+			number, known = max(number, e.Number), true
+		}
+	}
+	return number, known
 }
 
 // notStarted returns the wait on the members that are known not to have started
@@ -75,7 +130,7 @@ func (a *Analysis) notStarted(c *snapshot.Collective) *SharedWait {
 		var ranks []int
 		members, _ := a.Members(c.CommID)
 		for rank := range members.All() {
-			if n, known := a.reached[commOfRank{rank, c.CommID}]; known && n < c.Number {
+			if n, known := a.reached(rank, c.CommID); known && n < c.Number {
 				ranks = append(ranks, rank)
 			}
 		}

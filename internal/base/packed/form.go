@@ -4,6 +4,8 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 	"unsafe"
 )
@@ -113,9 +115,13 @@ func (Columns) mapForm(t reflect.Type) form {
 		func(w *Row, p unsafe.Pointer) {
 			v, k, e := reflect.NewAt(t, p).Elem(), reflect.New(t.Key()), reflect.New(t.Elem())
 			w.unsigned(uint64(v.Len()))
-			for entries := v.MapRange(); entries.Next(); {
-				k.Elem().SetIterKey(entries)
-				e.Elem().SetIterValue(entries)
+			keys := v.MapKeys()
+			if t.Key().Kind() == reflect.String { // so that equal maps pack alike
+				slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+			}
+			for _, each := range keys {
+				k.Elem().Set(each)
+				e.Elem().Set(v.MapIndex(each))
 				key.write(w, k.UnsafePointer())
 				element.write(w, e.UnsafePointer())
 			}

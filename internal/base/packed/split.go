@@ -7,7 +7,7 @@ import (
 )
 
 // Sets is the number of sets that columns can be divided into.
-const Sets = 3
+const Sets = 4
 
 // Field names a field of a struct.
 type Field struct {

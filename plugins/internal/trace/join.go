@@ -10,9 +10,17 @@ import (
 // Join completes the traces of a job once all its ranks have been read, and its
 // sends have the envelopes that only their receivers keep.
 func Join(job *snapshot.Job) {
-	if classes.Any(job, func(c *classes.Class) bool { return c.Queues.Traced }) {
+	if classes.Any(job, func(c *classes.Class) bool { return c.Queues.Traced }) && !classes.DropLedgers(job, needsNoLedgers) {
 		classes.UpdateTogether(job, func() { joinTraces(job) })
 	}
+}
+
+// needsNoLedgers reports whether a rank has nothing to learn from the counts: it still runs, unchecked, and its
+// queues have been read in full.
+func needsNoLedgers(r *snapshot.Rank) bool {
+	q, t := &r.Queues, r.Queues.Trace
+	return t == nil || (t.Unplaced == nil && !t.Checked && t.Ledger != nil && t.Ledger.Open && len(t.Ledger.CommIDs) > 0 &&
+		q.Coverage == snapshot.CoverageComplete && q.Unexpected != nil)
 }
 
 func joinTraces(job *snapshot.Job) {

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -252,11 +253,27 @@ func (m *merger) addCalls(calls []*collect.Call) {
 // addCounts gives a trace the counts of messages and collectives. Call addRequests first.
 func (m *merger) addCounts(t *snapshot.Trace, ledger *snapshot.Ledger) {
 	t.Ledger, t.Started = ledger, m.started()
+	m.omitUnusedSelf(t)
 	t.Counted = m.Dropped == 0 && m.Miscounted == 0 && !m.cancelling
 	for _, c := range m.unstarted {
 		t.Unstarted = append(t.Unstarted, m.event(c))
 	}
 	m.addNotices(t)
+}
+
+// omitUnusedSelf leaves out MPI_COMM_SELF, whose ID would make each rank a class of its own.
+func (m *merger) omitUnusedSelf(t *snapshot.Trace) {
+	for _, o := range m.objects {
+		if o.Node.Part != sortComm || o.Collectives > 0 || o.Name.String() != "MPI_COMM_SELF" {
+			continue
+		}
+		id := idOf(o.Identity)
+		isOnIt := func(traffic snapshot.Traffic) bool { return traffic.CommID == id }
+		if l := t.Ledger; l != nil && l.OtherSent+l.OtherReceived == 0 && !slices.ContainsFunc(l.Sent, isOnIt) && !slices.ContainsFunc(l.Received, isOnIt) {
+			delete(t.Started, cmp.Or(l.CommIDs[id], id))
+			delete(l.CommIDs, id)
+		}
+	}
 }
 
 func (m *merger) addBlocking(caller *collect.Call, c *call) {

@@ -26,7 +26,8 @@ func past(j *view.Job) []snapshot.Evidence {
 	if len(ranks) <= mostRows {
 		words, earlier = j.Aged(), mostRows
 	}
-	rows, relative := words.Fold(ranks, mostRows, func(rank int) snapshot.Evidence { return view.Past(words, rank, earlier) })
+	entries := j.Reader()
+	rows, relative := words.Fold(ranks, mostRows, func(rank int) snapshot.Evidence { return view.Past(words, entries.Borrow(rank).Queues.Trace, earlier) })
 	rows = cut(rows)
 	if relative {
 		last := &rows[len(rows)-1]

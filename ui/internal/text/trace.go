@@ -28,7 +28,8 @@ func (d *Doc) Trace(j *view.Job) {
 	}
 	d.Gap()
 	d.Add(S(Strong, "Last finished"))
-	rows, relative := words.Fold(ranks, few, func(rank int) snapshot.Evidence { return view.Past(words, rank, earlier) })
+	entries := j.Reader()
+	rows, relative := words.Fold(ranks, few, func(rank int) snapshot.Evidence { return view.Past(words, entries.Borrow(rank).Queues.Trace, earlier) })
 	shown := d.limit(len(rows), mostRanks)
 	d.rows(rows[:shown])
 	if shown < len(rows) {

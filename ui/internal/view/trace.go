@@ -22,8 +22,7 @@ func (j *Job) Traced() (ranks []int) {
 
 // Past describes the call that a traced rank finished last. Its details list
 // the open epochs and the calls before it, at most as many as earlier says.
-func Past(j *wording.Job, rank, earlier int) snapshot.Evidence {
-	t := j.At(rank).Queues.Trace
+func Past(j *wording.Job, t *snapshot.Trace, earlier int) snapshot.Evidence {
 	e := snapshot.Evidence{Text: "nothing has finished"}
 	for back := range min(len(t.Finished), earlier+1) {
 		event := &t.Finished[len(t.Finished)-1-back]
@@ -43,11 +42,12 @@ func (j *Job) Oldest() string {
 	var oldest *snapshot.Op
 	var rank int
 	var list snapshot.List
+	entries := j.Reader()
 	for i := range j.Table().Where(func(c *classes.Class) bool { return c.Queues.Traced }).All() {
-		for _, q := range wording.Queues(&j.At(i).Queues) {
+		for _, q := range wording.Queues(&entries.Borrow(i).Queues) {
 			for k := range q.Ops {
 				if op := &q.Ops[k]; op.AgeMillis > 0 && (oldest == nil || op.AgeMillis > oldest.AgeMillis) {
-					oldest, rank, list = op, i, q.List
+					oldest, rank, list = new(*op), i, q.List
 				}
 			}
 		}
@@ -67,8 +67,9 @@ func (j *Job) LastCollectives() map[string][]Site {
 	}
 	ranks := map[collective][]int{}
 	var inOrder []collective
+	entries := j.Reader()
 	for _, rank := range j.Traced() {
-		events := j.At(rank).Queues.Trace.Collectives
+		events := entries.Borrow(rank).Queues.Trace.Collectives
 		for i, e := range events {
 			if i+1 < len(events) && events[i+1].CommID == e.CommID {
 				continue
