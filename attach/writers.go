@@ -64,11 +64,12 @@ func (a activity) hasWrittenMuch() bool {
 // for itself: a socket, or a pipe that it writes to, unless that is set not to wait.
 func (p *Process) hasOwnChannel(files []procfs.OpenFile) bool {
 	return slices.ContainsFunc(files, func(f procfs.OpenFile) bool {
-		isChannel := f.IsStream()
+		isSocket := procfs.SocketInode(f.Link) != 0
+		isChannel := isSocket
 		if strings.HasPrefix(f.Link, "pipe:") {
 			_, isChannel = f.OpenFor()
 		}
-		return isChannel && f.Blocks() && !p.isLaunchers(f)
+		return isChannel && f.Blocks() && (!isSocket || f.IsStream()) && !p.isLaunchers(f)
 	})
 }
 

@@ -32,7 +32,7 @@ var debuggers = strings.Fields("gdb lldb gstack pstack eu-stack")
 // all its threads. It could then tell that even a library's thread is traced.
 func (r *Rank) InspectsItself() bool { return r.code().inspects }
 
-// factsByModule has the codeFacts of each module, by executable and module.
+// factsByModule has a function that gives the codeFacts of each module, by executable and module.
 var factsByModule sync.Map
 
 func (r *Rank) code() (all codeFacts) {
@@ -40,10 +40,9 @@ func (r *Rank) code() (all codeFacts) {
 		key := [2]string{r.Process.Exe, m.ID()}
 		known, ok := factsByModule.Load(key)
 		if !ok {
-			known = r.readCode(m)
-			factsByModule.Store(key, known)
+			known, _ = factsByModule.LoadOrStore(key, sync.OnceValue(func() codeFacts { return r.readCode(m) }))
 		}
-		facts := known.(codeFacts)
+		facts := known.(func() codeFacts)()
 		all.actingHandlers, all.hook = all.actingHandlers|facts.actingHandlers, cmp.Or(all.hook, facts.hook)
 		all.inspects = all.inspects || facts.inspects
 	}

@@ -26,9 +26,18 @@ func FileOf(pid, fd int) OpenFile {
 
 // OpenFiles returns all of them.
 func OpenFiles(pid int) (files []OpenFile) {
-	fds, _ := IDs(Path(pid, "fd")) // a process that has gone has none
+	path := Path(pid, "fd/")
+	folder, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(folder)
+	fds, _ := idsIn(folder) // a process that has gone has none
+	var link [unix.PathMax]byte
 	for _, fd := range fds {
-		files = append(files, FileOf(pid, fd))
+		name := strconv.Itoa(fd)
+		n, _ := unix.Readlinkat(folder, name, link[:]) // it may have been closed since
+		files = append(files, OpenFile{path + name, strings.TrimSuffix(string(link[:max(n, 0)]), " (deleted)"), fd})
 	}
 	return files
 }
@@ -43,11 +52,8 @@ func (f OpenFile) Blocks() bool {
 	return flags&unix.O_NONBLOCK == 0
 }
 
-// IsStream reports whether it is a socket that may carry a stream.
+// IsStream reports whether a socket may carry a stream.
 func (f OpenFile) IsStream() bool {
-	if SocketInode(f.Link) == 0 {
-		return false
-	}
 	var buf [32]byte
 	n, _ := unix.Getxattr(f.Path, "system.sockprotoname", buf[:]) // one that does not tell may be any
 	protocol := string(buf[:max(n, 0)])

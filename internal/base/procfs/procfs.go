@@ -117,11 +117,19 @@ func IDs(dir string) ([]int, error) {
 		return nil, &os.PathError{Op: "open", Path: dir, Err: err}
 	}
 	defer unix.Close(fd)
+	ids, err := idsIn(fd)
+	if err != nil {
+		return nil, &os.PathError{Op: "list", Path: dir, Err: err}
+	}
+	return ids, nil
+}
+
+func idsIn(fd int) ([]int, error) {
 	var names []string
 	for buf := make([]byte, 4096); ; {
 		n, err := unix.ReadDirent(fd, buf)
 		if err != nil {
-			return nil, &os.PathError{Op: "list", Path: dir, Err: err}
+			return nil, err
 		}
 		if n == 0 {
 			break

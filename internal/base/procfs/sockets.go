@@ -1,13 +1,13 @@
 package procfs
 
 import (
-	"bufio"
 	"encoding/hex"
 	"net/netip"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // SocketState is the kernel's number for the state of a TCP socket.
@@ -40,19 +40,25 @@ func NetworkOf(pid int) string {
 	return name
 }
 
-// AllTCP returns the sockets of a process's network.
-func AllTCP(pid int) (sockets []Socket) {
-	for _, table := range []string{"net/tcp", "net/tcp6"} {
-		file, err := os.Open(Path(pid, table))
-		if err != nil {
-			continue // the kernel lacks the protocol, or the process has gone
+// AllTCP returns the sockets of a process's network. For each table the kernel searches
+// all of the machine's connections, which takes milliseconds however few there are.
+func AllTCP(pid int) []Socket {
+	var six []Socket
+	var reading sync.WaitGroup
+	if counts := ReadFields(Path(pid, "net/sockstat6")).Words("TCP6:"); len(counts) < 2 || counts[1] != "0" {
+		reading.Go(func() { six = readSockets(Path(pid, "net/tcp6")) })
+	}
+	four := readSockets(Path(pid, "net/tcp"))
+	reading.Wait()
+	return append(four, six...)
+}
+
+func readSockets(table string) (sockets []Socket) {
+	data, _ := Read(table, 32<<10) // the kernel may lack the protocol, or the process have gone
+	for line := range strings.Lines(string(data)) {
+		if s := parseSocket(line); s.Local.IsValid() {
+			sockets = append(sockets, s)
 		}
-		for lines := bufio.NewScanner(file); lines.Scan(); {
-			if s := parseSocket(lines.Text()); s.Local.IsValid() {
-				sockets = append(sockets, s)
-			}
-		}
-		file.Close()
 	}
 	return sockets
 }
