@@ -73,6 +73,11 @@ func TestADelayThatMoves(t *testing.T) {
 	wantWarning(t, profiled(t, 4, atFirst), snapshot.Imbalance, []int{1}, "for a part of the time")
 }
 
+func TestSwappingIsTold(t *testing.T) {
+	swapped := snapshot.Hindrance{Reason: snapshot.ReasonSwapping, Ranks: snapshot.NewRankSet(1), Bytes: 300 << 20}
+	wantWarning(t, profiled(t, 2, func(_, _ int) []int { return nil }, swapped), snapshot.MemoryPressure, []int{1}, "swap")
+}
+
 func TestWhatIsNoImbalance(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for name, busy := range map[string]func(rank, tick int) bool{

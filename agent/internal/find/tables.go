@@ -37,6 +37,10 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 		return []Job{{ID: m.nameAfterDaemon(s.launcher), Source: snapshot.SourceProc, Launcher: s.launcher.pid, Over: true,
 			Daemons: []snapshot.Daemon{m.daemon(s.launcher)}, Command: s.launcher.command()}}, nil
 	}
+	if len(s.groups) > 0 { // the launcher's answer takes a while
+		members := s.groups[0].members
+		go readers.Preload(pickRank(members[slices.Min(slices.Collect(maps.Keys(members)))]).pid)
+	}
 	var notes, tried []string
 	for _, source := range []snapshot.Source{snapshot.SourcePMIx, snapshot.SourceMPIR} {
 		if via != "" && via != source {
@@ -126,10 +130,6 @@ func (s *site) pmixTables(ctx context.Context) ([]table, error) {
 	for _, g := range s.groups {
 		local = append(local, g.id)
 		everythingHere = everythingHere && g.allLocal()
-	}
-	if len(s.groups) > 0 { // the answer takes a while
-		members := s.groups[0].members
-		go readers.Preload(pickRank(members[slices.Min(slices.Collect(maps.Keys(members)))]).pid)
 	}
 	var ask []string
 	if everythingHere {

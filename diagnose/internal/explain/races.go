@@ -11,7 +11,7 @@ import (
 // the status may well choose that receive by it, so only those that ignored theirs are certain.
 func (x *Explainer) races(certain bool) (findings []snapshot.Finding) {
 	seen := map[[2]snapshot.Posting]bool{}
-	for sender := range x.Len() {
+	for sender := range x.Remarkable() {
 		t := x.Trace(sender)
 		for i := 0; t != nil && i < len(t.Raced) && len(findings) < mostOfKind; i++ {
 			sent, received := &t.Raced[i].Sent, &t.Raced[i].Received
