@@ -85,6 +85,7 @@ matrix:
 		$(FENCED_TEST) -timeout 60m -run 'SupportTable|PastCallbacksOnly' ./plugins $(if $(UPDATE),-update) && \
 		PDBG_TEST_MPI=$$builds PDBG_TEST_MATRIX=1 $(FENCED_TEST) -timeout 60m -run UnderTheTrace ./e2e/corpus
 	$(if $(BUILDS),,versions=$$(scripts/pytorch.sh) && PDBG_TEST_PYTORCH=$$versions PDBG_TEST_FULL=1 $(FENCED_TEST) -timeout 90m ./e2e/torch)
+	$(if $(BUILDS),,versions=$$(scripts/nccl.sh) && PDBG_TEST_NCCL=$$versions PDBG_TEST_FULL=1 $(FENCED_TEST) -timeout 60m ./e2e/nccl)
 
 bench-queues: setup
 	$(FENCED_TEST) -run '^$$' -bench Read ./plugins

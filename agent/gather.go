@@ -100,7 +100,7 @@ func (s *Session) gather(ctx context.Context, when moment) (*snapshot.Snapshot, 
 		return nil, fmt.Errorf("no rank could be reached\n%s\nRun pdbg on one of the job's nodes, name a way to log in with --rsh, or raise --node-timeout; --log FILE records each step",
 			strings.Join(troubleNotes(troubles), "\n"))
 	}
-	return nil, noJob{fmt.Errorf("no MPI rank was found on %s: no process there both belongs to the job and has loaded MPI. "+
+	return nil, noJob{fmt.Errorf("no rank was found on %s: no process there both belongs to the job and has loaded its library. "+
 		"If the job is starting, try again; if it runs on other nodes, name them with --hosts", searched(remote))}
 }
 

@@ -182,6 +182,9 @@ func (s *Session) WhyNoRanks() string {
 	return find.WhyNone(s.following)
 }
 
+// StillImporting reports whether the command that the session follows has a Python that is importing modules.
+func (s *Session) StillImporting() bool { return find.StillImporting(s.following) }
+
 // Wake makes a Pulse that is waiting, or else the next, return at once.
 func (s *Session) Wake() { s.local.Wake() }
 

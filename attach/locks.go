@@ -1,9 +1,12 @@
 package attach
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -17,6 +20,9 @@ func futexBlocker(v *View, t *Thread) *snapshot.Blocker {
 	address, value := t.arguments[0], int(uint32(t.arguments[2]))
 	isThread := func(id int) bool { return slices.ContainsFunc(v.Threads, func(t Thread) bool { return t.ID == id }) }
 	b := &snapshot.Blocker{Kind: snapshot.BlockerCondition, Timed: t.arguments[3] != 0}
+	if _, left := t.Futex(v.Memory); left > time.Minute {
+		b.Long = true
+	}
 	switch locking := t.frameOf("pthread_mutex_lock", "__pthread_mutex_lock", "pthread_mutex_timedlock", "pthread_mutex_clocklock"); {
 	case t.awaitsGIL():
 		b.Kind, b.Thread, b.Timed = snapshot.BlockerGIL, gilHolder(v, address), false // it tries again and again
@@ -28,6 +34,8 @@ func futexBlocker(v *View, t *Thread) *snapshot.Blocker {
 		if locking+1 < len(t.Frames) && t.Frames[locking+1].Module != nil && strings.HasPrefix(t.Frames[locking+1].Module.Name(), "libgfortran") {
 			b.Kind = snapshot.BlockerUnit
 		}
+	case t.awaitsPythonLock():
+		b.Kind = snapshot.BlockerPythonLock
 	case value == contended && t.isIn("malloc", "calloc", "realloc", "free", "cfree", "memalign", "posix_memalign", "__libc_malloc", "__libc_free"):
 		b.Kind = snapshot.BlockerMalloc
 	case value != t.ID && value > contended && isThread(value): // the kernel clears a thread's id when it ends
@@ -41,6 +49,15 @@ func (t *Thread) awaitsGIL() bool {
 	i := t.frameOf("pthread_cond_timedwait")
 	return i >= 0 && i+1 < len(t.Frames) && t.Interpreter != nil && t.Frames[i+1].Module == t.Interpreter
 }
+
+// awaitsPythonLock leaves out the standard library's conditions, queues and joins, which are built on locks.
+func (t *Thread) awaitsPythonLock() bool {
+	const deepest = 12
+	return len(t.Script) > 0 && commlib.ScriptOrigin(t.Script[0].File) != snapshot.OriginSystem &&
+		slices.ContainsFunc(t.Frames[:min(len(t.Frames), deepest)], func(f Frame) bool { return f.Module == t.Interpreter && pythonLocking.MatchString(f.Symbol()) })
+}
+
+var pythonLocking = regexp.MustCompile(`^(PyThread_acquire_lock_timed|lock_PyThread_acquire_lock|rlock_acquire|_thread_R?[lL]ock_|_PyMutex_LockTimed)`)
 
 // gilHolder returns the thread whose state is named just before the GIL's condition, or 0.
 func gilHolder(v *View, futex uint64) int {

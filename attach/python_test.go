@@ -55,6 +55,12 @@ func TestPythonFrames(t *testing.T) {
 				}
 				return slices.Equal(got, want)
 			})
+			worker := p.RunningScripts()[0]
+			for name, want := range map[string]string{"name": "größe", "below": "-7", "zero": "0", "_": "2", "huge": "", "self": "", "absent": ""} {
+				if value, ok := p.ScriptLocal(&worker, 0, name, p.Memory()); ok != (want != "") || (ok && value != want) {
+					t.Errorf("%s is %q (%v), want %q", name, value, ok, want)
+				}
+			}
 		})
 	}
 }

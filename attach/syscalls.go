@@ -9,9 +9,9 @@ func (t *Thread) nameRestartedCall() {
 	case t.Syscall != "restart_syscall":
 	case t.isIn("poll", "__poll"):
 		t.Syscall = "poll"
-	case t.isIn("clock_nanosleep", "__clock_nanosleep"):
+	case t.isIn("clock_nanosleep", "__clock_nanosleep", "nanosleep", "__nanosleep"):
 		t.Syscall = "clock_nanosleep"
-	case t.isIn("pthread_cond_timedwait", "pthread_cond_clockwait", "sem_timedwait", "sem_clockwait"):
+	case t.arguments[3] != 0 && isFutexWait(t.arguments[1]): // the registers are still those of the call
 		t.Syscall = "futex"
 	}
 }

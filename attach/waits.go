@@ -27,11 +27,18 @@ type futexSleep struct {
 // untimedFutex reads the arguments of futex(2): the address, the operation, the value
 // and the time limit. It returns nil for any operation but a plain wait with no limit.
 func untimedFutex(args [6]uint64, sp uint64) *futexSleep {
-	const wait, waitBitset, privateFlag, clockFlag = 0, 9, 128, 256
-	if op := uint32(args[1]) &^ (privateFlag | clockFlag); (op != wait && op != waitBitset) || args[3] != 0 {
+	if !isFutexWait(args[1]) || args[3] != 0 {
 		return nil
 	}
 	return &futexSleep{address: args[0], value: uint32(args[2]), private: args[1]&privateFlag != 0, sp: sp}
+}
+
+// The operations of futex(2) that wait, and their flags.
+const plainWait, waitBitset, privateFlag, clockFlag = 0, 9, 128, 256
+
+func isFutexWait(operation uint64) bool {
+	op := uint32(operation) &^ (privateFlag | clockFlag)
+	return op == plainWait || op == waitBitset
 }
 
 // waitOf says how a thread waits. The process is stopped, so a futex that still
@@ -80,7 +87,6 @@ func (t *Thread) Futex(mem io.ReaderAt) (address uint64, left time.Duration) {
 	if t.Syscall != "futex" || t.State != snapshot.StateSleeping {
 		return 0, 0
 	}
-	const waitBitset, privateFlag, clockFlag = 9, 128, 256
 	clock := int32(unix.CLOCK_MONOTONIC)
 	if t.arguments[1]&clockFlag != 0 {
 		clock = unix.CLOCK_REALTIME

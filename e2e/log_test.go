@@ -33,8 +33,8 @@ func TestRunSaysThatItSeesNoRank(t *testing.T) {
 		job := supervise(t, os.Environ(), "run", "--timeout", "1s", "sleep", "600")
 		job.outcome(143, snapshot.Running)
 		early, report, _ := strings.Cut(job.Stderr.String(), "RUNNING")
-		wantText(t, early, "no MPI rank has been found", "sleep (pid ")
-		wantText(t, report, "No MPI rank was found", "ending the job")
+		wantText(t, early, "no rank has been found", "sleep (pid ")
+		wantText(t, report, "No rank was found", "ending the job")
 		if strings.Contains(report, "exited by itself") {
 			t.Errorf("the report is:\n%s", report)
 		}
@@ -44,6 +44,6 @@ func TestRunSaysThatItSeesNoRank(t *testing.T) {
 		c := anyBuild(t)
 		job := supervise(t, c.Env(), "run", "--timeout", "2s", script(t, c.Compile(t, sensitiveSource, "-pthread")+" nothing; exit"))
 		job.outcome(143, snapshot.Running)
-		wantText(t, job.Stderr.String(), "sensitive (pid ", "has loaded MPI or PyTorch, but")
+		wantText(t, job.Stderr.String(), "sensitive (pid ", "has loaded MPI, but")
 	})
 }

@@ -49,6 +49,8 @@ type Process struct {
 	Modules []Module
 	// Writable are the process's readable and writable mappings, in order.
 	Writable []Range
+	// PID is 0 for a core file.
+	PID int
 	// Rank and Size are as the launcher gave them; Size is 0 if unknown.
 	Rank, Size int
 	// Getenv reads the environment that the process started with.
@@ -158,6 +160,11 @@ type BatchReader interface {
 type ResumingMemory interface {
 	// Running reports whether it has. A structure may then change while it is read.
 	Running() bool
+}
+
+// Preparer is a Reader with something to do before each Read, while the process still runs.
+type Preparer interface {
+	Prepare(mem io.ReaderAt)
 }
 
 // Reader reads a communication library of one process. It is not safe for concurrent use.

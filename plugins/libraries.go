@@ -21,31 +21,47 @@ type boundLibrary struct {
 type readers []boundLibrary
 
 // Read gives each library its own threads, and merges the states of those that are in use.
-// If none is yet, the last one says why there are no queues.
+// If none is yet, the last one that is known by name says why there are no queues.
 func (all readers) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	var inUse []msgq.State
-	var state msgq.State
+	var unused msgq.State
 	for i, library := range all {
 		own := slices.DeleteFunc(slices.Clone(threads), func(t msgq.Thread) bool { return all.indexOf(t.Library) != i })
-		state = library.reader.Read(mem, own)
+		given := own
+		for _, t := range threads { // a library may be built on another that runs on a GPU
+			if library.BackendPrefix != "" && commlib.ClassOf(t.Call) == commlib.Device {
+				given = append(slices.Clip(given), t)
+			}
+		}
+		state := library.reader.Read(mem, given)
 		for k := range state.Comms {
 			state.Comms[k].Library = library.ID
 		}
-		used := len(own) > 0 || (state.Phase != "" && state.Phase != snapshot.PhaseBeforeInit)
+		used := (len(own) > 0 && !library.OnDevice()) || (state.Phase != "" && state.Phase != snapshot.PhaseBeforeInit)
 		if used || state.Product != "" {
 			state.Libraries = []snapshot.Library{library.ID}
 		}
 		if used {
 			inUse = append(inUse, state)
+		} else if i == 0 || state.Product != "" {
+			unused = state
 		}
 	}
 	if len(inUse) == 0 {
-		return state
+		return unused
 	}
 	for _, next := range inUse[1:] {
 		merge(&inUse[0], &next)
 	}
 	return inUse[0]
+}
+
+func (all readers) Prepare(mem io.ReaderAt) {
+	for _, library := range all {
+		if p, ok := library.reader.(msgq.Preparer); ok {
+			p.Prepare(mem)
+		}
+	}
 }
 
 // indexOf returns the reader for a library's threads. One that has no reader is built on MPI.
@@ -71,7 +87,8 @@ func merge(s, other *msgq.State) {
 			", so the peers on its groups are its own numbers; give it " + first.Name + "'s rank"
 		s.Queues.SetGaps(append(slices.Clip(s.Queues.Gaps), snapshot.Gap{Code: snapshot.GapEnvelope, Note: note})...)
 	}
-	if s.Progress != "" { // an unknown digest stays unknown
+	// An unknown digest stays unknown, but work on a GPU proves nothing in any case, and must be seen to move.
+	if s.Progress != "" || commlib.LaunchesWork(&other.Queues) {
 		s.Progress += other.Progress
 	}
 	if other.ThreadLevel == snapshot.ThreadMultiple {
@@ -88,6 +105,9 @@ func merge(s, other *msgq.State) {
 }
 
 func mergeQueues(q, other *snapshot.Queues) {
+	if q.Engine == "" {
+		q.Engine, q.Layout = other.Engine, other.Layout
+	}
 	q.Sends = append(slices.Clip(q.Sends), other.Sends...)
 	q.Receives = append(slices.Clip(q.Receives), other.Receives...)
 	q.Unexpected = append(slices.Clip(q.Unexpected), other.Unexpected...)
@@ -99,5 +119,11 @@ func mergeQueues(q, other *snapshot.Queues) {
 		q.TimeoutMillis = other.TimeoutMillis
 	}
 	q.Trace = nil // it counts only MPI's share
-	q.SetGaps(slices.Concat(q.Gaps, other.Gaps)...)
+	gaps := slices.Clone(q.Gaps)
+	for _, gap := range other.Gaps {
+		if !slices.Contains(gaps, gap) {
+			gaps = append(gaps, gap)
+		}
+	}
+	q.SetGaps(gaps...)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/pdbg/pdbg/plugins/internal/ch4"
 	"github.com/pdbg/pdbg/plugins/internal/cm"
 	"github.com/pdbg/pdbg/plugins/internal/collect"
+	"github.com/pdbg/pdbg/plugins/internal/groups"
+	"github.com/pdbg/pdbg/plugins/internal/nccl"
 	"github.com/pdbg/pdbg/plugins/internal/ob1"
 	"github.com/pdbg/pdbg/plugins/internal/openmpi"
 	"github.com/pdbg/pdbg/plugins/internal/pmlucx"
@@ -25,16 +27,15 @@ type plugin struct {
 	library *commlib.Library
 	// bind returns nil if the process has not loaded the library.
 	bind func(*msgq.Process) msgq.Reader
-	// join completes a job's queues once all its ranks have been read.
-	join func(*snapshot.Job)
 	// world, if set, is as World.
 	world func(*msgq.Process, []msgq.Thread) *snapshot.World
 }
 
 // all are the plug-ins. MPI's is first, and binds to any process.
 var all = []plugin{
-	{library: commlib.MPI, bind: bindMPI, join: joinMPI},
-	{library: commlib.PyTorch, bind: torch.Bind, join: torch.Join, world: torch.World},
+	{library: commlib.MPI, bind: bindMPI},
+	{library: commlib.PyTorch, bind: torch.Bind, world: torch.World},
+	{library: commlib.NCCL, bind: nccl.Bind, world: nccl.World},
 }
 
 var openMPIEngines = openmpi.Engines{
@@ -95,15 +96,10 @@ func bindEngine(p *msgq.Process) msgq.Reader {
 // Join completes a job's queues once all its ranks have been read: some
 // libraries keep a send's envelope only at the receiver.
 func Join(job *snapshot.Job) {
-	for _, plugin := range all {
-		plugin.join(job)
-	}
-}
-
-func joinMPI(job *snapshot.Job) {
 	collect.Join(job)
 	calibration.ClearCalibratedGaps(job)
 	trace.Join(job)
+	groups.Join(job)
 }
 
 // World returns the rank and size that an embedded library has given a process, or nil. It starts

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs versions of PyTorch for the tests from conda-forge, and prints their names with
 # commas between. Arguments, if any, name those to install. 2.1 stands for an unknown version.
+# frameworks and jax are installed too, but have tests of their own, and are not printed.
 set -eu
 command -v micromamba >/dev/null || { echo "the tests of PyTorch need micromamba on PATH" >&2; exit 1; }
 root=${PDBG_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pdbg-test}/pytorch
@@ -12,7 +13,7 @@ install() {
     shift
     case " ${wanted:-$name} " in *" $name "*) ;; *) return ;; esac
     prefix=$root/$name
-    [ -x "$prefix/bin/torchrun" ] || micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
+    [ -x "$prefix/bin/python" ] || micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
     case $name in *-stripped)
         # The files are hard links into the package cache: replace, do not rewrite.
         [ -e "$prefix/.stripped" ] || for file in "$prefix/lib/libtorch_cpu.so" "$prefix/lib/libc10.so"; do
@@ -20,7 +21,7 @@ install() {
         done
         touch "$prefix/.stripped"
     esac
-    names=$names,$name
+    case $name in [0-9]*) names=$names,$name ;; esac
 }
 
 install 2.1 'pytorch=2.1.*=cpu_generic*' 'numpy<2' 'setuptools<80' python=3.11
@@ -30,4 +31,6 @@ install 2.8 'pytorch=2.8.*=cpu_generic*' numpy python=3.12
 install 2.10 'pytorch=2.10.*=cpu_generic*' numpy python=3.12
 install 2.14 pytorch-cpu=2.14.1 numpy py-spy
 install 2.14-stripped pytorch-cpu=2.14.1 numpy
+install frameworks 'pytorch=2.10.*=cpu_generic*' numpy pytorch-lightning=2.6.6 accelerate=1.13.0 transformers=5.9.0 tqdm rich tensorboard
+install jax jax=0.10.2 'jaxlib=*=cpu*'
 echo "${names#,}"

@@ -16,6 +16,8 @@ const (
 	BlockerUnit     BlockerKind = "fortran-unit"
 	BlockerGIL      BlockerKind = "gil"
 	BlockerJoin     BlockerKind = "join"
+	// BlockerPythonLock is a Lock or an RLock of Python's.
+	BlockerPythonLock BlockerKind = "python-lock"
 	// BlockerCondition is a condition variable, a semaphore or another futex.
 	BlockerCondition BlockerKind = "condition"
 	// BlockerEvents is a poll or a select on several files.
@@ -34,8 +36,9 @@ type Blocker struct {
 	Name string `json:"name,omitempty"`
 	// Writing is set when the thread waits for room, not for data.
 	Writing bool `json:"writing,omitempty"`
-	// Timed is set when the wait has a time limit.
+	// Timed is set when the wait has a time limit, and Long if more than a minute of that is known to be left.
 	Timed bool `json:"timed,omitempty"`
+	Long  bool `json:"long,omitempty"`
 	// Thread is the rank's thread that holds the lock, or is being joined.
 	Thread int `json:"thread,omitempty"`
 	// PID is the process on the same host that holds the lock, is awaited, or has

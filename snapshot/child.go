@@ -9,6 +9,8 @@ type Child struct {
 	Command string `json:"command,omitempty"`
 	// Starting is set if it has not come to its work yet: it is under a second old, or still imports.
 	Starting bool `json:"starting,omitempty"`
+	// Forked is set if it is a copy of its parent, and has started no program of its own.
+	Forked bool `json:"forked,omitempty"`
 	// These are as in Thread, but CPUMicros is that of all its threads.
 	State     State    `json:"state,omitempty"`
 	Call      *Call    `json:"call,omitempty"`

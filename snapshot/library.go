@@ -1,6 +1,6 @@
 package snapshot
 
-// Library is the id of a communication library: mpi, pytorch, openshmem or coarrays.
+// Library is the id of a communication library: mpi, pytorch, nccl, openshmem or coarrays.
 // Later versions may add others.
 type Library string
 

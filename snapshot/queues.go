@@ -29,7 +29,7 @@ const (
 // Queues are a rank's messages. A nil list was not read, and is saved as
 // null; an empty one was read and holds nothing.
 type Queues struct {
-	// Engine is ob1, cm, ucx, ch4, gloo or trace; empty if none was recognised.
+	// Engine is ob1, cm, ucx, ch4, gloo, NCCL or trace; empty if none was recognised.
 	Engine   string   `json:"engine"`
 	Coverage Coverage `json:"coverage"`
 	// Note says what is missing and how to get it, unless coverage is complete.
@@ -37,7 +37,7 @@ type Queues struct {
 	// Gaps are what Note says, as codes. Coverage is complete only with none.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Layout says where the engine's field offsets came from: dwarf, shape,
-	// table or calibration.
+	// table or calibration. It is ras if NCCL's own service was asked instead.
 	Layout string `json:"layout,omitempty"`
 	// Calibration names the builds and the network, if the way in which they are read
 	// proves nothing until `pdbg doctor --calibrate` has passed on them.
@@ -65,7 +65,7 @@ type Queues struct {
 	Truncated *Truncated `json:"truncated,omitempty"`
 	// Windows have the locks and epochs that the engine shows.
 	Windows []Window `json:"windows,omitempty"`
-	// Groups are the process groups of a PyTorch rank.
+	// Groups are the process groups of a PyTorch rank, and its communicators of NCCL.
 	Groups []Group `json:"groups,omitempty"`
 	// TimeoutMillis is the time after which the library will end one of the rank's waits with an error.
 	TimeoutMillis int64 `json:"timeout_ms,omitempty"`
@@ -224,6 +224,8 @@ type Op struct {
 	Mode  SendMode `json:"mode,omitempty"`
 	// Persistent is set for a request made by MPI_Send_init and its kin.
 	Persistent bool `json:"persistent,omitempty"`
+	// OnDevice is set if a GPU runs it. It has no tag, and stands for all that are pending with its peer.
+	OnDevice bool `json:"on_device,omitempty"`
 	// Matched is set once the other end is found: a transfer is under way.
 	Matched bool `json:"matched,omitempty"`
 	// Unanswered is set, with --trace, when the ranks' counts show that the other
@@ -304,6 +306,10 @@ type Collective struct {
 	AwaitedBy int `json:"awaited_by,omitempty"`
 	// Queued is set if it cannot begin until an earlier one on the communicator has ended.
 	Queued bool `json:"queued,omitempty"`
+	// OnDevice is set if a GPU runs it. With no Number it is then some sends or receives.
+	OnDevice bool `json:"on_device,omitempty"`
+	// Position is 1 for the first of the rank's unfinished operations on a GPU, and so on, if their order is known.
+	Position int `json:"position,omitempty"`
 	// Count, Datatype and Bytes describe the first tensor of a PyTorch collective's result.
 	Count    int64  `json:"count,omitempty"`
 	Datatype string `json:"datatype,omitempty"`
@@ -313,15 +319,39 @@ type Collective struct {
 	Line int    `json:"line,omitempty"`
 }
 
-// Group is one rank's part in a process group of PyTorch.
+// Group is one rank's part in a process group of PyTorch, or in a communicator of NCCL.
 type Group struct {
 	CommID string `json:"comm_id"`
 	// Rank is in the group, which has Size members.
 	Rank int `json:"rank"`
 	Size int `json:"size"`
-	// Enqueued is how many collectives the rank has issued. The first Completed of them have ended.
+	// Enqueued is how many collectives the rank has issued. The first Completed of them have
+	// ended; that is -1 if unknown.
 	Enqueued  int64 `json:"enqueued"`
 	Completed int64 `json:"completed"`
+	// OnDevice is set if a GPU runs them.
+	OnDevice bool `json:"on_device,omitempty"`
+	// Launched divides Enqueued by kind, where the library does.
+	Launched []Launches `json:"launched,omitempty"`
+}
+
+// UnknownCount is a number of collectives that the library does not keep.
+const UnknownCount = -1
+
+// Launches is how many collectives of one kind a rank has launched.
+type Launches struct {
+	Name  string `json:"name"`
+	Count int64  `json:"count"`
+}
+
+// LaunchesOf returns the count of one kind in Launched.
+func (g *Group) LaunchesOf(name string) int64 {
+	for _, kind := range g.Launched {
+		if kind.Name == name {
+			return kind.Count
+		}
+	}
+	return 0
 }
 
 // UnknownQueues returns queues that were not read, with the reason and remedy.

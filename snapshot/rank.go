@@ -176,6 +176,8 @@ type Call struct {
 	Number int64 `json:"number,omitempty"`
 	// Root is the world rank of a collective's root, with --trace.
 	Root *int `json:"root,omitempty"`
+	// Rendezvous is present in PyTorch's start-up.
+	Rendezvous *Rendezvous `json:"rendezvous,omitempty"`
 	// Arguments is present if some were recovered from the call's frame.
 	Arguments *Arguments `json:"arguments,omitempty"`
 }
@@ -268,4 +270,6 @@ type Exit struct {
 	Code   int       `json:"code"`
 	Signal string    `json:"signal,omitempty"`
 	Time   time.Time `json:"time,omitzero"`
+	// Exception is the uncaught one that a PyTorch rank has printed, if that was found.
+	Exception *Exception `json:"exception,omitempty"`
 }

@@ -92,7 +92,7 @@ func TestLauncherOutlivesItsRanks(t *testing.T) {
 		for _, program := range []string{"sleep 600", "env -i sleep 600"} {
 			other := c.start(t, env, "srun", "--nodelist=n4", "sh", "-c", "echo ready; exec "+program)
 			other.Await("ready", 1)
-			wantRefusal(t, c.pdbg("dump", c.pidOn(other)), "no MPI rank was found on login and n4")
+			wantRefusal(t, c.pdbg("dump", c.pidOn(other)), "no rank was found on login and n4")
 		}
 	})
 }

@@ -4,13 +4,13 @@ package torch
 import (
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/pdbg/pdbg/internal/testkit/expect"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
-	"github.com/pdbg/pdbg/ui"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
@@ -33,10 +33,11 @@ type fault struct {
 }
 
 var (
-	skipped = fault{"skipped", snapshot.Deadlock, snapshot.CollectiveMismatch, "1", "rank 1 called barrier, but ranks 0,2 called all_reduce"}
-	uneven  = fault{"uneven", snapshot.Deadlock, snapshot.CollectiveMismatch, "0", "Rank 0 alone called backward"}
-	order   = fault{"order", snapshot.Deadlock, snapshot.CollectiveMismatch, "2", "Rank 2 is in all_reduce on group 2, but ranks 0-1 are in all_reduce on group 1"}
-	tag     = fault{"tag", snapshot.Deadlock, snapshot.TagMismatch, "0-1", "from rank 0, tag 41, 20 bytes, the default group"}
+	skipped    = fault{"skipped", snapshot.Deadlock, snapshot.CollectiveMismatch, "1", "rank 1 called barrier, but ranks 0,2 called all_reduce"}
+	uneven     = fault{"uneven", snapshot.Deadlock, snapshot.CollectiveMismatch, "0", "Rank 0 alone called backward"}
+	order      = fault{"order", snapshot.Deadlock, snapshot.CollectiveMismatch, "2", "Rank 2 is in all_reduce on group 2, but ranks 0-1 are in all_reduce on group 1"}
+	tag        = fault{"tag", snapshot.Deadlock, snapshot.TagMismatch, "0-1", "from rank 0, tag 41, 20 bytes, the default group"}
+	background = fault{"background", snapshot.Stalled, snapshot.CollectiveMismatch, "0", "rank 0 called all_reduce, but ranks 1-2 called barrier"}
 
 	hangs = []fault{
 		skipped, uneven, order, tag,
@@ -51,6 +52,8 @@ var (
 		{"with_loader", snapshot.Deadlock, snapshot.CollectiveMismatch, "0", "In collective 2 on the default group"},
 		{"new_group", snapshot.Stalled, snapshot.CollectiveMismatch, "1", "are in dist.new_group"},
 		{"loader", snapshot.Stalled, snapshot.Straggler, "1", "a batch from its DataLoader"},
+		{"forked_lock", snapshot.Stalled, snapshot.Straggler, "1", "child is waiting for a lock, at faults.py:"},
+		background,
 		{"rendezvous", snapshot.Stalled, snapshot.StuckInInit, "2", "wait in dist.init_process_group"},
 	}
 	crashes = []fault{
@@ -60,40 +63,36 @@ var (
 	}
 )
 
-func report(s *snapshot.Snapshot) string {
-	var b strings.Builder
-	_ = ui.Text(&b, s, ui.Options{})
-	return b.String()
+// in returns what the fault must get in a program.
+func (f fault) in(t *testing.T, source string) expect.Finding {
+	return expect.Finding{Verdict: f.verdict, Kind: f.kind, Ranks: f.ranks, Says: f.says, Line: mpitest.Line(t, source, " "+f.name+".")}
 }
 
 func (f fault) isFoundIn(t *testing.T, s *snapshot.Snapshot) bool {
-	if s.Verdict != f.verdict || len(s.Findings) == 0 {
-		return false
-	}
-	first := s.Findings[0]
-	words, atLine := []string{first.Summary, first.Advice}, false
-	for _, e := range first.Evidence {
-		words, atLine = append(append(words, e.Text), e.Details...), atLine || e.Line == mpitest.Line(t, source, " "+f.name+".")
-	}
-	text := strings.Join(words, "\n")
-	return atLine && first.Kind == f.kind && snapshot.NewRankSet(first.Ranks...).String() == f.ranks && strings.Contains(text, f.says) && !strings.Contains(text, "MPI")
+	return f.in(t, source).IsIn(saysNoMPI(t, s))
 }
 
-// await dumps a job until it has reached the fault.
+// saysNoMPI checks a snapshot's report, and returns the snapshot.
+func saysNoMPI(t *testing.T, s *snapshot.Snapshot) *snapshot.Snapshot {
+	t.Helper()
+	if text := expect.Report(s); strings.Contains(text, "MPI") {
+		t.Errorf("the report speaks of MPI:\n%s", text)
+	}
+	return s
+}
+
+// await dumps a job of faults.py until it has reached the fault.
 func (f fault) await(t *testing.T, job *mpitest.Job) *snapshot.Snapshot {
 	t.Helper()
-	job.Await("ready", size)
-	for pause := 200 * time.Millisecond; ; pause *= 2 {
-		time.Sleep(pause)
-		s := job.Dump()
-		if f.isFoundIn(t, s) {
-			mpitest.Record(t, "torch", f.name, s)
-			return s
-		}
-		if s.Verdict == snapshot.Deadlock || pause > 5*time.Second {
-			t.Fatalf("want %+v; got\n%s\n%s", f, report(s), &job.Stderr)
-		}
-	}
+	return f.awaitIn(t, job, source, size)
+}
+
+func (f fault) awaitIn(t *testing.T, job *mpitest.Job, source string, ranks int) *snapshot.Snapshot {
+	t.Helper()
+	job.Await("ready", ranks)
+	s := saysNoMPI(t, f.in(t, source).Await(t, job))
+	mpitest.Record(t, "torch", f.name, s)
+	return s
 }
 
 // eachVersion runs a test on each installation whose queues are read.
@@ -105,8 +104,8 @@ func eachVersion(t *testing.T, test func(*testing.T, mpitest.PyTorch)) {
 	}
 }
 
-// run returns the exit code of a command under `pdbg run`, and what that saved.
-func run(t *testing.T, env, command []string, flags ...string) (int, *snapshot.Snapshot) {
+// run returns the exit code of a command under `pdbg run`, what that saved, and the standard error.
+func run(t *testing.T, env, command []string, flags ...string) (int, *snapshot.Snapshot, string) {
 	saved := filepath.Join(t.TempDir(), "saved.json")
 	job := mpitest.Start(t, env, slices.Concat([]string{mpitest.Binary(t), "run", "-o", saved, "--hang-after", "300ms", "--confirm-after", "100ms", "--timeout", "90s"}, flags, []string{"--"}, command)...)
 	code := job.Wait()
@@ -114,7 +113,7 @@ func run(t *testing.T, env, command []string, flags ...string) (int, *snapshot.S
 	if err != nil {
 		t.Fatalf("exit code %d, %v\n%s", code, err, &job.Stderr)
 	}
-	return code, s
+	return code, s, job.Stderr.String()
 }
 
 func TestHangsAreExplained(t *testing.T) {
@@ -133,13 +132,25 @@ func TestHangsAreExplained(t *testing.T) {
 	})
 }
 
+// Each stop interrupts the threads' timed waits, and the kernel goes on with those under another name.
+func TestThreadsInTheBackgroundNeverChangeTheFinding(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	job := mpitest.Start(t, mpitest.TorchEnv(), mpitest.NewestPyTorch.Torchrun(t, size, background.name)...)
+	staysTheSame(t, job, background.await(t, job))
+	for _, thread := range job.Dump().Jobs[0].Ranks[0].Threads {
+		if thread.Syscall == "restart_syscall" {
+			t.Errorf("a thread is %+v", thread)
+		}
+	}
+}
+
 func TestRunEndsAtTheFault(t *testing.T) {
 	eachVersion(t, func(t *testing.T, p mpitest.PyTorch) {
 		for _, f := range mpitest.Sample(t, 1, append([]fault{uneven}, crashes...)) {
 			t.Run(f.name, func(t *testing.T) {
-				code, s := run(t, mpitest.TorchEnv(), p.Torchrun(t, size, f.name))
+				code, s, _ := run(t, mpitest.TorchEnv(), p.Torchrun(t, size, f.name))
 				if want := map[snapshot.Verdict]int{snapshot.Deadlock: 120, snapshot.Crashed: 122}[f.verdict]; code != want || !f.isFoundIn(t, s) {
-					t.Errorf("want %+v; got exit code %d and\n%s", f, code, report(s))
+					t.Errorf("want %+v; got exit code %d and\n%s", f, code, expect.Report(s))
 				}
 				if f.verdict == snapshot.Crashed {
 					mpitest.Record(t, "torch", f.name, s)
@@ -151,10 +162,10 @@ func TestRunEndsAtTheFault(t *testing.T) {
 
 func TestTheRankThatEndsFirstIsNamed(t *testing.T) {
 	mpitest.OnlyInFull(t)
-	for name, says := range map[string]string{"raised": "rank 1 exited with status 1", "left": "after rank 1 had ended"} {
+	for name, says := range map[string]string{"raised": "rank 1 exited with status 1: it raised ValueError: a bad batch (faults.py:" + strconv.Itoa(mpitest.Line(t, source, "a bad batch")) + ")", "left": "after rank 1 had ended"} {
 		t.Run(name, func(t *testing.T) {
-			code, s := run(t, mpitest.TorchEnv(), mpitest.NewestPyTorch.Torchrun(t, size, name))
-			if text := report(s); code != 1 || !strings.Contains(strings.Join(s.Jobs[0].Notes, "\n"), says) || strings.Contains(text, "time-out") {
+			code, s, _ := run(t, mpitest.TorchEnv(), mpitest.NewestPyTorch.Torchrun(t, size, name))
+			if text := expect.Report(s); code != 1 || !strings.Contains(strings.Join(s.Jobs[0].Notes, "\n"), says) || strings.Contains(text, "time-out") {
 				t.Errorf("exit code %d\n%s", code, text)
 			}
 		})
@@ -168,9 +179,9 @@ func TestHealthyTwinsFinish(t *testing.T) {
 		names = append(names, f.name)
 	}
 	eachVersion(t, func(t *testing.T, p mpitest.PyTorch) {
-		code, s := run(t, mpitest.TorchEnv(), p.Torchrun(t, size, strings.Join(names, ","), "healthy"))
+		code, s, _ := run(t, mpitest.TorchEnv(), p.Torchrun(t, size, strings.Join(names, ","), "healthy"))
 		if code != 0 || s.Verdict != snapshot.Finished || len(s.Findings)+len(s.Warnings) > 0 || len(s.Jobs) != 1 || len(s.Jobs[0].Notes) > 0 {
-			t.Errorf("exit code %d\n%s", code, report(s))
+			t.Errorf("exit code %d\n%s", code, expect.Report(s))
 		}
 	})
 }
@@ -182,7 +193,7 @@ func TestNoLookAtAHealthyJobProvesADeadlock(t *testing.T) {
 		job.Await("ready", size)
 		for range 15 {
 			if s := job.Dump(); s.Verdict == snapshot.Deadlock || s.Jobs[0].Ranks[0].Queues.Engine != "gloo" {
-				t.Fatal(report(s))
+				t.Fatal(expect.Report(s))
 			}
 		}
 	})
@@ -201,7 +212,7 @@ func TestMessagesMoveTheCounters(t *testing.T) {
 			return len(seen) == 8 // its queues alone have fewer states
 		})
 		if s := job.Dump(); s.Verdict != snapshot.Running {
-			t.Error(report(s))
+			t.Error(expect.Report(s))
 		}
 	})
 }

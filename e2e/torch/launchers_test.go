@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pdbg/pdbg/agent"
+	"github.com/pdbg/pdbg/internal/testkit/expect"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -26,8 +27,8 @@ func TestSpawnedRanksAreFoundByTheirGroups(t *testing.T) {
 		if !mpitest.Full() {
 			return
 		}
-		if code, s := run(t, mpitest.TorchEnv(meetingPlace(t)), command, "--end-stalled", "8s"); code != 121 || !order.isFoundIn(t, s) {
-			t.Errorf("exit code %d\n%s", code, report(s))
+		if code, s, _ := run(t, mpitest.TorchEnv(meetingPlace(t)), command, "--end-stalled", "8s"); code != 121 || !order.isFoundIn(t, s) {
+			t.Errorf("exit code %d\n%s", code, expect.Report(s))
 		}
 	})
 }
@@ -52,7 +53,7 @@ func TestEveryCommand(t *testing.T) {
 	}
 	for _, args := range [][]string{{"dump", strconv.Itoa(s.Jobs[0].Ranks[2].PID)}, {"watch", "--hang-after", "300ms", job.PID()}} {
 		if seen := mpitest.Pdbg(t, append(args, "--json")...).Snapshot(t); !f.isFoundIn(t, seen) {
-			t.Errorf("%v:\n%s", args, report(seen))
+			t.Errorf("%v:\n%s", args, expect.Report(seen))
 		}
 	}
 	saved := filepath.Join(t.TempDir(), "saved.json")

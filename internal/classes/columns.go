@@ -36,6 +36,7 @@ var splitter = func() packed.Splitter[snapshot.Rank] {
 	keep(snapshot.Rank{}, index, "Rank")
 	keep(snapshot.Rank{}, amount, "Host", "PID", "Progress", "LaterProgress")
 	keep(snapshot.World{}, index, "Rank")
+	keep(snapshot.Group{}, index, "Rank")
 	keep(snapshot.Thread{}, amount, "ID")
 	keep(snapshot.Op{}, index, "Peer", "Tag")
 	keep(snapshot.Op{}, amount, "Bytes", "Count", "AwaitedBy", "Buffer", "Request")

@@ -45,6 +45,9 @@ func Callers(r *snapshot.Rank) []*snapshot.Thread {
 // that such a call could wait on is taken.
 func AwaitedBy(q *snapshot.Queues, t *snapshot.Thread) Awaited {
 	class := ClassOf(t.Call.Name)
+	if class == Device {
+		return AheadOnDevice(q)
+	}
 	if a := givenTo(t.Call, class); a.Len() > 0 {
 		return a
 	}
@@ -78,7 +81,7 @@ func givenTo(call *snapshot.Call, class Class) (a Awaited) {
 func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a Awaited) {
 	ops := func(list []snapshot.Op) (picked []*snapshot.Op) {
 		for i := range list {
-			if chosen(list[i].AwaitedBy) {
+			if chosen(list[i].AwaitedBy) && !list[i].OnDevice {
 				picked = append(picked, &list[i])
 			}
 		}
@@ -96,7 +99,7 @@ func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a A
 	case Wait, WaitAll, WaitAny, Test, TestAny:
 		a.Sends, a.Receives = ops(q.Sends), ops(q.Receives)
 		for i := range q.Collectives {
-			if chosen(q.Collectives[i].AwaitedBy) {
+			if chosen(q.Collectives[i].AwaitedBy) && !q.Collectives[i].OnDevice {
 				a.Collectives = append(a.Collectives, &q.Collectives[i])
 			}
 		}

@@ -67,6 +67,8 @@ const (
 	FileIO
 	// Dynamic functions may wait on processes outside the job.
 	Dynamic
+	// Device functions wait for a GPU, and so for the operations that have been launched on it.
+	Device
 	// Init and Finalize start and end the library.
 	Init
 	Finalize

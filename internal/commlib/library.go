@@ -49,6 +49,8 @@ type Library struct {
 	// Threads matches the threads that an embedded library starts for itself, by their
 	// names or by the functions that they run.
 	Threads *regexp.Regexp
+	// BackendPrefix starts the name of another module in which such threads may run.
+	BackendPrefix string
 	// Scripts matches the source files of its bindings for Python.
 	Scripts *regexp.Regexp
 	// InlinePrefix starts the names of its functions that a header puts into the program.
@@ -60,6 +62,9 @@ type Library struct {
 	// ScriptCallName, if set, returns the name in Calls that a function of Scripts gives
 	// to the native call inside it, or "".
 	ScriptCallName func(function, native string) string
+	// DeviceCallName is set for a library whose operations run on a GPU. It returns the name in Calls
+	// that a symbol of any module stands for, or "".
+	DeviceCallName func(symbol string) string
 	// JumpTargets are where calls go on without a frame of their own.
 	JumpTargets map[string]string
 	// Calls has a row for each function of the interface.
@@ -86,6 +91,8 @@ type Library struct {
 	Hooks []string
 	// LoaderWait matches "file:function" of the Python frame that waits for its data loader's workers.
 	LoaderWait *regexp.Regexp
+	// Rendezvous is set if its start-up is written in Python.
+	Rendezvous *RendezvousNames
 	// AttemptVariable and RestartsVariable name the environment variables in which its launcher
 	// says how often it has restarted the job, and how often it may.
 	AttemptVariable, RestartsVariable string
@@ -101,16 +108,32 @@ type Library struct {
 	PerRankSettings *regexp.Regexp
 }
 
+// RendezvousNames are the variables that say how a rank meets the others, in the frames that Frames matches as "file:function".
+type RendezvousNames struct {
+	Frames                 *regexp.Regexp
+	Rank, Size, Host, Port string
+}
+
+// RendezvousIn returns the names of those variables if a Python frame may have them, or else nil.
+func RendezvousIn(f snapshot.Frame) *RendezvousNames {
+	for _, l := range Libraries {
+		if l.Rendezvous != nil && l.Rendezvous.Frames.MatchString(f.File+":"+f.Function) {
+			return l.Rendezvous
+		}
+	}
+	return nil
+}
+
 // Libraries are all that pdbg knows.
-var Libraries = []*Library{MPI, OpenSHMEM, Coarrays, PyTorch}
+var Libraries = []*Library{MPI, OpenSHMEM, Coarrays, PyTorch, NCCL}
 
 func anyLibrary(holds func(*Library) bool) bool { return slices.ContainsFunc(Libraries, holds) }
 
-// Names lists the libraries for a message, like "MPI or NCCL".
+// Names lists the libraries for a message, like "MPI or PyTorch".
 func Names() string {
 	var names []string
 	for _, l := range Libraries {
-		if !l.Layered {
+		if !l.Layered && !l.OnDevice() {
 			names = append(names, l.Name)
 		}
 	}
@@ -230,6 +253,9 @@ func CatchesItself(product, signal string) bool {
 
 // standardScript matches the files of Python's own library.
 var standardScript = regexp.MustCompile(`^<frozen |/lib/python[\d.]+t?/([^/]+|(concurrent|multiprocessing|importlib|asyncio)/.*)\.py$`)
+
+// IsImporting reports whether a Python frame is one of those that import a module.
+func IsImporting(f snapshot.Frame) bool { return strings.HasPrefix(f.File, "<frozen importlib") }
 
 // ScriptOrigin says whose a Python file is.
 func ScriptOrigin(file string) snapshot.Origin {

@@ -36,6 +36,10 @@ func (l *Loaded) callName(symbol string) string {
 	return l.CallName(symbol, func(name string) bool { return defines(l.Core, name) })
 }
 
+func (l *Loaded) runsThreadsIn(m Module) bool {
+	return m == l.Core || (m != nil && l.BackendPrefix != "" && strings.HasPrefix(fileName(m), l.BackendPrefix))
+}
+
 func defines(m Module, symbol string) bool {
 	_, _, ok := m.Symbol(symbol)
 	return ok
@@ -67,6 +71,11 @@ func Inspect[M Module](modules []M) *Process {
 		}
 	}
 	return p
+}
+
+// Has reports whether the process has loaded a library.
+func (p *Process) Has(library *Library) bool {
+	return slices.ContainsFunc(p.Loaded, func(l *Loaded) bool { return l.Library == library })
 }
 
 func fileName(m Module) string { return filepath.Base(m.Path()) }

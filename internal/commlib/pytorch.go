@@ -41,16 +41,22 @@ var PyTorch = &Library{
 	Markers:    []string{"_ZTVN4c10d5StoreE"},
 	FilePrefix: "libtorch_cpu",
 	Internals:  regexp.MustCompile(`^_ZN(K?4c10d|K?4gloo|St6thread11_State_impl\w*4(c10d|gloo))`),
-	Threads:    regexp.MustCompile(`^(pt_gloo_runloop|gloo_tcp_loop|pt_tcpstore(_uv)?|_ZN4c10d16ProcessGroupGloo7runLoopEi|_ZN4gloo9transport3tcp4Loop3runEv)$`),
+	Threads:    regexp.MustCompile(`^(pt_gloo_runloop|gloo_tcp_loop|pt_tcpstore(_uv)?|pt_nccl_(watchdg|heartbt)|_ZN4c10d16ProcessGroupGloo7runLoopEi|_ZN4gloo9transport3tcp4Loop3runEv)$`),
 	Scripts:    regexp.MustCompile(`/torch/distributed/(distributed_c10d|c10d_logger|rendezvous)\.py$`),
+
+	BackendPrefix: "libtorch_cuda",
 
 	CallName:       torchCallName,
 	ScriptCallName: torchScriptCallName,
 	Calls:          torchCalls,
 	EqualResults:   []string{"all_reduce", "broadcast", "all_gather", "all_gather_into_tensor"},
 
-	FatalHandlers:    none,
-	LoaderWait:       regexp.MustCompile(`/torch/utils/data/dataloader\.py:_try_get_data$`),
+	FatalHandlers: none,
+	LoaderWait:    regexp.MustCompile(`/torch/utils/data/dataloader\.py:_try_get_data$`),
+	Rendezvous: &RendezvousNames{
+		Frames: regexp.MustCompile(`/torch/distributed/(rendezvous\.py:_create_c10d_store|distributed_c10d\.py:init_process_group)$`),
+		Rank:   "rank", Size: "world_size", Host: "hostname", Port: "port",
+	},
 	AttemptVariable:  "TORCHELASTIC_RESTART_COUNT",
 	RestartsVariable: "TORCHELASTIC_MAX_RESTARTS",
 	Rethrowing: regexp.MustCompile(`/torch/(distributed/(c10d_logger\.py:wrapper|distributed_c10d\.py:\w+)|autograd/graph\.py:_engine_run_backward|` +

@@ -72,7 +72,7 @@ func (p *Process) ClassifyThread(name string, frames []Frame) Stack {
 	}
 	for i, f := range slices.Backward(frames) {
 		s.Frames[i] = p.sort(f, s.Frames[i+1:])
-		if starter != nil && f.Module() == starter.Core {
+		if starter != nil && starter.runsThreadsIn(f.Module()) {
 			s.Frames[i].owner, s.Frames[i].Origin, s.Service = starter, starter.Origin, true
 			s.Library = starter.ID
 		}
@@ -84,6 +84,11 @@ func (p *Process) ClassifyThread(name string, frames []Frame) Stack {
 	if s.Call != "" {
 		s.Library = Defining(s.Call).ID
 		s.examineCall()
+	}
+	for _, l := range p.Loaded {
+		if l.OnDevice() && (s.Library == "" || s.Call == storeWait) { // PyTorch passes a new communicator's id through its store
+			s.findDeviceCall(l)
+		}
 	}
 	return s
 }

@@ -29,6 +29,8 @@ type Terms struct {
 	// RaisesIfPeerGone is set if a call that needs a rank which has exited raises an error.
 	RaisesIfPeerGone bool
 
+	// AdviceIfMessagesWait, if set, is for a cycle of sends and receives, in place of the advice on the calls above.
+	AdviceIfMessagesWait string
 	// AdviceIfBehind has, by the name of the call in which a rank waits, what to do about
 	// other ranks that have issued fewer collectives. Most calls have no entry.
 	AdviceIfBehind map[string]string

@@ -3,6 +3,7 @@ package wording
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -72,6 +73,7 @@ func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
 		text += " inside " + Through(t.Call, t.Call.Name)
 	case r.ScriptEnded && t.ID == r.PID:
 		text += " after the end of its script"
+	case r.Phase == snapshot.PhaseBeforeInit && len(j.Libraries) == 0 && slices.ContainsFunc(j.Frames(t), isPython): // it may never use one
 	case r.Phase == snapshot.PhaseBeforeInit:
 		text += " before " + commlib.TermsOf(j.Job).Init
 	case r.Phase == snapshot.PhaseFinalized:
@@ -79,6 +81,8 @@ func (j *Job) Activity(r *snapshot.Rank, t *snapshot.Thread) string {
 	}
 	return text
 }
+
+func isPython(f snapshot.Frame) bool { return f.Module == "python" }
 
 func exited(e *snapshot.Exit) string {
 	switch {

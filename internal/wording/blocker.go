@@ -43,7 +43,7 @@ func (j *Job) Awaited(t *snapshot.Thread) string {
 	switch lock := Lock(b.Kind); {
 	case lock == "":
 		return "a condition or a semaphore"
-	case b.Thread == t.ID:
+	case b.Thread == t.ID && b.Thread != 0:
 		return lock + ", which the same thread holds"
 	case b.Thread != 0:
 		return lock + ", which another thread holds"
@@ -56,7 +56,7 @@ func (j *Job) Awaited(t *snapshot.Thread) string {
 func Lock(kind snapshot.BlockerKind) string {
 	return map[snapshot.BlockerKind]string{
 		snapshot.BlockerMutex: "a mutex", snapshot.BlockerMalloc: "malloc's lock",
-		snapshot.BlockerUnit: "the lock of a Fortran I/O unit", snapshot.BlockerGIL: "Python's GIL",
+		snapshot.BlockerUnit: "the lock of a Fortran I/O unit", snapshot.BlockerGIL: "Python's GIL", snapshot.BlockerPythonLock: "a lock",
 	}[kind]
 }
 

@@ -107,6 +107,9 @@ func (j *Job) Op(op *snapshot.Op, list snapshot.List) string {
 	if list == snapshot.ListSends {
 		direction = "to "
 	}
+	if op.OnDevice {
+		return direction + j.Peer(op) + ", " + j.CommName(op.CommID, op.Comm)
+	}
 	data := op.Datatype
 	if op.Count != op.Bytes {
 		data = Data(op.Count, op.Datatype)
@@ -130,7 +133,11 @@ func (j *Job) Op(op *snapshot.Op, list snapshot.List) string {
 
 // Collective writes "MPI_Ibarrier on MPI_COMM_WORLD".
 func (j *Job) Collective(c *snapshot.Collective) string {
-	text := cmp.Or(c.Name, "a nonblocking collective") + Around(" of ", Data(c.Count, c.Datatype), "") + " on " + j.CommName(c.CommID, c.Comm) + ordinal(c.Number)
+	unnamed := "a nonblocking collective"
+	if c.OnDevice {
+		unnamed = "a collective"
+	}
+	text := cmp.Or(c.Name, unnamed) + Around(" of ", Data(c.Count, c.Datatype), "") + " on " + j.CommName(c.CommID, c.Comm) + ordinal(c.Number)
 	if c.Queued {
 		text += ", queued"
 	}

@@ -1,6 +1,7 @@
 package wording
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -65,12 +66,28 @@ func (j *Job) Queues(q *snapshot.Queues, limit int) []string {
 		add("", "... and "+Count(len(q.Collectives)-limit, "more collective"))
 	}
 	for _, g := range q.Groups[:min(len(q.Groups), limit)] {
-		add("member of", fmt.Sprintf("%s: %s issued, %s completed", j.CommName(g.CommID, ""), Count(int(g.Enqueued), "collective"), Number(g.Completed)))
+		add("member of", j.CommName(g.CommID, "")+": "+counts(&g))
 	}
 	if len(q.Groups) > limit {
 		add("", "... and "+Count(len(q.Groups)-limit, "more group"))
 	}
 	return lines
+}
+
+func counts(g *snapshot.Group) string {
+	if g.Completed == snapshot.UnknownCount {
+		return "launched " + Launches(g)
+	}
+	return Count(int(g.Enqueued), "collective") + " issued, " + Number(g.Completed) + " completed"
+}
+
+// Launches writes a member's counts by kind, like "2 x broadcast and 7 x all_reduce".
+func Launches(g *snapshot.Group) string {
+	var kinds []string
+	for _, kind := range g.Launched {
+		kinds = append(kinds, Data(kind.Count, kind.Name))
+	}
+	return cmp.Or(List(kinds, len(kinds)), "no collective")
 }
 
 // Ops writes a queue's entries, a run of equal ones on one line.

@@ -11,8 +11,10 @@ import (
 
 // Data writes "3 x MPI_INT"; it is empty if the datatype is unknown.
 func Data(count int64, datatype string) string {
-	if datatype == "" {
+	if datatype == "" && count == 0 {
 		return ""
+	} else if datatype == "" {
+		return Count(int(count), "element")
 	}
 	return Number(count) + " x " + datatype
 }

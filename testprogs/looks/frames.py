@@ -14,7 +14,7 @@ def größe(depth: int) -> None:
 
 
 class Worker(threading.Thread):
-    def run(self) -> None:
+    def run(self, name: str = "größe", below: int = -7, zero: int = 0, huge: int = 1 << 40) -> None:
         for _ in range(3):
             pass
 

@@ -7,7 +7,9 @@ import ctypes
 import json
 import os
 import pickle
+import queue
 import signal
+import socket
 import sys
 import threading
 import time
@@ -169,6 +171,51 @@ def heartbeat(rank: int) -> None:
     if FAULTY and rank == 0:
         dist.all_reduce(torch.ones(4))  # heartbeat.
     dist.barrier()
+
+
+def background(rank: int) -> None:
+    """The threads wait in the ways of loggers, progress bars and profilers."""
+
+    def redraw() -> None:
+        while not threading.Event().wait(0.02):
+            sum(range(100_000))
+
+    def flush() -> None:
+        queue.SimpleQueue[str]().get(timeout=1000)
+
+    def listen() -> None:
+        ours, _theirs = socket.socketpair()
+        ours.recv(1)
+
+    def serve() -> None:
+        socket.create_server(("127.0.0.1", 0)).accept()
+
+    def capture_output() -> None:
+        os.read(os.pipe()[0], 1)
+
+    for work in (redraw, flush, listen, serve, capture_output) if FAULTY else ():
+        threading.Thread(target=work, daemon=True).start()
+    if FAULTY and rank == 0:
+        dist.all_reduce(torch.ones(4))  # background.
+    dist.barrier()
+
+
+class Cached(Samples):
+    lock = threading.Lock()
+
+    def __getitem__(self, index: int) -> torch.Tensor:
+        with self.lock:
+            return torch.ones(2)
+
+
+def forked_lock(rank: int) -> None:
+    """Another thread holds the lock as the worker is forked."""
+    if FAULTY and rank == 1:
+        holder = threading.Thread(target=Cached.lock.acquire)
+        holder.start()
+        holder.join()
+    for batch in DataLoader(Cached(False), num_workers=1, multiprocessing_context="fork"):  # forked_lock.
+        dist.all_reduce(batch)
 
 
 def died(rank: int) -> None:

@@ -63,7 +63,7 @@ func (r *Rank) children(t *snapshot.Thread, frames []snapshot.Frame) (children [
 
 func (r *Rank) lookAtChild(pid int) []snapshot.Child {
 	stat, err := procfs.ReadStat(procfs.Path(pid, "stat"))
-	child := snapshot.Child{PID: pid, Command: procfs.Command(pid), Starting: err == nil && procfs.Age(stat) < startUp}
+	child := snapshot.Child{PID: pid, Command: procfs.Command(pid), Forked: stat.Forked, Starting: err == nil && procfs.Age(stat) < startUp}
 	if r.generation > 0 {
 		child.Parent = r.Process.PID
 	}

@@ -83,3 +83,8 @@ func (r *Rank) isInstalledCode(m *attach.Module, file string) bool {
 }
 
 func isProgram(f snapshot.Frame) bool { return f.Origin == snapshot.OriginProgram }
+
+// runsAtExit reports whether Python itself has called a function of the user's or of a package, as it does at its exit.
+func runsAtExit(main *attach.Thread) bool {
+	return len(main.Script) > 0 && commlib.ScriptOrigin(main.Script[len(main.Script)-1].File) == snapshot.OriginProgram
+}

@@ -49,7 +49,12 @@ func (r *Rank) ExamineFailure(f *snapshot.Failure, entry *snapshot.Rank, d attac
 }
 
 // ExamineExit adds to the entry of a rank that gives up with a status of its own.
-func (r *Rank) ExamineExit(entry *snapshot.Rank) { entry.Limits = r.limits(r.symptoms(r.lastOutput())) }
+func (r *Rank) ExamineExit(entry *snapshot.Rank) {
+	entry.Limits = r.limits(r.symptoms(r.lastOutput()))
+	if entry.Exit != nil && entry.Exit.Code == 1 { // Python's status after an uncaught exception
+		entry.Exit.Exception = r.uncaughtException()
+	}
+}
 
 // symptoms finds the errors that a rank has met: in errno, which later calls may have overwritten, in its
 // output, and on its stack, where the C library puts a message for standard error together.

@@ -192,6 +192,12 @@ func EarlyExit(job *snapshot.Job, r *snapshot.Rank, d attach.Death) string {
 	if at.File != "" {
 		note += fmt.Sprintf(", at %s:%d in %s", at.File, at.Line, at.Function)
 	}
+	if r.Exit != nil && r.Exit.Exception != nil {
+		e := r.Exit.Exception
+		if note += ": it raised " + e.Text; e.File != "" {
+			note += fmt.Sprintf(" (%s:%d)", e.File, e.Line)
+		}
+	}
 	if first := slices.IndexFunc(job.Ranks, func(other snapshot.Rank) bool { return other.State == snapshot.StateExited }); first >= 0 && terms.RaisesIfPeerGone {
 		note += fmt.Sprintf(", after rank %d had ended; a call that needs a rank which is gone raises an error", job.Ranks[first].Rank)
 	}

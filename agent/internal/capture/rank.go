@@ -210,6 +210,9 @@ func (r *Rank) look() (snapshot.Job, error) {
 		if err := r.prepare(); err != nil {
 			return snapshot.Job{}, err
 		}
+		if p, ok := r.reader.(msgq.Preparer); ok {
+			p.Prepare(r.Process.Memory())
+		}
 		var stacks []commlib.Stack
 		var state msgq.State
 		var inCalls []msgq.Thread
@@ -273,7 +276,10 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 		Progress: state.Progress, ProgressWraps: state.ProgressWraps, ProgressLags: len(state.TrafficWords) > 0, PausedMicros: view.Paused.Microseconds()}
 	if !r.HasLibrary() && rank.Phase == "" {
 		rank.Phase = snapshot.PhaseBeforeInit
-		rank.Queues = snapshot.UnknownQueues("the process has not loaded an " + commlib.Names() + " library, or holds a static one with no symbols; in that case keep the executable unstripped")
+		rank.Queues = snapshot.UnknownQueues("the process has loaded no communication library that pdbg reads, or holds a static one with no symbols; in that case keep the executable unstripped")
+	}
+	if rank.Progress == "" && rank.Queues.Coverage == snapshot.CoverageNone {
+		rank.Progress = importProgress(&view.Threads[0])
 	}
 	if view.Death != nil {
 		rank.Exit = ExitOf(*view.Death)
@@ -314,6 +320,9 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 			call.Arguments = state.Calls[t.ID].Arguments
 			call.Sampled = slices.ContainsFunc(sleepers, func(s sleeper) bool { return s.id == t.ID })
 			call.ExpiryIsFatal = commlib.HasTimeLimit(call.Name) && r.expiryIsFatal(view, t)
+			if commlib.ClassOf(call.Name) == commlib.Init {
+				call.Rendezvous = r.rendezvous(view, t)
+			}
 			numberCall(call, t.ID, state.Queues.Trace)
 			thread.Call = call
 			if t.LastCall && !wasStillIn(&thread, frames, &state.Queues, job.Failure != nil) {
@@ -323,7 +332,9 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 		}
 		rank.Threads = append(rank.Threads, thread)
 	}
-	rank.ScriptEnded = r.HasLibrary() && r.Process.ScriptEnded(&view.Threads[0])
+	// With no library loaded, an interpreter that runs none of the user's or a package's code may only be starting.
+	main := &view.Threads[0]
+	rank.ScriptEnded = (r.HasLibrary() || runsAtExit(main)) && r.Process.ScriptEnded(main)
 	if job.Failure != nil && rank.Call != nil && (commlib.ClassOf(rank.Call.Name) == commlib.Abort || slices.ContainsFunc(job.Frames(&rank.Threads[0]), commlib.IsErrorPath)) {
 		job.Failure.Call = rank.Call
 	}

@@ -94,7 +94,7 @@ func (g *group) add(top *process) {
 	if at < 0 {
 		// No daemon is above it. It counts as the rank only if no other process has that number.
 		g.members[rank] = append(g.members[rank], inherits...)
-		if g.launcher == nil && top.parent != nil && top.parent.pid != 1 && top.parent.env != "" && top.parent.Name != "systemd" {
+		if g.launcher == nil && top.parent != nil && top.parent.pid != 1 && top.parent.env != "" && top.parent.Name != "systemd" && !top.parent.identity.renumbered {
 			g.launcher = top.parent
 		}
 		return

@@ -113,7 +113,9 @@ var conventions = []convention{
 	{rank: "RANK", size: []string{"WORLD_SIZE"}, localSize: []string{"LOCAL_WORLD_SIZE"}, needs: "MASTER_PORT", job: torchJob},
 }
 
-func identify(env procfs.Environ) identity {
+func identify(env procfs.Environ) identity { return identifyBy(conventions, env) }
+
+func identifyBy(conventions []convention, env procfs.Environ) identity {
 	number := func(names ...string) int {
 		for _, name := range names {
 			if n, err := strconv.Atoi(env.Get(name)); err == nil && n >= 0 && n < snapshot.MaxRanks {

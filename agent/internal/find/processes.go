@@ -66,6 +66,7 @@ func scan() (*machine, error) {
 		}
 	}
 	m.identifyTorch()
+	m.identifyUnlaunched()
 	return m, nil
 }
 

@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/pdbg/pdbg/agent/internal/readers"
 	"github.com/pdbg/pdbg/internal/base/procfs"
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// The names that torchrun gives itself, and a process group its threads.
-const (
-	torchAgent  = "pt_elastic"
-	groupThread = "pt_gloo_runloop"
-)
+// torchAgent is the name that torchrun gives itself.
+const torchAgent = "pt_elastic"
+
+// groupThreads are the names of a process group's threads, on gloo and on NCCL.
+var groupThreads = []string{"pt_gloo_runloop", "pt_nccl_watchdg"}
 
 // workerStack is how much of the stack of such a thread may be in use.
 const workerStack = 16 << 10
@@ -49,63 +51,156 @@ func nameTorchJobs(groups []*group) {
 	}
 }
 
-// worlds remembers the *snapshot.World of each process that has shown one.
-var worlds sync.Map
+// told remembers the identity of each process whose own library has told it. That outlasts its parent.
+var told sync.Map
 
-// identifyTorch corrects what the environment says of PyTorch's processes. torchrun is no
-// rank, whatever started it. The children of mp.spawn are, though only their process
-// groups know it.
+func (p *process) lifetime() procfs.Lifetime { return procfs.Lifetime{PID: p.pid, Started: p.Started} }
+
+func (p *process) isPython() bool {
+	return p.env != "" && (strings.HasPrefix(p.Name, "python") || strings.HasPrefix(p.Name, "pt_"))
+}
+
+// identifyTorch corrects what the environment says of PyTorch's processes. torchrun and its like are no
+// ranks, whatever started them. The children of mp.spawn are, though only PyTorch itself knows it.
 func (m *machine) identifyTorch() {
+	var found []*process
 	for _, p := range m.all {
-		if p.Name == torchAgent {
+		switch {
+		case p.Name == torchAgent:
 			p.identity = identity{}
-			continue
+		case p.identity.renumbered:
+		case p.identity.known && p.renumberByEnvironment():
+		case p.isPython() && m.renumberByWorld(p):
+			found = append(found, p)
 		}
-		// A rank has its own thread, two for its group, and one for the network.
-		if p.Threads < 4 || p.env == "" || p.identity.renumbered || !strings.HasPrefix(p.Name, "python") && !strings.HasPrefix(p.Name, "pt_") {
-			continue
+	}
+	for _, p := range found {
+		p.numberRelatives()
+	}
+}
+
+// renumberByEnvironment lets RANK win over a scheduler's number, where a launcher such as DeepSpeed's has
+// given it to its workers. A script that passes its own task's number on is no such launcher.
+func (p *process) renumberByEnvironment() bool {
+	if p.env.Get("RANK") == "" || p.parent == nil || (p.parent.env.Get("RANK") == p.env.Get("RANK") && !p.parent.identity.renumbered) {
+		return false
+	}
+	id, inherited := identifyBy(conventions[len(conventions)-1:], p.env), p.identity
+	if !id.known || identify(p.parent.env) != inherited || ((id.size == inherited.size || inherited.size == 0) && p.parent.exe() != p.exe()) {
+		return false
+	}
+	for _, above := range p.parent.lineage() {
+		if above.identity == inherited {
+			above.identity = identity{}
 		}
-		first := p
-		for first.parent != nil && first.parent.exe() == p.exe() {
-			first = first.parent
+	}
+	p.identity = id
+	return true
+}
+
+// renumberByWorld gives a process the rank that PyTorch has for it, unless its launcher has numbered it.
+func (m *machine) renumberByWorld(p *process) bool {
+	first := p
+	for first.parent != nil && first.parent.exe() == p.exe() {
+		first = first.parent
+	}
+	if known, ok := told.Load(p.lifetime()); ok {
+		p.identity = known.(identity)
+	} else if p.identity.known && first == p && len(p.children) == 0 {
+		return false
+	} else if w := p.torchWorld(first != p || len(p.children) > 0); w == nil || (p.identity.known && w.Size == p.identity.size) {
+		return false
+	} else {
+		p.identity = identity{known: true, renumbered: true, rank: w.Rank, size: w.Size, job: fmt.Sprintf("spawn-%s-%d", m.host, first.pid)}
+		// A job on several nodes needs a name that all of them give it.
+		sharesPort := first != p && p.env.Get("MASTER_PORT") != "" && p.placeBesideParent() == 0
+		if slurmStep(p.env) != "" || sharesPort {
+			p.identity.job = torchJob(p.env)
 		}
-		if p.identity.known && first == p {
-			continue // its launcher has numbered it
+		if sharesPort {
+			p.identity.meeting = torchMeeting(p.env)
 		}
-		if w := p.torchWorld(); w != nil && (!p.identity.known || w.Size != p.identity.size) {
-			p.identity = identity{known: true, renumbered: true, rank: w.Rank, size: w.Size, job: fmt.Sprintf("spawn-%s-%d", m.host, first.pid)}
-			if slurmStep(p.env) != "" || (first != p && p.env.Get("MASTER_PORT") != "" && first.torchWorld() == nil) {
-				p.identity.job = torchJob(p.env)
-				if p.env.Get("MASTER_PORT") != "" {
-					p.identity.meeting = torchMeeting(p.env)
-				}
-			}
-			if first != p && first.torchWorld() == nil {
-				first.identity = identity{}
-			}
+		told.Store(p.lifetime(), p.identity)
+	}
+	if !first.identity.renumbered {
+		first.identity = identity{}
+	}
+	return true
+}
+
+// placeBesideParent returns the LOCAL_RANK of a process whose parent is the first rank of the node, as
+// with Lightning; or 0.
+func (p *process) placeBesideParent() int {
+	local, _ := strconv.Atoi(p.env.Get("LOCAL_RANK"))
+	if local <= 0 || p.env.Get("RANK") != "" || p.parent == nil || p.parent.env.Get("LOCAL_RANK") != "" || p.parent.exe() != p.exe() ||
+		slices.ContainsFunc(p.parent.children, func(q *process) bool { return q.env.Get("LOCAL_RANK") == "0" && !q.isSpawned() }) {
+		return 0
+	}
+	return local
+}
+
+func (p *process) isSpawned() bool { return slices.Contains(p.args(), "--multiprocessing-fork") }
+
+// numberRelatives numbers the processes that were started along with a rank, and have not come to their rendezvous.
+func (p *process) numberRelatives() {
+	number := func(q *process, rank int) {
+		if rank >= 0 && rank < p.identity.size {
+			q.identity = p.identity
+			q.identity.rank = rank
+		}
+	}
+	for _, child := range p.children {
+		if place := child.placeBesideParent(); place > 0 && !child.identity.renumbered {
+			number(child, p.identity.rank+place)
+		}
+	}
+	if place := p.placeBesideParent(); place > 0 && !p.parent.identity.renumbered {
+		number(p.parent, p.identity.rank-place)
+	}
+	if p.parent == nil || !(p.Forked || p.isSpawned()) {
+		return
+	}
+	// mp.spawn starts its ranks in their order. It may also be that several have claimed one number.
+	siblings := slices.DeleteFunc(slices.Clone(p.parent.children), func(q *process) bool { return q.Forked != p.Forked || q.isSpawned() != p.isSpawned() })
+	if len(siblings) > p.identity.size {
+		return
+	}
+	claims := func(rank int) func(*process) bool {
+		return func(q *process) bool { return q.identity.renumbered && q.identity.rank == rank }
+	}
+	offset := p.identity.rank - slices.Index(siblings, p)
+	for i, q := range siblings {
+		if (!q.identity.renumbered || slices.ContainsFunc(siblings[:i], claims(q.identity.rank))) && !slices.ContainsFunc(siblings, claims(offset+i)) {
+			number(q, offset+i)
+		}
+	}
+	// Ranks that disagree about the size of their world, or about where to meet, are one job all the same.
+	for _, q := range siblings {
+		if q.identity.renumbered && q.identity.rank < p.identity.size {
+			number(q, q.identity.rank)
 		}
 	}
 }
 
-// torchWorld returns what a process's default group says of it, or nil.
-func (p *process) torchWorld() *snapshot.World {
-	key := procfs.Lifetime{PID: p.pid, Started: p.Started}
-	if known, ok := worlds.Load(key); ok {
-		return known.(*snapshot.World)
+// torchWorld returns what a process's default group says of it, or nil. If it has relatives that
+// may be ranks, what it has told a rendezvous that is under way will do.
+func (p *process) torchWorld(hasRelatives bool) *snapshot.World {
+	var threads, named []int
+	if p.Threads >= 3 { // a rank has its own thread, and two for its group
+		threads, _ = procfs.IDs(procfs.Path(p.pid, "task"))
+		named = slices.DeleteFunc(slices.Clone(threads), func(id int) bool {
+			stat, _ := procfs.ReadStat(procfs.ThreadPath(p.pid, id, "stat"))
+			return !slices.Contains(groupThreads, stat.Name)
+		})
 	}
-	threads, _ := procfs.IDs(procfs.Path(p.pid, "task"))
-	named := slices.DeleteFunc(slices.Clone(threads), func(id int) bool {
-		stat, _ := procfs.ReadStat(procfs.ThreadPath(p.pid, id, "stat"))
-		return stat.Name != groupThread
-	})
-	var w *snapshot.World
 	if len(named) > 0 {
-		w = readers.World(p.pid, named, workerStack)
-	} else if slices.Contains(p.args(), "--multiprocessing-fork") && p.loads("libtorch_cpu") {
-		w = readers.World(p.pid, threads, 0) // 2.5 names no thread, and searching all their stacks would be slow
+		return readers.World(p.pid, named, workerStack)
 	}
-	if w != nil {
-		worlds.Store(key, w)
+	if !hasRelatives || !p.loads(commlib.PyTorch.FilePrefix) {
+		return nil
 	}
-	return w
+	if w := readers.AtRendezvous(p.pid); w != nil || len(threads) == 0 || !p.isSpawned() {
+		return w
+	}
+	return readers.World(p.pid, threads, 0) // 2.5 names no thread, and searching all their stacks would be slow
 }

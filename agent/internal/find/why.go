@@ -2,9 +2,11 @@ package find
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pdbg/pdbg/agent/internal/readers"
 	"github.com/pdbg/pdbg/internal/commlib"
 )
 
@@ -20,7 +22,10 @@ func WhyNone(under int) string {
 	}
 	below := top.subtree()
 	if i := slices.IndexFunc(below, func(p *process) bool { return !p.isLauncher() && p.communicates() }); i >= 0 {
-		return below[i].label() + " has loaded " + commlib.Names() + ", but its environment does not say which rank it is, so its launcher is not one that pdbg knows; try `pdbg dump` with that pid"
+		if below[i].loads(commlib.PyTorch.FilePrefix) {
+			return below[i].label() + " has loaded PyTorch, and has not called " + commlib.PyTorch.Terms.Init + " so far"
+		}
+		return below[i].label() + " has loaded MPI, but its environment does not say which rank it is, so its launcher is not one that pdbg knows; try `pdbg dump` with that pid"
 	}
 	if i := slices.IndexFunc(below, (*process).isLauncher); i >= 0 {
 		why := "it may be waiting for resources"
@@ -39,6 +44,17 @@ func WhyNone(under int) string {
 	}
 	return "none of the command's processes is a launcher that pdbg knows, or has loaded " + commlib.Names() + ": " + strings.Join(names, ", ") +
 		". If it hands the job to a scheduler or a container service, put `pdbg run` directly before mpirun or srun"
+}
+
+// StillImporting reports whether a Python process below another has not come to its program's own work yet.
+func StillImporting(under int) bool {
+	m, err := scan()
+	if err != nil || m.byPID[under] == nil {
+		return false
+	}
+	return slices.ContainsFunc(m.byPID[under].subtree(), func(p *process) bool {
+		return (p.isPython() || strings.HasPrefix(filepath.Base(p.exe()), "python")) && readers.Importing(p.pid)
+	})
 }
 
 // label names a process in a message.

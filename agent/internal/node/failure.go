@@ -181,10 +181,10 @@ func (n *Node) captureEnding(j *job, first *event) {
 	case own != nil:
 		part.Failure = own
 	case entry != nil:
-		part.Notes = append(part.Notes, capture.EarlyExit(&part, entry, first.Death))
 		if first.kind == held && first.Code != 0 {
 			first.rank.opened.ExamineExit(entry)
 		}
+		part.Notes = append(part.Notes, capture.EarlyExit(&part, entry, first.Death))
 		first.rank.retire(*entry)
 		*entry = *first.rank.last
 	}

@@ -32,6 +32,12 @@ func attempt(f func()) (err error) {
 	return nil
 }
 
+func (g *guarded) Prepare(mem io.ReaderAt) {
+	if p, ok := g.Reader.(msgq.Preparer); ok && g.fault == nil {
+		g.fault = attempt(func() { p.Prepare(mem) })
+	}
+}
+
 func (g *guarded) Read(mem io.ReaderAt, threads []msgq.Thread) (state msgq.State) {
 	err := g.fault
 	if err == nil {

@@ -3,6 +3,8 @@
 package readers
 
 import (
+	"slices"
+
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -17,9 +19,12 @@ const longestFile = 64 << 10
 // ForPlugins returns a process in the form that the plug-ins take.
 func ForPlugins(p *attach.Process) *msgq.Process {
 	mp := &msgq.Process{Memory: p.Memory(), Getenv: p.Getenv, ScriptFrame: p.ScriptFrame}
+	if p.Alive() {
+		mp.PID = p.PID
+	}
 	mp.ReadFile = func(path string) ([]byte, error) {
 		if p.Alive() {
-			path = procfs.Path(p.PID, "root") + path
+			path = procfs.Path(p.ProcID(), "root") + path
 		}
 		return procfs.Read(path, longestFile)
 	}
@@ -36,6 +41,35 @@ func Preload(pid int) {
 		commlib.Inspect(p.Modules())
 		Bind(ForPlugins(p))
 	}
+}
+
+// AtRendezvous returns the rank and size with which a process waits for the others to start, or nil. It does not stop the process.
+func AtRendezvous(pid int) *snapshot.World {
+	p, err := attach.Open(pid)
+	if err != nil {
+		return nil
+	}
+	for _, t := range p.RunningScripts() {
+		if given := p.Rendezvous(&t, p.Memory()); given != nil {
+			return &snapshot.World{Rank: given.Rank, Size: given.Size}
+		}
+	}
+	return nil
+}
+
+// Importing reports whether a Python process is importing a module, or runs too fast to tell. It does not stop the process.
+func Importing(pid int) bool {
+	p, err := attach.Open(pid)
+	if err != nil {
+		return false
+	}
+	threads := p.RunningScripts()
+	if len(threads) == 0 {
+		return p.HasInterpreter()
+	}
+	main := threads[len(threads)-1].Script
+	return slices.ContainsFunc(main, commlib.IsImporting) ||
+		!slices.Contains([]string{"<module>", "_run_module_as_main"}, main[len(main)-1].Function)
 }
 
 // World returns the rank and size that a process's own library has, or nil. It starts

@@ -889,6 +889,7 @@ type Child struct {
 	Blocker       *Blocker               `protobuf:"bytes,7,opt,name=blocker,proto3" json:"blocker,omitempty"`
 	CpuUs         int64                  `protobuf:"varint,8,opt,name=cpu_us,json=cpuUs,proto3" json:"cpu_us,omitempty"`
 	Frames        []*Frame               `protobuf:"bytes,9,rep,name=frames,proto3" json:"frames,omitempty"`
+	Forked        bool                   `protobuf:"varint,10,opt,name=forked,proto3" json:"forked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -984,6 +985,13 @@ func (x *Child) GetFrames() []*Frame {
 		return x.Frames
 	}
 	return nil
+}
+
+func (x *Child) GetForked() bool {
+	if x != nil {
+		return x.Forked
+	}
+	return false
 }
 
 // What a set of ranks does, as it bears on a finding.
@@ -3888,7 +3896,8 @@ type Call struct {
 	// The error at the call's time limit would end the job.
 	ExpiryIsFatal bool `protobuf:"varint,14,opt,name=expiry_is_fatal,json=expiryIsFatal,proto3" json:"expiry_is_fatal,omitempty"`
 	// One of the job's libraries.
-	Library       string `protobuf:"bytes,15,opt,name=library,proto3" json:"library,omitempty"`
+	Library       string      `protobuf:"bytes,15,opt,name=library,proto3" json:"library,omitempty"`
+	Rendezvous    *Rendezvous `protobuf:"bytes,16,opt,name=rendezvous,proto3" json:"rendezvous,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4026,6 +4035,13 @@ func (x *Call) GetLibrary() string {
 		return x.Library
 	}
 	return ""
+}
+
+func (x *Call) GetRendezvous() *Rendezvous {
+	if x != nil {
+		return x.Rendezvous
+	}
+	return nil
 }
 
 // The arguments of a blocking call that were recovered from its frame.
@@ -4568,6 +4584,7 @@ type Exit struct {
 	Code          int32                  `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
 	Signal        string                 `protobuf:"bytes,2,opt,name=signal,proto3" json:"signal,omitempty"`
 	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	Exception     *Exception             `protobuf:"bytes,4,opt,name=exception,proto3" json:"exception,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4619,6 +4636,13 @@ func (x *Exit) GetSignal() string {
 func (x *Exit) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
+	}
+	return nil
+}
+
+func (x *Exit) GetException() *Exception {
+	if x != nil {
+		return x.Exception
 	}
 	return nil
 }
@@ -5177,6 +5201,7 @@ type Op struct {
 	// For a truncated receive: the size of the message, and whether a collective made the receive.
 	SentBytes     int64 `protobuf:"varint,25,opt,name=sent_bytes,json=sentBytes,proto3" json:"sent_bytes,omitempty"`
 	Internal      bool  `protobuf:"varint,26,opt,name=internal,proto3" json:"internal,omitempty"`
+	OnDevice      bool  `protobuf:"varint,27,opt,name=on_device,json=onDevice,proto3" json:"on_device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5393,6 +5418,13 @@ func (x *Op) GetInternal() bool {
 	return false
 }
 
+func (x *Op) GetOnDevice() bool {
+	if x != nil {
+		return x.OnDevice
+	}
+	return false
+}
+
 // A nonblocking collective that has not finished.
 type Collective struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -5409,6 +5441,8 @@ type Collective struct {
 	Bytes         int64  `protobuf:"varint,10,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	File          string `protobuf:"bytes,11,opt,name=file,proto3" json:"file,omitempty"`
 	Line          int32  `protobuf:"varint,12,opt,name=line,proto3" json:"line,omitempty"`
+	OnDevice      bool   `protobuf:"varint,13,opt,name=on_device,json=onDevice,proto3" json:"on_device,omitempty"`
+	Position      int32  `protobuf:"varint,14,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5523,6 +5557,20 @@ func (x *Collective) GetFile() string {
 func (x *Collective) GetLine() int32 {
 	if x != nil {
 		return x.Line
+	}
+	return 0
+}
+
+func (x *Collective) GetOnDevice() bool {
+	if x != nil {
+		return x.OnDevice
+	}
+	return false
+}
+
+func (x *Collective) GetPosition() int32 {
+	if x != nil {
+		return x.Position
 	}
 	return 0
 }
@@ -6492,6 +6540,7 @@ type Blocker struct {
 	Command       string                 `protobuf:"bytes,7,opt,name=command,proto3" json:"command,omitempty"`
 	Rank          *int32                 `protobuf:"varint,8,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
 	Job           string                 `protobuf:"bytes,9,opt,name=job,proto3" json:"job,omitempty"`
+	Long          bool                   `protobuf:"varint,10,opt,name=long,proto3" json:"long,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -6587,6 +6636,13 @@ func (x *Blocker) GetJob() string {
 		return x.Job
 	}
 	return ""
+}
+
+func (x *Blocker) GetLong() bool {
+	if x != nil {
+		return x.Long
+	}
+	return false
 }
 
 // A fatal signal whose handler has not returned.
@@ -6817,6 +6873,8 @@ type Group struct {
 	Size          int32                  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
 	Enqueued      int64                  `protobuf:"varint,4,opt,name=enqueued,proto3" json:"enqueued,omitempty"`
 	Completed     int64                  `protobuf:"varint,5,opt,name=completed,proto3" json:"completed,omitempty"`
+	OnDevice      bool                   `protobuf:"varint,6,opt,name=on_device,json=onDevice,proto3" json:"on_device,omitempty"`
+	Launched      []*Launches            `protobuf:"bytes,7,rep,name=launched,proto3" json:"launched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -6884,6 +6942,151 @@ func (x *Group) GetCompleted() int64 {
 		return x.Completed
 	}
 	return 0
+}
+
+func (x *Group) GetOnDevice() bool {
+	if x != nil {
+		return x.OnDevice
+	}
+	return false
+}
+
+func (x *Group) GetLaunched() []*Launches {
+	if x != nil {
+		return x.Launched
+	}
+	return nil
+}
+
+// How many collectives of one kind a rank has launched.
+type Launches struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Count         int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Launches) Reset() {
+	*x = Launches{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[69]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Launches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Launches) ProtoMessage() {}
+
+func (x *Launches) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[69]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Launches.ProtoReflect.Descriptor instead.
+func (*Launches) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{69}
+}
+
+func (x *Launches) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Launches) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// What a PyTorch rank that waits for the others to start has been told.
+type Rendezvous struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rank  int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	Size  int32                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Host  string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	Port  int32                  `protobuf:"varint,4,opt,name=port,proto3" json:"port,omitempty"`
+	// listening, calling or connected.
+	State         string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rendezvous) Reset() {
+	*x = Rendezvous{}
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rendezvous) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rendezvous) ProtoMessage() {}
+
+func (x *Rendezvous) ProtoReflect() protoreflect.Message {
+	mi := &file_api_pdbg_v1_snapshot_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rendezvous.ProtoReflect.Descriptor instead.
+func (*Rendezvous) Descriptor() ([]byte, []int) {
+	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{70}
+}
+
+func (x *Rendezvous) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Rendezvous) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Rendezvous) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Rendezvous) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Rendezvous) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
 }
 
 var File_api_pdbg_v1_snapshot_proto protoreflect.FileDescriptor
@@ -6965,7 +7168,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x03 \x01(\x03R\x04line\"8\n" +
 	"\bChildren\x12,\n" +
-	"\tprocesses\x18\x01 \x03(\v2\x0e.pdbg.v1.ChildR\tprocesses\"\x8b\x02\n" +
+	"\tprocesses\x18\x01 \x03(\v2\x0e.pdbg.v1.ChildR\tprocesses\"\xa3\x02\n" +
 	"\x05Child\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x05R\x06parent\x12\x18\n" +
@@ -6975,7 +7178,9 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\x06 \x01(\v2\r.pdbg.v1.CallR\x04call\x12*\n" +
 	"\ablocker\x18\a \x01(\v2\x10.pdbg.v1.BlockerR\ablocker\x12\x15\n" +
 	"\x06cpu_us\x18\b \x01(\x03R\x05cpuUs\x12&\n" +
-	"\x06frames\x18\t \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\"\xba\x01\n" +
+	"\x06frames\x18\t \x03(\v2\x0e.pdbg.v1.FrameR\x06frames\x12\x16\n" +
+	"\x06forked\x18\n" +
+	" \x01(\bR\x06forked\"\xba\x01\n" +
 	"\bEvidence\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -7243,7 +7448,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\vUndelivered\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x18\n" +
-	"\aretries\x18\x03 \x01(\x03R\aretries\"\x97\x03\n" +
+	"\aretries\x18\x03 \x01(\x03R\aretries\"\xcc\x03\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
@@ -7260,7 +7465,10 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x03via\x18\f \x01(\tR\x03via\x12\x18\n" +
 	"\asampled\x18\r \x01(\bR\asampled\x12&\n" +
 	"\x0fexpiry_is_fatal\x18\x0e \x01(\bR\rexpiryIsFatal\x12\x18\n" +
-	"\alibrary\x18\x0f \x01(\tR\alibraryB\a\n" +
+	"\alibrary\x18\x0f \x01(\tR\alibrary\x123\n" +
+	"\n" +
+	"rendezvous\x18\x10 \x01(\v2\x13.pdbg.v1.RendezvousR\n" +
+	"rendezvousB\a\n" +
 	"\x05_root\"\xd2\x01\n" +
 	"\tArguments\x12\x1f\n" +
 	"\x04send\x18\x01 \x01(\v2\v.pdbg.v1.OpR\x04send\x12%\n" +
@@ -7313,11 +7521,12 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x04R\x04size\x12\x12\n" +
 	"\x04data\x18\x05 \x01(\x04R\x04data\x12\x14\n" +
 	"\x05limit\x18\x06 \x01(\x04R\x05limit\x12\x1b\n" +
-	"\toom_kills\x18\a \x01(\x04R\boomKills\"b\n" +
+	"\toom_kills\x18\a \x01(\x04R\boomKills\"\x94\x01\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xd4\x06\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x120\n" +
+	"\texception\x18\x04 \x01(\v2\x12.pdbg.v1.ExceptionR\texception\"\xd4\x06\n" +
 	"\x06Queues\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x1a\n" +
 	"\bcoverage\x18\x02 \x01(\tR\bcoverage\x12\x12\n" +
@@ -7369,7 +7578,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04peer\x18\x03 \x01(\x03R\x04peer\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\x03R\x03tag\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\x03R\x05count\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"\x9e\x05\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"\xbb\x05\n" +
 	"\x02Op\x12\x12\n" +
 	"\x04comm\x18\x01 \x01(\tR\x04comm\x12\x17\n" +
 	"\acomm_id\x18\x02 \x01(\tR\x06commId\x12\x12\n" +
@@ -7408,7 +7617,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"group_rank\x18\x18 \x01(\x05R\tgroupRank\x12\x1d\n" +
 	"\n" +
 	"sent_bytes\x18\x19 \x01(\x03R\tsentBytes\x12\x1a\n" +
-	"\binternal\x18\x1a \x01(\bR\binternal\"\x9e\x02\n" +
+	"\binternal\x18\x1a \x01(\bR\binternal\x12\x1b\n" +
+	"\ton_device\x18\x1b \x01(\bR\bonDevice\"\xd7\x02\n" +
 	"\n" +
 	"Collective\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -7424,7 +7634,9 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x05bytes\x18\n" +
 	" \x01(\x03R\x05bytes\x12\x12\n" +
 	"\x04file\x18\v \x01(\tR\x04file\x12\x12\n" +
-	"\x04line\x18\f \x01(\x05R\x04line\"\x88\x06\n" +
+	"\x04line\x18\f \x01(\x05R\x04line\x12\x1b\n" +
+	"\ton_device\x18\r \x01(\bR\bonDevice\x12\x1a\n" +
+	"\bposition\x18\x0e \x01(\x05R\bposition\"\x88\x06\n" +
 	"\x05Trace\x12/\n" +
 	"\bfinished\x18\x01 \x03(\v2\x13.pdbg.v1.TraceEventR\bfinished\x125\n" +
 	"\vcollectives\x18\x02 \x03(\v2\x13.pdbg.v1.TraceEventR\vcollectives\x12&\n" +
@@ -7533,7 +7745,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\acall_at\x18\b \x01(\x04R\x06callAt\"Z\n" +
 	"\x04Race\x12$\n" +
 	"\x04sent\x18\x01 \x01(\v2\x10.pdbg.v1.TrafficR\x04sent\x12,\n" +
-	"\breceived\x18\x02 \x01(\v2\x10.pdbg.v1.TrafficR\breceived\"\xd9\x01\n" +
+	"\breceived\x18\x02 \x01(\v2\x10.pdbg.v1.TrafficR\breceived\"\xed\x01\n" +
 	"\aBlocker\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -7543,7 +7755,9 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x03pid\x18\x06 \x01(\x05R\x03pid\x12\x18\n" +
 	"\acommand\x18\a \x01(\tR\acommand\x12\x17\n" +
 	"\x04rank\x18\b \x01(\x05H\x00R\x04rank\x88\x01\x01\x12\x10\n" +
-	"\x03job\x18\t \x01(\tR\x03jobB\a\n" +
+	"\x03job\x18\t \x01(\tR\x03job\x12\x12\n" +
+	"\x04long\x18\n" +
+	" \x01(\bR\x04longB\a\n" +
 	"\x05_rank\"9\n" +
 	"\x05Fault\x12\x16\n" +
 	"\x06signal\x18\x01 \x01(\tR\x06signal\x12\x18\n" +
@@ -7558,13 +7772,25 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\x04line\x18\x03 \x01(\x03R\x04line\"^\n" +
 	"\bMistyped\x12$\n" +
 	"\x04sent\x18\x01 \x01(\v2\x10.pdbg.v1.TrafficR\x04sent\x12,\n" +
-	"\breceived\x18\x02 \x01(\v2\x10.pdbg.v1.TrafficR\breceived\"\x82\x01\n" +
+	"\breceived\x18\x02 \x01(\v2\x10.pdbg.v1.TrafficR\breceived\"\xce\x01\n" +
 	"\x05Group\x12\x17\n" +
 	"\acomm_id\x18\x01 \x01(\tR\x06commId\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x05R\x04size\x12\x1a\n" +
 	"\benqueued\x18\x04 \x01(\x03R\benqueued\x12\x1c\n" +
-	"\tcompleted\x18\x05 \x01(\x03R\tcompletedB)Z'github.com/pdbg/pdbg/api/pdbg/v1;pdbgv1b\x06proto3"
+	"\tcompleted\x18\x05 \x01(\x03R\tcompleted\x12\x1b\n" +
+	"\ton_device\x18\x06 \x01(\bR\bonDevice\x12-\n" +
+	"\blaunched\x18\a \x03(\v2\x11.pdbg.v1.LaunchesR\blaunched\"4\n" +
+	"\bLaunches\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\"r\n" +
+	"\n" +
+	"Rendezvous\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x04 \x01(\x05R\x04port\x12\x14\n" +
+	"\x05state\x18\x05 \x01(\tR\x05stateB)Z'github.com/pdbg/pdbg/api/pdbg/v1;pdbgv1b\x06proto3"
 
 var (
 	file_api_pdbg_v1_snapshot_proto_rawDescOnce sync.Once
@@ -7578,7 +7804,7 @@ func file_api_pdbg_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_api_pdbg_v1_snapshot_proto_rawDescData
 }
 
-var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
+var file_api_pdbg_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 74)
 var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),              // 0: pdbg.v1.Snapshot
 	(*Finding)(nil),               // 1: pdbg.v1.Finding
@@ -7649,15 +7875,17 @@ var file_api_pdbg_v1_snapshot_proto_goTypes = []any{
 	(*Exception)(nil),             // 66: pdbg.v1.Exception
 	(*Mistyped)(nil),              // 67: pdbg.v1.Mistyped
 	(*Group)(nil),                 // 68: pdbg.v1.Group
-	nil,                           // 69: pdbg.v1.Setup.EnvEntry
-	nil,                           // 70: pdbg.v1.Trace.StartedEntry
-	nil,                           // 71: pdbg.v1.Ledger.CommIdsEntry
-	(*timestamppb.Timestamp)(nil), // 72: google.protobuf.Timestamp
+	(*Launches)(nil),              // 69: pdbg.v1.Launches
+	(*Rendezvous)(nil),            // 70: pdbg.v1.Rendezvous
+	nil,                           // 71: pdbg.v1.Setup.EnvEntry
+	nil,                           // 72: pdbg.v1.Trace.StartedEntry
+	nil,                           // 73: pdbg.v1.Ledger.CommIdsEntry
+	(*timestamppb.Timestamp)(nil), // 74: google.protobuf.Timestamp
 }
 var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	1,   // 0: pdbg.v1.Snapshot.findings:type_name -> pdbg.v1.Finding
 	1,   // 1: pdbg.v1.Snapshot.warnings:type_name -> pdbg.v1.Finding
-	72,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
+	74,  // 2: pdbg.v1.Snapshot.taken:type_name -> google.protobuf.Timestamp
 	12,  // 3: pdbg.v1.Snapshot.jobs:type_name -> pdbg.v1.Job
 	11,  // 4: pdbg.v1.Finding.evidence:type_name -> pdbg.v1.Evidence
 	1,   // 5: pdbg.v1.Finding.alternatives:type_name -> pdbg.v1.Finding
@@ -7682,8 +7910,8 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	25,  // 24: pdbg.v1.Job.daemons:type_name -> pdbg.v1.Daemon
 	30,  // 25: pdbg.v1.Job.waits:type_name -> pdbg.v1.Wait
 	31,  // 26: pdbg.v1.Job.failure:type_name -> pdbg.v1.Failure
-	72,  // 27: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
-	72,  // 28: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	74,  // 27: pdbg.v1.Job.last_progress:type_name -> google.protobuf.Timestamp
+	74,  // 28: pdbg.v1.Job.ended:type_name -> google.protobuf.Timestamp
 	21,  // 29: pdbg.v1.Job.earlier:type_name -> pdbg.v1.EarlierLook
 	5,   // 30: pdbg.v1.Job.partings:type_name -> pdbg.v1.Parting
 	19,  // 31: pdbg.v1.Job.programs:type_name -> pdbg.v1.Program
@@ -7695,20 +7923,20 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	18,  // 37: pdbg.v1.Profile.series:type_name -> pdbg.v1.Series
 	46,  // 38: pdbg.v1.SampledStack.frames:type_name -> pdbg.v1.Frame
 	20,  // 39: pdbg.v1.Program.modules:type_name -> pdbg.v1.Module
-	72,  // 40: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
+	74,  // 40: pdbg.v1.EarlierLook.taken:type_name -> google.protobuf.Timestamp
 	22,  // 41: pdbg.v1.EarlierLook.ranks:type_name -> pdbg.v1.EarlierRank
 	45,  // 42: pdbg.v1.EarlierLook.stacks:type_name -> pdbg.v1.Stack
 	44,  // 43: pdbg.v1.EarlierRank.threads:type_name -> pdbg.v1.Thread
 	41,  // 44: pdbg.v1.EarlierRank.undelivered:type_name -> pdbg.v1.Undelivered
 	40,  // 45: pdbg.v1.EarlierRank.signals:type_name -> pdbg.v1.Signals
 	49,  // 46: pdbg.v1.EarlierRank.queues:type_name -> pdbg.v1.Queues
-	69,  // 47: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
+	71,  // 47: pdbg.v1.Setup.env:type_name -> pdbg.v1.Setup.EnvEntry
 	29,  // 48: pdbg.v1.Daemon.held_by:type_name -> pdbg.v1.Leftover
 	26,  // 49: pdbg.v1.Daemon.unanswered:type_name -> pdbg.v1.Attempt
 	27,  // 50: pdbg.v1.Daemon.network:type_name -> pdbg.v1.Network
 	28,  // 51: pdbg.v1.Network.addresses:type_name -> pdbg.v1.Address
 	42,  // 52: pdbg.v1.Failure.call:type_name -> pdbg.v1.Call
-	72,  // 53: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
+	74,  // 53: pdbg.v1.Failure.time:type_name -> google.protobuf.Timestamp
 	35,  // 54: pdbg.v1.Failure.locals:type_name -> pdbg.v1.Locals
 	32,  // 55: pdbg.v1.Failure.access:type_name -> pdbg.v1.Access
 	33,  // 56: pdbg.v1.Failure.overflow:type_name -> pdbg.v1.Overflow
@@ -7726,61 +7954,64 @@ var file_api_pdbg_v1_snapshot_proto_depIdxs = []int32{
 	34,  // 68: pdbg.v1.Rank.limits:type_name -> pdbg.v1.Limit
 	26,  // 69: pdbg.v1.Rank.unanswered:type_name -> pdbg.v1.Attempt
 	43,  // 70: pdbg.v1.Call.arguments:type_name -> pdbg.v1.Arguments
-	54,  // 71: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
-	54,  // 72: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
-	42,  // 73: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
-	63,  // 74: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
-	64,  // 75: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
-	9,   // 76: pdbg.v1.Thread.children:type_name -> pdbg.v1.Children
-	46,  // 77: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
-	72,  // 78: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
-	72,  // 79: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
-	54,  // 80: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
-	54,  // 81: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
-	54,  // 82: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
-	54,  // 83: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
-	54,  // 84: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
-	55,  // 85: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
-	52,  // 86: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
-	56,  // 87: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
-	51,  // 88: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
-	54,  // 89: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
-	54,  // 90: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
-	50,  // 91: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
-	68,  // 92: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
-	54,  // 93: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
-	58,  // 94: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
-	53,  // 95: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
-	57,  // 96: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
-	57,  // 97: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
-	58,  // 98: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
-	60,  // 99: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
-	59,  // 100: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
-	57,  // 101: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
-	70,  // 102: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
-	66,  // 103: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
-	57,  // 104: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
-	67,  // 105: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
-	57,  // 106: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
-	57,  // 107: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
-	62,  // 108: pdbg.v1.Trace.raced:type_name -> pdbg.v1.Race
-	54,  // 109: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
-	54,  // 110: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
-	7,   // 111: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Callers
-	57,  // 112: pdbg.v1.TraceEvent.other:type_name -> pdbg.v1.TraceEvent
-	60,  // 113: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
-	60,  // 114: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
-	71,  // 115: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
-	61,  // 116: pdbg.v1.Traffic.wildcard:type_name -> pdbg.v1.Wildcard
-	60,  // 117: pdbg.v1.Race.sent:type_name -> pdbg.v1.Traffic
-	60,  // 118: pdbg.v1.Race.received:type_name -> pdbg.v1.Traffic
-	60,  // 119: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
-	60,  // 120: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
-	121, // [121:121] is the sub-list for method output_type
-	121, // [121:121] is the sub-list for method input_type
-	121, // [121:121] is the sub-list for extension type_name
-	121, // [121:121] is the sub-list for extension extendee
-	0,   // [0:121] is the sub-list for field type_name
+	70,  // 71: pdbg.v1.Call.rendezvous:type_name -> pdbg.v1.Rendezvous
+	54,  // 72: pdbg.v1.Arguments.send:type_name -> pdbg.v1.Op
+	54,  // 73: pdbg.v1.Arguments.receive:type_name -> pdbg.v1.Op
+	42,  // 74: pdbg.v1.Thread.call:type_name -> pdbg.v1.Call
+	63,  // 75: pdbg.v1.Thread.blocker:type_name -> pdbg.v1.Blocker
+	64,  // 76: pdbg.v1.Thread.handling:type_name -> pdbg.v1.Fault
+	9,   // 77: pdbg.v1.Thread.children:type_name -> pdbg.v1.Children
+	46,  // 78: pdbg.v1.Stack.frames:type_name -> pdbg.v1.Frame
+	74,  // 79: pdbg.v1.MemorySample.time:type_name -> google.protobuf.Timestamp
+	74,  // 80: pdbg.v1.Exit.time:type_name -> google.protobuf.Timestamp
+	66,  // 81: pdbg.v1.Exit.exception:type_name -> pdbg.v1.Exception
+	54,  // 82: pdbg.v1.Queues.sends:type_name -> pdbg.v1.Op
+	54,  // 83: pdbg.v1.Queues.receives:type_name -> pdbg.v1.Op
+	54,  // 84: pdbg.v1.Queues.unexpected:type_name -> pdbg.v1.Op
+	54,  // 85: pdbg.v1.Queues.internal:type_name -> pdbg.v1.Op
+	54,  // 86: pdbg.v1.Queues.probes:type_name -> pdbg.v1.Op
+	55,  // 87: pdbg.v1.Queues.collectives:type_name -> pdbg.v1.Collective
+	52,  // 88: pdbg.v1.Queues.cut:type_name -> pdbg.v1.Cut
+	56,  // 89: pdbg.v1.Queues.trace:type_name -> pdbg.v1.Trace
+	51,  // 90: pdbg.v1.Queues.gaps:type_name -> pdbg.v1.Gap
+	54,  // 91: pdbg.v1.Queues.unmatched:type_name -> pdbg.v1.Op
+	54,  // 92: pdbg.v1.Queues.inactive:type_name -> pdbg.v1.Op
+	50,  // 93: pdbg.v1.Queues.windows:type_name -> pdbg.v1.Window
+	68,  // 94: pdbg.v1.Queues.groups:type_name -> pdbg.v1.Group
+	54,  // 95: pdbg.v1.Queues.truncated:type_name -> pdbg.v1.Op
+	58,  // 96: pdbg.v1.Window.epochs:type_name -> pdbg.v1.Epoch
+	53,  // 97: pdbg.v1.Cut.unexpected_by:type_name -> pdbg.v1.OpGroup
+	57,  // 98: pdbg.v1.Trace.finished:type_name -> pdbg.v1.TraceEvent
+	57,  // 99: pdbg.v1.Trace.collectives:type_name -> pdbg.v1.TraceEvent
+	58,  // 100: pdbg.v1.Trace.epochs:type_name -> pdbg.v1.Epoch
+	60,  // 101: pdbg.v1.Trace.unreceived:type_name -> pdbg.v1.Traffic
+	59,  // 102: pdbg.v1.Trace.ledger:type_name -> pdbg.v1.Ledger
+	57,  // 103: pdbg.v1.Trace.unplaced:type_name -> pdbg.v1.TraceEvent
+	72,  // 104: pdbg.v1.Trace.started:type_name -> pdbg.v1.Trace.StartedEntry
+	66,  // 105: pdbg.v1.Trace.exception:type_name -> pdbg.v1.Exception
+	57,  // 106: pdbg.v1.Trace.notices:type_name -> pdbg.v1.TraceEvent
+	67,  // 107: pdbg.v1.Trace.mistyped:type_name -> pdbg.v1.Mistyped
+	57,  // 108: pdbg.v1.Trace.unstarted:type_name -> pdbg.v1.TraceEvent
+	57,  // 109: pdbg.v1.Trace.returning:type_name -> pdbg.v1.TraceEvent
+	62,  // 110: pdbg.v1.Trace.raced:type_name -> pdbg.v1.Race
+	54,  // 111: pdbg.v1.TraceEvent.send:type_name -> pdbg.v1.Op
+	54,  // 112: pdbg.v1.TraceEvent.receive:type_name -> pdbg.v1.Op
+	7,   // 113: pdbg.v1.TraceEvent.callers:type_name -> pdbg.v1.Callers
+	57,  // 114: pdbg.v1.TraceEvent.other:type_name -> pdbg.v1.TraceEvent
+	60,  // 115: pdbg.v1.Ledger.sent:type_name -> pdbg.v1.Traffic
+	60,  // 116: pdbg.v1.Ledger.received:type_name -> pdbg.v1.Traffic
+	73,  // 117: pdbg.v1.Ledger.comm_ids:type_name -> pdbg.v1.Ledger.CommIdsEntry
+	61,  // 118: pdbg.v1.Traffic.wildcard:type_name -> pdbg.v1.Wildcard
+	60,  // 119: pdbg.v1.Race.sent:type_name -> pdbg.v1.Traffic
+	60,  // 120: pdbg.v1.Race.received:type_name -> pdbg.v1.Traffic
+	60,  // 121: pdbg.v1.Mistyped.sent:type_name -> pdbg.v1.Traffic
+	60,  // 122: pdbg.v1.Mistyped.received:type_name -> pdbg.v1.Traffic
+	69,  // 123: pdbg.v1.Group.launched:type_name -> pdbg.v1.Launches
+	124, // [124:124] is the sub-list for method output_type
+	124, // [124:124] is the sub-list for method input_type
+	124, // [124:124] is the sub-list for extension type_name
+	124, // [124:124] is the sub-list for extension extendee
+	0,   // [0:124] is the sub-list for field type_name
 }
 
 func init() { file_api_pdbg_v1_snapshot_proto_init() }
@@ -7802,7 +8033,7 @@ func file_api_pdbg_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_pdbg_v1_snapshot_proto_rawDesc), len(file_api_pdbg_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   72,
+			NumMessages:   74,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

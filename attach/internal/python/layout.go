@@ -11,7 +11,7 @@ type layout struct {
 	interpreters                        uint64 // in _PyRuntimeState
 	nextInterpreter, threads            uint64 // in PyInterpreterState
 	nextThread, threadID, frame         uint64 // in PyThreadState
-	previous, code, instruction         uint64 // in a frame
+	previous, code, instruction, locals uint64 // in a frame
 	file, name, firstLine, lines, start uint64 // in PyCodeObject
 	length, bytes                       uint64 // in PyBytesObject and PyASCIIObject
 	state, ascii                        uint64 // in PyASCIIObject
@@ -21,13 +21,13 @@ type layout struct {
 
 // fixed are the layouts of the versions that do not describe themselves.
 var fixed = map[int]layout{
-	9: {interpreters: 32, threads: 8, threadID: 176, frame: 24, previous: 24, code: 32, instruction: 104,
+	9: {interpreters: 32, threads: 8, threadID: 176, frame: 24, previous: 24, code: 32, instruction: 104, locals: 360,
 		file: 104, name: 112, firstLine: 40, lines: 120, ascii: 48},
-	10: {interpreters: 32, threads: 8, threadID: 176, frame: 24, previous: 24, code: 32, instruction: 96,
+	10: {interpreters: 32, threads: 8, threadID: 176, frame: 24, previous: 24, code: 32, instruction: 96, locals: 352,
 		file: 104, name: 112, firstLine: 40, lines: 120, ascii: 48},
-	11: {interpreters: 40, threads: 16, threadID: 152, frame: 56, cframe: 8, previous: 48, code: 32, instruction: 56,
+	11: {interpreters: 40, threads: 16, threadID: 152, frame: 56, cframe: 8, previous: 48, code: 32, instruction: 56, locals: 72,
 		file: 112, name: 120, firstLine: 72, lines: 136, start: 184, ascii: 48},
-	12: {interpreters: 40, threads: 72, threadID: 136, frame: 56, previous: 8, instruction: 56,
+	12: {interpreters: 40, threads: 72, threadID: 136, frame: 56, previous: 8, instruction: 56, locals: 72,
 		file: 112, name: 120, firstLine: 68, lines: 136, start: 192, ascii: 40},
 }
 
@@ -35,10 +35,10 @@ var fixed = map[int]layout{
 // offset is kept since 3.13.
 var described = map[int]layout{
 	13: {interpreters: 40, nextInterpreter: 64, threads: 72, nextThread: 168, frame: 184, threadID: 192,
-		previous: 232, code: 240, instruction: 248, file: 280, name: 288, lines: 304, firstLine: 312, start: 344,
+		previous: 232, code: 240, instruction: 248, locals: 256, file: 280, name: 288, lines: 304, firstLine: 312, start: 344,
 		length: 520, bytes: 528, state: 544, ascii: 560},
 	14: {interpreters: 40, nextInterpreter: 64, threads: 72, nextThread: 192, frame: 208, threadID: 216,
-		previous: 256, code: 264, instruction: 272, file: 320, name: 328, lines: 344, firstLine: 352, start: 384,
+		previous: 256, code: 264, instruction: 272, locals: 280, file: 320, name: 328, lines: 344, firstLine: 352, start: 384,
 		length: 600, bytes: 608, state: 624, ascii: 640},
 }
 
@@ -76,7 +76,7 @@ func Recognize(mem io.ReaderAt, symbol Symbols) *Interpreter {
 		in.layout, ok = offsets, true
 		l := &in.layout
 		for _, field := range []*uint64{&l.interpreters, &l.nextInterpreter, &l.threads, &l.nextThread, &l.threadID,
-			&l.frame, &l.previous, &l.code, &l.instruction, &l.file, &l.name, &l.firstLine, &l.lines, &l.start,
+			&l.frame, &l.previous, &l.code, &l.instruction, &l.locals, &l.file, &l.name, &l.firstLine, &l.lines, &l.start,
 			&l.length, &l.bytes, &l.state, &l.ascii} {
 			*field = r.word(runtime + *field)
 		}

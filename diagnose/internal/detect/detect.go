@@ -74,6 +74,7 @@ func in(sorts ...facts.Sort) []facts.Sort { return sorts }
 // Detectors are all that there are. Their order means nothing.
 var Detectors = []Detector{
 	{"dispute", in(facts.Knotted, facts.Absent, facts.Transfers, facts.Failed), disputes},
+	{"different launches", in(facts.Knotted, facts.Absent, facts.Transfers, facts.Busy), differentLaunches},
 	{"out of step", in(facts.Knotted, facts.Absent, facts.Transfers, facts.Failed), outOfStep},
 	{"truncation", in(facts.Failed), truncation},
 	{"held lock", in(facts.Knotted), heldLock},
@@ -88,6 +89,8 @@ var Detectors = []Detector{
 	{"unanswered", in(facts.Knotted), unanswered},
 	{"leftover", in(facts.Knotted), leftover},
 	{"misdirected", in(facts.Knotted), misdirected},
+	{"unfinished launch", in(facts.Transfers), unfinishedLaunch},
+	{"rendezvous", in(facts.StartUp), rendezvous},
 	{"lost packets", in(facts.Transfers), lostPackets},
 
 	// Each of these always has a hypothesis, so that no trouble is left without one.

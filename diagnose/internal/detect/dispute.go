@@ -45,6 +45,9 @@ func bearsOn(j *facts.Job, t facts.Trouble, comm string) bool {
 		return true
 	}
 	return !facts.Filter(j.Stuck(t), func(rank int) bool {
+		if j.AwaitsLaunchOn(rank, comm) {
+			return true
+		}
 		key, ok := j.CollectiveIn(rank)
 		if e := j.TracedCollective(rank); e != nil { // a window has another ID there
 			key.Comm = e.CommID
@@ -98,6 +101,9 @@ func disputesInGroups(j *facts.Job) map[string]*proof.Dispute {
 	turns := map[turn]map[int]*snapshot.Event{}
 	for rank := range j.Where(func(c *proof.Class) bool { return c.Queues.Groups > 0 }).All() {
 		for _, c := range j.Rank(rank).Queues.Collectives {
+			if c.OnDevice && c.Name == "" {
+				continue // only counts show it
+			}
 			at := turn{c.CommID, c.Number}
 			if turns[at] == nil {
 				turns[at] = map[int]*snapshot.Event{}

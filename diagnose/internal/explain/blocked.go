@@ -16,10 +16,18 @@ func (x *Explainer) blocked(c Cause) snapshot.Finding {
 	f := snapshot.Finding{Evidence: x.fold(c.Culprits, x.describeWorker)}
 	first := f.Evidence[0]
 	f.Summary = wording.Subject(first.Ranks, "is ", "are ") + first.Text + atLine(first) + "."
-	if rest := c.Culprits.Minus(first.Ranks); !rest.IsZero() {
+	if x.ReadsNoLibrary() { // their stacks are all that there is to compare
+		const most = 3
+		for _, e := range f.Evidence[1:min(len(f.Evidence), most)] {
+			f.Summary += " " + wording.Subject(e.Ranks, "is ", "are ") + e.Text + atLine(e) + "."
+		}
+	} else if rest := c.Culprits.Minus(first.Ranks); !rest.IsZero() {
 		f.Summary += " " + wording.Subject(rest, "is", "are") + " blocked outside " + x.terms.Name + " too."
 	}
 	f.Advice = blockerAdvice(x.Rank(first.Ranks.Min()).Worker)
+	if f.Advice == "" && x.ReadsNoLibrary() && len(f.Evidence) > 1 {
+		f.Advice = "pdbg does not read this job's library, and goes by the stacks. If these lines wait for other ranks, look for a call that only some ranks make."
+	}
 	x.addChild(&f, x.Rank(first.Ranks.Min()))
 	return f
 }

@@ -81,7 +81,11 @@ func (x *Explainer) addChild(f *snapshot.Finding, r *proof.Rank) {
 	if e := childRow(c); c.Frames != nil {
 		f.Summary += whose + "child is " + e.Text + atLine(e) + "."
 	}
-	if c.Call != nil && commlib.ClassOf(c.Call.Name) == commlib.Init {
+	if b := c.Blocker; c.Forked && b != nil && !b.Timed && wording.Lock(b.Kind) != "" && b.Thread == 0 {
+		f.Advice = "The child is a fork of the rank. If another thread held that lock at the fork, nothing ever releases the child's copy. " +
+			`Make the lock in the child, or start it with "spawn", as a DataLoader's multiprocessing_context does.`
+	}
+	if c.Call != nil && commlib.ClassOf(c.Call.Name) == commlib.Init && commlib.Defining(c.Call.Name).Terms.MustFinalize {
 		f.Advice = "A child inherits its parent's rank, and cannot start " + x.terms.Name + ` again. In Python, import mpi4py.MPI only under if __name__ == "__main__".`
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pdbg/pdbg/diagnose/internal/detect"
+	"github.com/pdbg/pdbg/diagnose/internal/facts"
 	"github.com/pdbg/pdbg/diagnose/internal/proof"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/wording"
@@ -118,6 +119,8 @@ func (x *Explainer) cycleAdvice(ranks snapshot.RankSet) string {
 	switch {
 	case x.onWindow(ranks) && x.AnyIn(ranks, commlib.OneSided):
 		return "Check that every lock is released, and every epoch opened and closed on both sides, before these calls."
+	case sends+awaitedReceives > 0 && x.AnyWait(ranks, func(w proof.ClassWait) bool { return w.Class == commlib.Device && facts.ForMessage(w) }):
+		return x.deviceTerms(ranks).AdviceIfMessagesWait
 	case others > 0:
 		return ""
 	case sends+blockingReceives+awaitedReceives == 0:

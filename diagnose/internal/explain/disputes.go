@@ -20,6 +20,9 @@ func wordStance(e *snapshot.Event, about proof.Matter) string {
 	case proof.Root:
 		return fmt.Sprint("named root ", *e.Root)
 	case proof.Size:
+		if e.Datatype == "" && e.Bytes == 0 {
+			return "gave " + wording.Data(e.Count, "")
+		}
 		return "gave " + cmp.Or(wording.Data(e.Count, e.Datatype), "data") + " (" + wording.Bytes(e.Bytes) + ")"
 	case proof.Datatype:
 		return "gave " + wording.Data(e.Count, e.Datatype)
@@ -59,6 +62,9 @@ func (x *Explainer) dispute(d *proof.Dispute) snapshot.Finding {
 	f.Summary, f.Advice = "In "+where+", "+wording.List(parts[:last], 3)+", but "+parts[last]+".", cmp.Or(disputeAdvice[d.About], x.sameOrderAdvice())
 	describe := func(rank int) snapshot.Evidence {
 		e, r := d.Events[rank], x.Rank(rank)
+		if e.File == "" && x.AwaitsLaunchOn(rank, d.Comm) { // the line of the wait is all that is known
+			return x.describe(rank, map[*proof.Collective]string{})
+		}
 		row := snapshot.Evidence{Text: x.job.Event(e), File: e.File, Line: e.Line, Function: e.Function}
 		if now := x.job.Rank(r.Rank); e.Thread != 0 && r.Call != nil {
 			row = snapshot.Evidence{Text: wording.Through(r.Call, row.Text), File: now.File, Line: now.Line, Function: now.Function}

@@ -2,6 +2,8 @@ package explain
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pdbg/pdbg/diagnose/internal/facts"
 	"github.com/pdbg/pdbg/internal/commlib"
@@ -21,7 +23,26 @@ func (x *Explainer) divergence(d *facts.Divergence) snapshot.Finding {
 		f.Summary, f.Advice = wordsInLibrary(d, x.job.Within(t))
 		f.Advice += x.checkWould()
 	}
+	addWays(&f, d)
 	return f
+}
+
+// addWays tells, of ranks that part inside a Python framework, which of its files each goes through from there.
+func addWays(f *snapshot.Finding, d *facts.Divergence) {
+	const mostSteps = 4
+	for _, b := range append([]facts.Branch{d.Odd}, d.Others...) {
+		var steps []string
+		files := map[string]bool{b.From.File: true}
+		for _, frame := range b.Below {
+			if frame.Module == "python" && !files[frame.File] && len(steps) < mostSteps {
+				files[frame.File], steps = true, append(steps, frame.Function+" ("+wording.Line(frame.File, frame.Line)+")")
+			}
+		}
+		at := slices.IndexFunc(f.Evidence, func(e snapshot.Evidence) bool { return e.Ranks.Minus(b.Ranks).IsZero() })
+		if at >= 0 && b.Installed && steps != nil {
+			f.Evidence[at].Details = append(f.Evidence[at].Details, "by way of "+strings.Join(steps, " -> "))
+		}
+	}
 }
 
 // branchPlace writes "main.cpp:50", or else the name of the function that the ranks diverge in.
@@ -80,8 +101,14 @@ func divergenceWords(d *facts.Divergence) (summary, advice string) {
 // wordsInLibrary is for ranks that came to a library from the same line, and diverge inside it.
 func wordsInLibrary(d *facts.Divergence, where string) (summary, advice string) {
 	odd, largest := &d.Odd, &d.Others[0]
-	summary = fmt.Sprintf("%s out of step with the others%s: there %s called %s, but %s called %s.", wording.Subject(odd.Ranks, "is", "are"), where,
-		wording.Agree(odd.Ranks, "it", "they"), wording.Name(odd.Callee), wording.Ranks(largest.Ranks), wording.Name(largest.Callee))
+	called := func(b *facts.Branch) string {
+		if b.From.File == "" {
+			return "called " + wording.Name(b.Callee)
+		}
+		return "called " + wording.Name(b.Callee) + " from " + branchPlace(b)
+	}
+	summary = fmt.Sprintf("%s out of step with the others%s: there %s %s, but %s %s.", wording.Subject(odd.Ranks, "is", "are"), where,
+		wording.Agree(odd.Ranks, "it", "they"), called(odd), wording.Ranks(largest.Ranks), called(largest))
 	return summary, fmt.Sprintf("A library's own code seldom parts by itself. Look before this line for a call of the library that only %s made, or skipped, or gave other arguments.",
 		wording.Ranks(odd.Ranks))
 }

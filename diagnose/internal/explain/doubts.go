@@ -26,7 +26,7 @@ func WhyOneLook(s *snapshot.Snapshot) string {
 func WhyUnfinished(s *snapshot.Snapshot) string {
 	switch s.Stage {
 	case snapshot.StageNoRanks:
-		return "No MPI rank was found: " + s.WhyNoRanks + "."
+		return "No rank was found: " + s.WhyNoRanks + "."
 	case snapshot.StageRanksExited:
 		return "The ranks that were found have exited, but the command that started them has not."
 	case snapshot.StageTimedOut:
@@ -48,11 +48,12 @@ var doubtTexts = [proof.DoubtKinds]string{
 	proof.SignalHandler:      "a handler for SUBJECT could still run",
 	proof.Hook:               "the program uses SUBJECT, so the library may run its code while it waits",
 	proof.TimeLimit:          "SUBJECT has a time limit, after which the job may go on",
+	proof.OnDevice:           "pdbg cannot see what a GPU is running",
 	proof.QueuesUnread:       "the message queues could not be read in full",
 	proof.QueuesCut:          "there are more pending operations than pdbg lists",
 	proof.RequestUnseen:      "the call may wait on a request that is not in the queues",
-	proof.WorldUnread:        "the rank's place in MPI_COMM_WORLD could not be read",
-	proof.WorldDiffers:       "the launcher's variables and MPI_COMM_WORLD disagree about a rank's number or the job's size, so the peers shown may be wrong",
+	proof.WorldUnread:        "the rank's place in the library's world could not be read",
+	proof.WorldDiffers:       "the launcher's variables and LIBRARY disagree about a rank's number or the job's size, so the peers shown may be wrong",
 	proof.NoCounters:         "the library's progress counters could not be read",
 	proof.CountersWrap:       "the library counts nothing that goes through shared memory or a window (`pdbg run --trace` does)",
 	proof.CountersLag:        "a message in shared memory shows only once it is received, and no further look ruled one out",

@@ -74,6 +74,10 @@ func (x *Explainer) explain(c Cause) snapshot.Finding {
 	switch d := c.Detail.(type) {
 	case detect.Dispute:
 		return x.withDivergence(x.dispute(d.Dispute), c)
+	case detect.DifferentLaunches:
+		return x.withDivergence(x.differentLaunches(d), c)
+	case detect.UnfinishedLaunch:
+		return x.unfinishedLaunch(c, d)
 	case detect.OutOfStep:
 		return x.withDivergence(x.outOfStep(c, d), c)
 	case detect.Truncation:
@@ -108,6 +112,8 @@ func (x *Explainer) explain(c Cause) snapshot.Finding {
 		return x.missing(c, d)
 	case detect.StalledTransfer:
 		return x.stalledTransfer(c, d)
+	case detect.Apart:
+		return x.apart(c, d)
 	case detect.StartUp:
 		return x.startUp(c, d)
 	case detect.Straggler:
@@ -127,6 +133,7 @@ func (x *Explainer) withDivergence(f snapshot.Finding, c Cause) snapshot.Finding
 	for _, h := range c.Agreeing {
 		if d, ok := h.Detail.(detect.Divergence); ok {
 			f.Summary += " " + x.divergence(d.Divergence).Summary
+			addWays(&f, d.Divergence)
 		}
 	}
 	return f

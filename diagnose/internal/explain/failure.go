@@ -71,7 +71,7 @@ func (x *Explainer) Failure() snapshot.Finding {
 		f.Summary = who + " was killed" + bySignal(&snapshot.Failure{Signal: fail.Signal}) + "."
 	case fail.Kind == snapshot.Killed && x.killedTogether(fail):
 		f.Summary = who + " was killed" + bySignal(fail) + ", and other ranks with it."
-		f.Advice = "A launcher does that when a rank aborts or meets a fatal MPI error, and a scheduler at a limit. See the job's output."
+		f.Advice = "A launcher does that when a rank aborts or meets a fatal error, and a scheduler at a limit. See the job's output."
 	case fail.Kind == snapshot.Crash:
 		f.Summary, f.Advice = who+" crashed"+bySignal(fail)+at+".", crashAdvice(fail)
 	case fail.Kind == snapshot.Killed:

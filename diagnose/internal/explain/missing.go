@@ -18,6 +18,10 @@ func (x *Explainer) missing(c Cause, d detect.Missing) snapshot.Finding {
 	if d.Divergence != nil {
 		summary, _ = divergenceWords(d.Divergence)
 	}
+	if exit := x.Class(missing.Min()).Exit; exit != nil && exit.Exception != nil {
+		return snapshot.Finding{Summary: raised(missing.Min(), exit.Exception) + summary, Evidence: x.evidenceOf(missing, waiters),
+			Advice: "Mend or catch the exception. The errors of the other ranks follow from that one."}
+	}
 	if x.Class(missing.Min()).ScriptEnded {
 		return x.endedScript(missing.Min(), summary, x.evidenceOf(missing, waiters))
 	}

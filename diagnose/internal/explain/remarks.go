@@ -67,6 +67,12 @@ func (x *Explainer) countsRemark(ranks snapshot.RankSet) (remark, advice string)
 			}
 			c := w.Collectives[0]
 			tried[turn{c.CommID, c.Number}] = true
+			if c.OnDevice {
+				if remark := x.launchRemark(waiter, c); remark != "" {
+					return remark, ""
+				}
+				continue
+			}
 			behind := facts.Filter(members, func(rank int) bool {
 				return slices.ContainsFunc(x.Rank(rank).Queues.Groups, func(g snapshot.Group) bool { return g.CommID == c.CommID && g.Enqueued < c.Number })
 			})

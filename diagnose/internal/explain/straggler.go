@@ -55,6 +55,8 @@ func (x *Explainer) straggler(c Cause) snapshot.Finding {
 	case halted:
 		f.Advice = "Check the file system or the device on that node, and the kernel's log (dmesg)."
 	case r.Worker == nil:
+	case r.Worker.Call != nil && commlib.ClassOf(r.Worker.Call.Name) == commlib.Device:
+		f.Advice = "pdbg cannot see what a GPU is running. It may be a long kernel or, between the GPUs of one node, an operation that lacks its counterpart."
 	case r.Worker.Blocker != nil:
 		f.Advice = blockerAdvice(r.Worker)
 		x.addChild(&f, r)

@@ -25,6 +25,9 @@ func (x *Explainer) unanswered(d detect.Unanswered) snapshot.Finding {
 	if o.List == snapshot.ListSends {
 		waits, own, theirs = fmt.Sprintf("for %s to receive %s", x.job.Peer(o.Op), x.job.Tag(o.Op)), "send", "receive"
 	}
+	if o.OnDevice { // it has no tag
+		waits = "for " + x.job.Peer(o.Op) + " to " + theirs
+	}
 	f := snapshot.Finding{Cycle: d.Path, Evidence: slices.Concat(x.evidence(d.Waiting, nil), x.evidenceWithUnread(d.Awaited))}
 	f.Summary = fmt.Sprintf("Rank %d waits %s, but %s, with no such %s.", o.Rank, waits, goneOn, theirs)
 	if rest := d.Waiting.Minus(snapshot.NewRankSet(o.Rank)); !rest.IsZero() {

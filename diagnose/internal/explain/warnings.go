@@ -129,7 +129,7 @@ func (x *Explainer) oddSetups() []snapshot.Finding {
 		}
 	}
 	everyone := snapshot.RankSet{}.Union(sets...)
-	found := x.odd("MPI library", libraries)
+	found := x.odd(x.terms.Name+" library", libraries)
 	var reported []string
 	for _, s := range x.job.Setups {
 		if len(found) > 0 {

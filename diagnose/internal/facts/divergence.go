@@ -44,6 +44,8 @@ type Branch struct {
 	Direct, Ended bool
 	// Installed is set if both are an installed library's.
 	Installed bool
+	// Below are the frames inside From, outermost first.
+	Below []snapshot.Frame
 
 	routes []*route
 }
@@ -238,7 +240,7 @@ func (b *Branch) place(shared int) {
 		b.From = r.frames[shared-1]
 	}
 	below := r.frames[shared:]
-	b.Callee, b.Direct, b.Installed = r.call, true, b.From.Installed
+	b.Callee, b.Direct, b.Installed, b.Below = r.call, true, b.From.Installed, below
 	if at := slices.IndexFunc(below, commlib.IsRecognisable); at >= 0 {
 		b.Callee, b.Direct = below[at].Function, false
 		b.Installed = b.From.Installed && !slices.ContainsFunc(below, commlib.IsUsers)

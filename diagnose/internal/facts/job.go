@@ -96,6 +96,12 @@ func (j *Job) InCollective(rank int) bool {
 	return ok
 }
 
+// AwaitsLaunchOn reports whether a rank waits for a GPU that has a collective of a communicator to run.
+func (j *Job) AwaitsLaunchOn(rank int, comm string) bool {
+	return j.AnyIn(j.Only(rank), commlib.Device) &&
+		slices.ContainsFunc(j.Rank(rank).Queues.Collectives, func(c snapshot.Collective) bool { return c.OnDevice && c.CommID == comm })
+}
+
 // TracedCollective returns the trace's record of the blocking collective that a rank is in, as in TraceOfClass, or nil.
 func (j *Job) TracedCollective(rank int) *snapshot.Event {
 	if t := j.TraceOfClass(rank); t != nil {

@@ -44,8 +44,15 @@ func (a *Analysis) isBlocked(r *Rank, was *snapshot.Rank) bool {
 		if t.Blocker != nil && t.Blocker.Kind == snapshot.BlockerGIL {
 			continue // it wakes to ask for it
 		}
-		if time.Duration(t.CPUMicros-then.CPUMicros)*time.Microsecond > stirring {
+		ran, allowed := time.Duration(t.CPUMicros-then.CPUMicros)*time.Microsecond, stirring
+		if a.ReadsNoLibrary() && t != r.Worker && !facts.runsUsersCode { // it may be the heartbeat of a library that pdbg does not know
+			allowed += a.elapsed / 50
+		}
+		if ran > allowed {
 			return false
+		}
+		if t == r.Worker && a.ReadsNoLibrary() && sameLongWait(t.Blocker, then.Blocker) && slices.Equal(a.job.Frames(t), a.earlierFrames(then)) {
+			continue // such a library's waits mostly have a time limit
 		}
 		// The threads of installed libraries often wake now and then, to find nothing to do.
 		if (t == r.Worker || facts.runsUsersCode) && !sameEndlessWait(t.Blocker, then.Blocker) {
@@ -80,6 +87,23 @@ func Restarts(waiter *snapshot.Thread, threads, earlier []snapshot.Thread) bool 
 		slices.ContainsFunc(threads, func(t snapshot.Thread) bool {
 			return t.Blocker != nil && t.Blocker.Kind == snapshot.BlockerPipe && time.Duration(t.CPUMicros-before(&t).CPUMicros)*time.Microsecond < oneResult
 		})
+}
+
+// ReadsNoLibrary reports whether the job is one of Python, and has loaded no communication library that pdbg knows.
+func (a *Analysis) ReadsNoLibrary() bool { return a.readsNoLibrary }
+
+func readsNoLibrary(job *snapshot.Job) bool {
+	return len(job.Libraries) == 0 && job.MPI == "" && slices.ContainsFunc(job.Stacks, func(s snapshot.Stack) bool {
+		return slices.ContainsFunc(s.Frames, func(f snapshot.Frame) bool { return f.Module == "python" })
+	})
+}
+
+func (a *Analysis) earlierFrames(t *snapshot.Thread) []snapshot.Frame {
+	return (&snapshot.Job{Stacks: a.earlier.Stacks}).Frames(t)
+}
+
+func sameLongWait(b, c *snapshot.Blocker) bool {
+	return b != nil && c != nil && b.Long && c.Long && b.Kind == c.Kind
 }
 
 func sameEndlessWait(b, c *snapshot.Blocker) bool {

@@ -49,6 +49,8 @@ func stance(e *snapshot.Event, about Matter) string {
 		return strconv.Itoa(*e.Root)
 	case about == Size && (e.Datatype != "" || e.Bytes > 0):
 		return strconv.FormatInt(e.Bytes, 10)
+	case about == Size && e.Count > 0: // PyTorch keeps no datatype of its work on a GPU
+		return strconv.FormatInt(e.Count, 10) + " elements"
 	case about == Datatype && e.Bytes > 0:
 		return e.Signature
 	case about == Operator:

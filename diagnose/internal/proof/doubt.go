@@ -41,6 +41,9 @@ const (
 	// TimeLimit is a call that will give up, with no sign that this ends the job.
 	TimeLimit
 
+	// OnDevice is a wait for what a GPU runs.
+	OnDevice
+
 	// QueuesUnread is coverage that is not complete.
 	QueuesUnread
 	// QueuesCut is a list that was cut at its limit.

@@ -45,6 +45,7 @@ type graph struct {
 	waitgraph.Graph
 	pairing
 	locks
+	launches
 	Nodes []NodeInfo
 	// Collectives are the blocking ones that some rank is in.
 	Collectives map[CollectiveKey]*Collective
@@ -132,6 +133,7 @@ func (a *Analysis) Build() {
 	a.findBackgroundWork()
 	a.findCollectives()
 	a.findLocks()
+	a.findLaunches()
 	for i, r := range a.scan(a.Where(func(c *Class) bool { return len(c.Waits) > 0 || c.Blocked })) {
 		for k := range r.Waits {
 			a.Wait(node(i), a.waitNode(i, &r.Waits[k]))
@@ -257,6 +259,10 @@ func (a *Analysis) requestsNode(rank int, w *Wait) node {
 		await(Operation{&op.Op, rank, op.List, true})
 	}
 	for _, c := range w.Collectives {
+		if c.OnDevice {
+			a.Wait(n, a.launchNode(rank, w, c))
+			continue
+		}
 		work := a.background[commOfRank{rank, c.CommID}].byTag[c.Tag]
 		if behind := a.awaitedByNumber(rank, a.nonblockingEvent(rank, c)); behind != nil {
 			a.Wait(n, a.through(rank, w, behind))

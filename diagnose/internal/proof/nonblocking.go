@@ -35,6 +35,9 @@ func (a *Analysis) findBackgroundWork() {
 	busy := a.Where(func(c *Class) bool { return c.Queues.Collectives > 0 })
 	for rank, r := range a.scan(busy) {
 		for _, c := range r.Queues.Collectives {
+			if c.OnDevice {
+				continue
+			}
 			key := commOfRank{rank, c.CommID}
 			work := a.background[key]
 			if work == nil {
@@ -60,7 +63,9 @@ func (a *Analysis) findBackgroundWork() {
 func (a *Analysis) linkBackgroundWork(rank int, r *Rank) {
 	if r.Role != Waiting {
 		for _, c := range r.Queues.Collectives { // nothing drives them but the rank itself
-			a.Wait(a.background[commOfRank{rank, c.CommID}].byTag[c.Tag].node, a.target[rank])
+			if !c.OnDevice {
+				a.Wait(a.background[commOfRank{rank, c.CommID}].byTag[c.Tag].node, a.target[rank])
+			}
 		}
 		return
 	}
@@ -89,6 +94,9 @@ func (a *Analysis) linkBackgroundWork(rank int, r *Rank) {
 	}
 	for i := range r.Queues.Collectives {
 		listed := &r.Queues.Collectives[i]
+		if listed.OnDevice {
+			continue
+		}
 		work := a.background[commOfRank{rank, listed.CommID}]
 		switch c := work.byTag[listed.Tag]; {
 		case listed.Queued:

@@ -31,12 +31,14 @@ type Analysis struct {
 	before  look
 	elapsed time.Duration
 	recall  recaller
+
+	readsNoLibrary bool
 }
 
 // Assess decides each rank's role, whether it stood still, and what doubt there
 // is of that. The last look began at taken. earlier may be nil.
 func Assess(job *snapshot.Job, earlier *snapshot.EarlierLook, taken time.Time) *Analysis {
-	a := &Analysis{job: job, comms: map[string]*snapshot.Comm{}, now: newLook(job.Stacks)}
+	a := &Analysis{job: job, comms: map[string]*snapshot.Comm{}, now: newLook(job.Stacks), readsNoLibrary: readsNoLibrary(job)}
 	a.table = classes.TableOf(job)
 	a.idle = make([]*classes.Cursor, a.table.ClassCount())
 	for i := range job.Comms {

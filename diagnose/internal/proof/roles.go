@@ -70,7 +70,7 @@ func (a *Analysis) assessRank(rank int, r *Rank, kept *snapshot.EarlierRank, was
 	}
 	a.now.assign(r, callers)
 	if t := r.Worker; r.Role == Waiting && t != nil && t.Call == nil && !a.now.of(t).onDevice && slices.ContainsFunc(was.Threads, func(then snapshot.Thread) bool {
-		return then.ID == t.ID && isSleeper(was, &then)
+		return then.ID == t.ID && wakesOften(was, &then)
 	}) {
 		r.Worker, r.Sleeper = nil, t // caught between two sleeps
 	}
@@ -110,7 +110,8 @@ func (l look) assign(r *Rank, callers []*snapshot.Thread) {
 		r.Doubt = networkDoubt(r).or(finalizeDoubt(r)).or(hookDoubt(r))
 	default:
 		r.Role = Waiting
-		r.Doubt = l.checkThreads(r).or(networkDoubt(r)).or(l.callDoubt(r)).or(queueDoubt(r)).or(hookDoubt(r))
+		threads := l.checkThreads(r)
+		r.Doubt = deviceDoubt(r).or(threads).or(networkDoubt(r)).or(l.callDoubt(r)).or(queueDoubt(r)).or(hookDoubt(r))
 	}
 }
 
@@ -119,6 +120,9 @@ func (l look) assign(r *Rank, callers []*snapshot.Thread) {
 func (l look) atWork(r *Rank, w *Wait) bool {
 	if !waits(w.Thread) || w.Call.Callback || r.State == snapshot.StateStopped {
 		return true
+	}
+	if w.Class == commlib.Device { // with no operation under way it waits for kernels of the program's
+		return w.Len() == 0
 	}
 	// Start-up and shut-down wait by sleeping, and by reading from the launcher.
 	if w.Class == commlib.Init || (w.Class == commlib.Finalize && r.PastCallbacks) {

@@ -29,6 +29,7 @@ func (l look) checkThreads(r *Rank) Doubt {
 		computes := t.State == snapshot.StateRunning && kind != commlib.WorkerStack && kind != commlib.TeamStack
 		switch {
 		case !mayCall:
+		case kind == commlib.DeviceStack && commlib.LaunchesWork(&r.Queues): // it polls for as long as an operation is under way
 		case isSleeper(r, t) && !l.of(t).onDevice:
 			r.Sleeper = cmp.Or(r.Sleeper, t)
 		case computes || commlib.InTimedSleep(t) || commlib.InIO(t):
@@ -41,7 +42,17 @@ func (l look) checkThreads(r *Rank) Doubt {
 	return Certain
 }
 
-func isSleeper(r *Rank, t *snapshot.Thread) bool { return t.ID != r.PID && commlib.InTimedSleep(t) }
+// isSleeper reports whether a thread rests as one in the background does: for a set time, or until a socket or a pipe has something.
+func isSleeper(r *Rank, t *snapshot.Thread) bool {
+	b := t.Blocker
+	listens := b != nil && !b.Writing && (b.Kind == snapshot.BlockerSocket || b.Kind == snapshot.BlockerPipe) && commlib.InIO(t)
+	return t.ID != r.PID && (commlib.InTimedSleep(t) || listens)
+}
+
+// wakesOften reports whether a thread other than the main one rests in a way that it soon leaves and comes back to.
+func wakesOften(r *Rank, t *snapshot.Thread) bool {
+	return isSleeper(r, t) || (t.ID != r.PID && t.Blocker != nil && t.Blocker.Timed)
+}
 
 // oneCallAtATime reports whether the thread level forbids a second thread to enter
 // the library while one is inside.

@@ -2,6 +2,7 @@ package mpitest
 
 import (
 	"cmp"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -35,6 +36,14 @@ func (p PyTorch) Tool(t testing.TB, name string) string {
 // Torchrun returns the command that starts ranks of testprogs/torch/faults.py on this machine.
 func (p PyTorch) Torchrun(t testing.TB, ranks int, args ...string) []string {
 	return append([]string{p.Tool(t, "torchrun"), "--standalone", "--nproc-per-node", strconv.Itoa(ranks), Source("torch/faults.py")}, args...)
+}
+
+// SparePort returns a port of loopback on which nothing listens.
+func SparePort(t testing.TB) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	Must(t, listener.Close())
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 // TorchEnv returns the environment for a PyTorch job, with some more settings.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 )
@@ -27,6 +28,9 @@ type build struct {
 	// These are the first word of each object of a class.
 	groupClass, contextClass, transportClass, pairClass, tensorClass uint64
 	core                                                             msgq.Module
+	// device is the module with the backend for NCCL. It and these classes are zero unless that is read.
+	device                                           msgq.Module
+	deviceGroupClass, watchdogClass, deviceWorkClass uint64
 }
 
 var versionLine = regexp.MustCompile(`(?m)^__version__ = ['"]((\d+)\.(\d+)[\w.+]{0,40})['"]`)
@@ -57,7 +61,12 @@ func recognize(p *msgq.Process) *build {
 	case minor < oldest || minor > newest:
 		b.unsupported = fmt.Sprintf("pdbg reads the queues of PyTorch 2.%d to 2.%d, and this is %s; use one of those, or a newer pdbg", oldest, newest, b.product)
 	case b.groupClass == 0 || b.transportClass == 0:
-		b.unsupported = "this PyTorch was built without gloo, the only backend whose queues pdbg reads; go by the stacks"
+		b.unsupported = "this PyTorch was built without gloo, whose queues pdbg reads; go by the stacks"
+	}
+	if minor >= oldestOnNCCL && minor <= newest {
+		scope = procmem.Named(p, commlib.PyTorch.BackendPrefix)[1:]
+		b.device, b.deviceGroupClass = scope.Definer("_ZTVN4c10d16ProcessGroupNCCLE"), class("4c10d16ProcessGroupNCCL")
+		b.watchdogClass, b.deviceWorkClass = class("4c10d16ProcessGroupNCCL8Watchdog"), class("4c10d16ProcessGroupNCCL8WorkNCCL")
 	}
 	return b
 }

@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 // largestGroup bounds the size of a ProcessGroupGloo.
 const largestGroup = 1024
 
+// optionsBefore is how far before contexts_ its options_ may lie.
+const optionsBefore = 8 * word
+
 // The fields of a ProcessGroupGloo, from contexts_. What comes before that differs by version.
 const (
 	threadsAt    = vectorSize
@@ -21,11 +25,11 @@ const (
 	mutexAt      = inProgressAt + vectorSize
 )
 
-// group is what stays the same in a ProcessGroupGloo.
-type group struct {
+// identity is what a process group has on any backend.
+type identity struct {
 	address uint64
-	// fields is the address of contexts_.
-	fields uint64
+	// prefix starts its id. A group may have several backends, which count their collectives apart.
+	prefix string
 	// header is the size of a vtable pointer and reference counts.
 	header uint64
 	// uid is the name by which all members know it, and description the program's.
@@ -33,6 +37,13 @@ type group struct {
 	rank, size       int
 	// members are the global ranks, or nil where only the members themselves know.
 	members []int
+}
+
+// group is what stays the same in a ProcessGroupGloo.
+type group struct {
+	identity
+	// fields is the address of contexts_.
+	fields uint64
 	// threads has the pthread_t of each worker.
 	threads    []uint64
 	transports []transport
@@ -46,14 +57,25 @@ func (b *build) groupOf(v *procmem.View, t *msgq.Thread) uint64 {
 			return at
 		}
 	}
-	for _, f := range slices.Backward(t.Frames) {
-		for _, candidate := range slices.Concat(f.Registers, v.PeekWords(f.Stack.Start, min(f.Stack.End-f.Stack.Start, 16<<10)/word)) {
-			if v.Holds(candidate, b.groupClass) && procmem.Try(func() { b.requireServes(v, candidate, t) }) == nil {
-				return candidate
-			}
+	for candidate := range pointersOf(v, t) {
+		if v.Holds(candidate, b.groupClass) && procmem.Try(func() { b.requireServes(v, candidate, t) }) == nil {
+			return candidate
 		}
 	}
 	return 0
+}
+
+// pointersOf yields the words in a thread's frames, the outermost first.
+func pointersOf(v *procmem.View, t *msgq.Thread) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for _, f := range slices.Backward(t.Frames) {
+			for _, candidate := range slices.Concat(f.Registers, v.PeekWords(f.Stack.Start, min(f.Stack.End-f.Stack.Start, 16<<10)/word)) {
+				if !yield(candidate) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (b *build) requireServes(v *procmem.View, address uint64, t *msgq.Thread) {
@@ -80,14 +102,9 @@ func (b *build) fieldsOf(v *procmem.View, address uint64) uint64 {
 }
 
 func (b *build) readGroup(v *procmem.View, address uint64) *group {
-	g := &group{address: address, fields: b.fieldsOf(v, address)}
+	g := &group{identity: identity{address: address, prefix: glooPrefix}, fields: b.fieldsOf(v, address)}
 	g.threads = words(v, g.fields+threadsAt)
-	isString := func(at uint64) bool { _, ok := peekString(v, at); return ok }
-	names := address + v.MustFind("a process group's name", address, g.fields-address, func(offset, _ uint64) bool {
-		return isString(address+offset) && isString(address+offset+stringSize)
-	})
-	g.uid, _ = peekString(v, names)
-	g.description, _ = peekString(v, names+stringSize)
+	g.readNames(v, g.fields-address)
 
 	first, contexts := vector(v, g.fields, sharedPtrSize)
 	procmem.Require(contexts > 0, "a group has a context")
@@ -95,22 +112,30 @@ func (b *build) readGroup(v *procmem.View, address uint64) *group {
 		g.transports = append(g.transports, b.readTransport(v, v.Word(first+i*sharedPtrSize)))
 	}
 	g.rank, g.size = g.transports[0].rank, len(g.transports[0].pairs)
-	g.readOptions(v)
+	g.readOptions(v, g.fields-optionsBefore, optionsBefore, "gloo")
 	return g
 }
 
-// readOptions reads the group's Options, to which a field shortly before contexts_ points.
+// readNames returns the address of the group's two names, which lie within so many bytes of its start.
+func (g *identity) readNames(v *procmem.View, within uint64) uint64 {
+	names := g.address + findStrings(v, "a process group's name", g.address, within)
+	g.uid, _ = peekString(v, names)
+	g.description, _ = peekString(v, names+stringSize)
+	return names
+}
+
+// readOptions reads the group's Options, to which one of some fields points.
 // They have a header, the time-out, the backend's name, and in later versions the global ranks.
-func (g *group) readOptions(v *procmem.View) {
-	const near, largest = 8 * word, 256
+func (g *identity) readOptions(v *procmem.View, fields, size uint64, backendName string) {
+	const largest = 256
 	// Another field may point to the object just before the Options on the heap. The name is
 	// further than this from that one.
 	const nameWithin = 6 * word
 	var backend uint64
-	options := v.Word(g.fields - near + v.MustFind("a process group's options", g.fields-near, near, func(_, pointer uint64) (found bool) {
+	options := v.Word(fields + v.MustFind("a process group's options", fields, size, func(_, pointer uint64) (found bool) {
 		backend, found = v.Find(pointer, nameWithin, func(offset, _ uint64) bool {
 			name, _ := peekString(v, pointer+offset)
-			return name == "gloo"
+			return name == backendName
 		})
 		return found
 	}))
@@ -133,11 +158,11 @@ func (g *group) readOptions(v *procmem.View) {
 	})
 }
 
-func (g *group) isDefault() bool { return g.uid == "0" }
+func (g *identity) isDefault() bool { return g.uid == "0" }
 
-func (g *group) id() string { return "pg" + g.uid }
+func (g *identity) id() string { return g.prefix + g.uid }
 
-func (g *group) name() string {
+func (g *identity) name() string {
 	if g.isDefault() {
 		return "the default group"
 	}
@@ -158,7 +183,7 @@ func (g *group) globalRank(member int) int {
 	return g.members[member]
 }
 
-func (g *group) comm() snapshot.Comm {
+func (g *identity) comm() snapshot.Comm {
 	c := snapshot.Comm{ID: g.id(), Name: g.name(), Members: snapshot.NewRankSet(g.members...), Foreign: g.members == nil}
 	if g.isDefault() {
 		c.Members, c.Foreign = snapshot.RankRange(0, g.size), false

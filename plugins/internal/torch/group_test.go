@@ -18,8 +18,10 @@ func TestOptionsAreNotTakenForTheirNeighbour(t *testing.T) {
 	}
 	copy(memory[name+2*word:], "gloo")
 
-	g := &group{fields: fields, size: 2}
-	if err := procmem.Try(func() { g.readOptions(procmem.NewView(bytes.NewReader(memory))) }); err != nil || g.header != header {
+	g := &identity{size: 2}
+	if err := procmem.Try(func() {
+		g.readOptions(procmem.NewView(bytes.NewReader(memory)), fields-optionsBefore, optionsBefore, "gloo")
+	}); err != nil || g.header != header {
 		t.Errorf("the header has %d bytes, want %d: %v", g.header, header, err)
 	}
 }

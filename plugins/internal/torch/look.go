@@ -7,6 +7,7 @@ import (
 
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/msgq"
+	"github.com/pdbg/pdbg/plugins/internal/groups"
 	"github.com/pdbg/pdbg/plugins/internal/procmem"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -37,13 +38,16 @@ func (l *look) atWork() {
 	l.lacks(snapshot.GapBacklog, "gloo is moving or reducing data, which is in none of its queues meanwhile; look again")
 }
 
-func (l *look) read(groups []*group) {
+func (l *look) read(onGloo []*group, onDevice []*deviceGroup) {
 	q := &l.state.Queues
-	for _, g := range groups {
+	for _, g := range onGloo {
 		l.readGroup(g)
 	}
+	if l.readDeviceGroups(onDevice); len(onGloo) == 0 {
+		q.Engine = "NCCL"
+	}
 	if l.state.World == nil {
-		l.lacks(snapshot.GapHiddenMatching, "the default group is on another backend than gloo, whose work pdbg does not read; go by the stacks")
+		l.lacks(snapshot.GapHiddenMatching, "the default group is on a backend whose work pdbg does not read; go by the stacks")
 	}
 	for i := range l.threads {
 		t := &l.threads[i]
@@ -54,14 +58,16 @@ func (l *look) read(groups []*group) {
 			l.state.Torn = true
 		case commlib.ClassOf(t.Call) == commlib.WaitAny: // for a future, which one of the collectives will complete
 			for k := range q.Collectives {
-				q.Collectives[k].AwaitedBy = cmp.Or(q.Collectives[k].AwaitedBy, t.ID)
+				if c := &q.Collectives[k]; !c.OnDevice {
+					c.AwaitedBy = cmp.Or(c.AwaitedBy, t.ID)
+				}
 			}
 		}
 		if left := t.TimeLeft.Milliseconds(); left > 0 && direction(t) != "" && (q.TimeoutMillis == 0 || left < q.TimeoutMillis) {
 			q.TimeoutMillis = left
 		}
 	}
-	l.state.CommCount = len(groups)
+	l.state.CommCount = len(onGloo) + len(onDevice)
 	q.SetGaps(l.gaps...)
 }
 
@@ -86,7 +92,7 @@ func awaits(t *msgq.Thread, m *message) bool {
 // caller returns the id of the program's thread for which a condition holds, or 0.
 func (l *look) caller(g *group, holds func(*msgq.Thread) bool) int {
 	for i := range l.threads {
-		if t := &l.threads[i]; t.Call != "" && holds(t) {
+		if t := &l.threads[i]; t.Call != "" && commlib.ClassOf(t.Call) != commlib.Device && holds(t) {
 			l.state.Calls[t.ID] = msgq.CallState{CommID: g.id(), Exact: true}
 			return t.ID
 		}
@@ -100,7 +106,7 @@ func (l *look) readGroup(g *group) {
 	if g.isDefault() {
 		s.World = &snapshot.World{Rank: g.rank, Size: g.size}
 	} else if g.members == nil {
-		l.lacks(snapshot.GapMembers, "this PyTorch keeps no list of a group's members, and some of them were not read; look at all of the job's ranks")
+		l.lacks(groups.MembersGap.Code, groups.MembersGap.Note)
 	}
 	var messages []message
 	for _, t := range g.transports {

@@ -13,14 +13,17 @@ import (
 // This file takes the lines that issued collectives from the flight recorder. Nothing
 // depends on it, so what does not fit is passed over.
 
-// recorderSymbol is gone from a stripped library.
-const recorderSymbol = "_ZZN4c10d14FlightRecorderIN3c105EventEE3getEvE8instance"
+// Each backend has a recorder of its own. Their symbols are gone from a stripped library.
+const (
+	recorderSymbol       = "_ZZN4c10d14FlightRecorderIN3c105EventEE3getEvE8instance"
+	deviceRecorderSymbol = "_ZZN4c10d14FlightRecorderIN2at4cuda9CUDAEventEE3getEvE8instance"
+)
 
 // newestEntries is how far back the recorder is searched.
 const newestEntries = 256
 
-// placeCollectives gives the collectives their lines, if the recorder has them.
-func placeCollectives(p *msgq.Process, v *procmem.View, mem io.ReaderAt, instance uint64, collectives []snapshot.Collective) {
+// placeCollectives gives the collectives of the groups with a prefix their lines, if a recorder has them.
+func placeCollectives(p *msgq.Process, v *procmem.View, mem io.ReaderAt, instance uint64, prefix string, collectives []snapshot.Collective) {
 	if instance == 0 || p.ScriptFrame == nil || len(collectives) == 0 {
 		return
 	}
@@ -31,16 +34,19 @@ func placeCollectives(p *msgq.Process, v *procmem.View, mem io.ReaderAt, instanc
 		count := min(most, recorded)
 		procmem.Require(count > 0 && (end-first)%count == 0, "the recorder has entries")
 		size := (end - first) / count
-		isString := func(at uint64) bool { _, ok := peekString(v, at); return ok }
 		// The group's description and name, three counts, a title and the traceback are in a row.
-		names := v.MustFind("an entry's group", first, size, func(offset, _ uint64) bool { return isString(first+offset) && isString(first+offset+stringSize) })
+		names := findStrings(v, "an entry's group", first, size)
 		for back := range min(count, newestEntries) {
 			entry := first + (next+count-1-back)%count*size + names
 			uid, _ := peekString(v, entry+stringSize)
-			number := int64(v.Word(entry + 2*stringSize))
+			number, traceback := int64(v.Word(entry+2*stringSize)), entry+3*stringSize+3*word
+			// A send or a receive has the number of the collective before it. After the traceback come two events, two times and isP2P_.
+			if isMessage := v.U8(traceback+sharedPtrSize+4*word) != 0; isMessage {
+				continue
+			}
 			for i := range collectives {
-				if c := &collectives[i]; c.CommID == "pg"+uid && c.Number == number && c.File == "" {
-					c.File, c.Line = usersLine(p, v, mem, v.Word(entry+3*stringSize+3*word))
+				if c := &collectives[i]; c.CommID == prefix+uid && c.Number == number && c.File == "" {
+					c.File, c.Line = usersLine(p, v, mem, v.Word(traceback))
 				}
 			}
 		}

@@ -36,6 +36,12 @@ func peekString(v *procmem.View, addr uint64) (text string, ok bool) {
 	return text, uint64(len(text)) == length
 }
 
+// findStrings returns the offset of the first two strings in a row, among size bytes at addr.
+func findStrings(v *procmem.View, what string, addr, size uint64) uint64 {
+	isString := func(at uint64) bool { _, ok := peekString(v, at); return ok }
+	return v.MustFind(what, addr, size, func(offset, _ uint64) bool { return isString(addr+offset) && isString(addr+offset+stringSize) })
+}
+
 // peekVector returns the place and the length of a std::vector's elements, if there is one at addr.
 func peekVector(v *procmem.View, addr, elementSize uint64) (first, length uint64, ok bool) {
 	s := v.PeekWords(addr, 3)

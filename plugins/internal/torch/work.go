@@ -23,14 +23,19 @@ var datatypes = map[uint16]struct {
 }
 
 // workCondition returns the offset in a Work of the condition on which a thread waits for it.
-func (g *group) workCondition() uint64 { return g.header + mutexSize }
+func (g *identity) workCondition() uint64 { return g.header + mutexSize }
 
-func (b *build) readWork(v *procmem.View, g *group, work uint64) snapshot.Collective {
-	c := snapshot.Collective{Comm: g.name(), CommID: g.id()}
+// kindOf names a work's collective, or returns "".
+func (g *identity) kindOf(v *procmem.View, work uint64) string {
 	// After the condition come completed_, exception_, rank_ and opType_.
 	if kind := int(v.U8(work + g.workCondition() + conditionSize + 2*word + 4)); kind < len(collectiveNames) {
-		c.Name = collectiveNames[kind]
+		return collectiveNames[kind]
 	}
+	return ""
+}
+
+func (b *build) readWork(v *procmem.View, g *group, work uint64) snapshot.Collective {
+	c := snapshot.Collective{Name: g.kindOf(v, work), Comm: g.name(), CommID: g.id()}
 	if _, tensor := b.outputsOf(v, work); tensor != 0 {
 		describeTensor(v, tensor+g.header, &c)
 	}

@@ -53,6 +53,7 @@ func (j *Job) Headline() string {
 		hosts[host] = true
 	}
 	delete(engines, "")
+	maps.DeleteFunc(engines, func(engine string, _ bool) bool { return strings.HasPrefix(j.MPI, engine+" ") }) // NCCL alone
 	delete(hosts, "")
 	text := wording.Count(j.Len(), "rank")
 	if len(hosts) > 1 {
@@ -125,7 +126,7 @@ func Explain(s *snapshot.Snapshot) string {
 	case s.Verdict == snapshot.Finished:
 		return "The job exited by itself."
 	case s.Verdict == snapshot.Stalled:
-		return "Ranks are inside MPI, but nothing was found that holds them up."
+		return "Ranks wait in their library, but nothing was found that holds them up."
 	}
 	return ""
 }
@@ -148,7 +149,7 @@ const (
 )
 
 func (s State) String() string {
-	return [...]string{"root cause", "not read", "stopped", "outside MPI", "point-to-point", "collective", "start-up or shut-down", "exited"}[s]
+	return [...]string{"root cause", "not read", "stopped", "not communicating", "point-to-point", "collective", "start-up or shut-down", "exited"}[s]
 }
 
 // State returns a rank's state.

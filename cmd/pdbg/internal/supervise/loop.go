@@ -21,6 +21,7 @@ type Session interface {
 	AddProfile(context.Context, *snapshot.Snapshot, time.Duration) error
 	DiagnoseEnd(context.Context, agent.Launcher) (*snapshot.Snapshot, error)
 	WhyNoRanks() string
+	StillImporting() bool
 	Terminate(top int, timeout time.Duration)
 	Close()
 }

@@ -18,6 +18,9 @@ import (
 // noRanksAfter is how long a command may run without a rank before the user is told.
 const noRanksAfter = 5 * time.Second
 
+// longestImport is how long that is put off while Python imports modules.
+const longestImport = 5 * time.Minute
+
 var launcherName = regexp.MustCompile(`^(mpirun|mpiexec|prterun|orterun|srun)\b`)
 
 const diedUnseen = "The launcher failed before pdbg had seen a rank; its output says why. If that is an MPI call before MPI_Init, `pdbg run --trace` gives the line."
@@ -90,8 +93,11 @@ func (r *runner) checkForRanks(pulse agent.Pulse) error {
 		r.saidNoRanks = false
 		r.Say("the job's ranks have been found, and are watched")
 	case pulse.Seen == 0 && !r.saidNoRanks && !r.reportedStall && time.Since(r.began) >= wait:
+		if time.Since(r.began) < longestImport && r.session.StillImporting() {
+			break
+		}
 		r.saidNoRanks = true
-		r.Say("no MPI rank has been found so far, so a hang would go unnoticed: %s", r.session.WhyNoRanks())
+		r.Say("no rank has been found so far, so a hang would go unnoticed: %s", r.session.WhyNoRanks())
 	}
 	return nil
 }

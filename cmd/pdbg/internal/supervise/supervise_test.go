@@ -103,6 +103,7 @@ func (f *fake) EndsWithin(d time.Duration) bool {
 	}
 }
 
+func (f *fake) StillImporting() bool          { return false }
 func (f *fake) WhyNoRanks() string            { return "the reason" }
 func (f *fake) Close()                        {}
 func (f *fake) PID() int                      { return 42 }
@@ -209,7 +210,7 @@ func TestRun(t *testing.T) {
 				f.pulse = func(time.Duration) agent.Pulse { return agent.Pulse{} }
 				f.verdict = func(time.Duration) *snapshot.Snapshot { return &snapshot.Snapshot{Verdict: snapshot.Finished} }
 			},
-			history: "report running, end", said: "5s: no MPI rank has been found so far, so a hang would go unnoticed: the reason\n1h",
+			history: "report running, end", said: "5s: no rank has been found so far, so a hang would go unnoticed: the reason\n1h",
 			verdict: snapshot.Running, status: 143, gaveUp: true,
 		},
 		{

@@ -1,4 +1,6 @@
-package torch
+// Package groups completes what is read of groups whose members know only their own place in
+// them: PyTorch's process groups, and NCCL's communicators.
+package groups
 
 import (
 	"slices"
@@ -7,8 +9,12 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// Join completes what no rank knows alone: the members of a group where PyTorch keeps no
-// list of them, and the sizes of the messages that peers have announced.
+// MembersGap is that of a rank with a group whose members it does not know. Join takes it away if it can.
+var MembersGap = snapshot.Gap{Code: snapshot.GapMembers,
+	Note: "the library keeps no list of a group's members, and some of them were not read; look at all of the job's ranks"}
+
+// Join completes what no rank knows alone: the members of a group where the library keeps no list of
+// them, the sizes of the messages that peers have announced, and the launches that lack a counterpart.
 func Join(job *snapshot.Job) {
 	if classes.Any(job, func(c *classes.Class) bool { return c.Queues.Groups > 0 }) {
 		classes.UpdateTogether(job, func() { joinGroups(job) })
@@ -21,9 +27,20 @@ func joinGroups(job *snapshot.Job) {
 		rank int
 	}
 	global, members, sizes := map[place]int{}, map[string][]int{}, map[string]int{}
+	renumbered := map[string]bool{}
 	for i := range job.Ranks {
 		for _, g := range job.Ranks[i].Queues.Groups {
 			global[place{g.CommID, g.Rank}], members[g.CommID], sizes[g.CommID] = i, append(members[g.CommID], i), g.Size
+			renumbered[g.CommID] = renumbered[g.CommID] || g.Rank != i
+		}
+	}
+	// A group of the job's size, in which each member that was read has its rank in the job, has the others too.
+	for comm, read := range members {
+		if len(read) < sizes[comm] && sizes[comm] == len(job.Ranks) && !renumbered[comm] {
+			members[comm] = snapshot.RankRange(0, len(job.Ranks)).Slice()
+			for rank := range job.Ranks {
+				global[place{comm, rank}] = rank
+			}
 		}
 	}
 	whole := func(comm string) bool { return len(members[comm]) == sizes[comm] }
@@ -55,6 +72,7 @@ func joinGroups(job *snapshot.Job) {
 		}
 	}
 	giveSizes(job, members)
+	addUnmatchedLaunches(job)
 }
 
 // giveSizes gives each announced message the size of its send. Both lists are in the order of sending.
