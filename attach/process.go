@@ -94,6 +94,8 @@ type Thread struct {
 	// Wait is as in snapshot.Thread.
 	Wait snapshot.ThreadWait
 	CPU  time.Duration
+	// Sleeps is as in snapshot.Thread.
+	Sleeps uint64
 	// Frames are innermost first.
 	Frames []Frame
 	// Script holds the frames of an interpreter on this thread, likewise.

@@ -49,8 +49,10 @@ func surveyThreads(pid int) ([]survey, error) {
 		}
 		// The main thread sleeps often as MPI starts, and then spins.
 		awake := t.State == snapshot.StateRunning || (t.State == snapshot.StateSleeping && t.Syscall == "")
-		if awake && tid != pid && t.sleepsOften(readSleeps(pid, t.ID)) {
-			t.awaitSleep(pid, sleepDeadline)
+		if awake && tid != pid {
+			if t.Sleeps = readSleeps(pid, t.ID); t.sleepsOften(t.Sleeps) {
+				t.awaitSleep(pid, sleepDeadline)
+			}
 		}
 		threads = append(threads, t)
 	}

@@ -156,6 +156,12 @@ func TestWhatAProofNeeds(t *testing.T) {
 			j.Ranks[1].Queues.Unexpected = []snapshot.Op{}
 		}, nil},
 		{"thread at work", "stalled: straggler 0", func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadMultiple, running, program) }, nil},
+		{"thread at work between sleeps", unproven, func(j *synthetic.Job, r *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, snapshot.Thread{State: snapshot.StateRunning, Sleeps: 50}, program)
+		}, func(r *snapshot.Rank) { r.Threads[1].Sleeps, r.Threads[1].CPUMicros = 10, 1_900_000 }},
+		{"thread at work that only the look has stopped", "stalled: straggler 0", func(j *synthetic.Job, r *snapshot.Rank) {
+			addThread(j, snapshot.ThreadMultiple, snapshot.Thread{State: snapshot.StateRunning, Sleeps: 11}, program)
+		}, func(r *snapshot.Rank) { r.Threads[1].Sleeps, r.Threads[1].CPUMicros = 10, 1_900_000 }},
 		{"thread at work, level unknown", "stalled: straggler 0", func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, "", running, program) }, nil},
 		{"thread at work, funneled", unproven, func(j *synthetic.Job, _ *snapshot.Rank) { addThread(j, snapshot.ThreadFunneled, running, program) }, nil},
 		{"thread on a condition with a time limit", unproven, func(j *synthetic.Job, _ *snapshot.Rank) {

@@ -23,6 +23,5 @@ install 2.29 nccl=2.29.3 cuda-version=13
 install 2.30 nccl=2.30.7
 install 2.32 nccl=2.32.3
 export CONDA_OVERRIDE_CUDA=12.9 # no GPU is needed
-install torch-2.8 'pytorch=2.8.*=cuda*' numpy
 install torch-2.10 'pytorch=2.10.*=cuda*' numpy
 echo "${names#,}"

@@ -227,6 +227,8 @@ type Thread struct {
 	Handling *Fault `json:"handling,omitempty"`
 	// CPUMicros is the processor time that the thread has had.
 	CPUMicros int64 `json:"cpu_us,omitempty"`
+	// Sleeps counts the times that it has gone to sleep. Only a running thread other than the main one has it.
+	Sleeps int64 `json:"sleeps,omitempty"`
 	// Error says why the stack is missing or cut short.
 	Error string `json:"error,omitempty"`
 }

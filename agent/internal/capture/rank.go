@@ -299,7 +299,7 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 	for i := range view.Threads {
 		t := &view.Threads[i]
 		thread := snapshot.Thread{ID: t.ID, Name: t.Name, State: t.State, Syscall: t.Syscall, Wait: t.Wait, CPUMicros: t.CPU.Microseconds(),
-			Stack: -1, LastCall: t.LastCall, WakesAtSignal: r.wakesAtSignal(t, &stacks[i])}
+			Sleeps: int64(t.Sleeps), Stack: -1, LastCall: t.LastCall, WakesAtSignal: r.wakesAtSignal(t, &stacks[i])}
 		if t.Err != nil {
 			thread.Error = t.Err.Error()
 		}

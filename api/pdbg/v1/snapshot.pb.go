@@ -4151,6 +4151,7 @@ type Thread struct {
 	LastCall bool `protobuf:"varint,14,opt,name=last_call,json=lastCall,proto3" json:"last_call,omitempty"`
 	// A signal handler can end its wait.
 	WakesAtSignal bool      `protobuf:"varint,15,opt,name=wakes_at_signal,json=wakesAtSignal,proto3" json:"wakes_at_signal,omitempty"`
+	Sleeps        int64     `protobuf:"varint,16,opt,name=sleeps,proto3" json:"sleeps,omitempty"`
 	Children      *Children `protobuf:"bytes,20,opt,name=children,proto3" json:"children,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4289,6 +4290,13 @@ func (x *Thread) GetWakesAtSignal() bool {
 		return x.WakesAtSignal
 	}
 	return false
+}
+
+func (x *Thread) GetSleeps() int64 {
+	if x != nil {
+		return x.Sleeps
+	}
+	return 0
 }
 
 func (x *Thread) GetChildren() *Children {
@@ -7478,7 +7486,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\boperator\x18\x05 \x01(\tR\boperator\x12\x17\n" +
 	"\x04root\x18\x06 \x01(\x03H\x01R\x04root\x88\x01\x01B\b\n" +
 	"\x06_countB\a\n" +
-	"\x05_root\"\xd9\x03\n" +
+	"\x05_root\"\xf1\x03\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -7495,7 +7503,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\bsampling\x18\f \x01(\bR\bsampling\x12*\n" +
 	"\bhandling\x18\r \x01(\v2\x0e.pdbg.v1.FaultR\bhandling\x12\x1b\n" +
 	"\tlast_call\x18\x0e \x01(\bR\blastCall\x12&\n" +
-	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\x12-\n" +
+	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\x12\x16\n" +
+	"\x06sleeps\x18\x10 \x01(\x03R\x06sleeps\x12-\n" +
 	"\bchildren\x18\x14 \x01(\v2\x11.pdbg.v1.ChildrenR\bchildren\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +

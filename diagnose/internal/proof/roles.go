@@ -70,7 +70,7 @@ func (a *Analysis) assessRank(rank int, r *Rank, kept *snapshot.EarlierRank, was
 	}
 	a.now.assign(r, callers)
 	if t := r.Worker; r.Role == Waiting && t != nil && t.Call == nil && !a.now.of(t).onDevice && slices.ContainsFunc(was.Threads, func(then snapshot.Thread) bool {
-		return then.ID == t.ID && wakesOften(was, &then)
+		return then.ID == t.ID && (wakesOften(was, &then) || a.mostlySlept(&then, t))
 	}) {
 		r.Worker, r.Sleeper = nil, t // caught between two sleeps
 	}

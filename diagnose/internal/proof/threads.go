@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
@@ -52,6 +53,11 @@ func isSleeper(r *Rank, t *snapshot.Thread) bool {
 // wakesOften reports whether a thread other than the main one rests in a way that it soon leaves and comes back to.
 func wakesOften(r *Rank, t *snapshot.Thread) bool {
 	return isSleeper(r, t) || (t.ID != r.PID && t.Blocker != nil && t.Blocker.Timed)
+}
+
+// mostlySlept reports whether a thread that was running at both looks has rested in between. A look counts as a sleep too.
+func (a *Analysis) mostlySlept(then, now *snapshot.Thread) bool {
+	return then.Sleeps > 0 && now.Sleeps-then.Sleeps > 2 && time.Duration(now.CPUMicros-then.CPUMicros)*time.Microsecond < a.elapsed/2
 }
 
 // oneCallAtATime reports whether the thread level forbids a second thread to enter
