@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -50,10 +49,10 @@ func (t *Thread) awaitsGIL() bool {
 	return i >= 0 && i+1 < len(t.Frames) && t.Interpreter != nil && t.Frames[i+1].Module == t.Interpreter
 }
 
-// awaitsPythonLock leaves out the standard library's conditions, queues and joins, which are built on locks.
+// awaitsPythonLock is also true in the standard library's conditions, queues and joins, which are built on locks.
 func (t *Thread) awaitsPythonLock() bool {
 	const deepest = 12
-	return len(t.Script) > 0 && commlib.ScriptOrigin(t.Script[0].File) != snapshot.OriginSystem &&
+	return len(t.Script) > 0 &&
 		slices.ContainsFunc(t.Frames[:min(len(t.Frames), deepest)], func(f Frame) bool { return f.Module == t.Interpreter && pythonLocking.MatchString(f.Symbol()) })
 }
 

@@ -120,3 +120,23 @@ func (p *Process) ScriptFrame(mem io.ReaderAt, code uint64, offset int) (snapsho
 func (p *Process) ScriptMayCatch(t *Thread, i int, mem io.ReaderAt) bool {
 	return p.interpreter.MayCatch(mem, t.script.Objects[i], t.script.Code[i])
 }
+
+// ScriptLocal returns a variable of the frame with an index in Script, if that is a string or a small integer.
+func (p *Process) ScriptLocal(t *Thread, i int, name string, mem io.ReaderAt) (value string, ok bool) {
+	return p.interpreter.Local(mem, t.script.Objects[i], t.script.Code[i], name)
+}
+
+// HasInterpreter reports whether a look, or RunningScripts, has found a Python that pdbg reads.
+func (p *Process) HasInterpreter() bool { return p.interpreter != nil }
+
+// RunningScripts returns the Python threads of a process, with only their Script. It does not stop
+// the process, so a thread that runs may be left out.
+func (p *Process) RunningScripts() (threads []Thread) {
+	if p.scriptReader(); p.interpreter == nil {
+		return nil
+	}
+	for _, script := range p.interpreter.Threads(p.Memory()) {
+		threads = append(threads, Thread{Script: script.Frames, script: script})
+	}
+	return threads
+}

@@ -23,7 +23,11 @@ func (s *Stack) findDeviceCall(l *Loaded) {
 	}
 	for i, f := range slices.Backward(s.Frames) {
 		if name := l.DeviceCallName(f.Symbol()); name != "" {
-			s.Call, s.Caller, s.Entered, s.Library = name, i+1, true, l.ID
+			s.Call, s.Caller, s.Entered, s.Library, s.Callback = name, i+1, true, l.ID, false
+			// Such a call has no callbacks. CUDA's run-time is mostly linked into the program.
+			for ; i >= 0 && !s.Frames[i].IsSignal(); i-- {
+				s.Frames[i].Origin, s.Frames[i].Unexplained = snapshot.OriginSystem, false
+			}
 			return
 		}
 		if i == 0 || f.Origin != snapshot.OriginProgram || s.Frames[i-1].Origin == snapshot.OriginProgram {

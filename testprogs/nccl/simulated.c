@@ -295,7 +295,8 @@ int cudaMemcpy(void *to, const void *from, size_t bytes, int direction) {
 
 int cudaLaunchHostFunc(void *s, void (*function)(void *), void *argument) {
     *next_launch() = (struct launch){.kind = KERNEL, .function = function, .argument = argument};
-    return launched++, 0;
+    launched++;
+    return 0;
 }
 
 int cudaDeviceSynchronize(void) { return cudaStreamSynchronize(NULL); }

@@ -67,6 +67,9 @@ func (r *Rank) blocker(v *attach.View, t *attach.Thread, frames []snapshot.Frame
 		return nil
 	}
 	b := r.Process.Blocker(v, t)
+	if b != nil && b.Kind == snapshot.BlockerPythonLock && commlib.ScriptOrigin(t.Script[0].File) == snapshot.OriginSystem {
+		b.Kind = snapshot.BlockerCondition
+	}
 	if slices.ContainsFunc(t.Script, func(f snapshot.Frame) bool { return f.Function == "cmdloop" && filepath.Base(f.File) == "cmd.py" }) &&
 		slices.ContainsFunc(t.Script, func(f snapshot.Frame) bool { return filepath.Base(f.File) == "pdb.py" }) && b != nil {
 		b = &snapshot.Blocker{Kind: snapshot.BlockerPrompt}

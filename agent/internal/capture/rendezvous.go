@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"github.com/pdbg/pdbg/agent/internal/readers"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/snapshot"
@@ -8,7 +9,7 @@ import (
 
 // rendezvous says where a thread that waits in start-up expects the other ranks, or returns nil.
 func (r *Rank) rendezvous(v *attach.View, t *attach.Thread) *snapshot.Rendezvous {
-	meeting := r.Process.Rendezvous(t, v.Memory)
+	meeting := readers.Rendezvous(r.Process, t, v.Memory)
 	if meeting == nil || meeting.Port == 0 || !r.live {
 		return meeting
 	}

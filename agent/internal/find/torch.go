@@ -157,7 +157,7 @@ func (p *process) numberRelatives() {
 	if place := p.placeBesideParent(); place > 0 && !p.parent.identity.renumbered {
 		number(p.parent, p.identity.rank-place)
 	}
-	if p.parent == nil || !(p.Forked || p.isSpawned()) {
+	if p.parent == nil || (!p.Forked && !p.isSpawned()) {
 		return
 	}
 	// mp.spawn starts its ranks in their order. It may also be that several have claimed one number.

@@ -50,7 +50,7 @@ func AtRendezvous(pid int) *snapshot.World {
 		return nil
 	}
 	for _, t := range p.RunningScripts() {
-		if given := p.Rendezvous(&t, p.Memory()); given != nil {
+		if given := Rendezvous(p, &t, p.Memory()); given != nil {
 			return &snapshot.World{Rank: given.Rank, Size: given.Size}
 		}
 	}

@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -47,15 +46,16 @@ func differentLaunches(j *facts.Job, t facts.Trouble) (found []Hypothesis) {
 }
 
 func sidesOf(members []proof.Member) (sides []Side) {
-	ranks := map[string][]int{}
-	for i := range members {
-		counts := fmt.Sprint(members[i].Group.Launched)
-		if ranks[counts] = append(ranks[counts], members[i].Rank); len(ranks[counts]) == 1 {
-			sides = append(sides, Side{Group: &members[i].Group})
+	var ranks [][]int
+	for i, m := range members {
+		k := slices.IndexFunc(sides, func(s Side) bool { return slices.Equal(s.Group.Launched, m.Group.Launched) })
+		if k < 0 {
+			k, sides, ranks = len(sides), append(sides, Side{Group: &members[i].Group}), append(ranks, nil)
 		}
+		ranks[k] = append(ranks[k], m.Rank)
 	}
-	for i := range sides {
-		sides[i].Ranks = snapshot.NewRankSet(ranks[fmt.Sprint(sides[i].Group.Launched)]...)
+	for k := range sides {
+		sides[k].Ranks = snapshot.NewRankSet(ranks[k]...)
 	}
 	slices.SortStableFunc(sides, func(s, t Side) int { return s.Ranks.Len() - t.Ranks.Len() })
 	return sides

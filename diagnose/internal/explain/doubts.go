@@ -48,7 +48,7 @@ var doubtTexts = [proof.DoubtKinds]string{
 	proof.SignalHandler:      "a handler for SUBJECT could still run",
 	proof.Hook:               "the program uses SUBJECT, so the library may run its code while it waits",
 	proof.TimeLimit:          "SUBJECT has a time limit, after which the job may go on",
-	proof.OnDevice:           "pdbg cannot see what a GPU is running",
+	proof.OnDevice:           "what a GPU is running cannot be seen",
 	proof.QueuesUnread:       "the message queues could not be read in full",
 	proof.QueuesCut:          "there are more pending operations than pdbg lists",
 	proof.RequestUnseen:      "the call may wait on a request that is not in the queues",
