@@ -132,8 +132,9 @@ func (m *machine) renumberByWorld(p *process) bool {
 // with Lightning; or 0.
 func (p *process) placeBesideParent() int {
 	local, _ := strconv.Atoi(p.env.Get("LOCAL_RANK"))
+	isFirst := func(q *process) bool { return q.env.Get("LOCAL_RANK") == "0" && slices.Equal(q.args(), p.args()) } // a rank's helpers have its number too
 	if local <= 0 || p.env.Get("RANK") != "" || p.parent == nil || p.parent.env.Get("LOCAL_RANK") != "" || p.parent.exe() != p.exe() ||
-		slices.ContainsFunc(p.parent.children, func(q *process) bool { return q.env.Get("LOCAL_RANK") == "0" && !q.isSpawned() }) {
+		slices.ContainsFunc(p.parent.children, isFirst) {
 		return 0
 	}
 	return local
@@ -199,8 +200,15 @@ func (p *process) torchWorld(hasRelatives bool) *snapshot.World {
 	if !hasRelatives || !p.loads(commlib.PyTorch.FilePrefix) {
 		return nil
 	}
-	if w := readers.AtRendezvous(p.pid); w != nil || len(threads) == 0 || !p.isSpawned() {
+	if w := readers.AtRendezvous(p.pid); w != nil || len(threads) == 0 {
 		return w
 	}
-	return readers.World(p.pid, threads, 0) // 2.5 names no thread, and searching all their stacks would be slow
+	// Some builds name no thread. Searching all their stacks is slow, but an idle worker shows its group by what it sleeps on.
+	switch {
+	case p.placeBesideParent() > 0:
+		return readers.World(p.pid, threads, workerStack)
+	case p.isSpawned():
+		return readers.World(p.pid, threads, 0)
+	}
+	return nil
 }
