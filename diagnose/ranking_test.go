@@ -150,7 +150,7 @@ func TestTheOrderOfDetectorsMeansNothing(t *testing.T) {
 }
 
 // rankFields are those that hold a rank of the job, besides the sets.
-var rankFields = []string{"Rank.Rank", "World.Rank", "Op.Peer", "OpGroup.Peer", "Traffic.Peer", "Event.Root", "Call.Root", "Failure.Rank", "Blocker.Rank"}
+var rankFields = []string{"Rank.Rank", "World.Rank", "Op.Peer", "OpGroup.Peer", "Traffic.Peer", "Event.Root", "Call.Root", "Failure.Rank", "Blocker.Rank", "Rendezvous.Rank"}
 
 // renumber gives each rank r the number to[r], wherever it is named below v.
 func renumber(v reflect.Value, to []int) {
