@@ -48,7 +48,11 @@ func rendezvous(j *facts.Job, _ facts.Trouble) []Hypothesis {
 		return ranks
 	}
 	// The rank that listens says where the meeting is, and how many it waits for.
-	host := parties[max(0, slices.IndexFunc(parties, func(p Party) bool { return p.State == snapshot.RendezvousListening }))]
+	at := slices.IndexFunc(parties, func(p Party) bool { return p.State == snapshot.RendezvousListening })
+	if at < 0 { // it may have gone on
+		at = slices.IndexFunc(parties, func(p Party) bool { return p.Size == j.Len() })
+	}
+	host := parties[max(0, at)]
 	// The ranks of one job may make several worlds, each with a port of its own.
 	oneMeeting := ranksWhere(func(p Party) bool { return p.Port > 0 && p.Port != host.Port }).IsZero()
 	inVain := func(p Party) bool {
