@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/base/safetext"
 	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/plugins"
@@ -17,7 +17,7 @@ import (
 )
 
 // networkSetting matches the variables that choose or tune the way in which messages go.
-var networkSetting = regexp.MustCompile(`^(FI_|PSM3_|UCX_|MPIR_CVAR_|MPICH_|MVP_|I_MPI_|OMPI_MCA_(pml|mtl|btl))`)
+var networkSetting = lazy.Regexp(`^(FI_|PSM3_|UCX_|MPIR_CVAR_|MPICH_|MVP_|I_MPI_|OMPI_MCA_(pml|mtl|btl))`)
 
 // calibrate is doctor --calibrate. Its output is all that a bug report needs.
 func (c checklist) calibrate(ctx context.Context, target *targetFlags, mpicc string, launcher []string) error {
@@ -28,7 +28,7 @@ func (c checklist) calibrate(ctx context.Context, target *targetFlags, mpicc str
 	fmt.Fprintf(c.w, "\nCalibration with %s\n", safetext.Line(secrets.CommandLine(launcher)))
 	for _, setting := range slices.Sorted(slices.Values(os.Environ())) {
 		// A job's UUID admits a process to its network.
-		if name, _, _ := strings.Cut(setting, "="); networkSetting.MatchString(name) && !secrets.SuggestedBy(name) && !strings.Contains(name, "UUID") {
+		if name, _, _ := strings.Cut(setting, "="); networkSetting().MatchString(name) && !secrets.SuggestedBy(name) && !strings.Contains(name, "UUID") {
 			c.line("", "%s", secrets.Hide(setting))
 		}
 	}

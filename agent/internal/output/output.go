@@ -4,12 +4,12 @@ package output
 import (
 	"bytes"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/base/secrets"
 )
@@ -45,15 +45,15 @@ var (
 	// helpRule stands above and below each of Open MPI's notices.
 	helpRule = strings.Repeat("-", 74)
 	// aboutTheEnd matches those of them that only say that the job ends.
-	aboutTheEnd = regexp.MustCompile(`^(MPI_ABORT was invoked|Primary job +terminated|\S+ (noticed that process|detected that one or more|has exited due to process))`)
+	aboutTheEnd = lazy.Regexp(`^(MPI_ABORT was invoked|Primary job +terminated|\S+ (noticed that process|detected that one or more|has exited due to process))`)
 	// noise is rules, backtraces, and what launchers and pdbg itself say of any failure.
-	noise = regexp.MustCompile(`^[\s\-=*_#%]*$|^pdbg: |^= {3}|^\[\S+:\d+\] (\[ ?\d+\] |\*\*\* (Process received|End of error)|\d+ more process|Set MCA parameter)|^#\d+ +0x|^\s*\d+ +\S+\(\S*\) \[0x|^\s+at \S+:\d+$`)
+	noise = lazy.Regexp(`^[\s\-=*_#%]*$|^pdbg: |^= {3}|^\[\S+:\d+\] (\[ ?\d+\] |\*\*\* (Process received|End of error)|\d+ more process|Set MCA parameter)|^#\d+ +0x|^\s*\d+ +\S+\(\S*\) \[0x|^\s+at \S+:\d+$`)
 )
 
 // LastLines returns the last few lines of each stream that say something, less any secrets.
 func LastLines(streams ...[]byte) (all []string) {
 	for _, text := range streams {
-		lines := slices.DeleteFunc(withoutNotices(strings.Split(string(text), "\n")), noise.MatchString)
+		lines := slices.DeleteFunc(withoutNotices(strings.Split(string(text), "\n")), noise().MatchString)
 		for _, line := range lines[max(0, len(lines)-mostLines):] {
 			line = secrets.Hide(strings.TrimSpace(line))
 			if len(line) > longestLine {
@@ -69,7 +69,7 @@ func withoutNotices(lines []string) (kept []string) {
 	inNotice := false
 	for i, line := range lines {
 		if line == helpRule {
-			inNotice = i+1 < len(lines) && aboutTheEnd.MatchString(lines[i+1])
+			inNotice = i+1 < len(lines) && aboutTheEnd().MatchString(lines[i+1])
 		}
 		if !inNotice {
 			kept = append(kept, line)

@@ -1,11 +1,11 @@
 package parting
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pdbg/pdbg/agent/internal/parting/statement"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -46,7 +46,7 @@ type quantity struct {
 	values []map[int]string
 }
 
-var plainName = regexp.MustCompile(`^[\w.%>-]+$`)
+var plainName = lazy.Regexp(`^[\w.%>-]+$`)
 
 // quantity spells an expression for the frames above its own, as long as each variable in it is an argument or is global.
 func (s *source) quantity(frames []snapshot.Frame, text string) *quantity {
@@ -98,13 +98,13 @@ func (s *source) inCaller(caller, callee snapshot.Frame, text string) (texts []s
 }
 
 func bracketed(expression string) string {
-	if expression == "" || plainName.MatchString(expression) {
+	if expression == "" || plainName().MatchString(expression) {
 		return expression
 	}
 	return "(" + expression + ")"
 }
 
-var names = regexp.MustCompile(`\w+`)
+var names = lazy.Regexp(`\w+`)
 
 // read fills in the values of quantities, on the sample of each group.
 func (q *inquiry) read(quantities []*quantity, groups ...*group) {
@@ -118,7 +118,7 @@ func (q *inquiry) read(quantities []*quantity, groups ...*group) {
 		var expressions []Expression
 		var into []map[int]string
 		for _, n := range quantities {
-			if slices.ContainsFunc(names.FindAllString(n.text, -1), secrets.SuggestedBy) {
+			if slices.ContainsFunc(names().FindAllString(n.text, -1), secrets.SuggestedBy) {
 				continue
 			}
 			for i, at := range n.spellings {

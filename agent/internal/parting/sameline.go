@@ -2,17 +2,17 @@ package parting
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/pdbg/pdbg/agent/internal/parting/statement"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // This file compares ranks that are all at one line.
 
-var wholeNumber = regexp.MustCompile(`^-?\d+$`)
+var wholeNumber = lazy.Regexp(`^-?\d+$`)
 
 // differences returns the counters of the loops around a group's call, and the call's arguments, on
 // which most of its ranks agree and some do not.
@@ -46,7 +46,7 @@ func (q *inquiry) differences(g *group, route Route) (found []snapshot.Differenc
 		for _, v := range values {
 			read += v.Ranks.Len()
 		}
-		if last := len(values) - 1; last > 0 && len(found) < most && wholeNumber.MatchString(values[0].Value) && (last == 1 || 2*values[last].Ranks.Len() >= read) {
+		if last := len(values) - 1; last > 0 && len(found) < most && wholeNumber().MatchString(values[0].Value) && (last == 1 || 2*values[last].Ranks.Len() >= read) {
 			found = append(found, snapshot.Difference{Name: n.text, Values: values, Odd: last})
 		}
 	}
@@ -60,7 +60,7 @@ func (q *inquiry) arguments(g *group) []string {
 	st := q.at(caller)
 	if call, ok := st.Call(g.call); ok {
 		buffers := 1
-		if row := commlib.CallOf(g.call); row.Class.IsCollective() && row.Flow != commlib.FromRoot && st.Language != statement.Python && reduces.MatchString(g.call) {
+		if row := commlib.CallOf(g.call); row.Class.IsCollective() && row.Flow != commlib.FromRoot && st.Language != statement.Python && reduces().MatchString(g.call) {
 			buffers = 2
 		}
 		return call.Arguments[min(buffers, len(call.Arguments)):]
@@ -73,4 +73,4 @@ func (q *inquiry) arguments(g *group) []string {
 	return nil
 }
 
-var reduces = regexp.MustCompile(`(?i)reduce|scan`)
+var reduces = lazy.Regexp(`(?i)reduce|scan`)

@@ -2,12 +2,12 @@ package parting
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pdbg/pdbg/agent/internal/parting/statement"
 	"github.com/pdbg/pdbg/attach/flow"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
@@ -82,7 +82,7 @@ func (q *inquiry) candidate(s *search, f *fork) *candidate {
 			return
 		}
 		w := variable{quantity: q.quantity(f.frames, v.Text), aside: aside || v.Nested}
-		for _, name := range names.FindAllString(w.texts(), -1) {
+		for _, name := range names().FindAllString(w.texts(), -1) {
 			w.assigned = w.assigned || slices.ContainsFunc(since, func(st statement.Statement) bool { return st.Assigns(name) })
 			w.exposed = w.exposed || slices.ContainsFunc(since, func(st statement.Statement) bool { return st.Lends(name) })
 		}
@@ -171,14 +171,14 @@ func (s split) isClean() bool {
 	return agree(s.odd) || agree(s.rest) || len(s.odd)+len(s.rest) == 2
 }
 
-var macro = regexp.MustCompile(`^[A-Z][A-Z\d_]+$`)
+var macro = lazy.Regexp(`^[A-Z][A-Z\d_]+$`)
 
 func (c *candidate) weigh(odd, rest snapshot.RankSet) {
 	allRead, changed, shown := !c.opaque, false, false
 	for _, v := range c.variables {
 		s := v.split(odd, rest)
 		if !v.aside {
-			isConstant := statement.LanguageOf(c.frame().File) == statement.C && macro.MatchString(v.text) && len(s.odd)+len(s.rest) == 0
+			isConstant := statement.LanguageOf(c.frame().File) == statement.C && macro().MatchString(v.text) && len(s.odd)+len(s.rest) == 0
 			allRead, changed = allRead && (s.isKnown() || isConstant), changed || v.assigned
 		}
 		if !s.differs() || (v.aside && (shown || allRead || !s.isClean())) {

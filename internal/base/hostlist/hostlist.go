@@ -4,9 +4,10 @@ package hostlist
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/pdbg/pdbg/internal/base/lazy"
 )
 
 // maxHosts bounds what ranges may expand to.
@@ -14,21 +15,21 @@ const maxHosts = 1 << 17
 
 var (
 	// item is a name that may hold ranges in brackets, with their commas.
-	item = regexp.MustCompile(`(?:[^\s,\[]|\[[^\]]*\]?)+`)
+	item = lazy.Regexp(`(?:[^\s,\[]|\[[^\]]*\]?)+`)
 	// slots is the count that mpirun takes after a name.
-	slots = regexp.MustCompile(`^([^:]*):\d+$`)
+	slots = lazy.Regexp(`^([^:]*):\d+$`)
 	// name is what may be given to ssh: no option and no shell syntax.
-	name = regexp.MustCompile(`^[\pL\d_][\pL\d_.:@%-]*$`)
+	name = lazy.Regexp(`^[\pL\d_][\pL\d_.:@%-]*$`)
 )
 
 // Valid reports whether host is safe to put on a command line.
-func Valid(host string) bool { return name.MatchString(host) }
+func Valid(host string) bool { return name().MatchString(host) }
 
 // Parse reads a list such as "n1,n2:4,gpu[01-03,7]". Each host is given once.
 func Parse(list string) (hosts []string, err error) {
 	seen := map[string]bool{}
-	for _, pattern := range item.FindAllString(list, -1) {
-		expanded, err := expand(slots.ReplaceAllString(pattern, "$1"), maxHosts-len(hosts))
+	for _, pattern := range item().FindAllString(list, -1) {
+		expanded, err := expand(slots().ReplaceAllString(pattern, "$1"), maxHosts-len(hosts))
 		if err != nil {
 			return nil, err
 		}

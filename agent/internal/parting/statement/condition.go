@@ -1,8 +1,9 @@
 package statement
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/pdbg/pdbg/internal/base/lazy"
 )
 
 // Condition is what a statement decides by.
@@ -16,23 +17,23 @@ type Condition struct {
 }
 
 var (
-	bracketed   = regexp.MustCompile(`(?i)\b(if|elseif|while|for|switch|select ?case)(?: constexpr)? ?\(`)
-	fortranLoop = regexp.MustCompile(`(?i)^(?:\w+ ?: ?)?do (?:\d+,? ?)?(\w+) ?=([^;]*)`)
-	pythonTest  = regexp.MustCompile(`^(if|elif|while|match|assert)\b`)
-	pythonLoop  = regexp.MustCompile(`^(?:async )?for (.*?) in\b`)
-	word        = regexp.MustCompile(`[A-Za-z_]\w*`)
-	lastWord    = regexp.MustCompile(`([A-Za-z_]\w*)\W*$`)
-	opens       = regexp.MustCompile(`(?i)(\bthen|[:{])$|^(\} ?)?(else )?if ?\([^;]*\)$`)
-	jump        = regexp.MustCompile(`(?i)^\{? ?(break|continue|return|goto|go to|exit|cycle|throw|raise|sys\.exit)\b`)
+	bracketed   = lazy.Regexp(`(?i)\b(if|elseif|while|for|switch|select ?case)(?: constexpr)? ?\(`)
+	fortranLoop = lazy.Regexp(`(?i)^(?:\w+ ?: ?)?do (?:\d+,? ?)?(\w+) ?=([^;]*)`)
+	pythonTest  = lazy.Regexp(`^(if|elif|while|match|assert)\b`)
+	pythonLoop  = lazy.Regexp(`^(?:async )?for (.*?) in\b`)
+	word        = lazy.Regexp(`[A-Za-z_]\w*`)
+	lastWord    = lazy.Regexp(`([A-Za-z_]\w*)\W*$`)
+	opens       = lazy.Regexp(`(?i)(\bthen|[:{])$|^(\} ?)?(else )?if ?\([^;]*\)$`)
+	jump        = lazy.Regexp(`(?i)^\{? ?(break|continue|return|goto|go to|exit|cycle|throw|raise|sys\.exit)\b`)
 )
 
 // IsJump reports whether the statement leaves a loop, a round of it or a function.
-func (s Statement) IsJump() bool { return jump.MatchString(s.Text) }
+func (s Statement) IsJump() bool { return jump().MatchString(s.Text) }
 
 // Opens reports whether what a condition guards starts on a later line.
-func (s Statement) Opens() bool { return opens.MatchString(s.Text) }
+func (s Statement) Opens() bool { return opens().MatchString(s.Text) }
 
-var assigned = regexp.MustCompile(`^(?:[\w: ]+ )?([\w.%>-]+) ?=[^=]`)
+var assigned = lazy.Regexp(`^(?:[\w: ]+ )?([\w.%>-]+) ?=[^=]`)
 
 // Decider returns a statement if it has a condition. For one that sets a variable, it returns the
 // condition that tests that soon after: the optimiser decides both at once.
@@ -41,7 +42,7 @@ func (f *File) Decider(s Statement) (Statement, bool) {
 	if _, ok := s.Condition(); ok {
 		return s, true
 	}
-	m := assigned.FindStringSubmatch(s.Text)
+	m := assigned().FindStringSubmatch(s.Text)
 	for next, n := f.After(s), 0; m != nil && n < mostAhead; next, n = f.After(next), n+1 {
 		if c, ok := next.Condition(); ok && s.pattern(`\bNAME\b`, m[1]).MatchString(c.Text) {
 			return next, true
@@ -56,10 +57,10 @@ func (s Statement) Condition() (c Condition, ok bool) {
 		return s.pythonCondition()
 	}
 	var all []Condition
-	if m := fortranLoop.FindStringSubmatch(s.Text); m != nil && s.Language == Fortran {
+	if m := fortranLoop().FindStringSubmatch(s.Text); m != nil && s.Language == Fortran {
 		all = append(all, Condition{Text: m[2], IsLoop: true, Counters: []string{m[1]}})
 	}
-	for _, at := range bracketed.FindAllStringSubmatchIndex(blanked(s.Text), -1) {
+	for _, at := range bracketed().FindAllStringSubmatchIndex(blanked(s.Text), -1) {
 		inner := inside(s.Text[at[1]-1:])
 		switch keyword := strings.ToLower(s.Text[at[2]:at[3]]); keyword {
 		case "for":
@@ -84,7 +85,7 @@ func forCondition(header string) Condition {
 	c := Condition{IsLoop: true}
 	if parts := split(header, ';'); len(parts) == 3 {
 		for _, step := range split(parts[2], ',') {
-			c.Counters = append(c.Counters, word.FindString(step))
+			c.Counters = append(c.Counters, word().FindString(step))
 		}
 		c.Text = parts[1]
 		for _, start := range split(parts[0], ',') {
@@ -94,31 +95,31 @@ func forCondition(header string) Condition {
 		}
 	} else if parts := split(strings.ReplaceAll(header, "::", "__"), ':'); len(parts) == 2 {
 		c.Text = strings.TrimSpace(header[len(header)-len(parts[1]):]) + ".size()"
-		if m := lastWord.FindStringSubmatch(parts[0]); m != nil {
+		if m := lastWord().FindStringSubmatch(parts[0]); m != nil {
 			c.Counters = m[1:]
 		}
 	}
 	return c
 }
 
-var sequence = regexp.MustCompile(`^(?:(?:enumerate|reversed|sorted|list|tqdm)\()*([\w.]+?)(?:\.(?:items|keys|values)\(\))?\)*$`)
+var sequence = lazy.Regexp(`^(?:(?:enumerate|reversed|sorted|list|tqdm)\()*([\w.]+?)(?:\.(?:items|keys|values)\(\))?\)*$`)
 
 func (s Statement) pythonCondition() (Condition, bool) {
 	head := split(s.Text, ':')[0]
-	if m := pythonLoop.FindStringSubmatch(head); m != nil {
+	if m := pythonLoop().FindStringSubmatch(head); m != nil {
 		over := strings.TrimSpace(head[len(m[0]):])
-		if plain := sequence.FindStringSubmatch(over); plain != nil {
+		if plain := sequence().FindStringSubmatch(over); plain != nil {
 			over = "len(" + plain[1] + ")"
 		}
-		return Condition{Text: over, IsLoop: true, Counters: word.FindAllString(m[1], -1)}, true
+		return Condition{Text: over, IsLoop: true, Counters: word().FindAllString(m[1], -1)}, true
 	}
-	keyword := pythonTest.FindString(head)
+	keyword := pythonTest().FindString(head)
 	return Condition{Text: strings.TrimSpace(split(head[len(keyword):], ',')[0]), IsTruth: keyword != "match", IsLoop: keyword == "while"}, keyword != ""
 }
 
 // blanked returns a text with spaces in its strings.
 func blanked(text string) string {
-	return anyString.ReplaceAllStringFunc(text, func(s string) string { return `"` + strings.Repeat(" ", len(s)-2) + `"` })
+	return anyString().ReplaceAllStringFunc(text, func(s string) string { return `"` + strings.Repeat(" ", len(s)-2) + `"` })
 }
 
 // inside returns what is within the bracket that a text starts with.

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pdbg/pdbg/internal/base/lazy"
 )
 
 // Language is that of a file. C stands for C++ too.
@@ -52,10 +54,10 @@ var (
 		Fortran: regexp.MustCompile(`!.*|"[^"\n]*"|'[^'\n]*'`),
 		Python:  regexp.MustCompile(`(?s:""".*?"""|'''.*?''')|#.*|` + quoted),
 	}
-	anyString    = regexp.MustCompile(quoted)
-	fixedComment = regexp.MustCompile(`(?m)^[cC*].*`)
-	fixedMark    = regexp.MustCompile(`^     [^ 0]`)
-	freeMark     = regexp.MustCompile(`(?m)^ {0,4}[a-bd-zA-BD-Z]|&\s*$`)
+	anyString    = lazy.Regexp(quoted)
+	fixedComment = lazy.Regexp(`(?m)^[cC*].*`)
+	fixedMark    = lazy.Regexp(`^     [^ 0]`)
+	freeMark     = lazy.Regexp(`(?m)^ {0,4}[a-bd-zA-BD-Z]|&\s*$`)
 )
 
 // Read divides the text of a file with a known language into statements.
@@ -63,9 +65,9 @@ func Read(name, text string) *File {
 	f := &File{Language: LanguageOf(name)}
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	fixedForm := f.Language == Fortran && slices.Contains([]string{".f", ".for", ".f77"}, strings.ToLower(path.Ext(name))) &&
-		!freeMark.MatchString(fixedComment.ReplaceAllString(text, ""))
+		!freeMark().MatchString(fixedComment().ReplaceAllString(text, ""))
 	if fixedForm {
-		text = fixedComment.ReplaceAllString(text, "")
+		text = fixedComment().ReplaceAllString(text, "")
 	}
 	text = commentOrString[f.Language].ReplaceAllStringFunc(text, func(found string) string {
 		if (found[0] == '"' || found[0] == '\'') && !strings.Contains(found, "\n") {
@@ -77,7 +79,7 @@ func Read(name, text string) *File {
 	marked := false
 	for line := range strings.SplitSeq(text, "\n") {
 		continues := marked || (len(open) > 0 && (open[len(open)-1] != '{' || f.Language == Python))
-		if fixedForm && fixedMark.MatchString(line) {
+		if fixedForm && fixedMark().MatchString(line) {
 			continues, line = true, line[6:]
 		}
 		line = strings.TrimRight(line, " \t")
@@ -95,7 +97,7 @@ func Read(name, text string) *File {
 
 // track returns the brackets that are open after a line.
 func track(open []rune, line string) []rune {
-	for _, r := range anyString.ReplaceAllString(line, "") {
+	for _, r := range anyString().ReplaceAllString(line, "") {
 		if strings.ContainsRune("([{", r) {
 			open = append(open, r)
 		} else if strings.ContainsRune(")]}", r) && len(open) > 0 {
@@ -141,12 +143,12 @@ func (f *File) After(s Statement) Statement {
 	return s
 }
 
-var define = regexp.MustCompile(`^\s*#\s*define\s+(\w+)\s+(\(?-?[\d.]+(?:[eE][-+]?\d+)?\)?)$`)
+var define = lazy.Regexp(`^\s*#\s*define\s+(\w+)\s+(\(?-?[\d.]+(?:[eE][-+]?\d+)?\)?)$`)
 
 // Macro returns the number that the file defines a name as, or "".
 func (f *File) Macro(name string) string {
 	for _, line := range f.lines {
-		if m := define.FindStringSubmatch(line); m != nil && m[1] == name {
+		if m := define().FindStringSubmatch(line); m != nil && m[1] == name {
 			return m[2]
 		}
 	}

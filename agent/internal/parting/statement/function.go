@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pdbg/pdbg/internal/base/lazy"
 )
 
 // Function is the text of one, from its heading down to some line.
@@ -13,12 +15,12 @@ type Function struct {
 	body       []Statement
 }
 
-var templateArguments = regexp.MustCompile(`<[^<>]*>|\[abi:\w+\]`)
+var templateArguments = lazy.Regexp(`<[^<>]*>|\[abi:\w+\]`)
 
 // baseName returns a function's name without its scope and types.
 func baseName(function string) string {
-	for templateArguments.MatchString(function) {
-		function = templateArguments.ReplaceAllString(function, "")
+	for templateArguments().MatchString(function) {
+		function = templateArguments().ReplaceAllString(function, "")
 	}
 	function, _, _ = strings.Cut(strings.ReplaceAll(function, "(anonymous namespace)", ""), "(")
 	return function[strings.LastIndexAny(function, ": ")+1:]
@@ -38,8 +40,8 @@ var (
 		Fortran: `^(?:[\w()=* ]+ )?(?:subroutine|function) NAME\b|^program \w`,
 		Python:  `^(?:async )?def NAME ?\(`,
 	}
-	noHeading = regexp.MustCompile(`(?i)^(\} ?)?(end|if|else|while|for|switch|return)\b`)
-	afterName = regexp.MustCompile(`[=:\[].*`)
+	noHeading = lazy.Regexp(`(?i)^(\} ?)?(end|if|else|while|for|switch|return)\b`)
+	afterName = lazy.Regexp(`[=:\[].*`)
 )
 
 // Function returns the named one, from its heading above a line down to another line. Without a
@@ -51,14 +53,14 @@ func (f *File) Function(name string, within, last int) (fn Function) {
 	fn.Language = f.Language
 	heading := f.pattern(headings[f.Language], baseName(name))
 	s := f.At(within)
-	for s.First > 1 && (!heading.MatchString(s.Text) || noHeading.MatchString(s.Text)) {
+	for s.First > 1 && (!heading.MatchString(s.Text) || noHeading().MatchString(s.Text)) {
 		s = f.At(s.First - 1)
 	}
 	if at := f.pattern(`\bNAME ?\(`, baseName(name)).FindStringIndex(s.Text); at != nil && heading.MatchString(s.Text) {
 		list := inside(s.Text[at[1]-1:])
 		s.Text = s.Text[min(len(s.Text), at[1]+len(list)+1):]
-		for _, parameter := range split(templateArguments.ReplaceAllString(strings.ReplaceAll(list, "::", "__"), ""), ',') {
-			if m := lastWord.FindStringSubmatch(afterName.ReplaceAllString(parameter, "")); m != nil {
+		for _, parameter := range split(templateArguments().ReplaceAllString(strings.ReplaceAll(list, "::", "__"), ""), ',') {
+			if m := lastWord().FindStringSubmatch(afterName().ReplaceAllString(parameter, "")); m != nil {
 				fn.Parameters = append(fn.Parameters, m[1])
 			}
 		}
@@ -169,11 +171,11 @@ func (s Statement) Call(function string) (c Call, ok bool) {
 	return c, true
 }
 
-var keyword = regexp.MustCompile(`^(\w+) ?= ?([^=].*)`)
+var keyword = lazy.Regexp(`^(\w+) ?= ?([^=].*)`)
 
 // Value returns an argument without its keyword.
 func Value(argument string) string {
-	if m := keyword.FindStringSubmatch(argument); m != nil {
+	if m := keyword().FindStringSubmatch(argument); m != nil {
 		return m[2]
 	}
 	return argument
@@ -186,7 +188,7 @@ func (fn Function) Argument(c Call, parameter int) string {
 		arguments = slices.Concat([]string{object}, arguments)
 	}
 	for i, argument := range arguments {
-		if m := keyword.FindStringSubmatch(argument); (m == nil && i == parameter) || (m != nil && strings.EqualFold(m[1], fn.Parameters[parameter])) {
+		if m := keyword().FindStringSubmatch(argument); (m == nil && i == parameter) || (m != nil && strings.EqualFold(m[1], fn.Parameters[parameter])) {
 			return Value(argument)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pdbg/pdbg/internal/base/lazy"
 )
 
 // Variable is a name with the members and subscripts that follow it, such as grid->cells[i].size().
@@ -16,7 +18,7 @@ type Variable struct {
 }
 
 var (
-	token = regexp.MustCompile(`(?i)"[^"]*"|\.(?:and|or|not|eqv?|neqv|ne|lt|le|gt|ge|true|false)\.|\d+\.[de][-+]?\d+|(?:\d|\.\d)\w*(?:\.\d\w*)?|[a-z_]\w*(?:::\w+)*`)
+	token = lazy.Regexp(`(?i)"[^"]*"|\.(?:and|or|not|eqv?|neqv|ne|lt|le|gt|ge|true|false)\.|\d+\.[de][-+]?\d+|(?:\d|\.\d)\w*(?:\.\d\w*)?|[a-z_]\w*(?:::\w+)*`)
 	// member matches what selects one, in each language.
 	member = map[Language]*regexp.Regexp{C: regexp.MustCompile(`^ ?(?:\.|->) ?(\w+)`), Fortran: regexp.MustCompile(`^ ?% ?(\w+)`), Python: regexp.MustCompile(`^\.(\w+)`)}
 	// reserved are keywords, and the types of casts.
@@ -43,10 +45,10 @@ func (l Language) Variables(expression string) (variables []Variable, opaque boo
 // scan visits each variable, with the offset of its root.
 func (l Language) scan(expression string, visit func(v Variable, root int), opaque *bool) {
 	text, covered := blanked(expression), 0
-	for _, at := range token.FindAllStringIndex(text, -1) {
+	for _, at := range token().FindAllStringIndex(text, -1) {
 		name, before := text[at[0]:at[1]], strings.TrimRight(text[:at[0]], " ")
 		isMember := strings.HasSuffix(before, "->") || (l == Fortran && strings.HasSuffix(before, "%")) || (l != Fortran && strings.HasSuffix(before, "."))
-		if word.FindString(name) == "" || word.FindStringIndex(name)[0] != 0 || isMember || slices.Contains(reserved[l], name) {
+		if word().FindString(name) == "" || word().FindStringIndex(name)[0] != 0 || isMember || slices.Contains(reserved[l], name) {
 			continue
 		}
 		isKnown := slices.Contains(slices.Concat(pure, measures), strings.ToLower(name))
@@ -55,7 +57,7 @@ func (l Language) scan(expression string, visit func(v Variable, root int), opaq
 			continue
 		}
 		from, to := at[0], l.endOf(text, at[1], opaque)
-		if m := lastWord.FindStringSubmatchIndex(before); m != nil && strings.TrimSpace(before[m[3]:]) == "(" && slices.Contains(measures, strings.ToLower(before[m[2]:m[3]])) {
+		if m := lastWord().FindStringSubmatchIndex(before); m != nil && strings.TrimSpace(before[m[3]:]) == "(" && slices.Contains(measures, strings.ToLower(before[m[2]:m[3]])) {
 			from, to = m[2], min(len(text), len(before)+len(inside(text[len(before)-1:]))+1)
 		} else if l == C && strings.HasSuffix(before, "*") && isUnary(before[:len(before)-1]) {
 			from = len(before) - 1
@@ -106,9 +108,9 @@ func (l Language) Substitute(expression string, replace func(root string) string
 }
 
 var (
-	pythonOperator = regexp.MustCompile(`\b(and|or|not)\b|//`)
+	pythonOperator = lazy.Regexp(`\b(and|or|not)\b|//`)
 	// unlikeC matches strings, true division and chained comparisons.
-	unlikeC = regexp.MustCompile(`["']|[^/]/[^/]|[<>]=? ?[\w.]+ ?[<>]`)
+	unlikeC = lazy.Regexp(`["']|[^/]/[^/]|[<>]=? ?[\w.]+ ?[<>]`)
 )
 
 // ForEvaluator spells a condition as the debugger's evaluator reads it, as far as its truth goes; or returns "".
@@ -116,12 +118,12 @@ func (l Language) ForEvaluator(condition string) string {
 	if l != Python {
 		return condition
 	}
-	if unlikeC.MatchString(condition) {
+	if unlikeC().MatchString(condition) {
 		return ""
 	}
 	// "not" binds more loosely than a comparison, so each operand gets brackets. They pair up with those that it has.
 	condition = "(" + strings.NewReplacer("(", "((", ")", "))").Replace(condition) + ")"
-	return pythonOperator.ReplaceAllStringFunc(condition, func(operator string) string {
+	return pythonOperator().ReplaceAllStringFunc(condition, func(operator string) string {
 		return map[string]string{"and": ") && (", "or": ") || (", "not": "0) == (", "//": "/"}[operator]
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/find"
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
@@ -22,7 +22,7 @@ import (
 type Scheduler struct{}
 
 // idPattern covers the forms of a job id: F58, decimal, hexadecimal and words.
-var idPattern = regexp.MustCompile(`^[\pL\d][\pL\d.-]*$`)
+var idPattern = lazy.Regexp(`^[\pL\d][\pL\d.-]*$`)
 
 // Name implements scheduler.Scheduler.
 func (Scheduler) Name() string { return "flux" }
@@ -64,7 +64,7 @@ func list(ctx context.Context, env procfs.Environ, which string) (jobs []job, er
 
 // Resolve implements scheduler.Scheduler.
 func (Scheduler) Resolve(ctx context.Context, name string, env procfs.Environ) (scheduler.Target, error) {
-	if !idPattern.MatchString(name) {
+	if !idPattern().MatchString(name) {
 		return scheduler.Target{}, fmt.Errorf("%q is not a Flux job; write flux:JOB, with an id that `flux jobs` shows", "flux:"+name)
 	}
 	jobs, err := list(ctx, env, name)
@@ -95,12 +95,12 @@ func (Scheduler) Resolve(ctx context.Context, name string, env procfs.Environ) (
 // firstWithIDPath is the release 0.N that first sets FLUX_JOB_ID_PATH.
 const firstWithIDPath = 76
 
-var versionLine = regexp.MustCompile(`(?m)^commands:\s+0\.(\d+)`)
+var versionLine = lazy.Regexp(`(?m)^commands:\s+0\.(\d+)`)
 
 // isBefore reports whether Flux is known to be older than a release 0.N.
 func isBefore(ctx context.Context, env procfs.Environ, release int) bool {
 	out, _ := scheduler.Ask(ctx, environ(env), "flux", "version") // the error is in the log
-	m := versionLine.FindStringSubmatch(out)
+	m := versionLine().FindStringSubmatch(out)
 	if m == nil {
 		return false
 	}

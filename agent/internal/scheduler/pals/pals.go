@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
 	"github.com/pdbg/pdbg/attach"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
@@ -23,7 +23,7 @@ import (
 type Scheduler struct{}
 
 // apidPattern is a UUID. Slurm and Flux set PALS_APID too, to ids of their own.
-var apidPattern = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+var apidPattern = lazy.Regexp(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
 const apidLength = 36
 
@@ -46,7 +46,7 @@ func split(name string, env procfs.Environ) (apid string, node []string) {
 // Resolve implements scheduler.Scheduler.
 func (Scheduler) Resolve(ctx context.Context, name string, env procfs.Environ) (scheduler.Target, error) {
 	apid, node := split(name, env)
-	if !apidPattern.MatchString(apid) || (apid != name && node == nil) {
+	if !apidPattern().MatchString(apid) || (apid != name && node == nil) {
 		return scheduler.Target{}, fmt.Errorf("%q is not a PALS application; write pals:APID or pals:APID@FIRST_NODE, with an id that `palstat` shows", "pals:"+name)
 	}
 	out, err := scheduler.Ask(ctx, nil, "palstat", append(node, "-p", apid)...)
@@ -113,7 +113,7 @@ func (Scheduler) Launched(p scheduler.Process) string {
 	if _, err := opened.Memory().ReadAt(pointer, int64(at)); err != nil {
 		return ""
 	}
-	if _, err := opened.Memory().ReadAt(apid, int64(binary.LittleEndian.Uint64(pointer))); err != nil || !apidPattern.Match(apid) {
+	if _, err := opened.Memory().ReadAt(apid, int64(binary.LittleEndian.Uint64(pointer))); err != nil || !apidPattern().Match(apid) {
 		return ""
 	}
 	return string(apid)
@@ -121,7 +121,7 @@ func (Scheduler) Launched(p scheduler.Process) string {
 
 // Around implements scheduler.Scheduler.
 func (Scheduler) Around(env procfs.Environ) string {
-	return apidPattern.FindString(env.Get("PALS_APID"))
+	return apidPattern().FindString(env.Get("PALS_APID"))
 }
 
 // Holds implements scheduler.Scheduler.

@@ -6,18 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
 	"github.com/pdbg/pdbg/internal/base/hostlist"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
 // targetPattern is JOB, JOB_TASK or JOB+COMPONENT, and perhaps a step.
-var targetPattern = regexp.MustCompile(`^(\d+(?:[_+]\d+)?)(?:\.(\d+)(?:\+\d+)?)?$`)
+var targetPattern = lazy.Regexp(`^(\d+(?:[_+]\d+)?)(?:\.(\d+)(?:\+\d+)?)?$`)
 
 // allocation is a running job, a task of an array, or a component of a
 // heterogeneous job.
@@ -113,7 +113,7 @@ func stepsOf(ctx context.Context, parts []allocation, which string) ([]scheduler
 // parseSteps reads rows of a step's id, number of tasks, nodes and name.
 func parseSteps(parts []allocation, rows [][]string) (steps []scheduler.Step) {
 	for _, row := range rows {
-		m := targetPattern.FindStringSubmatch(row[0])
+		m := targetPattern().FindStringSubmatch(row[0])
 		hosts, badList := hostlist.Parse(row[2])
 		if m == nil || m[2] == "" || row[3] == agentStep || badList != nil {
 			continue
@@ -136,7 +136,7 @@ func parseSteps(parts []allocation, rows [][]string) (steps []scheduler.Step) {
 
 // Resolve implements scheduler.Scheduler, for JOB, JOB_TASK or either with .STEP after it.
 func (Scheduler) Resolve(ctx context.Context, name string, _ procfs.Environ) (scheduler.Target, error) {
-	m := targetPattern.FindStringSubmatch(name)
+	m := targetPattern().FindStringSubmatch(name)
 	if m == nil {
 		return scheduler.Target{}, fmt.Errorf("%q is not a Slurm job; write slurm:JOB, slurm:JOB_TASK or slurm:JOB.STEP, with the numbers that `squeue -s` shows", "slurm:"+name)
 	}

@@ -2,12 +2,12 @@ package slurm
 
 import (
 	"context"
-	"regexp"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 )
 
 // This file asks for what squeue does not show.
@@ -17,7 +17,7 @@ func scontrol(ctx context.Context, args ...string) (string, error) {
 }
 
 // stepLine matches a running step's id, nodes, number of tasks and name.
-var stepLine = regexp.MustCompile(`(?m)^StepId=(\S+) .*?\bState=RUNNING .*?\bNodeList=(\S+) .*?\bTasks=(\d+) Name=(.*?) Network=`)
+var stepLine = lazy.Regexp(`(?m)^StepId=(\S+) .*?\bState=RUNNING .*?\bNodeList=(\S+) .*?\bTasks=(\d+) Name=(.*?) Network=`)
 
 // managedSteps lists the steps of some allocations, in the columns of stepsOf. With Slurm's step
 // manager a job's first node keeps them, and the controller points there only if asked for that one job.
@@ -30,7 +30,7 @@ func managedSteps(ctx context.Context, parts []allocation) [][]string {
 	for i := range rows {
 		asking.Go(func() error {
 			out, _ := scontrol(ctx, "--oneliner", "show", "step", parts[i].ID) // it fails for a job with no step
-			for _, m := range stepLine.FindAllStringSubmatch(out, -1) {
+			for _, m := range stepLine().FindAllStringSubmatch(out, -1) {
 				rows[i] = append(rows[i], []string{m[1], m[3], m[2], m[4]})
 			}
 			return nil
@@ -43,12 +43,12 @@ func managedSteps(ctx context.Context, parts []allocation) [][]string {
 	return slices.CompactFunc(all, slices.Equal)
 }
 
-var slingshot = regexp.MustCompile(`(?m)^SwitchType\s*=\s*(switch/)?hpe_slingshot\b`)
+var slingshot = lazy.Regexp(`(?m)^SwitchType\s*=\s*(switch/)?hpe_slingshot\b`)
 
 // networkOptions keep a step from taking one of the few virtual networks that a node has on Slingshot,
 // which the job's own steps need. Agents use TCP.
 func networkOptions(ctx context.Context) []string {
-	if config, _ := scontrol(ctx, "show", "config"); slingshot.MatchString(config) { // the error is in the log
+	if config, _ := scontrol(ctx, "show", "config"); slingshot().MatchString(config) { // the error is in the log
 		return []string{"--network=no_vni"}
 	}
 	return nil

@@ -6,10 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/pdbg/pdbg/agent/internal/scheduler"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/base/procfs"
 )
 
@@ -65,7 +65,7 @@ func squeue(ctx context.Context, columns int, args ...string) (rows [][]string, 
 }
 
 // locatesCluster matches the variables that say which controller to ask, and as whom.
-var locatesCluster = regexp.MustCompile(`^SLURM_(CONF|CONF_SERVER|CLUSTERS|WORKING_CLUSTER|JWT)=`)
+var locatesCluster = lazy.Regexp(`^SLURM_(CONF|CONF_SERVER|CLUSTERS|WORKING_CLUSTER|JWT)=`)
 
 // environ returns this process's environment without the variables that have
 // one of the prefixes, which would add options to a Slurm command.
@@ -73,7 +73,7 @@ func environ(prefixes ...string) (env []string) {
 entries:
 	for _, entry := range os.Environ() {
 		for _, prefix := range prefixes {
-			if strings.HasPrefix(entry, prefix) && !locatesCluster.MatchString(entry) {
+			if strings.HasPrefix(entry, prefix) && !locatesCluster().MatchString(entry) {
 				continue entries
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"runtime"
 	"strconv"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pdbg/pdbg/cmd/pdbg/internal/launch"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 )
 
 // A Go program cannot recover from a failed allocation. So under a memory limit
@@ -29,7 +29,7 @@ const (
 )
 
 // outOfMemory matches the ways in which the run-time says so. A thread needs memory too.
-var outOfMemory = regexp.MustCompile(`out of memory|cannot allocate|failed to (allocate|reserve|create new OS thread)|pthread_create failed|cannot map pages`)
+var outOfMemory = lazy.Regexp(`out of memory|cannot allocate|failed to (allocate|reserve|create new OS thread)|pthread_create failed|cannot map pages`)
 
 // guarded is set in the child.
 var guarded bool
@@ -117,7 +117,7 @@ func crashError(fatalStatus bool, text []byte) error {
 	case !fatalStatus || len(text) == 0:
 		_, _ = os.Stderr.Write(text)
 		return nil
-	case outOfMemory.Match(text):
+	case outOfMemory().Match(text):
 		return fmt.Errorf("out of memory, under a limit of %d MiB; raise it with `ulimit %s`. A job that pdbg was watching goes on", limit>>20, flag)
 	}
 	return fmt.Errorf("internal error: %s", text)

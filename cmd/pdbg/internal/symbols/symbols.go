@@ -8,17 +8,17 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/pdbg/pdbg/attach"
+	"github.com/pdbg/pdbg/internal/base/lazy"
 	"github.com/pdbg/pdbg/internal/commlib"
 	"github.com/pdbg/pdbg/internal/sources"
 	"github.com/pdbg/pdbg/snapshot"
 )
 
 // buildID is the form of an id that is safe in a path and in a URL.
-var buildID = regexp.MustCompile(`^[0-9a-f]{8,128}$`)
+var buildID = lazy.Regexp(`^[0-9a-f]{8,128}$`)
 
 // Finder gathers the files for one snapshot.
 type Finder struct {
@@ -49,7 +49,7 @@ func NewFinder(s *snapshot.Snapshot) *Finder {
 
 func (f *Finder) want(frames []snapshot.Frame) {
 	for _, frame := range frames {
-		if lacksName(frame) && f.wanted[frame.BuildID].BuildID == "" && buildID.MatchString(frame.BuildID) {
+		if lacksName(frame) && f.wanted[frame.BuildID].BuildID == "" && buildID().MatchString(frame.BuildID) {
 			f.wanted[frame.BuildID] = frame
 		}
 	}
