@@ -2,6 +2,7 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,9 +10,12 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-// ballast is memory that is never touched. It delays the first garbage collection,
+// delayFirstCollection lets the heap grow to 20 MiB before garbage is first collected,
 // as collecting a small heap again and again would take a tenth of a look's time.
-const ballast = 8 << 20
+func delayFirstCollection() {
+	usual := debug.SetGCPercent(500)
+	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+}
 
 func dumpCommand() *cobra.Command {
 	var (
@@ -35,7 +39,7 @@ leaves the job running.
 			if period < 0 || (period > 0 && once) {
 				return usagef("--for takes a positive time, such as 2m, and does not go with --once")
 			}
-			defer runtime.KeepAlive(make([]byte, ballast))
+			delayFirstCollection()
 			session, err := target.open(cmd.Context(), targets)
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pdbg/pdbg/internal/base/procfs"
@@ -26,7 +27,7 @@ func (h *history) sample() {
 	status := procfs.ReadFields(procfs.Path(h.pid, "status"))
 	// A wrapper may move the rank to a cgroup of its own. One that is exiting shows none.
 	if h.cgroup == nil || (membership != h.membership && status.Number("VmSize:") > 0) {
-		now := membership.Cgroup(procfs.MemoryController)
+		now := memoryCgroup(membership)
 		if h.cgroup != nil && now != *h.cgroup {
 			h.samples = nil // their counts of kills are another cgroup's
 		}
@@ -43,6 +44,26 @@ func (h *history) sample() {
 		return
 	}
 	h.samples = thin(append(h.samples, s))
+}
+
+// lastCgroup is the answer that memoryCgroup gave last.
+var lastCgroup struct {
+	sync.Mutex
+	membership procfs.Membership
+	cgroup     procfs.Cgroup
+	read       time.Time
+}
+
+// memoryCgroup spares the ranks of one look the same search for their limit.
+func memoryCgroup(membership procfs.Membership) procfs.Cgroup {
+	const oneLook = 100 * time.Millisecond
+	last := &lastCgroup
+	last.Lock()
+	defer last.Unlock()
+	if last.membership != membership || time.Since(last.read) > oneLook {
+		last.membership, last.cgroup, last.read = membership, membership.Cgroup(procfs.MemoryController), time.Now()
+	}
+	return last.cgroup
 }
 
 // thin keeps a history within its bound. The latest samples all stay; of the
