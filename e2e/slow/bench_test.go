@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pdbg/pdbg/internal/base/procfs"
 	"github.com/pdbg/pdbg/internal/testkit/mpitest"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -26,10 +27,12 @@ var applications = []struct{ name, change, arguments string }{
 type reading struct {
 	when         time.Time
 	inMPI, calls [2]float64
+	// ran is the time for which the slower rank has had a core.
+	ran time.Duration
 }
 
-func read(job *mpitest.Job) (r reading) {
-	r.when = time.Now()
+func read(job *mpitest.Job, slower int) (r reading) {
+	r.when, r.ran = time.Now(), procfs.ReadTurns(slower, slower).Ran
 	for rank := range r.inMPI {
 		if data, _ := os.ReadFile(filepath.Join(job.Cmd.Dir, fmt.Sprint("meter.", rank))); len(data) == 16 {
 			r.inMPI[rank], r.calls[rank] = time.Duration(binary.NativeEndian.Uint64(data)).Seconds(), float64(binary.NativeEndian.Uint64(data[8:]))
@@ -38,8 +41,12 @@ func read(job *mpitest.Job) (r reading) {
 	return r
 }
 
-func (r reading) speedSince(before reading) float64 {
-	return (r.calls[0] - before.calls[0]) / r.when.Sub(before.when).Seconds()
+// pace is how fast a job goes: by its calls, and by the slower rank's share of a core, which varies far less.
+type pace struct{ calls, core float64 }
+
+func (r reading) paceSince(before reading) pace {
+	seconds := r.when.Sub(before.when).Seconds()
+	return pace{(r.calls[0] - before.calls[0]) / seconds, (r.ran - before.ran).Seconds() / seconds}
 }
 
 // BenchmarkShares profiles two ranks on two cores: LAMMPS with three quarters of its atoms on one, and GROMACS with
@@ -60,22 +67,25 @@ func BenchmarkShares(b *testing.B) {
 			meter := []string{"env", "OMP_NUM_THREADS=1", "LD_PRELOAD=" + c.Compile(b, "slow/meter.c", "-O2", "-shared", "-fPIC")}
 			job := mpitest.Start(b, c.Env(), slices.Concat([]string{"sh", "-c", `cp "$0"/* .; exec "$@"`, inputs},
 				c.Command(2, slices.Concat(pinned(b), meter, strings.Fields(string(command)+a.arguments))...))...)
-			job.Until("the first steps", func() bool { return read(job).calls[1] > 10_000 })
+			job.Until("the first steps", func() bool { return read(job, 0).calls[1] > 10_000 })
+			slower := job.Dump("--once").Jobs[0].Ranks[1].PID
 			if a.name == "gromacs" {
 				takeSecondCore(b)
 			}
-			alone := func() float64 {
-				before := read(job)
+			alone := func() pace {
+				before := read(job, slower)
 				time.Sleep(pause)
-				return read(job).speedSince(before)
+				return read(job, slower).paceSince(before)
 			}
-			var errors, costs []float64
-			named, samples, speed := 0, 0, alone()
+			var errors, costs, lost []float64
+			named, samples, earlier := 0, 0, alone()
 			for range profiles {
-				before := read(job)
+				before := read(job, slower)
 				r := profile(b, job, 10)
-				after, speedAfter := read(job), alone()
-				costs, speed = append(costs, 100*(1-2*after.speedSince(before)/(speed+speedAfter))), speedAfter
+				after := read(job, slower)
+				during, later := after.paceSince(before), alone()
+				costs = append(costs, 100*(1-2*during.calls/(earlier.calls+later.calls)))
+				lost, earlier = append(lost, 100*(1-2*during.core/(earlier.core+later.core))), later
 				for _, share := range r.Jobs[0].Profile.Shares {
 					for rank := range share.Ranks.All() {
 						own := 100 * (after.inMPI[rank] - before.inMPI[rank]) / after.when.Sub(before.when).Seconds()
@@ -88,9 +98,11 @@ func BenchmarkShares(b *testing.B) {
 			}
 			slices.Sort(errors)
 			slices.Sort(costs)
+			slices.Sort(lost)
 			b.ReportMetric(0, "ns/op")
 			for unit, value := range map[string]float64{"median-error-points": errors[len(errors)/2], "worst-error-points": slices.Max(errors), "samples": float64(samples),
-				"median-%-slower": costs[profiles/2], "least-%-slower": costs[0], "most-%-slower": costs[profiles-1], "named-of-7": float64(named)} {
+				"median-%-slower": costs[profiles/2], "least-%-slower": costs[0], "most-%-slower": costs[profiles-1], "median-%-core-lost": lost[profiles/2],
+				"named-of-7": float64(named)} {
 				b.ReportMetric(value, unit)
 			}
 		})
