@@ -89,6 +89,7 @@ func BenchmarkShares(b *testing.B) {
 				for _, share := range r.Jobs[0].Profile.Shares {
 					for rank := range share.Ranks.All() {
 						own := 100 * (after.inMPI[rank] - before.inMPI[rank]) / after.when.Sub(before.when).Seconds()
+						b.Logf("rank %d measures %.1f%% for itself", rank, own)
 						errors, samples = append(errors, math.Abs(float64(share.Waiting)-own)), share.Samples
 					}
 				}

@@ -1,5 +1,6 @@
 // Package slow profiles jobs that run, badly or well. The shares that it expects are wide enough
-// for any machine; BenchmarkShares measures how close they are.
+// for any machine; BenchmarkShares measures how close they are. Those of `make test-all`
+// that are about who has the cores need a machine on which nothing else runs.
 package slow
 
 import (

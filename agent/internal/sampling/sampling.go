@@ -79,18 +79,20 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 			timed = append(timed, t)
 		}
 	}
+	// Timers come first. A stop ends only when its thread gets a core, and at that moment the others most likely wait for it.
+	timed = s.arm(timed)
 	if len(stopped) > 0 {
 		began := time.Now()
 		for i, g := range stopper.Glimpse(probes) {
 			if stopped[i].glimpse = g; g == nil {
-				timed = append(timed, stopped[i])
+				timed = append(timed, s.arm([]*thread{stopped[i]})...)
 			}
 		}
 		if !stopped[0].lags { // or other ranks have had the cores
 			cost = min(time.Since(began), longestPause)
 		}
 	}
-	s.glimpseByTimer(timed)
+	awaitTimers(timed)
 
 	samples = make([]*capture.Sample, len(s.ranks))
 	workers := min(runtime.GOMAXPROCS(0), 1+len(s.ranks)/ranksForAWorker)
@@ -112,14 +114,18 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 	return samples, cost + (processorTime()-before)/time.Duration(workers)
 }
 
-func (s *Sampler) glimpseByTimer(threads []*thread) {
-	threads = slices.DeleteFunc(threads, func(t *thread) bool {
+// arm returns those of the threads whose timers it has started.
+func (s *Sampler) arm(threads []*thread) []*thread {
+	return slices.DeleteFunc(threads, func(t *thread) bool {
 		if t.timer == nil {
 			s.Note = fmt.Sprintf("pdbg does not stop a thread that has another tracer or may be in a long write, and the kernel would not sample it (%v); "+
 				"ask for `sysctl kernel.perf_event_paranoid=2`, or in a container for that system call", t.noTimer)
 		}
 		return t.timer == nil || t.timer.Arm() != nil
 	})
+}
+
+func awaitTimers(threads []*thread) {
 	for began, pause := time.Now(), 20*time.Microsecond; len(threads) > 0 && time.Since(began) < timerPatience; pause *= 2 {
 		attach.Nap(pause)
 		threads = slices.DeleteFunc(threads, func(t *thread) bool {
