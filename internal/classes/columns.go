@@ -149,19 +149,16 @@ func (p *parser) take(n int) (taken string) {
 	return taken
 }
 
-// varint takes a number, of which decode is given the bytes.
-func varint[N int64 | uint64](p *parser, decode func([]byte) (N, int)) N {
-	n, size := decode(unsafe.Slice(unsafe.StringData(p.data), len(p.data)))
-	p.take(cmp.Or(size, -1))
-	return n
-}
+func (p *parser) rest() []byte { return unsafe.Slice(unsafe.StringData(p.data), len(p.data)) }
 
 func (p *parser) numbers() numbers {
 	head := p.take(1)
 	if head == "" {
 		return numbers{}
 	}
-	c := numbers{base: varint(p, binary.Varint), width: int(head[0] & widthMask), slope: int64(head[0] / byRank)}
+	base, size := binary.Varint(p.rest())
+	p.take(cmp.Or(size, -1))
+	c := numbers{base: base, width: int(head[0] & widthMask), slope: int64(head[0] / byRank)}
 	if c.own = p.take(c.width * p.rows); p.damaged {
 		return numbers{}
 	}
@@ -169,7 +166,9 @@ func (p *parser) numbers() numbers {
 }
 
 func (p *parser) texts() texts {
-	room := int(min(varint(p, binary.Uvarint), math.MaxInt32))
+	wanted, size := binary.Uvarint(p.rest())
+	p.take(cmp.Or(size, -1))
+	room := int(min(wanted, math.MaxInt32))
 	same := p.take(1) == "\x01"
 	c := texts{lengths: p.numbers(), room: room}
 	if !same {

@@ -82,6 +82,9 @@ func pick(q *snapshot.Queues, class Class, chosen func(awaitedBy int) bool) (a A
 	ops := func(list []snapshot.Op) (picked []*snapshot.Op) {
 		for i := range list {
 			if chosen(list[i].AwaitedBy) && !list[i].OnDevice {
+				if picked == nil {
+					picked = make([]*snapshot.Op, 0, len(list)-i)
+				}
 				picked = append(picked, &list[i])
 			}
 		}

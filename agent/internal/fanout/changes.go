@@ -1,6 +1,8 @@
 package fanout
 
 import (
+	"unsafe"
+
 	"github.com/pdbg/pdbg/agent/internal/wire"
 	"github.com/pdbg/pdbg/internal/base/packed"
 	"github.com/pdbg/pdbg/internal/classes"
@@ -38,7 +40,7 @@ func changes(earlier, now []classes.Packed) (encoded []*wire.Class) {
 		c := &wire.Class{Size: uint32(class.Size), Parts: make([][]byte, partsOfClass), Repeats: make([]uint32, partsOfClass)}
 		for k, part := range class.Parts {
 			if c.Repeats[k] = sent[part]; c.Repeats[k] == 0 {
-				c.Parts[k] = []byte(part)
+				c.Parts[k] = unsafe.Slice(unsafe.StringData(part), len(part)) // it is only read
 			}
 		}
 		encoded = append(encoded, c)
@@ -46,7 +48,7 @@ func changes(earlier, now []classes.Packed) (encoded []*wire.Class) {
 	return encoded
 }
 
-// restore undoes changes. What has not changed shares its memory with the earlier classes.
+// restore undoes changes. What has not changed shares its memory with the earlier classes, and the rest takes over that of encoded.
 func restore(earlier []classes.Packed, encoded []*wire.Class) ([]classes.Packed, error) {
 	now := make([]classes.Packed, len(encoded))
 	for i, c := range encoded {
@@ -57,7 +59,7 @@ func restore(earlier []classes.Packed, encoded []*wire.Class) ([]classes.Packed,
 		for k, number := range c.Repeats {
 			switch at := int(number) - 1; {
 			case at < 0:
-				now[i].Parts[k] = string(c.Parts[k])
+				now[i].Parts[k] = unsafe.String(unsafe.SliceData(c.Parts[k]), len(c.Parts[k]))
 			case at < len(earlier)*partsOfClass:
 				now[i].Parts[k] = earlier[at/partsOfClass].Parts[at%partsOfClass]
 			default:
