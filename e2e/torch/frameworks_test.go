@@ -18,12 +18,12 @@ const (
 	withJAX        mpitest.PyTorch = "jax"
 )
 
-// The threads of their progress bars keep these from being proven.
+// Lightning goes on after a time-out in some of its collectives, which keeps its hangs from being proven.
 var frameworkHangs = []fault{
 	{"lightning_best", snapshot.Stalled, snapshot.CollectiveMismatch, "0-1", "on_train_epoch_end (model_checkpoint.py:"},
 	{"lightning_log", snapshot.Stalled, snapshot.CollectiveMismatch, "0-1", "rank 0 called barrier, but rank 1 called broadcast"},
-	{"accelerate_gather", snapshot.Stalled, snapshot.CollectiveMismatch, "0-1", "rank 1 went on to wait_for_everyone"},
-	{"trainer_eval", snapshot.Stalled, snapshot.CollectiveMismatch, "0-1", "rank 0 called all_gather, but rank 1 called barrier"},
+	{"accelerate_gather", snapshot.Deadlock, snapshot.CollectiveMismatch, "0-1", "rank 1 went on to wait_for_everyone"},
+	{"trainer_eval", snapshot.Deadlock, snapshot.CollectiveMismatch, "0-1", "rank 0 called all_gather, but rank 1 called barrier"},
 }
 
 func framework(t *testing.T, args ...string) (env, command []string) {
@@ -72,6 +72,13 @@ func TestALightningCrashIsOneJob(t *testing.T) {
 	f := fault{"lightning_crash", snapshot.Crashed, snapshot.Crash, "0", "SIGSEGV"}
 	env, command := framework(t, f.name)
 	if code, s, _ := run(t, env, command, "--hang-after", "3s"); code != 122 || len(s.Jobs) != 1 || !f.in(t, frameworksSource).IsIn(s) {
+		t.Errorf("exit code %d\n%s", code, expect.Report(s))
+	}
+}
+
+func TestGloosAbortInLightningIsPutDownToTheCollectives(t *testing.T) {
+	env, command := framework(t, "lightning_sizes")
+	if code, s, _ := run(t, env, command); code != 122 || !strings.Contains(expect.Words(s.Findings[0]), "different collectives") {
 		t.Errorf("exit code %d\n%s", code, expect.Report(s))
 	}
 }

@@ -24,6 +24,10 @@ var torchTerms = Terms{
 	StartupService:     "MASTER_ADDR and MASTER_PORT",
 	Timeout:            "gloo's time-out",
 	RaisesIfPeerGone:   true,
+	AdviceIfAborted: map[string]string{
+		"gloo::transport::tcp::Pair::prepareRead": "gloo aborts there when a peer sends more than the rank expects: " +
+			"the ranks called different collectives, or gave one different sizes. See below where their stacks part.",
+	},
 	AdviceIfBehind: map[string]string{
 		gradientWait: "Every rank must run backward() as often as the others. If their shards differ in length, " +
 			"use DistributedSampler, drop_last=True, or DDP's join(); if one skips a batch, all must.",
@@ -60,7 +64,7 @@ var PyTorch = &Library{
 	AttemptVariable:  "TORCHELASTIC_RESTART_COUNT",
 	RestartsVariable: "TORCHELASTIC_MAX_RESTARTS",
 	Rethrowing: regexp.MustCompile(`/torch/(distributed/(c10d_logger\.py:wrapper|distributed_c10d\.py:\w+)|autograd/graph\.py:_engine_run_backward|` +
-		`nn/parallel/distributed\.py:forward|utils/_contextlib\.py:decorate_context)$`),
+		`nn/parallel/distributed\.py:forward|utils/_contextlib\.py:decorate_context)$|/transformers/trainer\.py:(prediction_step|training_step|_run_epoch)$`),
 	// A DataLoader watches its workers with a handler in Python, which runs only between calls.
 	OwnSignals: map[string]string{"PyTorch ": "SIGCHLD"},
 

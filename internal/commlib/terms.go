@@ -31,6 +31,8 @@ type Terms struct {
 
 	// AdviceIfMessagesWait, if set, is for a cycle of sends and receives, in place of the advice on the calls above.
 	AdviceIfMessagesWait string
+	// AdviceIfAborted has, by a function in which the library aborts a rank, what that means.
+	AdviceIfAborted map[string]string
 	// AdviceIfBehind has, by the name of the call in which a rank waits, what to do about
 	// other ranks that have issued fewer collectives. Most calls have no entry.
 	AdviceIfBehind map[string]string

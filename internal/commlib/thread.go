@@ -1,6 +1,7 @@
 package commlib
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +15,8 @@ type StackKind uint8
 const (
 	// OtherStack is any stack but those below.
 	OtherStack StackKind = iota
-	// ServiceStack is that of a thread which a communication library or an
-	// allocator has started for itself, and which runs nothing else.
+	// ServiceStack is that of a thread which a communication library, an
+	// allocator or a progress bar has started for itself, and which runs nothing else.
 	ServiceStack
 	// DeviceStack is the same for a GPU's run-time.
 	DeviceStack
@@ -32,6 +33,9 @@ const (
 func KindOf(frames []snapshot.Frame) StackKind {
 	if slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return f.Signal || f.Unexplained }) {
 		return OtherStack
+	}
+	if keepsHouse(frames) {
+		return ServiceStack
 	}
 	// The C library starts every thread, and makes its system calls.
 	isBase := func(f snapshot.Frame) bool {
@@ -60,6 +64,19 @@ func KindOf(frames []snapshot.Frame) StackKind {
 		return WorkerStack
 	}
 	return TeamStack
+}
+
+// housekeeping matches "file:function" of the Python threads that only redraw a progress bar or flush a log.
+var housekeeping = regexp.MustCompile(`-packages/(tqdm/_monitor|rich/live|tensorboard/summary/writer/event_file_writer)\.py:run$`)
+
+// keepsHouse reports whether a thread was started for that, and runs none of the user's code.
+func keepsHouse(frames []snapshot.Frame) bool {
+	for _, f := range slices.Backward(frames) {
+		if f.Origin == snapshot.OriginProgram {
+			return housekeeping.MatchString(f.File+":"+f.Function) && !slices.ContainsFunc(frames, IsUsers)
+		}
+	}
+	return false
 }
 
 // onlyPolls reports whether the C library's frames at the top of a stack are those

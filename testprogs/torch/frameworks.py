@@ -39,8 +39,8 @@ def lightning() -> None:
                 self.log("score", score, sync_dist=True)
             elif CASE == "lightning_best" and first:
                 self.log("score", score, rank_zero_only=True)
-            elif CASE == "lightning_log" and first:
-                self.log("score", score, sync_dist=True)  # lightning_log.
+            elif CASE in ("lightning_log", "lightning_sizes") and first:
+                self.log("score", score, sync_dist=True)
             elif CASE == "lightning_crash" and first:
                 os.kill(os.getpid(), signal.SIGSEGV)  # lightning_crash.
 
@@ -54,8 +54,8 @@ def lightning() -> None:
     callbacks: list[pl.Callback] = [pl.callbacks.ModelCheckpoint(monitor="score", save_top_k=2)] if keeps_best else []
     callbacks.append(pl.callbacks.TQDMProgressBar() if keeps_best else pl.callbacks.RichProgressBar())
     trainer = pl.Trainer(accelerator="cpu", devices=2, strategy="ddp", max_epochs=5, callbacks=callbacks,
-                         enable_checkpointing=keeps_best, logger=[pl.loggers.CSVLogger("logs"), pl.loggers.TensorBoardLogger("board")])
-    trainer.fit(Net(), batches())  # lightning_best.
+                         enable_checkpointing=CASE != "lightning_log", logger=[pl.loggers.CSVLogger("logs"), pl.loggers.TensorBoardLogger("board")])
+    trainer.fit(Net(), batches())  # lightning_best. lightning_log. lightning_sizes.
 
 
 def accelerate_gather() -> None:
