@@ -80,6 +80,9 @@ var doubtTexts = [proof.DoubtKinds]string{
 }
 
 func (x *Explainer) doubt(d proof.Doubt) string {
+	if d.Kind == proof.Outside && x.ReadsNoLibrary() {
+		return "a wait in a library that pdbg does not read may end in ways that it cannot see"
+	}
 	return strings.NewReplacer("SUBJECT", d.Subject, "LIBRARY", x.terms.Name, "GROUP", x.terms.Comm).Replace(doubtTexts[d.Kind])
 }
 
