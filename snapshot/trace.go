@@ -203,6 +203,8 @@ const (
 	NoticeOverrun NoticeKind = "overrun"
 	// NoticeFreedReceive is a receive that was pending when Other freed it.
 	NoticeFreedReceive NoticeKind = "freed-receive"
+	// NoticeFreedLater is as NoticeFreedReceive, where the rank had heard from another between the two calls.
+	NoticeFreedLater NoticeKind = "freed-later"
 	// NoticeSideToSpare is as NoticeSidesDiffer, for a transfer whose data fits. The target's side has Amount bytes.
 	NoticeSideToSpare NoticeKind = "side-to-spare"
 	// NoticeOutsideWindow is a transfer of the bytes in Text, to a window of Limit bytes with the displacement unit Amount.

@@ -103,7 +103,7 @@ func (o outcome) wantReports(t *testing.T, source string, findings []snapshot.Fi
 
 func TestWrongResultsAreNamed(t *testing.T) {
 	mpitest.EachOf(t, 2, configs(t), func(t *testing.T, c mpitest.Config) {
-		o, s := checkResults(t, c, slices.Concat([]string{"first_race", "same_buffer", "leaks"}, alwaysCorrect, namesOf(mistakes)))
+		o, s := checkResults(t, c, slices.Concat([]string{"first_race", "same_buffer", "freed_later", "leaks"}, alwaysCorrect, namesOf(mistakes)))
 		if o.Code != 123 {
 			t.Errorf("the exit code is %d", o.Code)
 		}
@@ -111,6 +111,7 @@ func TestWrongResultsAreNamed(t *testing.T) {
 		o.wantReports(t, resultsSource, s.Warnings, leak("communicators", everyRank), leak("groups", everyRank), leak("datatypes", everyRank),
 			leak("operators", everyRank), leak("persistent requests", everyRank),
 			mistake{"same_buffer", snapshot.BufferInUse, []int{0}, "the very same buffer", nil},
+			mistake{"freed_later", snapshot.BufferInUse, []int{1}, "while that receive was active", nil},
 			mistake{"first_race", snapshot.WildcardRace, []int{0}, "unless the program chooses that rank by the status", nil})
 	})
 }

@@ -197,6 +197,19 @@ static void freed_receive(void) {
     }
 }
 
+/* The second message tells that the first has been matched. */
+static void freed_later(void) {
+    static int first, second;
+    MPI_Request request;
+    if (rank == 1) {
+        MPI_Irecv(&first, 1, MPI_INT, 0, 23, WORLD, &request); /* freed_later. */
+        MPI_Recv(&second, 1, MPI_INT, 0, 23, WORLD, IGNORE);
+        MPI_Request_free(&request);
+    }
+    for (int i = 0; rank == 0 && i < 2; i++)
+        MPI_Send(&i, 1, MPI_INT, 1, 23, WORLD);
+}
+
 static void truncated(void) {
     double values[4] = {0};
     if (rank == 0)
@@ -386,7 +399,7 @@ int main(int argc, char **argv) {
     } cases[] = {
         CASE(changed_send), CASE(changed_column), CASE(changed_persistent), CASE(changed_mapping), CASE(overlap), CASE(crossing),
         CASE(past_block), CASE(gathered_past_block), CASE(blocks), CASE(damaged_heap), CASE(freed_receive), CASE(truncated), CASE(sides),
-        CASE(outside_window), CASE(lock_in_fence), CASE(race), CASE(first_race), CASE(same_buffer),
+        CASE(outside_window), CASE(lock_in_fence), CASE(race), CASE(first_race), CASE(same_buffer), CASE(freed_later),
         CASE(no_race), CASE(aliased), CASE(overlapping_entries), CASE(refused), CASE(leaks),
     };
     MPI_Init(&argc, &argv);

@@ -26,13 +26,18 @@ func (x *Explainer) buffersInUse() []snapshot.Finding {
 			f.Advice = "Whichever message comes last overwrites the other. Give each pending receive a place of its own, or wait for the first."
 			return f
 		}),
-		x.byLine(snapshot.NoticeFreedReceive, func(ranks snapshot.RankSet, n *snapshot.Notice) snapshot.Finding {
-			f := x.finding(snapshot.BufferInUse, ranks)
-			f.Summary = fmt.Sprintf("%s the request of %s while that receive was active, with %s.", wording.Subject(ranks, "freed", "freed"), callAt(&n.Event), callAt(n.Other))
-			f.Advice = "Nothing then tells when the data is there, or the buffer is free. Call MPI_Wait instead, after MPI_Cancel if no message will come."
-			return f
-		}),
+		x.freedReceives(snapshot.NoticeFreedReceive),
 	)
+}
+
+// freedReceives are only a warning if other messages may have told the program that they were over.
+func (x *Explainer) freedReceives(kind snapshot.NoticeKind) []snapshot.Finding {
+	return x.byLine(kind, func(ranks snapshot.RankSet, n *snapshot.Notice) snapshot.Finding {
+		f := x.finding(snapshot.BufferInUse, ranks)
+		f.Summary = fmt.Sprintf("%s the request of %s while that receive was active, with %s.", wording.Subject(ranks, "freed", "freed"), callAt(&n.Event), callAt(n.Other))
+		f.Advice = "The request can then no longer tell when the data is there, or the buffer is free. Call MPI_Wait instead, after MPI_Cancel if no message will come."
+		return f
+	})
 }
 
 // sameBuffers is only a warning, since programs use one buffer for all the messages whose data they do not need.

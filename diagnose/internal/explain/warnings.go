@@ -17,7 +17,7 @@ const floodSize = 1000
 
 // Warnings returns what is worth knowing whatever the verdict.
 func (x *Explainer) Warnings() []snapshot.Finding {
-	return slices.Concat(x.notANumber(), x.deviceWaits(), x.flood(), x.leaks(), x.sameBuffers(), x.spareSides(), x.races(false), x.oddSetups())
+	return slices.Concat(x.notANumber(), x.deviceWaits(), x.flood(), x.leaks(), x.sameBuffers(), x.freedReceives(snapshot.NoticeFreedLater), x.spareSides(), x.races(false), x.oddSetups())
 }
 
 func unexpectedCount(c *proof.Class) int { return c.Queues.Unexpected }

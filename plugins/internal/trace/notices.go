@@ -21,8 +21,8 @@ const pileAtEnd, pileAtAnyTime = 10, 1000
 // noticeKinds are in the order of c/record.h.
 var noticeKinds = []snapshot.NoticeKind{
 	"", snapshot.NoticeDisagreed, snapshot.NoticeSidesDiffer, snapshot.NoticeLeftOpen, snapshot.NoticeNaN, snapshot.NoticeFailed,
-	snapshot.NoticeSendChanged, snapshot.NoticeOverlap, snapshot.NoticeSameBuffer, snapshot.NoticeOverrun, snapshot.NoticeFreedReceive, snapshot.NoticeSideToSpare,
-	snapshot.NoticeOutsideWindow, snapshot.NoticeMixedEpochs, snapshot.NoticeNoEpoch, snapshot.NoticeForbidden,
+	snapshot.NoticeSendChanged, snapshot.NoticeOverlap, snapshot.NoticeSameBuffer, snapshot.NoticeOverrun, snapshot.NoticeFreedReceive,
+	snapshot.NoticeFreedLater, snapshot.NoticeSideToSpare, snapshot.NoticeOutsideWindow, snapshot.NoticeMixedEpochs, snapshot.NoticeNoEpoch, snapshot.NoticeForbidden,
 }
 
 // handleKinds are in the order of c/record.h.

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MOST_OWNED = 1024, SMALL = 4096, FIRST_TURNS = 64, EVERY = 16, SITE_BITS = 10, WINDOW_SIZE = 16384 };
+enum { MOST_OWNED = 1024, SMALL = 4096, FIRST_TURNS = 64, EVERY = 16, SITE_BITS = 10, WINDOW_SIZE = 16384, MOST_SUMMED = 1 << 24 };
 
 /* A datatype may join several of the program's objects, unless it is without gaps or is an array's. */
 static int is_one_object(const struct call *call, const struct area *area) {
@@ -138,6 +138,8 @@ void own_buffer(const struct call *row) {
         return;
     if (row->kind == RECEIVE)
         compare_with_pending(row, &o.area);
+    else if (!o.area.layout && o.area.high - o.area.low > MOST_SUMMED)
+        o.area.high = o.area.low + MOST_SUMMED;
     int keep = row->kind == RECEIVE || checksum(&o.area, &o.sum);
     lock_checks();
     if ((keep = keep && owned_count < MOST_OWNED))

@@ -94,6 +94,7 @@ void finish_receive(const struct call *receive, const MPI_Status *status, int ig
 void note_send(struct envelope *e, const struct call *send);
 /* The rank has learnt something from other ranks, or may have. */
 void hear_from_anyone(void);
+int has_heard_since(const struct call *receive);
 /* All members of a communicator have come to its latest collective, or to its making. */
 void meet_members(struct object *comm);
 /* The program looks at what has arrived, or takes a receive back, so its later receives may depend on that. */

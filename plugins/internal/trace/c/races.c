@@ -33,6 +33,8 @@ static void hear_from(int source) {
 
 void hear_from_anyone(void) { hear_from(ANY); }
 
+int has_heard_since(const struct call *receive) { return heard[0].serial > receive->number; }
+
 void forget_wildcards(void) {
     hear_from_anyone();
     last_forgetting = serial;

@@ -160,6 +160,7 @@ struct maker {
 
 enum notice_kind {
     NO_NOTICE, DISAGREED, SIDES_DIFFER, LEFT_OPEN, NOT_A_NUMBER, FAILED, SEND_CHANGED, OVERLAP, SAME_BUFFER, OVERRUN, FREED_RECEIVE,
+    FREED_LATER,
     /* The rest are about arguments, and are taken back if MPI refuses the call. */
     SIDE_TO_SPARE, OUTSIDE_WINDOW, MIXED_EPOCHS, NO_EPOCH, FORBIDDEN,
 };

@@ -298,7 +298,7 @@ static COLD void check_free(MPI_Request request, struct origin origin) {
     if (row && origin.site && (row->state & STATUS) == LIVE && row->kind == RECEIVE && row->bytes > 0 && row->peer != NOBODY &&
         !(row->flags & CANCELLING) && !row->peeked) {
         struct call freeing = call_from(origin, NO_KIND, 0, NOBODY);
-        notice_with(FREED_RECEIVE, row, (struct particulars){.other = &freeing});
+        notice_with(has_heard_since(row) ? FREED_LATER : FREED_RECEIVE, row, (struct particulars){.other = &freeing});
     }
 }
 
