@@ -46,7 +46,7 @@ func eachCompiler(t *testing.T, commands []string, test func(t *testing.T, comma
 	}
 }
 
-// onceOrMore is for an inlined function whose first instruction is inside its own loop.
+// onceOrMore is for a loop whose turns are not all marked, and an inlined function that starts inside its own loop.
 const onceOrMore = -1
 
 // wantPasses checks how often log points at some places print in each of two rounds.
@@ -70,14 +70,22 @@ func TestBreakpointsInOptimizedCpp(t *testing.T) {
 	eachCompiler(t, []string{"g++ -O2", "g++ -O3 -funroll-loops", "clang++ -O2", "g++ -O0", "clang++ -O0"}, func(t *testing.T, command string) {
 		job, cell, visit := startWith(t, command, 1, turns), placeOf(t, turns, "CELL"), placeOf(t, turns, "VISIT")
 		round := placeOf(t, turns, "ROUND")
-		wantPasses(t, job, round, map[string]int{"Row::advance": 1, cell: 8, visit: 1, "total": 1})
+		cells := 8
+		if command == "clang++ -O2" {
+			cells = onceOrMore
+		}
+		wantPasses(t, job, round, map[string]int{"Row::advance": 1, cell: cells, visit: 1, "total": 1})
 		steps := []string{"break " + cell + " if i == 5", "continue => stopped in grid::Row::advance " + cell, "print i => = 5", "delete",
 			"break " + round, "continue", "delete", "watch row.visits[0:1][0]", "continue => stopped in main turns.cpp:"}
 		if strings.HasPrefix(command, "clang++ -O2") {
 			steps = append(steps, "break "+placeOf(t, turns, "UNUSED")+" => so it cannot be reached")
 		}
+		results := script(t, job, steps...)
+		if warned := strings.Contains(strings.Join(results[0].Lines, " "), "only some of its turns"); warned == strings.HasSuffix(command, "-O0") {
+			t.Errorf("the breakpoint in the loop was set with %q", results[0].Lines)
+		}
 		// The store is in the library's header, inlined or not.
-		if got := script(t, job, steps...)[8].Lines[0]; !strings.Contains(got, visit) || strings.Contains(got, ".h:") {
+		if got := results[8].Lines[0]; !strings.Contains(got, visit) || strings.Contains(got, ".h:") {
 			t.Errorf("the watchpoint does not name %s alone: %s", visit, got)
 		}
 		finish(t, job, 1)

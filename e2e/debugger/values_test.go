@@ -149,7 +149,7 @@ func TestWrongValuesInFortran(t *testing.T) {
 	agreeWithGDB(t, job, flap, expressions...)
 }
 
-// flang cannot read the modules of an MPI that gfortran has built, so this program includes mpif.h.
+// flang cannot read the modules of an MPI that gfortran has built, nor all of its mpif.h, so this program includes only a part of that.
 func TestWrongValuesInFlangsFortran(t *testing.T) {
 	mpitest.OnlyInFull(t)
 	job, reduce := startWith(t, "flang-22 -O0", 2, fortranTurns), placeOf(t, fortranTurns, "REDUCE")

@@ -13,7 +13,7 @@ end module
 program turns
   use tide
   implicit none
-  include 'mpif.h'
+  include 'mpif-handles.h'
   integer :: step, error
   real(8) :: mine, total
   logical :: done

@@ -91,6 +91,8 @@ type Line struct {
 	Rows []Row
 	// Lacking counts the copies of the line's functions, inlined or not, in which no code is left of it.
 	Lacking int
+	// InTightLoop is set if a row is in an optimised loop without calls, of which one turn may do the work of several.
+	InTightLoop bool
 }
 
 // FindLine returns the addresses at which a line begins. A line without code gives way to the next that has some.
@@ -140,6 +142,7 @@ func (u *Unit) addLine(found *Line, isOwn func(Row) bool, doubt Doubt) {
 		addresses := []uint64{own[0].PC + bias}
 		if function != nil && u.isOptimized(real[function]) {
 			addresses = u.startsOfLine(function, own, isOwn, doubt)
+			found.InTightLoop = found.InTightLoop || slices.ContainsFunc(addresses, u.isInTightLoop)
 		}
 		for _, address := range addresses {
 			found.Rows = append(found.Rows, Row{PC: address, File: own[0].File, Line: own[0].Line})

@@ -140,6 +140,21 @@ func (u *Unit) unmarkedCalls(function *Entry, line Row, traps []uint64) (calls [
 	return calls
 }
 
+// isInTightLoop reports whether a thread can come back to an address of the process without making a call.
+func (u *Unit) isInTightLoop(address uint64) bool {
+	g := u.flowAt(address - u.Module.Bias())
+	goal, found := g.instructionAt(address - u.Module.Bias())
+	seen := map[int]bool{}
+	for todo := []int{goal}; found && len(todo) > 0 && !seen[goal]; todo = todo[1:] {
+		for _, i := range g.before[todo[0]] {
+			if !seen[i] && g.Function[i].Kind != flow.Call {
+				seen[i], todo = true, append(todo, i)
+			}
+		}
+	}
+	return seen[goal]
+}
+
 // foreignParts marks the instructions at which another line has a row, and the calls that are another line's.
 func (u *Unit) foreignParts(g *graph, isOther func(Row) bool) (hasRow, isCall []bool) {
 	rows := u.rows()

@@ -104,10 +104,10 @@ func (r *Rank) locate(b *breakpoint) (places []snapshot.Frame, note string) {
 		}
 		return []snapshot.Frame{{Function: b.Where}}, ""
 	}
-	lacking := 0
+	lacking, tight := 0, false
 	for _, m := range r.ownModules() {
 		found := m.FindLine(file, line, doubt)
-		lacking += found.Lacking
+		lacking, tight = lacking+found.Lacking, tight || found.InTightLoop
 		for _, row := range found.Rows {
 			b.addresses = append(b.addresses, row.PC)
 			if place := (snapshot.Frame{File: row.File, Line: row.Line}); !slices.Contains(places, place) {
@@ -120,6 +120,8 @@ func (r *Rank) locate(b *breakpoint) (places []snapshot.Frame, note string) {
 	} else if lacking > 0 {
 		note = fmt.Sprintf("The optimiser has left no statement of this line in %s of its function, where it cannot be reached; compile with -Og to stop there too.",
 			map[bool]string{true: "1 copy", false: fmt.Sprint(lacking, " copies")}[lacking == 1])
+	} else if tight {
+		note = "If the optimiser has unrolled or vectorised this loop, only some of its turns will stop; compile with -Og to stop in all."
 	}
 	return places, note
 }
