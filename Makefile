@@ -73,7 +73,8 @@ torture: setup
 
 test-arm64:
 	scripts/arm64.sh 'attach=During|Uninterruptible|Runaway|Reused' 'plugins=RandomQueuesAreExact$$|RepeatedSends' \
-		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/branches=Shapes' 'e2e/debugger=BreakPrintAndStep|AboveStrippedFrames|QuietWatchpoint|LosesNoSignal'
+		'e2e=TestCores|AwkwardStacks|FortranNames|RunEndsADeadlock|Yama' 'e2e/branches=Shapes' 'e2e/debugger=BreakPrintAndStep|AboveStrippedFrames|QuietWatchpoint|LosesNoSignal|InOptimized|WithoutDebug|StepThatBlocks' \
+		'control/internal/eval=Value/^g'
 
 dist:
 	scripts/dist.sh
