@@ -11,6 +11,6 @@ git archive "$1" | tar -x -C "$released"
 "$go" -C "$released" build -o pdbg ./cmd/pdbg
 
 flags=(-count=1 -timeout 90m -run '^$' -bench "$2" -benchtime 1x -p 1)
-PDBG_TEST_RELEASED=$released/pdbg "$go" test "${flags[@]}" ./e2e/bench ./e2e/slow ./agent ./agent/internal/sampling
+PDBG_TEST_RELEASED=$released/pdbg "$go" test "${flags[@]}" ./e2e/bench ./e2e/slow ./e2e/installed ./agent ./agent/internal/sampling
 echo "The simulated cluster at $1:"
 "$go" -C "$released" test "${flags[@]}" ./agent

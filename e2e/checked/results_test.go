@@ -138,6 +138,13 @@ func TestMistakeComesBeforeTheFailureThatItCauses(t *testing.T) {
 				if o.Code == 0 || len(s.Findings) == 0 {
 					t.Fatalf("the exit code is %d:\n%s", o.Code, o.Stderr)
 				}
+				// MPICH's launcher may kill the sender before its types have been read.
+				if m.name == "truncated" && strings.HasPrefix(s.Jobs[0].MPI, "MPICH") && s.Jobs[0].At(0).Queues.Trace == nil {
+					if !strings.Contains(s.Findings[0].Summary, "Rank 0 sent rank 1 a larger message") {
+						t.Error(o.Stderr)
+					}
+					return
+				}
 				o.wantReports(t, resultsSource, s.Findings[:1], m)
 			})
 		}
@@ -168,6 +175,13 @@ func TestAnotherAllocatorKeepsItsCalls(t *testing.T) {
 	linked := c.Compile(t, resultsSource, "-O0", "-l:libjemalloc.so.2")
 	o, s = loaded(t, check(t, c, c.Command(3, linked, "blocks", "past_block", "changed_send")))
 	o.wantReports(t, resultsSource, s.Findings, changedSend)
+}
+
+func TestBlockResizedPastTheChecksIsNoOverrun(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	c := openMPIs(t)[0]
+	o, _ := checkResults(t, c, []string{"deep_binding"}, "DEEP_BINDING="+c.Compile(t, "checked/deep_binding.c", "-shared", "-fPIC"))
+	o.wantSuccess(t)
 }
 
 func TestWrongResultsInFortran(t *testing.T) {

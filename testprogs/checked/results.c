@@ -1,6 +1,8 @@
 /* Mistakes that give wrong results and no hang, for 3 ranks. The arguments name the cases to run, and
  * with a first argument of "correct" each does the nearest thing that is right. A comment marks
  * each line that a report has to name. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <malloc.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -168,6 +170,14 @@ static void blocks(void) {
     MPI_Type_free(&pairs);
     free(x);
     free(y);
+}
+
+/* What is always right: a block grows where it lies, in the library that DEEP_BINDING names. */
+static void deep_binding(void) {
+    void *(*resize)(void *, size_t) = dlsym(dlopen(getenv("DEEP_BINDING"), RTLD_LAZY | RTLD_DEEPBIND), "resize");
+    char *block = resize(calloc(1, 1001), 1008);
+    MPI_Bcast(block, 1008, MPI_CHAR, 0, WORLD);
+    free(block);
 }
 
 static void damaged_heap(void) {
@@ -400,7 +410,7 @@ int main(int argc, char **argv) {
         CASE(changed_send), CASE(changed_column), CASE(changed_persistent), CASE(changed_mapping), CASE(overlap), CASE(crossing),
         CASE(past_block), CASE(gathered_past_block), CASE(blocks), CASE(damaged_heap), CASE(freed_receive), CASE(truncated), CASE(sides),
         CASE(outside_window), CASE(lock_in_fence), CASE(race), CASE(first_race), CASE(same_buffer), CASE(freed_later),
-        CASE(no_race), CASE(aliased), CASE(overlapping_entries), CASE(refused), CASE(leaks),
+        CASE(no_race), CASE(aliased), CASE(overlapping_entries), CASE(refused), CASE(deep_binding), CASE(leaks),
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);

@@ -1,7 +1,8 @@
 ! Mistakes that give wrong results, in Fortran, for 2 ranks. With an argument it is correct.
+! With the module mpi, gfortran 12 gives some calls the line of the `if` around them.
 program results
-  use mpi
   implicit none
+  include 'mpif.h'
   integer :: rank, ierr, request, step, row, op
   integer, asynchronous :: halo(4)
   double precision, allocatable :: field(:)

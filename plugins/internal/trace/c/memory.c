@@ -39,7 +39,9 @@ int is_plain_memory(uintptr_t start, size_t size) { return is_on_own_stack(start
 static int has_gpu_driver;
 
 static int find_gpu_driver(struct dl_phdr_info *module, size_t size, void *first) {
-    static const char *const drivers[] = {"/libcuda.so", "/libhsa-runtime", "/libamdhip", "/libze_loader", "/libOpenCL"};
+    /* Not libOpenCL, which only finds drivers: hwloc loads it into ranks on machines with no GPU. */
+    static const char *const drivers[] = {"/libcuda.so", "/libhsa-runtime", "/libamdhip", "/libze_loader", "/libnvidia-opencl", "/libamdocl", "/libigdrcl",
+                                          "/libMesaOpenCL", "/libRusticlOpenCL", "/libmali"};
     static unsigned long long loads;
     (void)size;
     if (*(int *)first && module->dlpi_adds == loads) /* the loader's lock is held */
@@ -99,4 +101,39 @@ void find_heap_library(void) {
         ask_heap = room;
 }
 
-size_t heap_room(uintptr_t start, size_t size) { return ask_heap ? ask_heap(start, size) : size; }
+/* Reports whether a module is bound to glibc's own free or realloc, as one loaded with RTLD_DEEPBIND is. */
+static int frees_past_heap_library(struct dl_phdr_info *module, size_t size, void *data) {
+    const uintptr_t *own = data;
+    uintptr_t base = module->dlpi_addr, value[DT_JMPREL + 1] = {0};
+    (void)size;
+    for (int i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            for (const ElfW(Dyn) *d = (const ElfW(Dyn) *)(base + module->dlpi_phdr[i].p_vaddr); d->d_tag != DT_NULL; d++)
+                if (d->d_tag > 0 && d->d_tag <= DT_JMPREL)
+                    value[d->d_tag] = d->d_un.d_ptr;
+    const struct span tables[] = {{value[DT_RELA], value[DT_RELASZ]}, {value[DT_JMPREL], value[DT_PLTRELSZ]}};
+    for (const struct span *t = tables; t < tables + 2; t++) {
+        /* The loader relocates the table's address, unless that is read-only. */
+        const ElfW(Rela) *rows = (const ElfW(Rela) *)(t->start < base ? t->start + base : t->start);
+        for (size_t i = 0; i < t->size / sizeof *rows; i++) {
+            const uintptr_t *slot = (const uintptr_t *)(base + rows[i].r_offset);
+            if (ELF64_R_SYM(rows[i].r_info) && (uintptr_t)slot % sizeof *slot == 0 && (*slot == own[0] || *slot == own[1]))
+                return 1;
+        }
+    }
+    return 0;
+}
+
+/* A block that was freed past heap.c leaves its end behind, in whatever comes to lie there. */
+static int are_ends_true(void) {
+    uintptr_t own[] = {(uintptr_t)dlsym(RTLD_DEFAULT, "__libc_free"), (uintptr_t)dlsym(RTLD_DEFAULT, "__libc_realloc")};
+    if (own[0] && own[1] && !dl_iterate_phdr(frees_past_heap_library, own))
+        return 1;
+    STORE(ask_heap, NULL);
+    return 0;
+}
+
+size_t heap_room(uintptr_t start, size_t size) {
+    size_t (*ask)(uintptr_t, size_t) = LOAD(ask_heap), room = ask ? ask(start, size) : size;
+    return room < size && ONCE(int, are_ends_true()) ? room : size;
+}

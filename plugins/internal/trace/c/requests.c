@@ -293,12 +293,14 @@ PEEKING(Request_get_status_some)
 
 /* A receive that is known to be over, or is cancelled or empty, leaves the program nothing to wait for. */
 static COLD void check_free(MPI_Request request, struct origin origin) {
-    const struct call *row = stop_checking(request);
+    const struct call *row = call_of(HANDLE(request), REQUEST);
+    int may_know = row && has_heard_since(row);
+    stop_checking(request);
     freed_handle(REQUEST_HANDLE, HANDLE(request));
     if (row && origin.site && (row->state & STATUS) == LIVE && row->kind == RECEIVE && row->bytes > 0 && row->peer != NOBODY &&
         !(row->flags & CANCELLING) && !row->peeked) {
         struct call freeing = call_from(origin, NO_KIND, 0, NOBODY);
-        notice_with(has_heard_since(row) ? FREED_LATER : FREED_RECEIVE, row, (struct particulars){.other = &freeing});
+        notice_with(may_know ? FREED_LATER : FREED_RECEIVE, row, (struct particulars){.other = &freeing});
     }
 }
 
