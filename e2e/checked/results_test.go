@@ -139,7 +139,8 @@ func TestMistakeComesBeforeTheFailureThatItCauses(t *testing.T) {
 					t.Fatalf("the exit code is %d:\n%s", o.Code, o.Stderr)
 				}
 				// MPICH's launcher may kill the sender before its types have been read.
-				if m.name == "truncated" && strings.HasPrefix(s.Jobs[0].MPI, "MPICH") && s.Jobs[0].At(0).Queues.Trace == nil {
+				killed := slices.ContainsFunc(s.Findings[0].Evidence, func(e snapshot.Evidence) bool { return strings.Contains(e.Text, "gone (SIGKILL)") })
+				if m.name == "truncated" && killed && strings.HasPrefix(s.Jobs[0].MPI, "MPICH") {
 					if !strings.Contains(s.Findings[0].Summary, "Rank 0 sent rank 1 a larger message") {
 						t.Error(o.Stderr)
 					}

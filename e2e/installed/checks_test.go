@@ -12,13 +12,13 @@ import (
 )
 
 // workload is an application for two ranks. Its setup leaves its command in a file. The inputs
-// are small, so that messages take much of the time; lengthen makes that a few seconds.
+// are small, so that messages take much of the time; lengthen makes three of them last a few seconds.
 type workload struct{ executable, setup, lengthen string }
 
 func setupOf(name string) string { return ". " + mpitest.Source("accuracy/"+name+".sh") }
 
 var workloads = []workload{
-	{"lmp", setupOf("lammps"), `sed -i 's/^run .*/run 4000/; /^dump/d; s/^thermo .*/thermo 1000/' in.melt`},
+	{"lmp", setupOf("lammps"), `sed -i 's/^run .*/run 10000/; /^dump/d; s/^thermo .*/thermo 1000/' in.melt`},
 	{"gmx_mpi", setupOf("gromacs"), `sed -i 's/^nsteps .*/nsteps = 2000/; /^nstxout/d' grompp.mdp; gmx grompp`},
 	{"icoFoam", setupOf("openfoam") + `; sed -i 's/Subdomains 4/Subdomains 2/; s/(2 2 1)/(2 1 1)/' system/decomposeParDict; decomposePar -force`,
 		`sed -i 's/^endTime .*/endTime 15;/; s/^writeInterval .*/writeInterval 10000000;/' system/controlDict`},
@@ -63,9 +63,10 @@ func TestApplicationsPassTheChecks(t *testing.T) {
 }
 
 // BenchmarkChecks times each application alone, under --check, and under that of the pdbg which
-// PDBG_TEST_RELEASED names, if any. They take turns, and each gives its median.
+// PDBG_TEST_RELEASED names, if any. They take turns, and each gives its least time: on a shared machine
+// a rank that loses its core makes the other spin, and a run several times as long.
 func BenchmarkChecks(b *testing.B) {
-	const rounds = 3
+	const rounds = 5
 	c := openMPI(b)
 	ways := map[string][]string{"alone-s": nil, "checked-s": checking(mpitest.Binary(b), c)}
 	if older := os.Getenv("PDBG_TEST_RELEASED"); older != "" {
@@ -85,7 +86,7 @@ func BenchmarkChecks(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 			for way, times := range seconds {
-				b.ReportMetric(slices.Sorted(slices.Values(times))[rounds/2], way)
+				b.ReportMetric(slices.Min(times), way)
 			}
 		})
 	}
