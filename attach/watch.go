@@ -260,13 +260,21 @@ func (w *Watch) resume(t *tracer) {
 			w.noteSignal(tid, t.p.PID)
 		}
 		// These fail only if it was killed.
-		if why.JobControl() {
+		switch {
+		case why.JobControl():
 			_ = ptrace.Listen(tid)
-		} else {
+		case why.Event == ptrace.EventExit || !killedSince(tid):
 			_ = ptrace.Continue(tid, why.Pending())
 		}
 		delete(t.stopped, tid)
 	}
+}
+
+// killedSince reports whether a thread has left the stop that it reported, for the one at its exit, which
+// Continue would end unseen. That is likely at an abort: mpirun's SIGCONT stops the thread just as the rank exits.
+func killedSince(tid int) bool {
+	info, err := ptrace.SignalInfo(tid)
+	return errors.Is(err, unix.ESRCH) || (err == nil && unix.Signal(info.Signal) == unix.SIGTRAP && info.Code>>8 == unix.PTRACE_EVENT_EXIT)
 }
 
 // holdAtExit keeps a thread whose exit is that of the whole process, and the watch's one
