@@ -332,27 +332,11 @@ type Group struct {
 	// OnDevice is set if a GPU runs them.
 	OnDevice bool `json:"on_device,omitempty"`
 	// Launched divides Enqueued by kind, where the library does.
-	Launched []Launches `json:"launched,omitempty"`
+	Launched Launches `json:"launched,omitzero"`
 }
 
 // UnknownCount is a number of collectives that the library does not keep.
 const UnknownCount = -1
-
-// Launches is how many collectives of one kind a rank has launched.
-type Launches struct {
-	Name  string `json:"name"`
-	Count int64  `json:"count"`
-}
-
-// LaunchesOf returns the count of one kind in Launched.
-func (g *Group) LaunchesOf(name string) int64 {
-	for _, kind := range g.Launched {
-		if kind.Name == name {
-			return kind.Count
-		}
-	}
-	return 0
-}
 
 // UnknownQueues returns queues that were not read, with the reason and remedy.
 func UnknownQueues(note string) Queues {

@@ -50,7 +50,7 @@ func TestCountsAgreeWithRAS(t *testing.T) {
 		r := &s.Jobs[0].Ranks[1]
 		g := &r.Queues.Groups[slices.IndexFunc(r.Queues.Groups, func(g snapshot.Group) bool { return g.Enqueued > 1 })]
 		hash := strings.TrimPrefix(s.Jobs[0].Comm(g.CommID).Name, "NCCL communicator ")
-		if got := []string{strconv.Itoa(g.Rank), fmt.Sprint(g.LaunchesOf("all_reduce")), strconv.Itoa(r.PID)}; !slices.Equal(got, odd[1:]) || !strings.Contains(report, hash) {
+		if got := []string{strconv.Itoa(g.Rank), fmt.Sprint(g.Launched.AllReduce), strconv.Itoa(r.PID)}; !slices.Equal(got, odd[1:]) || !strings.Contains(report, hash) {
 			t.Errorf("pdbg has %v on %s, but RAS says\n%s", got, hash, report)
 		}
 	})

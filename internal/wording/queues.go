@@ -84,8 +84,10 @@ func counts(g *snapshot.Group) string {
 // Launches writes a member's counts by kind, like "2 x broadcast and 7 x all_reduce".
 func Launches(g *snapshot.Group) string {
 	var kinds []string
-	for _, kind := range g.Launched {
-		kinds = append(kinds, Data(kind.Count, kind.Name))
+	for kind, count := range g.Launched.Counts() {
+		if count > 0 {
+			kinds = append(kinds, Data(count, snapshot.LaunchKinds[kind]))
+		}
 	}
 	return cmp.Or(List(kinds, len(kinds)), "no collective")
 }

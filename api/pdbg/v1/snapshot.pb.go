@@ -6882,7 +6882,7 @@ type Group struct {
 	Enqueued      int64                  `protobuf:"varint,4,opt,name=enqueued,proto3" json:"enqueued,omitempty"`
 	Completed     int64                  `protobuf:"varint,5,opt,name=completed,proto3" json:"completed,omitempty"`
 	OnDevice      bool                   `protobuf:"varint,6,opt,name=on_device,json=onDevice,proto3" json:"on_device,omitempty"`
-	Launched      []*Launches            `protobuf:"bytes,7,rep,name=launched,proto3" json:"launched,omitempty"`
+	Launched      *Launches              `protobuf:"bytes,7,opt,name=launched,proto3" json:"launched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -6959,18 +6959,21 @@ func (x *Group) GetOnDevice() bool {
 	return false
 }
 
-func (x *Group) GetLaunched() []*Launches {
+func (x *Group) GetLaunched() *Launches {
 	if x != nil {
 		return x.Launched
 	}
 	return nil
 }
 
-// How many collectives of one kind a rank has launched.
+// How many collectives of each kind a rank has launched.
 type Launches struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Count         int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Broadcast     int64                  `protobuf:"varint,1,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
+	Reduce        int64                  `protobuf:"varint,2,opt,name=reduce,proto3" json:"reduce,omitempty"`
+	AllGather     int64                  `protobuf:"varint,3,opt,name=all_gather,json=allGather,proto3" json:"all_gather,omitempty"`
+	ReduceScatter int64                  `protobuf:"varint,4,opt,name=reduce_scatter,json=reduceScatter,proto3" json:"reduce_scatter,omitempty"`
+	AllReduce     int64                  `protobuf:"varint,5,opt,name=all_reduce,json=allReduce,proto3" json:"all_reduce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -7005,16 +7008,37 @@ func (*Launches) Descriptor() ([]byte, []int) {
 	return file_api_pdbg_v1_snapshot_proto_rawDescGZIP(), []int{69}
 }
 
-func (x *Launches) GetName() string {
+func (x *Launches) GetBroadcast() int64 {
 	if x != nil {
-		return x.Name
+		return x.Broadcast
 	}
-	return ""
+	return 0
 }
 
-func (x *Launches) GetCount() int64 {
+func (x *Launches) GetReduce() int64 {
 	if x != nil {
-		return x.Count
+		return x.Reduce
+	}
+	return 0
+}
+
+func (x *Launches) GetAllGather() int64 {
+	if x != nil {
+		return x.AllGather
+	}
+	return 0
+}
+
+func (x *Launches) GetReduceScatter() int64 {
+	if x != nil {
+		return x.ReduceScatter
+	}
+	return 0
+}
+
+func (x *Launches) GetAllReduce() int64 {
+	if x != nil {
+		return x.AllReduce
 	}
 	return 0
 }
@@ -7789,10 +7813,15 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\benqueued\x18\x04 \x01(\x03R\benqueued\x12\x1c\n" +
 	"\tcompleted\x18\x05 \x01(\x03R\tcompleted\x12\x1b\n" +
 	"\ton_device\x18\x06 \x01(\bR\bonDevice\x12-\n" +
-	"\blaunched\x18\a \x03(\v2\x11.pdbg.v1.LaunchesR\blaunched\"4\n" +
-	"\bLaunches\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x03R\x05count\"r\n" +
+	"\blaunched\x18\a \x01(\v2\x11.pdbg.v1.LaunchesR\blaunched\"\xa5\x01\n" +
+	"\bLaunches\x12\x1c\n" +
+	"\tbroadcast\x18\x01 \x01(\x03R\tbroadcast\x12\x16\n" +
+	"\x06reduce\x18\x02 \x01(\x03R\x06reduce\x12\x1d\n" +
+	"\n" +
+	"all_gather\x18\x03 \x01(\x03R\tallGather\x12%\n" +
+	"\x0ereduce_scatter\x18\x04 \x01(\x03R\rreduceScatter\x12\x1d\n" +
+	"\n" +
+	"all_reduce\x18\x05 \x01(\x03R\tallReduce\"r\n" +
 	"\n" +
 	"Rendezvous\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x12\n" +

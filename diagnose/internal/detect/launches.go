@@ -48,7 +48,7 @@ func differentLaunches(j *facts.Job, t facts.Trouble) (found []Hypothesis) {
 func sidesOf(members []proof.Member) (sides []Side) {
 	var ranks [][]int
 	for i, m := range members {
-		k := slices.IndexFunc(sides, func(s Side) bool { return slices.Equal(s.Group.Launched, m.Group.Launched) })
+		k := slices.IndexFunc(sides, func(s Side) bool { return s.Group.Launched == m.Group.Launched })
 		if k < 0 {
 			k, sides, ranks = len(sides), append(sides, Side{Group: &members[i].Group}), append(ranks, nil)
 		}
@@ -63,7 +63,12 @@ func sidesOf(members []proof.Member) (sides []Side) {
 
 // hasMore reports whether a member has launched more of some kind than another.
 func hasMore(g, than *snapshot.Group) bool {
-	return slices.ContainsFunc(g.Launched, func(kind snapshot.Launches) bool { return kind.Count > than.LaunchesOf(kind.Name) })
+	for kind, count := range g.Launched.Counts() {
+		if count > than.Launched.Counts()[kind] {
+			return true
+		}
+	}
+	return false
 }
 
 // UnfinishedLaunch is a collective that all members have launched, and that does not end.

@@ -68,10 +68,10 @@ func (x *Explainer) launchRemark(waiter int, c *snapshot.Collective) string {
 		return fmt.Sprintf(" %s launched %s of %s too, but after something that has not ended.", wording.Subject(l.Elsewhere, "has", "have"), launchName(c), comm)
 	}
 	// Counts by kind tell what is lacking, wherever in the series it was left out.
-	for _, kind := range members[own].Group.Launched {
-		if made := slowest.Group.LaunchesOf(kind.Name); made < kind.Count {
-			return fmt.Sprintf(" %s not launched %s %s of %s; rank %d has.", lacking(func(g *snapshot.Group) bool { return g.LaunchesOf(kind.Name) <= made }),
-				kind.Name, wording.Number(made+1), comm, waiter)
+	for kind, count := range members[own].Group.Launched.Counts() {
+		if made := slowest.Group.Launched.Counts()[kind]; made < count {
+			return fmt.Sprintf(" %s not launched %s %s of %s; rank %d has.", lacking(func(g *snapshot.Group) bool { return g.Launched.Counts()[kind] <= made }),
+				snapshot.LaunchKinds[kind], wording.Number(made+1), comm, waiter)
 		}
 	}
 	return fmt.Sprintf(" %s not launched collective %s of %s, the %s that rank %d waits for%s.", lacking(func(g *snapshot.Group) bool { return g.Enqueued < c.Number }),

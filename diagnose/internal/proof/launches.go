@@ -50,7 +50,6 @@ func (a *Analysis) findLaunches() {
 	for rank, r := range a.scan(a.Where(func(c *Class) bool { return c.Queues.Groups > 0 })) {
 		for _, g := range r.Queues.Groups {
 			if g.OnDevice {
-				g.Launched = slices.Clone(g.Launched)
 				a.DeviceMembers[g.CommID] = append(a.DeviceMembers[g.CommID], Member{rank, g})
 			}
 		}

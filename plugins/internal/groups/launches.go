@@ -12,7 +12,7 @@ func addUnmatchedLaunches(job *snapshot.Job) {
 	type floor struct {
 		// total is the least that a member has launched, and byKind the least of each kind.
 		total  int64
-		byKind []snapshot.Launches
+		byKind [len(snapshot.LaunchKinds)]int64
 	}
 	floors := map[string]*floor{}
 	counting := func(visit func(*snapshot.Queues, *snapshot.Group)) {
@@ -27,12 +27,12 @@ func addUnmatchedLaunches(job *snapshot.Job) {
 	}
 	counting(func(_ *snapshot.Queues, g *snapshot.Group) {
 		if floors[g.CommID] == nil {
-			floors[g.CommID] = &floor{g.Enqueued, slices.Clone(g.Launched)}
+			floors[g.CommID] = &floor{g.Enqueued, g.Launched.Counts()}
 		}
 		f := floors[g.CommID]
 		f.total = min(f.total, g.Enqueued)
-		for i, kind := range f.byKind {
-			f.byKind[i].Count = min(kind.Count, g.LaunchesOf(kind.Name))
+		for kind, count := range g.Launched.Counts() {
+			f.byKind[kind] = min(f.byKind[kind], count)
 		}
 	})
 	names := map[string]string{}
@@ -41,15 +41,18 @@ func addUnmatchedLaunches(job *snapshot.Job) {
 	}
 	counting(func(q *snapshot.Queues, g *snapshot.Group) {
 		f, common := floors[g.CommID], int64(0)
-		for _, kind := range f.byKind {
-			common += kind.Count
+		for _, count := range f.byKind {
+			common += count
 		}
 		c := snapshot.Collective{Comm: names[g.CommID], CommID: g.CommID, Number: min(f.total+1, g.Enqueued), OnDevice: true}
 		if g.Enqueued == common || slices.ContainsFunc(q.Collectives, func(d snapshot.Collective) bool { return d.CommID == c.CommID && d.Number <= c.Number }) {
 			return
 		}
-		if c.Tag = int(c.Number); len(g.Launched) == 1 { // with more kinds their order is unknown
-			c.Name = g.Launched[0].Name
+		c.Tag = int(c.Number)
+		for kind, count := range g.Launched.Counts() {
+			if count == g.Enqueued { // with more kinds their order is unknown
+				c.Name = snapshot.LaunchKinds[kind]
+			}
 		}
 		q.Collectives = append(slices.Clip(q.Collectives), c)
 	})

@@ -15,7 +15,7 @@ const magic = 0x0280028002800280
 const mostComms = 1 << 14
 
 // kinds are the collectives that NCCL counts, in the order of ncclFunc_t.
-var kinds = [...]string{"broadcast", "reduce", "all_gather", "reduce_scatter", "all_reduce"}
+var kinds = snapshot.LaunchKinds
 
 // comm is one member's part in a communicator.
 type comm struct {
@@ -44,13 +44,9 @@ func (c *comm) total() (n int64) {
 }
 
 func (c *comm) group() snapshot.Group {
-	g := snapshot.Group{CommID: c.id(), Rank: c.rank, Size: c.size, Enqueued: c.total(), Completed: snapshot.UnknownCount, OnDevice: true}
-	for kind, count := range c.launched {
-		if count > 0 {
-			g.Launched = append(g.Launched, snapshot.Launches{Name: kinds[kind], Count: count})
-		}
-	}
-	return g
+	n := c.launched
+	return snapshot.Group{CommID: c.id(), Rank: c.rank, Size: c.size, Enqueued: c.total(), Completed: snapshot.UnknownCount, OnDevice: true,
+		Launched: snapshot.Launches{Broadcast: n[0], Reduce: n[1], AllGather: n[2], ReduceScatter: n[3], AllReduce: n[4]}}
 }
 
 // addresses returns those of the communicators in ncclComms, the list that the library keeps for RAS.
