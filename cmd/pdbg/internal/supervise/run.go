@@ -63,7 +63,7 @@ func Run(ctx context.Context, session Session, job Job, options Options) Result 
 		case e.cause == failed && !diedOf(e.snap, lastSignal.signal.Signal):
 			r.reportFailure(e.snap)
 			continue
-		case e.cause == failed:
+		case e.cause == failed, e.cause == timedOut && e.snap.Verdict == snapshot.Finished && job.EndsWithin(0):
 			continue
 		}
 		r.allowForLauncher(e.snap)

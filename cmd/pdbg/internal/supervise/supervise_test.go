@@ -171,6 +171,17 @@ func TestRun(t *testing.T) {
 			verdict: snapshot.Finished, status: 7,
 		},
 		{
+			name: "a job that ends during the look at its time-out keeps its status", timeout: 2 * time.Second,
+			setUp: func(f *fake) {
+				f.verdict = func(time.Duration) *snapshot.Snapshot {
+					time.Sleep(time.Second)
+					return diagnosis(snapshot.Finished)
+				}
+				f.exitAfter(2900*time.Millisecond, 7)
+			},
+			verdict: snapshot.Finished, status: 7,
+		},
+		{
 			name: "a stall is reported once, and again after progress",
 			setUp: func(f *fake) {
 				f.verdict = func(since time.Duration) *snapshot.Snapshot {
