@@ -152,7 +152,7 @@ func configuredEnvList(ctx context.Context, launcher string, env []string) (list
 	}
 	cmd := exec.CommandContext(ctx, filepath.Join(filepath.Dir(launcher), "ompi_info"), "--parsable", "--param", "mca", "base", "--level", "9")
 	cmd.Env = append(slices.Clip(env), "OMPI_MCA_mca_base_component_disable_dlopen=1") // loading the components takes a fifth of a second
-	out, _ := cmd.Output() // without it, a list is taken to be unset
+	out, _ := cmd.Output()                                                             // without it, a list is taken to be unset
 	for line := range strings.Lines(string(out)) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":value:")
 		if strings.Contains(value, ":") { // it is then in quotes
