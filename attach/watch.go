@@ -274,7 +274,7 @@ func (w *Watch) resume(t *tracer) {
 // Continue would end unseen. That is likely at an abort: mpirun's SIGCONT stops the thread just as the rank exits.
 func killedSince(tid int) bool {
 	info, err := ptrace.SignalInfo(tid)
-	return errors.Is(err, unix.ESRCH) || (err == nil && unix.Signal(info.Signal) == unix.SIGTRAP && info.Code>>8 == unix.PTRACE_EVENT_EXIT)
+	return errors.Is(err, unix.ESRCH) || (err == nil && unix.Signal(info.Signal) == unix.SIGTRAP && ptrace.Event(info.Code>>8) == ptrace.EventExit)
 }
 
 // holdAtExit keeps a thread whose exit is that of the whole process, and the watch's one
