@@ -21,8 +21,8 @@ func TestRanksAreFollowedIntoTheirChildren(t *testing.T) {
 		return fmt.Sprint("children.py:", mpitest.Line(t, "branches/children.py", " "+marker+"."))
 	}
 	for _, c := range mpitest.Sample(t, 2, []struct{ name, says string }{
-		{"pool_lock", "child is waiting for a condition or a semaphore, at " + at("pool_lock")},
-		{"script", "child is waiting for a condition or a semaphore, at " + at("pool_lock")},
+		{"pool_lock", "child is waiting for a lock, at " + at("pool_lock")},
+		{"script", "child is waiting for a lock, at " + at("pool_lock")},
 		{"pool_init", at("pool_init")},
 		{"pool_dies", "workers end as they start"},
 	}) {
