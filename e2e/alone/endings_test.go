@@ -122,7 +122,8 @@ func TestAJobThatRecoversExitsWithZero(t *testing.T) {
 		}, ""},
 		{"ULFM", func(t *testing.T) []string {
 			c := only(t, "openmpi-5")
-			return slices.Concat(c.Launcher(), []string{"--with-ft", "ulfm", "-n", "3"}, correct(t, c, "survivors.c"))
+			// After a failure, the barrier in its MPI_Finalize hangs in one run of six, with no pdbg.
+			return slices.Concat(c.Launcher(), []string{"--with-ft", "ulfm", "--mca", "async_mpi_finalize", "1", "-n", "3"}, correct(t, c, "survivors.c"))
 		}, snapshot.Killed},
 	}) {
 		t.Run(r.name, func(t *testing.T) {
