@@ -21,6 +21,9 @@ import (
 // traceThread is the name of the thread that the tracing library starts for that.
 const traceThread = "pdbg-watch"
 
+// mostReadings bounds the attempts to unwind a new thread.
+const mostReadings = 8
+
 // helper is how well a thread suits a watch.
 type helper int
 
@@ -36,7 +39,7 @@ const (
 // HelperThread returns a thread that a communication library has started for itself, or 0.
 func (r *Rank) HelperThread() int {
 	if r.helpers == nil {
-		r.helpers = map[int]helper{}
+		r.helpers, r.misread = map[int]helper{}, map[int]int{}
 	}
 	p := r.Process
 	threads, _ := procfs.IDs(procfs.Path(p.PID, "task")) // a process that has gone has none
@@ -47,7 +50,11 @@ func (r *Rank) HelperThread() int {
 			r.libraries, r.settled = commlib.Inspect(p.Modules()), false
 		}
 		for _, t := range p.Sleepers(isNew) {
-			r.helpers[t.ID] = r.suitability(&t)
+			// A thread that wakes while its stack is read does not unwind, and must not be ruled out for that.
+			if r.misread[t.ID]++; t.Err == nil || r.misread[t.ID] == mostReadings {
+				r.helpers[t.ID] = r.suitability(&t)
+				delete(r.misread, t.ID)
+			}
 		}
 	}
 	best := 0

@@ -54,6 +54,8 @@ type Rank struct {
 	stoodStill bool
 	// helpers has each thread that was examined, and whether it is a library's own.
 	helpers map[int]helper
+	// misread counts the readings of new threads that did not unwind.
+	misread map[int]int
 
 	// libraries is nil until the process has been inspected.
 	libraries *commlib.Process
