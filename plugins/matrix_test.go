@@ -16,84 +16,10 @@ import (
 	"github.com/pdbg/pdbg/snapshot"
 )
 
-const supportIntroduction = `# Support
+// supportHeader ends the part of the page that is written by hand.
+const supportHeader = "| build | engine | as shipped | stripped | stripped, with --trace |\n|---|---|---|---|---|\n"
 
-What a hang gets depends on the library and the network. Each rank's call, line and stack are always shown.
-
-## MPI libraries
-
-| library | a hang gets | with --trace | tested |
-|---|---|---|---|
-| Open MPI 3.1 to 5.0; MPICH 4.0 to 5.0 | its finding, and a proof | the same | live |
-| MPICH 5.0 for the standard ABI | its finding, and a proof | the same | live |
-| MVAPICH 4.1 | its finding | its finding, and a proof | live |
-| Intel MPI 2021.17 with I_MPI_FABRICS=ofi, on tcp | its finding | its finding, and a proof | live |
-| Intel MPI 2021.17 otherwise; MPICH 3.4 | the calls that the ranks are in | its finding, and a proof | live |
-| Cray MPICH | the calls that the ranks are in | its finding, and a proof | untested; its name and its compiler on stand-ins |
-| Open MPI 6 | as 5.0, if it passes the checks | the same | untested; two of its changes on stand-ins |
-
-With --trace, [a few kinds of hang](limits.md#the-trace) get their finding but no proof.
-
-## Networks
-
-Without --trace, a hang gets the lesser of what its library and its network allow.
-"Once calibrated" means after [a self-test](../guide/clusters.md#calibration) on your cluster.
-On MPICH's shared memory, a proof needs [a permission](limits.md#permission) that Debian and Ubuntu do not give by default.
-
-| network | a hang gets | tested |
-|---|---|---|
-| shared memory; TCP, through ob1, UCX or libfabric | its finding, and a proof | live |
-| InfiniBand and RoCE, through ob1, UCX or rxm | its finding, and a proof | untested; the same matching code runs live over TCP |
-| libfabric's shm | its finding, and a proof | live |
-| Slingshot (cxi) | its finding, and a proof once calibrated | on a stand-in for the card, under the real provider |
-| PSM3 | its finding, and a proof once calibrated | live within one node; untested on a network card |
-| EFA | its finding, and a proof once calibrated | on a stand-in: memory laid out from the provider's source |
-| Omni-Path (opx, psm2); libfabric's rxd, sm2 and lnx | the calls that the ranks are in | rxd live; the others untested |
-
-## Launchers
-
-| launcher | tested |
-|---|---|
-| Open MPI's mpirun; Hydra and Intel MPI's mpiexec, by ssh and under Slurm | live |
-| srun with pmi2 and PMIx, job arrays and heterogeneous jobs | live |
-| Apptainer, as an ordinary user | live with a sandbox image and the launcher outside it, also with --pid --ipc; SIF images untested |
-| Flux; PALS; Slurm with Cray's variables; kubectl exec | on stand-ins written from their documentation, or for PALS from how HPE's own tools call it |
-| mpirun_rsh; LSF; Slurm before 22.05 | untested |
-
-## PyTorch
-
-| backend and version | a hang gets |
-|---|---|
-| gloo over TCP, PyTorch 2.5 to 2.14 | its cause, and a proof |
-| gloo, any other version | each rank's call, line and stack, and what those show; the queues are unknown |
-| NCCL, RCCL | [each rank's line](../guide/pytorch.md#gpus); untested on a GPU |
-
-The tests run conda-forge's 2.5, 2.8, 2.10 and 2.14, the first and last stripped too, and 2.1 as an unknown version.
-No wheel of pip's was tried; one with libstdc++'s old string ABI cannot be read.
-
-## Tested builds
-
-` + "`make matrix`" + ` checks the table below. It runs a job that posts 300 random operations on
-four ranks, on builds from conda-forge for x86-64, and compares what pdbg shows
-with the job's own record. It fails if pdbg shows anything wrong. With
-libfabric's providers tcp and sockets, which send everything at once, the job makes no
-buffered sends and none of gigabytes. The job is the same on shm, psm3 and cxi, on
-Intel MPI, and on MPICH 3.4, which conda-forge builds with the ch3 device. Intel MPI is
-packaged without its compilers, so its programs are built with the headers of MPICH 3.4.
-
-| cell | meaning |
-|---|---|
-| exact | All three queues equal the record. |
-| no unexpected | Sends and receives equal the record; unexpected messages are reported as unknown. With the trace, the unmatched ones equal the record. |
-| no empty | Exact, but for unexpected messages of no bytes. They are reported as hidden, and their sends may lack the size. |
-| some unknown | Every send and receive is listed, but a peer, tag or size of some is reported as unknown. |
-| not read | The queues are reported as unknown, with the reason. |
-
-| build | engine | as shipped | stripped | stripped, with --trace |
-|---|---|---|---|---|
-`
-
-var update = flag.Bool("update", false, "write docs/reference/support.md anew")
+var update = flag.Bool("update", false, "write the table of docs/reference/support.md anew")
 
 // TestSupportTable checks the rows of docs/reference/support.md for the builds that
 // PDBG_TEST_MPI names. See the Makefile's matrix target.
@@ -105,10 +31,11 @@ func TestSupportTable(t *testing.T) {
 	path := filepath.Join(mpitest.Root(), "docs", "reference", "support.md")
 	published, err := os.ReadFile(path)
 	mpitest.Must(t, err)
-	page := supportIntroduction
-	if !*update && !strings.HasPrefix(string(published), page) {
-		t.Errorf("the introduction of %s is stale", path)
+	introduction, _, found := strings.Cut(string(published), supportHeader)
+	if !found {
+		t.Fatalf("%s has no table of builds", path)
 	}
+	page := introduction + supportHeader
 	for _, c := range eachBuild(t) {
 		b := c.Build
 		if strings.HasSuffix(b.Name, "-stripped") {
