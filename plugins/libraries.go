@@ -28,10 +28,9 @@ func (all readers) Read(mem io.ReaderAt, threads []msgq.Thread) msgq.State {
 	for i, library := range all {
 		own := slices.DeleteFunc(slices.Clone(threads), func(t msgq.Thread) bool { return all.indexOf(t.Library) != i })
 		given := own
-		for _, t := range threads { // a library may be built on another that runs on a GPU
-			if library.BackendPrefix != "" && commlib.ClassOf(t.Call) == commlib.Device {
-				given = append(slices.Clip(given), t)
-			}
+		if library.BackendPrefix != "" { // it may be built on another library, which runs on a GPU
+			onDevice := slices.DeleteFunc(slices.Clone(threads), func(t msgq.Thread) bool { return commlib.ClassOf(t.Call) != commlib.Device })
+			given = slices.Concat(own, onDevice)
 		}
 		state := library.reader.Read(mem, given)
 		for k := range state.Comms {

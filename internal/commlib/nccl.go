@@ -18,6 +18,8 @@ const (
 // BackendMethod starts the symbols of that backend.
 const BackendMethod = "_ZN4c10d16ProcessGroupNCCL"
 
+var ncclPerRankSettings = regexp.MustCompile(`^NCCL_(HOSTID|DEBUG_FILE)$`)
+
 var backendCalls = map[string]string{
 	"WorkNCCL4wait": deviceWorkWait, "barrier": DeviceBarrier, "send": DeviceSend, "recv": DeviceReceive,
 	"allreduce": DeviceCollective, "allgather": DeviceCollective, "alltoall": DeviceCollective, "broadcast": DeviceCollective,
@@ -48,7 +50,7 @@ var NCCL = &Library{
 
 	FatalHandlers:   none,
 	Settings:        regexp.MustCompile(`^NCCL_\w+$`),
-	PerRankSettings: regexp.MustCompile(`^NCCL_(HOSTID|DEBUG_FILE)$`),
+	PerRankSettings: ncclPerRankSettings,
 }
 
 var ncclCalls = rows("", map[Call]string{
@@ -64,8 +66,9 @@ var ncclCalls = rows("", map[Call]string{
 
 func ncclCallName(symbol string) string {
 	if method, ok := strings.CutPrefix(symbol, BackendMethod); ok {
+		method = strings.TrimLeft(method, "0123456789_")
 		for start, call := range backendCalls {
-			if strings.HasPrefix(strings.TrimLeft(method, "0123456789_"), start) {
+			if strings.HasPrefix(method, start) {
 				return call
 			}
 		}

@@ -69,7 +69,7 @@ var PyTorch = &Library{
 	OwnSignals: map[string]string{"PyTorch ": "SIGCHLD"},
 
 	Settings:        regexp.MustCompile(`^(GLOO|NCCL|TORCH_(NCCL|GLOO|DISTRIBUTED))_\w+$`),
-	PerRankSettings: regexp.MustCompile(`^NCCL_(HOSTID|DEBUG_FILE)$`),
+	PerRankSettings: ncclPerRankSettings,
 }
 
 var torchCalls = func() map[string]Call {

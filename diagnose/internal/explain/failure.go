@@ -105,8 +105,10 @@ func (x *Explainer) Failure() snapshot.Finding {
 		f.Summary = who + " exited" + code(" with status %d", fail.Code) + at + " without finalizing MPI."
 		f.Advice = "See the rank's output for its reason."
 	}
-	for _, frame := range x.job.Frames(cmp.Or(x.FailingThread(), &snapshot.Thread{Stack: -1})) {
-		f.Advice = cmp.Or(x.terms.AdviceIfAborted[frame.Function], f.Advice)
+	if t := x.FailingThread(); t != nil {
+		for _, frame := range x.job.Frames(t) {
+			f.Advice = cmp.Or(x.terms.AdviceIfAborted[frame.Function], f.Advice)
+		}
 	}
 	if sentences, advice := x.reason(why, r, fail); sentences != "" {
 		f.Summary, f.Advice = f.Summary+sentences, advice
