@@ -94,8 +94,8 @@ type Thread struct {
 	// Wait is as in snapshot.Thread.
 	Wait snapshot.ThreadWait
 	CPU  time.Duration
-	// Sleeps is as in snapshot.Thread.
-	Sleeps uint64
+	// Sleeps and Turns are as in snapshot.Thread, but every thread has Turns.
+	Sleeps, Turns uint64
 	// Frames are innermost first.
 	Frames []Frame
 	// Script holds the frames of an interpreter on this thread, likewise.

@@ -43,7 +43,8 @@ func surveyThreads(pid int) ([]survey, error) {
 		if err != nil || stat.State() == snapshot.StateExited {
 			continue
 		}
-		t := survey{Thread: Thread{ID: tid, Name: stat.Name, State: stat.State(), CPU: cpuTime(pid, tid, stat)}}
+		turns := readTurns(pid, tid, stat)
+		t := survey{Thread: Thread{ID: tid, Name: stat.Name, State: stat.State(), CPU: turns.Ran, Turns: turns.Count}}
 		if t.State != snapshot.StateRunning {
 			t.readSleep(pid)
 		}
@@ -69,11 +70,13 @@ func liveThreads(pid int) int {
 	return stat.Threads
 }
 
-func cpuTime(pid, tid int, stat procfs.Stat) time.Duration {
-	if ran := procfs.ReadTurns(pid, tid).Ran; ran > 0 {
-		return ran
+// readTurns takes the processor time from stat, in whole ticks, where the kernel keeps no schedstat.
+func readTurns(pid, tid int, stat procfs.Stat) procfs.Turns {
+	turns := procfs.ReadTurns(pid, tid)
+	if turns.Ran == 0 {
+		turns.Ran = time.Duration(stat.Ticks) * 10 * time.Millisecond
 	}
-	return time.Duration(stat.Ticks) * 10 * time.Millisecond
+	return turns
 }
 
 // sleepsOften reports whether a thread that has slept so many times usually goes back to sleep at once.

@@ -156,7 +156,7 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 		}
 		// To ask often would take the processor from a thread that only waits for it.
 		pause = min(4*pause, longestNap)
-		cpu, sleeps := cpuTime(pid, t.ID, stat), readSleeps(pid, t.ID)
+		cpu, sleeps := readTurns(pid, t.ID, stat).Ran, readSleeps(pid, t.ID)
 		if sleeps != now.sleeps {
 			now, pause = sleepCount{sleeps, cpu}, shortestNap
 		}

@@ -68,6 +68,9 @@ func TestWhatAProofNeeds(t *testing.T) {
 		{name: "counters moved", want: "running:", then: func(r *snapshot.Rank) { r.Progress = "other" }},
 		{name: "just arrived", want: "running:", then: func(r *snapshot.Rank) { r.Call, r.Threads[0].Call = nil, nil }},
 		{name: "starved", want: unproven, then: func(r *snapshot.Rank) { r.Threads[0].CPUMicros = 1_999_000 }},
+		{"yielding beside a process that spins", proven, yield(1000), func(r *snapshot.Rank) { r.Threads[0].CPUMicros, r.Threads[0].Turns = 1_999_000, 400 }},
+		{"starved, yielding with few turns", unproven, yield(1000), func(r *snapshot.Rank) { r.Threads[0].CPUMicros, r.Threads[0].Turns = 1_999_000, 900 }},
+		{"starved, yielding with turns not counted before", unproven, yield(1000), func(r *snapshot.Rank) { r.Threads[0].CPUMicros, r.Threads[0].Turns = 1_999_000, 0 }},
 		{name: "was stopped", want: unproven, then: func(r *snapshot.Rank) { r.State = snapshot.StateStopped }},
 		{name: "was not read", want: unproven, then: func(r *snapshot.Rank) { *r = snapshot.Rank{State: snapshot.StateUnreadable} }},
 		{"no counters", unproven, func(_ *synthetic.Job, r *snapshot.Rank) { r.Progress = "" }, nil},
@@ -394,5 +397,12 @@ func TestWhatCannotBeCheckedIsStatedWithItsTime(t *testing.T) {
 	expect(t, s, "deadlock: cycle 0-1")
 	if len(s.Assumptions) != 1 || !strings.Contains(s.Assumptions[0], "RDMA") || diagnose.HoldTime(s) != time.Minute {
 		t.Errorf("over RDMA, the proof assumes %q for %v", s.Assumptions, diagnose.HoldTime(s))
+	}
+}
+
+// yield makes a rank one that gives up its core whenever it is idle, and has had so many turns.
+func yield(turns int64) func(*synthetic.Job, *snapshot.Rank) {
+	return func(_ *synthetic.Job, r *snapshot.Rank) {
+		r.Threads[0].Wait, r.Threads[0].Turns = snapshot.WaitSpin, turns
 	}
 }

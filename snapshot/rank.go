@@ -229,6 +229,8 @@ type Thread struct {
 	CPUMicros int64 `json:"cpu_us,omitempty"`
 	// Sleeps counts the times that it has gone to sleep. Only a running thread other than the main one has it.
 	Sleeps int64 `json:"sleeps,omitempty"`
+	// Turns counts the times that it has been given a core. Only a thread that spins has it.
+	Turns int64 `json:"turns,omitempty"`
 	// Error says why the stack is missing or cut short.
 	Error string `json:"error,omitempty"`
 }

@@ -47,7 +47,7 @@ var splitter = func() packed.Splitter[snapshot.Rank] {
 	keep(snapshot.Op{}, packed.Column{Set: changing}, "AgeMillis")
 	keep(snapshot.Posting{}, packed.Column{Set: changing}, "AgeMillis")
 	keep(snapshot.Rank{}, packed.Column{Set: changing}, "PausedMicros")
-	keep(snapshot.Thread{}, packed.Column{Set: changing}, "CPUMicros", "Sleeps", "SleepMillis")
+	keep(snapshot.Thread{}, packed.Column{Set: changing}, "CPUMicros", "Sleeps", "Turns", "SleepMillis")
 	keep(snapshot.Thread{}, packed.Column{Set: changing, Index: true}, "Stack")
 	keep(snapshot.Attempt{}, packed.Column{Set: changing}, "To", "Tries")
 	keep(snapshot.Limit{}, packed.Column{Set: changing}, "Used", "File", "Count")

@@ -305,6 +305,9 @@ func (r *Rank) assemble(view *attach.View, stacks []commlib.Stack, state msgq.St
 		if t.Err != nil {
 			thread.Error = t.Err.Error()
 		}
+		if t.Wait == snapshot.WaitSpin {
+			thread.Turns = int64(t.Turns)
+		}
 		frames, call := r.describe(t, &stacks[i])
 		thread.Blocker, thread.Handling = r.blocker(view, t, frames, call), r.Process.Handling(t, view.Memory)
 		if call == nil {

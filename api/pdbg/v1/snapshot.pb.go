@@ -4152,6 +4152,7 @@ type Thread struct {
 	// A signal handler can end its wait.
 	WakesAtSignal bool      `protobuf:"varint,15,opt,name=wakes_at_signal,json=wakesAtSignal,proto3" json:"wakes_at_signal,omitempty"`
 	Sleeps        int64     `protobuf:"varint,16,opt,name=sleeps,proto3" json:"sleeps,omitempty"`
+	Turns         int64     `protobuf:"varint,17,opt,name=turns,proto3" json:"turns,omitempty"`
 	Children      *Children `protobuf:"bytes,20,opt,name=children,proto3" json:"children,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4295,6 +4296,13 @@ func (x *Thread) GetWakesAtSignal() bool {
 func (x *Thread) GetSleeps() int64 {
 	if x != nil {
 		return x.Sleeps
+	}
+	return 0
+}
+
+func (x *Thread) GetTurns() int64 {
+	if x != nil {
+		return x.Turns
 	}
 	return 0
 }
@@ -7510,7 +7518,7 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\boperator\x18\x05 \x01(\tR\boperator\x12\x17\n" +
 	"\x04root\x18\x06 \x01(\x03H\x01R\x04root\x88\x01\x01B\b\n" +
 	"\x06_countB\a\n" +
-	"\x05_root\"\xf1\x03\n" +
+	"\x05_root\"\x87\x04\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -7528,7 +7536,8 @@ const file_api_pdbg_v1_snapshot_proto_rawDesc = "" +
 	"\bhandling\x18\r \x01(\v2\x0e.pdbg.v1.FaultR\bhandling\x12\x1b\n" +
 	"\tlast_call\x18\x0e \x01(\bR\blastCall\x12&\n" +
 	"\x0fwakes_at_signal\x18\x0f \x01(\bR\rwakesAtSignal\x12\x16\n" +
-	"\x06sleeps\x18\x10 \x01(\x03R\x06sleeps\x12-\n" +
+	"\x06sleeps\x18\x10 \x01(\x03R\x06sleeps\x12\x14\n" +
+	"\x05turns\x18\x11 \x01(\x03R\x05turns\x12-\n" +
 	"\bchildren\x18\x14 \x01(\v2\x11.pdbg.v1.ChildrenR\bchildren\"E\n" +
 	"\x05Stack\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\tR\x05ranks\x12&\n" +

@@ -12,6 +12,9 @@ const (
 	// enoughCPU is the processor time in which a spinning rank goes round its
 	// progress loop many thousand times.
 	enoughCPU = 30 * time.Millisecond
+	// enoughTurns stands in for that where the rank gives up its core after each idle round. Beside a
+	// process that spins it then gets a few microseconds at a turn. MPICH polls all that it has every 256th round.
+	enoughTurns = 512
 	// enoughSleep is the time in which a sleeping rank would have been woken.
 	enoughSleep = 100 * time.Millisecond
 )
@@ -135,10 +138,11 @@ func (a *Analysis) steadyDoubt(was, r *Rank) Doubt {
 		// A thread that the kernel has taken off the processor in some other way seems to sleep too.
 		inWait := w.State == snapshot.StateSleeping && w.Syscall != "" && w.Syscall != "sched_yield"
 		slept := (inWait || dozes) && a.elapsed >= enoughSleep
-		// A call that the counts hold up needs no turn, unless MPI could buffer its send. A rank that
-		// yields the processor gets little of it beside one that spins, and yields only when it is idle.
-		held := isCounted(r.Rank) && (r.Role == Finalizing || len(w.Sends) == 0 || (ran > 0 && w.Wait == snapshot.WaitSpin && then.Wait == snapshot.WaitSpin))
-		if ran < enoughCPU && !slept && !held {
+		idled := ran > 0 && w.Wait == snapshot.WaitSpin && then.Wait == snapshot.WaitSpin
+		wentRound := ran >= enoughCPU || (idled && then.Turns > 0 && w.Turns-then.Turns >= enoughTurns)
+		// A call that the counts hold up needs no turn, unless MPI could buffer its send.
+		held := isCounted(r.Rank) && (r.Role == Finalizing || len(w.Sends) == 0 || idled)
+		if !wentRound && !slept && !held {
 			return doubt(Starved)
 		}
 	}

@@ -31,15 +31,18 @@ func (f File) Close() { _ = unix.Close(int(f)) } // one that was never opened fa
 type Turns struct {
 	// Ran is its time on a core, and Queued that for which it waited for one.
 	Ran, Queued time.Duration
+	// Count is the number of times that it has been given a core.
+	Count uint64
 }
 
 // ParseTurns reads a schedstat file.
 func ParseTurns(data []byte) Turns {
 	first, rest, _ := strings.Cut(string(data), " ")
-	second, _, _ := strings.Cut(rest, " ")
+	second, third, _ := strings.Cut(rest, " ")
 	ran, _ := strconv.ParseInt(first, 10, 64)
 	queued, _ := strconv.ParseInt(second, 10, 64)
-	return Turns{time.Duration(ran), time.Duration(queued)}
+	count, _ := strconv.ParseUint(strings.TrimSpace(third), 10, 64)
+	return Turns{time.Duration(ran), time.Duration(queued), count}
 }
 
 // ReadTurns is zero for a thread that has gone.
@@ -50,16 +53,11 @@ func ReadTurns(pid, tid int) Turns {
 
 // Since returns what has been added since an earlier reading.
 func (t Turns) Since(earlier Turns) Turns {
-	return Turns{t.Ran - earlier.Ran, t.Queued - earlier.Queued}
+	return Turns{t.Ran - earlier.Ran, t.Queued - earlier.Queued, t.Count - earlier.Count}
 }
 
 // IsOnCore reports whether a thread has a core at this moment: it has got one more often than it has left one.
 func IsOnCore(pid, tid int) bool {
-	data, _ := Read(ThreadPath(pid, tid, "schedstat"), 128) // one that has gone has none
-	counts, status := strings.Fields(string(data)), ReadFields(ThreadPath(pid, tid, "status"))
-	if len(counts) < 3 {
-		return false
-	}
-	got, _ := strconv.ParseUint(counts[2], 10, 64)
+	got, status := ReadTurns(pid, tid).Count, ReadFields(ThreadPath(pid, tid, "status"))
 	return got > status.Number("voluntary_ctxt_switches:")+status.Number("nonvoluntary_ctxt_switches:")
 }
