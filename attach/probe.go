@@ -51,6 +51,9 @@ func (pr *Probe) Close() {
 // Turns returns the scheduler's counts for the thread.
 func (pr *Probe) Turns() procfs.Turns { return procfs.ParseTurns(pr.schedstat.Read(pr.buf)) }
 
+// OnCore reports whether the thread has a core at this moment.
+func (pr *Probe) OnCore() bool { return pr.Turns().OnCore(procfs.Fields(pr.status.Read(pr.buf))) }
+
 // Sleeper returns a glimpse of the thread if it sleeps, and otherwise says whether it still lives.
 func (pr *Probe) Sleeper() (g *Glimpse, alive bool) {
 	data := pr.syscall.Read(pr.buf)

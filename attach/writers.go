@@ -156,12 +156,13 @@ func (t *survey) awaitWriter(p *Process, deadline time.Time) {
 		}
 		// To ask often would take the processor from a thread that only waits for it.
 		pause = min(4*pause, longestNap)
-		cpu, sleeps := readTurns(pid, t.ID, stat).Ran, readSleeps(pid, t.ID)
+		turns, status := readTurns(pid, t.ID, stat), procfs.ReadFields(procfs.ThreadPath(pid, t.ID, "status"))
+		cpu, sleeps := turns.Ran, status.Number("voluntary_ctxt_switches:")
 		if sleeps != now.sleeps {
 			now, pause = sleepCount{sleeps, cpu}, shortestNap
 		}
 		// One that queues for a core has likely lost it in a send, to the reader that it woke.
-		if cpu-now.cpu >= enough && !isSender && (!maySend || procfs.IsOnCore(pid, t.ID)) {
+		if cpu-now.cpu >= enough && !isSender && (!maySend || turns.OnCore(status)) {
 			return
 		}
 	}

@@ -28,15 +28,18 @@ type thread struct {
 	// timer is nil if noTimer says why.
 	timer   *perfwatch.Timer
 	noTimer error
-	// lags is set if the timer would come late, and so find the thread past a wait that it was in: it
-	// has to queue for a core, or is much in the kernel, where the timer may not look.
-	lags  bool
+	// queues is set if it often waits for a core, and crowded if it does little else.
+	queues, crowded bool
+	// hides is set if it is much in the kernel, and the timer may not look there.
+	hides bool
 	turns procfs.Turns
 	stat  procfs.Stat
 
 	// glimpse is that of this round, or nil.
 	glimpse *attach.Glimpse
 	gone    bool
+	// timed is set if the timer was started ahead of this round.
+	timed bool
 }
 
 func newThread(p *attach.Process, id int) *thread {
@@ -59,11 +62,34 @@ func (t *thread) close() {
 func (t *thread) review(pid int) {
 	turns := t.Turns()
 	since := turns.Since(t.turns)
-	t.turns, t.lags = turns, since.Queued > since.Ran/5
+	t.turns, t.queues, t.crowded = turns, since.Queued > since.Ran/5, since.Queued > 2*since.Ran
 	if t.timer != nil && !t.timer.SeesKernel {
 		stat, _ := procfs.ReadStat(procfs.ThreadPath(pid, t.ID, "stat")) // the next round finds that it has gone
-		t.stat, t.lags = stat, t.lags || stat.KernelTicks-t.stat.KernelTicks > (stat.Ticks-t.stat.Ticks)/5
+		t.stat, t.hides = stat, stat.KernelTicks-t.stat.KernelTicks > (stat.Ticks-t.stat.Ticks)/5
 	}
+}
+
+// start starts the timer of a thread that is likely to run until the round is due.
+func (t *thread) start() bool {
+	if t == nil {
+		return false
+	}
+	t.timed = t.timer != nil && !t.crowded && t.timer.Arm(calm) == nil
+	return t.timed
+}
+
+// take reports whether the timer has given a glimpse.
+func (t *thread) take() bool {
+	sample := t.timer.Take()
+	if sample != nil {
+		t.glimpse = t.Sampled(sample.Registers, sample.Stack)
+	}
+	return sample != nil
+}
+
+// isLate reports whether the timer would find the thread past a wait that it is in.
+func (t *thread) isLate() bool {
+	return t.hides || t.crowded || (t.queues && !t.OnCore())
 }
 
 // review finds the thread that works while the main one sleeps, and chooses how to sample the two.

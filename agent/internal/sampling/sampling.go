@@ -13,8 +13,13 @@ import (
 	"github.com/pdbg/pdbg/attach"
 )
 
-// timerPatience is how long a thread has to get a core for its timer.
-const timerPatience = 50 * time.Millisecond
+const (
+	// On a full node pdbg wakes on a rank's core, and within microseconds the others wait for that rank. So timers
+	// are set to go off when pdbg has been asleep again for calm, and the job has got over it.
+	calm = time.Millisecond
+	// timerPatience is how long a thread has to get a core for its timer.
+	timerPatience = 50 * time.Millisecond
+)
 
 // Sampler samples some ranks. It is not safe for concurrent use, nor beside a look at them.
 type Sampler struct {
@@ -62,7 +67,8 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 	// On a full node pdbg works on the ranks' cores, and the others wait for those.
 	const ranksForAWorker, longestPause = 16, time.Millisecond
 	before := processorTime()
-	var timed, stopped []*thread
+	s.startTimers()
+	var timed, hurried, stopped []*thread
 	var probes []*attach.Probe
 	for _, r := range s.ranks {
 		if r == nil {
@@ -70,29 +76,31 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 		}
 		r.skipped = false
 		switch t := r.running(); {
-		case t == nil:
-		case (t.timer == nil || t.lags) && t.MayStop(t.timer != nil):
+		case t == nil || (t.timed && t.take()):
+		case t.timed && !t.isLate():
+			timed = append(timed, t)
+		case t.MayStop(t.timer != nil):
 			stopped, probes = append(stopped, t), append(probes, t.Probe)
 		case t.timer == nil && t.TooNew():
 			r.skipped = true
 		default:
-			timed = append(timed, t)
+			hurried = append(hurried, t)
 		}
 	}
 	// Timers come first. A stop ends only when its thread gets a core, and at that moment the others most likely wait for it.
-	timed = s.arm(timed)
+	timed = append(timed, s.hurry(hurried...)...)
 	if len(stopped) > 0 {
 		began := time.Now()
 		for i, g := range stopper.Glimpse(probes) {
 			if stopped[i].glimpse = g; g == nil {
-				timed = append(timed, s.arm([]*thread{stopped[i]})...)
+				timed = append(timed, s.hurry(stopped[i])...)
 			}
 		}
-		if !stopped[0].lags { // or other ranks have had the cores
+		if !stopped[0].queues { // or other ranks have had the cores
 			cost = min(time.Since(began), longestPause)
 		}
 	}
-	awaitTimers(timed)
+	s.awaitTimers(timed)
 
 	samples = make([]*capture.Sample, len(s.ranks))
 	workers := min(runtime.GOMAXPROCS(0), 1+len(s.ranks)/ranksForAWorker)
@@ -114,28 +122,49 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 	return samples, cost + (processorTime()-before)/time.Duration(workers)
 }
 
-// arm returns those of the threads whose timers it has started.
-func (s *Sampler) arm(threads []*thread) []*thread {
+// startTimers returns when they have gone off, for the threads that run throughout.
+func (s *Sampler) startTimers() {
+	const margin = 100 * time.Microsecond // a rank starts late if pdbg has its core
+	started := false
+	for _, r := range s.ranks {
+		if r != nil {
+			main, busiest := r.main.start(), r.busiest.start()
+			started = started || main || busiest
+		}
+	}
+	if started {
+		SleepUntil(time.Now().Add(calm + margin))
+	}
+}
+
+// hurry asks for samples at once, and returns those of the threads whose timers are to give one.
+func (s *Sampler) hurry(threads ...*thread) []*thread {
 	return slices.DeleteFunc(threads, func(t *thread) bool {
 		if t.timer == nil {
 			s.Note = fmt.Sprintf("pdbg does not stop a thread that has another tracer or may be in a long write, and the kernel would not sample it (%v); "+
 				"ask for `sysctl kernel.perf_event_paranoid=2`, or in a container for that system call", t.noTimer)
 		}
-		return t.timer == nil || t.timer.Arm() != nil
+		t.timed = false
+		return t.timer == nil || t.timer.Arm(0) != nil
 	})
 }
 
-func awaitTimers(threads []*thread) {
-	for began, pause := time.Now(), 20*time.Microsecond; len(threads) > 0 && time.Since(began) < timerPatience; pause *= 2 {
+// awaitTimers takes the glimpses of threads that ran when the round was due. One that has gone
+// to sleep since is waited for: to take it asleep would count its short runs as sleep.
+func (s *Sampler) awaitTimers(threads []*thread) {
+	threads = slices.DeleteFunc(threads, (*thread).take)
+	for began, pause := time.Now(), calm/2; len(threads) > 0 && time.Since(began) < timerPatience; pause *= 2 {
 		attach.Nap(pause)
-		threads = slices.DeleteFunc(threads, func(t *thread) bool {
-			if sample := t.timer.Take(); sample != nil {
-				t.glimpse = t.Sampled(sample.Registers, sample.Stack)
-				return true
+		threads = slices.DeleteFunc(threads, (*thread).take)
+		for _, t := range threads {
+			if t.timed && time.Since(began) > calm {
+				s.hurry(t)
 			}
-			g, alive := t.Sleeper()
-			t.glimpse, t.gone = g, !alive
-			return g != nil || t.gone
-		})
+		}
+	}
+	for _, t := range threads {
+		var alive bool
+		t.glimpse, alive = t.Sleeper()
+		t.gone = !alive
 	}
 }

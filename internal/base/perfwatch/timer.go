@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A thread runs on for shortestDelay before its sample is taken. Where the kernel may not be sampled, the
+// A thread runs on for at least shortestDelay before its sample is taken. Where the kernel may not be sampled, the
 // timer tries again and again throughout a system call, so it does that less often.
 const shortestDelay, retryDelay = 10 * time.Microsecond, 50 * time.Microsecond
 
@@ -23,6 +23,7 @@ type Timer struct {
 	fd    int
 	ring  []byte
 	armed bool
+	delay time.Duration
 	// record is room for a sample in one piece.
 	record []byte
 }
@@ -44,7 +45,7 @@ func NewTimer(thread int) (*Timer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("perf_event_open: %w", err)
 	}
-	t := &Timer{SeesKernel: attr.Bits&unix.PerfBitExcludeKernel == 0, fd: fd}
+	t := &Timer{SeesKernel: attr.Bits&unix.PerfBitExcludeKernel == 0, fd: fd, delay: time.Duration(attr.Sample)}
 	t.ring, err = mapRing(fd)
 	if err != nil {
 		_ = unix.Close(fd)
@@ -53,8 +54,17 @@ func NewTimer(thread int) (*Timer, error) {
 	return t, nil
 }
 
-// Arm asks for one sample, and forgets any that came too late for the last call.
-func (t *Timer) Arm() error {
+// Arm asks for one sample, once the thread has run for so much longer. It forgets any that came too late for the last call.
+func (t *Timer) Arm(delay time.Duration) error {
+	if delay = max(delay, shortestDelay); !t.SeesKernel {
+		delay = max(delay, retryDelay)
+	}
+	if t.armed || t.delay != delay { // this also starts the count again
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(t.fd), unix.PERF_EVENT_IOC_PERIOD, uintptr(unsafe.Pointer(&delay))); errno != 0 {
+			return errno
+		}
+		t.delay = delay
+	}
 	if t.Take(); t.armed {
 		return nil
 	}

@@ -56,8 +56,7 @@ func (t Turns) Since(earlier Turns) Turns {
 	return Turns{t.Ran - earlier.Ran, t.Queued - earlier.Queued, t.Count - earlier.Count}
 }
 
-// IsOnCore reports whether a thread has a core at this moment: it has got one more often than it has left one.
-func IsOnCore(pid, tid int) bool {
-	got, status := ReadTurns(pid, tid).Count, ReadFields(ThreadPath(pid, tid, "status"))
-	return got > status.Number("voluntary_ctxt_switches:")+status.Number("nonvoluntary_ctxt_switches:")
+// OnCore reports whether the thread had a core, given its status file: it has got one more often than it has left one.
+func (t Turns) OnCore(status Fields) bool {
+	return t.Count > status.Number("voluntary_ctxt_switches:")+status.Number("nonvoluntary_ctxt_switches:")
 }
