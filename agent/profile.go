@@ -68,7 +68,7 @@ func (s *Session) putProfiles(snap *snapshot.Snapshot, profiles map[string]*merg
 
 // sample returns the profile of each of a look's jobs, by its id.
 func (s *Session) sample(ctx context.Context, look *snapshot.Snapshot, period time.Duration, enough <-chan struct{}) (map[string]*merge.Profile, error) {
-	profiles, request := map[string]*merge.Profile{}, sampling.Request{Seed: rand.Uint64()}
+	profiles, request := map[string]*merge.Profile{}, sampling.Request{Seed: rand.Uint64(), Period: period}
 	known, size := look.Jobs, 0
 	for _, job := range known {
 		profiles[job.ID], size = &merge.Profile{}, size+job.Size

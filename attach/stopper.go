@@ -53,7 +53,12 @@ func (s *Stopper) Glimpse(probes []*Probe) []*Glimpse {
 		}
 	}
 	for began := time.Now(); len(waiting) > 0 && time.Since(began) < patience; {
-		Nap(max(10*time.Microsecond, time.Since(began)/4))
+		// The SIGCHLD of a stop ends a nap, unless it has come just before. Each waking takes a rank's core.
+		pause := min(max(10*time.Microsecond, 8*time.Since(began)), longestNap)
+		if len(s.stopped) > 0 {
+			pause = min(pause, together-time.Since(began))
+		}
+		Nap(pause)
 		waiting = slices.DeleteFunc(waiting, func(i int) (done bool) {
 			glimpses[i], done = s.collect(probes[i])
 			return done

@@ -52,7 +52,12 @@ func (r reading) paceSince(before reading) pace {
 // BenchmarkShares profiles two ranks on two cores: LAMMPS with three quarters of its atoms on one, and GROMACS with
 // another process on one's core. Each profile lies between two times without one, against which its cost is measured.
 func BenchmarkShares(b *testing.B) {
-	const profiles, pause = 7, 5 * time.Second
+	b.Run("10s", func(b *testing.B) { benchmarkShares(b, 7, 10) })
+	b.Run("40s", func(b *testing.B) { benchmarkShares(b, 5, 40) })
+}
+
+func benchmarkShares(b *testing.B, profiles, seconds int) {
+	const pause = 6 * time.Second
 	c := openMPI(b)
 	for _, a := range applications {
 		b.Run(a.name, func(b *testing.B) {
@@ -81,7 +86,7 @@ func BenchmarkShares(b *testing.B) {
 			named, samples, earlier := 0, 0, alone()
 			for range profiles {
 				before := read(job, slower)
-				r := profile(b, job, 10)
+				r := profile(b, job, seconds)
 				after := read(job, slower)
 				during, later := after.paceSince(before), alone()
 				costs = append(costs, 100*(1-2*during.calls/(earlier.calls+later.calls)))
@@ -103,7 +108,7 @@ func BenchmarkShares(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			for unit, value := range map[string]float64{"median-error-points": errors[len(errors)/2], "worst-error-points": slices.Max(errors), "samples": float64(samples),
 				"median-%-slower": costs[profiles/2], "least-%-slower": costs[0], "most-%-slower": costs[profiles-1], "median-%-core-lost": lost[profiles/2],
-				"named-of-7": float64(named)} {
+				"%-named": 100 * float64(named) / float64(profiles)} {
 				b.ReportMetric(value, unit)
 			}
 		})

@@ -55,13 +55,15 @@ type Process struct {
 	// needs holds all the modules that the loader brought in for a module.
 	needs map[Module]map[Module]bool
 	// imported has the functions of the libraries that each module names.
-	imported map[Module]map[string]bool
+	imported  map[Module]map[string]bool
+	standings map[function]standing
 }
 
 // Inspect finds the libraries among a process's modules, of which the first is
 // the executable.
 func Inspect[M Module](modules []M) *Process {
-	p := &Process{owners: map[Module]*Loaded{}, needs: map[Module]map[Module]bool{}, imported: map[Module]map[string]bool{}}
+	p := &Process{owners: map[Module]*Loaded{}, needs: map[Module]map[Module]bool{}, imported: map[Module]map[string]bool{},
+		standings: map[function]standing{}}
 	for _, m := range modules {
 		p.modules = append(p.modules, m)
 	}

@@ -93,23 +93,52 @@ func (p *Process) ClassifyThread(name string, frames []Frame) Stack {
 	return s
 }
 
+// function is one of a module's, by its symbol.
+type function struct {
+	module Module
+	symbol string
+}
+
+// standing is what a function's name says of it, whoever calls it.
+type standing struct {
+	// owner, call and wrapper are as in SortedFrame.
+	owner   *Loaded
+	call    string
+	wrapper bool
+	// system is set for a language's or the system's own code.
+	system bool
+}
+
+// standingOf remembers its answers, as a profile asks about the same functions many times a second.
+func (p *Process) standingOf(m Module, symbol string) standing {
+	s, known := p.standings[function{m, symbol}]
+	if known {
+		return s
+	}
+	s.owner = p.owner(m)
+	for _, l := range p.Loaded {
+		if name := l.callName(symbol); name != "" && (s.owner == nil || s.owner == l) {
+			s.call, s.wrapper, s.owner = name, s.owner == nil && m != l.Core, l
+		} else if s.owner == nil && m == l.Core && l.Internals.MatchString(symbol) {
+			s.owner = l
+		}
+	}
+	s.system = s.owner == nil && linkedRuntime.MatchString(symbol)
+	p.standings[function{m, symbol}] = s
+	return s
+}
+
 // sort says whose a frame is, given those around it, the nearest first.
 func (p *Process) sort(frame Frame, outer []SortedFrame) SortedFrame {
 	f, m := SortedFrame{Frame: frame, Origin: snapshot.OriginSystem}, frame.Module()
 	if m == nil || isRuntime(m) {
 		return f
 	}
-	f.owner = p.owner(m)
-	for _, l := range p.Loaded {
-		if name := l.callName(f.Symbol()); name != "" && (f.owner == nil || f.owner == l) {
-			f.call, f.wrapper, f.owner = name, f.owner == nil && m != l.Core, l
-		} else if f.owner == nil && m == l.Core && l.Internals.MatchString(f.Symbol()) {
-			f.owner = l
-		}
-	}
-	if f.owner == nil && linkedRuntime.MatchString(f.Symbol()) {
+	s := p.standingOf(m, f.Symbol())
+	if s.system {
 		return f
 	}
+	f.owner, f.call, f.wrapper = s.owner, s.call, s.wrapper
 	if f.owner == nil && len(outer) > 0 && outer[0].owner != nil && p.worksFor(frame, outer) {
 		f.owner, f.wrapper = outer[0].owner, outer[0].wrapper
 	}

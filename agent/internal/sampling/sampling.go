@@ -119,7 +119,12 @@ func (s *Sampler) Round(stopper *attach.Stopper) (samples []*capture.Sample, cos
 	}
 	describe(0)
 	others.Wait()
-	return samples, cost + (processorTime()-before)/time.Duration(workers)
+	cost += (processorTime() - before) / time.Duration(workers)
+	// A rank that has to share its core is sampled in its turns, when it needs the others most.
+	if slices.ContainsFunc(s.ranks, func(r *rank) bool { return r != nil && r.main.queues && !r.main.crowded }) {
+		cost *= 2
+	}
+	return samples, cost
 }
 
 // startTimers returns when they have gone off, for the threads that run throughout.

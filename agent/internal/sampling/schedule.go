@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// budget is the share of the time for which sampling may hold a job up.
-	budget = 0.012
+	// budget is the share of the time that the rounds may cost a job. Go's run-time adds about half as much.
+	budget = 0.008
+	// A profile shorter than usualPeriod may cost as much in all, up to mostHaste times the budget.
+	usualPeriod, mostHaste = 10 * time.Second, 3
 	// leastRate is the number of rounds in a second that are taken whatever they cost.
 	leastRate = 3
 )
@@ -29,6 +31,8 @@ type Request struct {
 	Lead  time.Duration
 	// MostRounds bounds the rounds in a second.
 	MostRounds float64
+	// Period is that of the whole profile.
+	Period time.Duration
 }
 
 // Pace decides which ticks a node can afford.
@@ -48,7 +52,8 @@ func (p *Pace) Add(cost time.Duration) {
 // Takes reports whether to sample in a tick. The ticks are spread evenly, and a slower
 // node takes some of those that a faster one does.
 func (p *Pace) Takes(r Request, tick int) bool {
-	share := max(budget*float64(snapshot.Tick)/float64(max(p.Cost, 1)), leastRate*snapshot.Tick.Seconds())
+	haste := min(max(float64(usualPeriod)/float64(max(r.Period, 1)), 1), mostHaste)
+	share := max(haste*budget*float64(snapshot.Tick)/float64(max(p.Cost, 1)), leastRate*snapshot.Tick.Seconds())
 	_, place := math.Modf(float64(tick) * math.Phi)
 	return place < min(share, r.MostRounds*snapshot.Tick.Seconds())
 }
