@@ -13,9 +13,9 @@ import (
 
 const (
 	// budget is the share of the time that the rounds may cost a job. Go's run-time adds about half as much.
-	budget = 0.008
+	budget = 0.013
 	// A profile shorter than usualPeriod may cost as much in all, up to mostHaste times the budget.
-	usualPeriod, mostHaste = 10 * time.Second, 3
+	usualPeriod, mostHaste = 10 * time.Second, 2
 	// leastRate is the number of rounds in a second that are taken whatever they cost.
 	leastRate = 3
 )
