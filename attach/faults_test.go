@@ -21,10 +21,19 @@ import (
 
 // startRestless runs looks/restless.c in one of its modes.
 func startRestless(t *testing.T, mode string) (*mpitest.Job, *Process) {
+	return startProgram(t, compileRestless(t), mode)
+}
+
+func compileRestless(t *testing.T, flags ...string) string {
 	exe := filepath.Join(t.TempDir(), "restless")
-	if out, err := exec.Command("gcc", "-g", "-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", exe, mpitest.Source("looks/restless.c")).CombinedOutput(); err != nil {
+	flags = append([]string{"-g", "-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", exe, mpitest.Source("looks/restless.c")}, flags...)
+	if out, err := exec.Command("gcc", flags...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	return exe
+}
+
+func startProgram(t *testing.T, exe, mode string) (*mpitest.Job, *Process) {
 	// The shell keeps the process's stops from the test's wait for its child.
 	job := mpitest.Start(t, os.Environ(), "sh", "-c", `"$@"; exit $?`, "sh", exe, mode)
 	job.Await("\n", 1)
@@ -106,6 +115,25 @@ func TestReusedID(t *testing.T) {
 	p.started-- // as if the id had been another's when it was opened
 	if _, err := p.Look(func(*View) { t.Error("the newcomer was looked at") }); !errors.Is(err, ErrGone) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// A script under one pdbg may install a new build over the one that has just run.
+func TestProgramOverwrittenBetweenRuns(t *testing.T) {
+	for _, id := range []string{"sha1", "none"} {
+		exe, ids := filepath.Join(t.TempDir(), "installed"), map[string]bool{}
+		for _, level := range []string{"-O0", "-O2"} {
+			built, err := os.ReadFile(compileRestless(t, level, "-Wl,--build-id="+id))
+			mpitest.Must(t, errors.Join(err, os.WriteFile(exe, built, 0o755)))
+			job, p := startProgram(t, exe, "recurse")
+			module := p.Modules()[0]
+			if ids[module.ID()] || module.FileSize() != int64(len(built)) {
+				t.Errorf("the build with %s is taken for %s, of %d bytes", level, module.ID(), module.FileSize())
+			}
+			ids[module.ID()] = true
+			job.Kill()
+			job.Until("the program to exit", func() bool { return !p.Alive() })
+		}
 	}
 }
 

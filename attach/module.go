@@ -12,6 +12,7 @@ import (
 	"sort"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unique"
 
 	"github.com/pdbg/pdbg/attach/internal/elfx"
@@ -27,7 +28,13 @@ type Module struct {
 }
 
 // files holds each ELF file of this machine once, by device and inode.
-var files sync.Map // of func() (*elfx.File, error)
+var files sync.Map // of *sharedFile
+
+type sharedFile struct {
+	load func() (*elfx.File, error)
+	// checked is when it was last known to be as it was loaded, counted like a process's start.
+	checked atomic.Uint64
+}
 
 // findModules lists the mapped files that hold code. Those that the process
 // had before stay the same objects.
@@ -66,15 +73,28 @@ func holdsCode(maps []procfs.Mapping) bool {
 
 func (p *Process) openFile(first procfs.Mapping) (*elfx.File, error) {
 	key := first.File + first.Path
-	load, known := files.Load(key)
+	entry, known := files.Load(key)
 	if !known {
-		load, _ = files.LoadOrStore(key, sync.OnceValues(func() (*elfx.File, error) { return p.loadFile(first) }))
+		fresh := &sharedFile{load: sync.OnceValues(func() (*elfx.File, error) { return p.loadFile(first) })}
+		fresh.checked.Store(procfs.Now())
+		entry, known = files.LoadOrStore(key, fresh)
 	}
-	file, err := load.(func() (*elfx.File, error))()
+	shared := entry.(*sharedFile)
+	file, err := shared.load()
 	if err != nil {
-		files.Delete(key) // another process may have better luck
+		files.CompareAndDelete(key, shared) // another process may have better luck
+		return nil, err
 	}
-	return file, err
+	// Between two runs, `cp` puts a new program into the same inode.
+	if known && p.started >= shared.checked.Load() {
+		now := procfs.Now()
+		if file.Overwritten(procfs.Path(p.liveThread(), "root") + first.Path) {
+			files.CompareAndDelete(key, shared)
+			return p.openFile(first)
+		}
+		shared.checked.Store(now)
+	}
+	return file, nil
 }
 
 // loadFile finds the very file that was mapped, which may be in another mount
@@ -142,7 +162,7 @@ func (m *Module) ID() string {
 	if m.file.BuildID != "" {
 		return m.file.BuildID
 	}
-	return "file-" + strings.NewReplacer(":", "-", " ", "-", "/", "-").Replace(m.first.File)
+	return fmt.Sprintf("file-%s-%x", strings.NewReplacer(":", "-", " ", "-", "/", "-").Replace(m.first.File), m.file.Written)
 }
 
 // BuildID is empty if the file has none.

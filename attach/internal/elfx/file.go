@@ -29,7 +29,10 @@ type File struct {
 	BuildID string
 	// FromMemory is set when only the loaded part of the file could be had.
 	FromMemory bool
+	// Written is when the file was last changed before Open, in nanoseconds; or else 0.
+	Written int64
 
+	inode    uint64
 	data     []byte
 	machine  elf.Machine
 	progs    []elf.ProgHeader
@@ -114,7 +117,14 @@ func Open(path, root, name string) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	f.debugPaths = func() []string { return f.debugCandidates(root, name) }
+	f.inode, f.Written = st.Ino, st.Mtim.Nano()
 	return f, nil
+}
+
+// Overwritten reports whether the file is the one at path, and has got other contents since Open.
+func (f *File) Overwritten(path string) bool {
+	var st unix.Stat_t
+	return unix.Stat(path, &st) == nil && st.Ino == f.inode && (st.Mtim.Nano() != f.Written || st.Size != f.Size())
 }
 
 // Close unmaps a file from Open. Nothing of it may be used afterwards.

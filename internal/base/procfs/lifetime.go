@@ -48,10 +48,17 @@ func (l Lifetime) Signal(sig syscall.Signal) error {
 	return process.Signal(sig)
 }
 
-// Age returns how long ago a process was started.
-func Age(stat Stat) time.Duration {
-	const tick = 10 * time.Millisecond
+// tick is the unit of a process's start.
+const tick = 10 * time.Millisecond
+
+func sinceBoot() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // this clock always exists
-	return time.Duration(now.Nano()) - time.Duration(stat.Started)*tick
+	return time.Duration(now.Nano())
 }
+
+// Now is the Started of a process that starts at this moment.
+func Now() uint64 { return uint64(sinceBoot() / tick) }
+
+// Age returns how long ago a process was started.
+func Age(stat Stat) time.Duration { return sinceBoot() - time.Duration(stat.Started)*tick }
