@@ -3,16 +3,14 @@
 # and stripped, and prints their names with commas between. Arguments, if any,
 # name the builds to install.
 set -eu
-command -v micromamba >/dev/null || { echo "the support table needs micromamba on PATH" >&2; exit 1; }
-root=${PDBG_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pdbg-test}/mpi
+. "$(dirname "$0")/conda.sh"
+root=$cache/mpi
 names=
-wanted=$*
 
 # conda-forge has only the run-time of Intel MPI. These wrappers stand in for its
 # own, with the headers of MPICH 3.4, whose ABI it shares.
 add_compiler() {
-    [ -x "$root/mpich-3.4/bin/mpicc" ] ||
-        micromamba create -q -y -p "$root/mpich-3.4" --override-channels -c conda-forge mpich=3.4.3 >&2
+    create "$root/mpich-3.4" bin/mpicc mpich=3.4.3
     for wrapper in mpicxx:g++: mpif90:gfortran:-lmpifort mpicc:gcc:; do
         file=$1/bin/${wrapper%%:*}
         compiler=${wrapper#*:}
@@ -36,9 +34,9 @@ use_standard_abi() {
 install() {
     name=$1
     shift
-    case " ${wanted:-$name} " in *" $name "*) ;; *) return ;; esac
+    is_wanted "$name" || return 0
     for prefix in "$root/$name" "$root/$name-stripped"; do
-        [ -x "$prefix/bin/mpiexec" ] || micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
+        create "$prefix" bin/mpiexec "$@"
         [ -x "$prefix/bin/mpicc" ] || add_compiler "$prefix"
         case $name in *-abi) use_standard_abi "$prefix" ;; esac
     done

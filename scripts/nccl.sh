@@ -3,16 +3,15 @@
 # between. Arguments, if any, name those to install. torch-2.10 is PyTorch for CUDA,
 # with its own NCCL, and is a download of 4 GB. 2.22 stands for a version that pdbg does not read.
 set -eu
-command -v micromamba >/dev/null || { echo "the tests of NCCL need micromamba on PATH" >&2; exit 1; }
-root=${PDBG_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pdbg-test}/nccl
+. "$(dirname "$0")/conda.sh"
+root=$cache/nccl
 names=
-wanted=$*
 
 install() {
     name=$1
     shift
-    case " ${wanted:-$name} " in *" $name "*) ;; *) return ;; esac
-    [ -e "$root/$name/lib/libnccl.so.2" ] || micromamba create -q -y -p "$root/$name" --override-channels -c conda-forge "$@" >&2
+    is_wanted "$name" || return 0
+    create "$root/$name" lib/libnccl.so.2 "$@"
     names=$names,$name
 }
 

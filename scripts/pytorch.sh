@@ -3,17 +3,16 @@
 # commas between. Arguments, if any, name those to install. 2.1 stands for an unknown version.
 # frameworks and jax are installed too, but have tests of their own, and are not printed.
 set -eu
-command -v micromamba >/dev/null || { echo "the tests of PyTorch need micromamba on PATH" >&2; exit 1; }
-root=${PDBG_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pdbg-test}/pytorch
+. "$(dirname "$0")/conda.sh"
+root=$cache/pytorch
 names=
-wanted=$*
 
 install() {
     name=$1
     shift
-    case " ${wanted:-$name} " in *" $name "*) ;; *) return ;; esac
+    is_wanted "$name" || return 0
     prefix=$root/$name
-    [ -x "$prefix/bin/python" ] || micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
+    create "$prefix" bin/python "$@"
     case $name in *-stripped)
         # The files are hard links into the package cache: replace, do not rewrite.
         [ -e "$prefix/.stripped" ] || for file in "$prefix/lib/libtorch_cpu.so" "$prefix/lib/libc10.so"; do
