@@ -24,7 +24,8 @@ type span struct{ lo, hi int }
 
 // NewRankSet returns the set of the given ranks. Numbers that no rank can have are left out.
 func NewRankSet(ranks ...int) RankSet {
-	var spans []span
+	const few = 32 // more than that are mostly in long runs
+	spans := make([]span, 0, min(len(ranks), few))
 	for _, r := range ranks {
 		switch n := len(spans); {
 		case r < 0, r >= MaxRanks:

@@ -3,6 +3,7 @@ package procfs
 import (
 	"strconv"
 	"strings"
+	"unsafe"
 )
 
 // Mapping is one line of a process's maps file.
@@ -23,7 +24,7 @@ func ReadMaps(pid int) ([]Mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := string(data)
+	text := unsafe.String(unsafe.SliceData(data), len(data)) // nothing else has the bytes
 	maps := make([]Mapping, 0, strings.Count(text, "\n"))
 	for line := range strings.Lines(text) {
 		next := func(sep string) (field string) {
