@@ -35,6 +35,7 @@ var shapes = []shape{
 	{"shapes.c", "other_order", snapshot.Diverts, []string{"elsewhere"}},
 	{"shapes.c", "counted_on", snapshot.LeavesLoop, []string{"own.ncells is 8 on rank 3, but 9", "steps is now 8 on rank 3, but 9 on ranks 0-2; it may have changed since"}},
 	{"shapes.c", "next_exchange", snapshot.Skips, []string{"Rank 2 is ahead"}},
+	{"shapes.c", "no_faces", snapshot.Skips, []string{"Rank 1 is ahead: it skipped the MPI_Waitall that rank 0 waits in.", "0 on rank 1, but 4 on ranks 0,2-3"}},
 	{"thrown.cpp", "thrown", snapshot.Skips, []string{"throw std::runtime_error", "cells.size() is", " 1 on rank 1, but 64 on ranks 0,2-3"}},
 	{"helper.f90", "found", snapshot.Skips, []string{"found is true on ranks 0,2, but false on ranks 1,3", "the cause lies before this look"}},
 	{"script.py", "returned", snapshot.Skips, []string{"self.best is 0.25 on rank 2, but 0.5 on ranks 0-1,3"}},

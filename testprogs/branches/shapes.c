@@ -154,5 +154,23 @@ static void next_exchange(void) {
     puts("done");
 }
 
+APART static void exchange_faces(void) {
+    MPI_Request both[2];
+    MPI_Status statuses[2];
+    if (own.ncells == 0) /* no_faces. */
+        return;
+    MPI_Irecv(sweeps, 1, MPI_INT, (rank + 1) % size, 0, WORLD, both);
+    MPI_Isend(&steps, 1, MPI_INT, (rank + size - 1) % size, 0, WORLD, both + 1);
+    MPI_Waitall(2, both, statuses);
+}
+
+/* Two of the three ranks that are past the exchange have made it. */
+static void no_faces(void) {
+    own.ncells = rank == 1 && !healthy ? 0 : 4;
+    exchange_faces();
+    MPI_Barrier(WORLD);
+    puts("done");
+}
+
 CASES(CASE(skipped), CASE(broke_out), CASE(fewer_rounds), CASE(elsewhere), CASE(withheld), CASE(secret), CASE(one_line),
-      CASE(by_design), CASE(master), CASE(root_gives_up), CASE(other_order), CASE(counted_on), CASE(next_exchange))
+      CASE(by_design), CASE(master), CASE(root_gives_up), CASE(other_order), CASE(counted_on), CASE(next_exchange), CASE(no_faces))

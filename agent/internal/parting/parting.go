@@ -94,11 +94,11 @@ func places(job *snapshot.Job) (groups []*group) {
 }
 
 // spread returns a few of some ranks, from all over them.
-func spread(ranks snapshot.RankSet, most int) snapshot.RankSet {
+func spread(ranks snapshot.RankSet) snapshot.RankSet {
 	var chosen []int
 	i, total := 0, ranks.Len()
 	for rank := range ranks.All() {
-		if i*most >= len(chosen)*total {
+		if i*mostRead >= len(chosen)*total {
 			chosen = append(chosen, rank)
 		}
 		i++
@@ -123,13 +123,13 @@ func (q *inquiry) into(f snapshot.Finding) snapshot.Parting {
 		return snapshot.Parting{}
 	}
 	odd := q.groups[at]
-	odd.sample = spread(odd.ranks.Intersect(roots), mostRead).Union(spread(odd.ranks.Minus(roots), mostRead))
+	odd.sample = spread(odd.ranks.Intersect(roots)).Union(spread(odd.ranks.Minus(roots)))
 	for _, g := range q.groups {
 		q.stacks = append(q.stacks, g.stack)
 	}
 	for _, rest := range slices.Backward(q.groups) {
 		if rest != odd && slices.Contains(byBranch, f.Kind) && !f.NoBranch {
-			rest.sample = spread(rest.ranks, mostRead)
+			rest.sample = spread(rest.ranks).Union(spread(rest.ranks.Intersect(roots)))
 			if p := q.compare(odd, rest, roots); p.Stray != nil || p.Branches != nil {
 				return p
 			}
@@ -159,8 +159,8 @@ func (q *inquiry) route(about Question, rank int) Route {
 // compare finds the branches between two groups.
 func (q *inquiry) compare(odd, rest *group, roots snapshot.RankSet) snapshot.Parting {
 	p := snapshot.Parting{Ranks: odd.ranks, Others: rest.ranks}
-	groups, suspects := [2]*group{odd, rest}, odd.sample.Intersect(roots)
-	ranks := [2]int{suspects.Min(), rest.sample.Min()}
+	groups := [2]*group{odd, rest}
+	ranks := [2]int{odd.sample.Intersect(roots).Min(), rest.sample.Min()}
 	var when Question
 	var t turn
 	for _, partner := range rest.sample.Slice() {
@@ -194,15 +194,17 @@ func (q *inquiry) compare(odd, rest *group, roots snapshot.RankSet) snapshot.Par
 	if g.isSpent() {
 		return p
 	}
-	chosen := q.choose(s, forks, groups, suspects)
+	chosen := q.choose(s, forks, groups, roots)
 	if chosen == nil && (forks == nil || p.Stray != nil) {
-		chosen = q.choose(s, s.distant(), groups, suspects)
+		chosen = q.choose(s, s.distant(), groups, roots)
 	}
 	for _, c := range chosen {
 		b := q.branch(c.frame())
 		b.Effect, b.Ranks, b.Values = c.effect, groups[c.side].ranks, c.values
 		if c.effect == snapshot.Withholds && c.values != nil {
 			b.Ranks = c.values[0].OddRanks()
+		} else if !c.skippers.IsZero() {
+			b.Ranks = c.skippers
 		}
 		for i := range b.Values {
 			b.Values[i].MayHaveChanged = b.Values[i].MayHaveChanged || p.Stray != nil
@@ -212,7 +214,8 @@ func (q *inquiry) compare(odd, rest *group, roots snapshot.RankSet) snapshot.Par
 	return p
 }
 
-func (q *inquiry) choose(s *search, forks []fork, groups [2]*group, suspects snapshot.RankSet) []*candidate {
+func (q *inquiry) choose(s *search, forks []fork, groups [2]*group, roots snapshot.RankSet) []*candidate {
+	suspects, awaited := groups[0].sample.Intersect(roots), groups[1].sample.Intersect(roots)
 	var candidates []*candidate
 	var quantities []*quantity
 	forks = distinct(forks)
@@ -230,6 +233,14 @@ func (q *inquiry) choose(s *search, forks []fork, groups [2]*group, suspects sna
 			odd, rest = rest, odd
 		}
 		c.weigh(odd, rest)
+		// Ranks that are past an exchange may have made it. Only those that are awaited need have skipped it.
+		if c.weight < divides && c.effect == snapshot.Skips && c.side == 1 && isMessage(s.calls[0]) && !awaited.IsZero() && !awaited.Equal(rest) {
+			again := *c
+			again.weight, again.values, again.skippers = ruledOut, nil, awaited
+			if again.weigh(awaited, odd.Union(rest.Minus(awaited))); again.weight == divides {
+				*c = again
+			}
+		}
 		slog.Debug("weighed a branch", "file", c.frame().File, "line", c.frame().Line, "effect", c.effect, "divides_work", c.dividesWork, "weight", c.weight)
 	}
 	return likeliest(candidates)

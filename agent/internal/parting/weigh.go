@@ -38,8 +38,10 @@ type candidate struct {
 	truth     *quantity
 	// amongPeers is set if the odd ranks were compared with others in the same place.
 	amongPeers bool
-	weight     weight
-	values     []snapshot.Difference
+	// skippers are the ranks of its side that the fork took past a call, if not all of them.
+	skippers snapshot.RankSet
+	weight   weight
+	values   []snapshot.Difference
 }
 
 // variable is one of a condition's.
