@@ -191,3 +191,16 @@ func TestSharedMemoryTooSmallToStart(t *testing.T) {
 		t.Errorf("got %s for the reason %q: %s", got.Kind, got.Reason, got.Summary)
 	}
 }
+
+// UCX gives back what it could not get whole, so /dev/shm is not full when MPI_Init fails. The rank may have no
+// thread of the library's by then, so its own is traced.
+func TestSharedMemoryTooSmallForUCX(t *testing.T) {
+	mpitest.OnlyInFull(t)
+	c := mpitest.Config{Build: mpitest.NewBuild("mpich-system"), Engine: "ucx"}
+	c.Need(t)
+	job := start(t, c, setting{before: "mount -t tmpfs -o size=6m small /dev/shm", flags: "--catch-all"}, "sh", "-c", `sleep 1; exec "$@"`, "sh",
+		compile(t, c.Build, "limits.c"), "shared_memory", "healthy")
+	if got := first(t, job.outcome()); got.Reason != snapshot.ReasonShmFull || strings.Contains(got.Advice, "arguments") {
+		t.Errorf("got %s for the reason %q: %s %s", got.Kind, got.Reason, got.Summary, got.Advice)
+	}
+}

@@ -55,7 +55,13 @@ func IsAssertion(complaint string) bool {
 	return complaint == NoRequestLeft || complaint == internalError
 }
 
-// AllocatesSharedMemory reports whether a call takes its memory from /dev/shm.
-func AllocatesSharedMemory(call string) bool {
-	return strings.HasPrefix(call, "MPI_Win_allocate_shared")
+// SharedMemoryFor returns the room in /dev/shm below which a call may fail for lack of it, or 0 if it takes none.
+func SharedMemoryFor(call string) uint64 {
+	switch {
+	case strings.HasPrefix(call, "MPI_Win_allocate_shared"):
+		return 1 << 30
+	case ClassOf(call) == Init:
+		return 16 << 20 // UCX takes over 4 MiB for each rank, and those that failed beside it have given theirs back
+	}
+	return 0
 }

@@ -44,7 +44,9 @@ func (r *Rank) ExamineFailure(f *snapshot.Failure, entry *snapshot.Rank, d attac
 	if f.Access != nil && f.Access.Place == snapshot.AccessInFile {
 		s.mappedFile = f.Access.Mapping
 	}
-	s.wantsShared = f.Kind == snapshot.Abort && f.Call != nil && commlib.AllocatesSharedMemory(f.Call.Name)
+	if f.Kind == snapshot.Abort && f.Call != nil {
+		s.sharedWanted = commlib.SharedMemoryFor(f.Call.Name)
+	}
 	entry.Limits = r.limits(s)
 }
 

@@ -23,8 +23,8 @@ type symptoms struct {
 	signal unix.Signal
 	// mappedFile is one whose page could not be had.
 	mappedFile string
-	// wantsShared is set if a call has failed that takes its memory from /dev/shm.
-	wantsShared bool
+	// sharedWanted is the room in /dev/shm that a call which has failed may have needed.
+	sharedWanted uint64
 }
 
 func (s symptoms) met(errno unix.Errno) bool { return slices.Contains(s.errors, errno) }

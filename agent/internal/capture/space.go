@@ -66,8 +66,8 @@ func (u *usage) space() (reached []snapshot.Limit) {
 		}
 		seen[space.Device] = true
 		l := snapshot.Limit{Path: p.folder, File: p.file, Refused: u.met(unix.ENOSPC) || (p.file != "" && p.file == u.mappedFile)}
-		// Open MPI does not begin a window that will not fit, so nothing need be full.
-		if space.Free <= min(space.Size/100, leastFree) || (u.wantsShared && p.folder == "/dev/shm" && space.Free < littleShared) {
+		// Open MPI and UCX do not keep a segment that does not fit, so nothing need be full.
+		if space.Free <= min(space.Size/100, leastFree) || (p.folder == "/dev/shm" && space.Free < u.sharedWanted) {
 			l.Kind, l.Max, l.Used = u.sortOfFolder(p.folder), space.Size, space.Size-space.Free
 		} else if space.Files > 0 && space.FreeFiles == 0 {
 			l.Kind, l.Max, l.Used = snapshot.ReasonInodes, space.Files, space.Files

@@ -81,7 +81,7 @@ func accountsFor(j *facts.Job, l snapshot.Limit, fail *snapshot.Failure) bool {
 		return l.Kind == snapshot.ReasonShmFull
 	case fail.Kind == snapshot.Abort && blamesArguments(j, fail):
 		return false
-	case fail.Kind == snapshot.Abort && l.Kind == snapshot.ReasonShmFull && fail.Call != nil && commlib.AllocatesSharedMemory(fail.Call.Name):
+	case fail.Kind == snapshot.Abort && l.Kind == snapshot.ReasonShmFull && fail.Call != nil && commlib.SharedMemoryFor(fail.Call.Name) > 0:
 		return true
 	case fail.Kind == snapshot.Abort, fail.Signal == "SIGABRT":
 		return l.Refused || l.Path == "" || l.File != ""

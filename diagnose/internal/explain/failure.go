@@ -92,7 +92,10 @@ func (x *Explainer) Failure() snapshot.Finding {
 		f.Advice = "Make this call first. In C++, look also at the destructors of objects that outlive " + x.terms.Final + "."
 	case fail.Call != nil:
 		f.Summary = who + " met a fatal MPI error in " + wording.Through(fail.Call, fail.Call.Name) + at + x.errorClass(r, fail.Code) + "."
-		f.Advice = "Check the arguments of this call. The library's own message is in the job's output."
+		f.Advice = "The library's own message is in the job's output."
+		if class := commlib.ClassOf(fail.Call.Name); class != commlib.Init && class != commlib.Finalize {
+			f.Advice = "Check the arguments of this call. " + f.Advice
+		}
 		if fail.Code != nil && commlib.ErrorClass(x.job.MPI, *fail.Code) == "MPI_ERR_TRUNCATE" {
 			f.Advice += x.traceWould(ranks, "names the sender")
 		}
