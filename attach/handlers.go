@@ -60,18 +60,27 @@ func signalOf(f *Frame, interrupted []Frame, newlyBlocked uint64, mem io.ReaderA
 	return 0
 }
 
-// ActingHandlers returns the signals, as a mask with bit 0 for signal 1, for which the module's
-// code may install a handler that does more than set a flag or print. It leaves out what
-// the functions do for which ignored holds.
-func (m *Module) ActingHandlers(ignored func(function string) bool) (mask uint64) {
+// Handlers says which signal handlers a module's code may install. In each mask, bit 0 is for signal 1.
+type Handlers struct {
+	// Acting are those that may do more than set a flag or print, and Passive the others.
+	Acting, Passive uint64
+	// Unseen is set if it could install more, in ways that its code does not show.
+	Unseen bool
+}
+
+// Handlers reads the module's code. What the functions for which ignored holds install counts as passive.
+func (m *Module) Handlers(ignored func(function string) bool) Handlers {
+	h := Handlers{Unseen: m.file.CanReachInstaller()}
 	for _, at := range m.file.HandlerInstallations() {
-		switch {
-		case at.Passive, ignored(at.Function):
-		case at.Signal < 1 || at.Signal > 64:
-			return ^uint64(0)
-		default:
-			mask |= 1 << (at.Signal - 1)
+		mask := ^uint64(0)
+		if at.Signal >= 1 && at.Signal <= 64 {
+			mask = 1 << (at.Signal - 1)
+		}
+		if at.Passive || ignored(at.Function) {
+			h.Passive |= mask
+		} else {
+			h.Acting |= mask
 		}
 	}
-	return mask
+	return h
 }

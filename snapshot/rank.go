@@ -60,7 +60,7 @@ type Rank struct {
 	Phase       Phase       `json:"phase,omitempty"`
 	ThreadLevel ThreadLevel `json:"thread_level,omitempty"`
 	// MissedThreads is the number of threads that started during the look, and
-	// so are not among Threads.
+	// so are not among Threads. Another process that runs in the rank's memory counts as one.
 	MissedThreads int `json:"missed_threads,omitempty"`
 	// PastCallbacks is set when the library's own state shows that MPI_Finalize
 	// has run the program's callbacks, so that the rank will start no more messages.
@@ -130,7 +130,7 @@ type Signals struct {
 	// Caught are the signals that have a handler, such as SIGALRM or SIGRT3,
 	// with spaces between them. Those of faults are left out.
 	Caught string `json:"caught"`
-	// Timed are those of them that a timer made by timer_create sends.
+	// Timed are those of them that a timer made by timer_create sends, or a limit on processor time.
 	Timed string `json:"timed,omitempty"`
 	// Acting are those of them for which the user's code may have installed a handler
 	// that does more than set a flag or print.

@@ -35,6 +35,8 @@ func TestAJobThatCanGoOnIsLeftAlone(t *testing.T) {
 		{name: "a handler notifies a condition", file: "handler_notifies.cpp", signalled: true, says: handler},
 		{name: "a handler sets the flag that a thread sleeps on", file: "handler_sets_flag.c", signalled: true, says: handler},
 		{name: "a handler saves and exits", file: "handler_exits.c", ranks: 1, build: "mpich-system", signalled: true, says: handler},
+		{name: "the same, installed by name", file: "handler_exits.c", flags: "-DBY_NAME", ranks: 1, build: "mpich-system", signalled: true, says: handler},
+		{name: "the same, installed through a pointer", file: "handler_exits.c", flags: "-DBY_POINTER", ranks: 1, build: "openmpi-system", signalled: true, says: handler},
 		{name: "a handler in Python", file: "handler_in_python.py", build: "openmpi-system", signalled: true, says: handler},
 		{name: "a task in the progress loop", file: "async_task.c", build: "mpich-5", says: "uses MPIX_Async_start"},
 		{name: "the same, looked up by name", file: "async_task.c", flags: "-DBY_NAME", build: "mpich-5", says: "uses MPIX_Async_start"},

@@ -17,8 +17,10 @@ import (
 
 // codeFacts are those of one module, or of all of a rank's.
 type codeFacts struct {
-	// actingHandlers has a bit for each signal of snapshot.Signals.Acting.
-	actingHandlers uint64
+	// handlers are those of the user's code.
+	handlers attach.Handlers
+	// runtimeSignals has a bit for each signal that a library catches for itself.
+	runtimeSignals uint64
 	// hook is as in snapshot.Rank.
 	hook string
 	// inspects is as for InspectsItself.
@@ -40,11 +42,18 @@ func (r *Rank) code() (all codeFacts) {
 		key := [2]string{r.Process.Exe, m.ID()}
 		known, ok := factsByModule.Load(key)
 		if !ok {
-			known, _ = factsByModule.LoadOrStore(key, sync.OnceValue(func() codeFacts { return r.readCode(m) }))
+			known, _ = factsByModule.LoadOrStore(key, sync.OnceValue(func() codeFacts {
+				facts := r.readCode(m)
+				facts.runtimeSignals = signalsOfRuntime(m)
+				return facts
+			}))
 		}
 		facts := known.(func() codeFacts)()
-		all.actingHandlers, all.hook = all.actingHandlers|facts.actingHandlers, cmp.Or(all.hook, facts.hook)
-		all.inspects = all.inspects || facts.inspects
+		all.handlers.Acting |= facts.handlers.Acting
+		all.handlers.Passive |= facts.handlers.Passive
+		all.handlers.Unseen = all.handlers.Unseen || facts.handlers.Unseen
+		all.runtimeSignals |= facts.runtimeSignals
+		all.hook, all.inspects = cmp.Or(all.hook, facts.hook), all.inspects || facts.inspects
 	}
 	return all
 }
@@ -60,7 +69,7 @@ func (r *Rank) readCode(m *attach.Module) codeFacts {
 	if !isUsers {
 		return facts
 	}
-	facts.actingHandlers = m.ActingHandlers(func(function string) bool { return r.libraries.IsInternal(m, function) })
+	facts.handlers = m.Handlers(func(function string) bool { return r.libraries.IsInternal(m, function) })
 	if _, _, static := m.Symbol("PMPI_Finalize"); facts.hook == "" && !static {
 		facts.hook = namedInText(m, commlib.Hooks())
 	}

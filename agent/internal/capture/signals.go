@@ -21,6 +21,39 @@ func signalBit(sig unix.Signal) uint64 { return 1 << (sig - 1) }
 var faultSignals = signalBit(unix.SIGSEGV) | signalBit(unix.SIGBUS) | signalBit(unix.SIGFPE) | signalBit(unix.SIGILL) |
 	signalBit(unix.SIGABRT) | signalBit(unix.SIGTRAP) | signalBit(unix.SIGSYS)
 
+// runtimeSignals are those that libraries catch for themselves, by the start of the file's name.
+// Those of a communication library are in its descriptor.
+var runtimeSignals = map[string][]unix.Signal{
+	"libucs":        {unix.SIGHUP},
+	"libfabric":     {unix.SIGINT, unix.SIGTERM},
+	"libinfinipath": {unix.SIGINT, unix.SIGTERM},
+	"libifcore":     {unix.SIGINT, unix.SIGQUIT, unix.SIGTERM},
+	"libgfortran":   {unix.SIGQUIT, unix.SIGXCPU, unix.SIGXFSZ},
+	"libpetsc":      {unix.SIGHUP, unix.SIGQUIT, unix.SIGPIPE, unix.SIGTERM, unix.SIGURG},
+	"libpython":     {unix.SIGINT},
+	"python":        {unix.SIGINT},
+}
+
+func signalsOfRuntime(m *attach.Module) (mask uint64) {
+	for prefix, signals := range runtimeSignals {
+		if strings.HasPrefix(m.Name(), prefix) {
+			for _, sig := range signals {
+				mask |= signalBit(sig)
+			}
+		}
+	}
+	return mask
+}
+
+func signalsOfProduct(product string) (mask uint64) {
+	for sig := unix.Signal(1); sig < firstRealTime; sig++ {
+		if commlib.CatchesItself(product, unix.SignalName(sig)) {
+			mask |= signalBit(sig)
+		}
+	}
+	return mask
+}
+
 // readSignals says what could run a signal handler in a live rank, or returns
 // nil if it has none.
 func (r *Rank) readSignals() *snapshot.Signals {
@@ -30,7 +63,12 @@ func (r *Rank) readSignals() *snapshot.Signals {
 	if s.Caught == "" {
 		return nil
 	}
-	s.Timed, s.Acting = signalNames(caught&timerSignals(pid)), signalNames(caught&^faultSignals&r.code().actingHandlers)
+	code := r.code()
+	acting, timed := code.handlers.Acting, timerSignals(pid)|limitSignals(pid, caught&^code.runtimeSignals)
+	if code.handlers.Unseen { // then any handler that nothing accounts for may be the user's
+		acting |= ^(code.handlers.Passive | code.runtimeSignals | signalsOfProduct(r.product.Name))
+	}
+	s.Timed, s.Acting = signalNames(caught&timed), signalNames(caught&^faultSignals&acting)
 	if caught&(signalBit(unix.SIGCHLD)|signalBit(unix.SIGUSR1)|signalBit(unix.SIGUSR2)) != 0 {
 		s.Children = len(procfs.Children(pid))
 	}
@@ -73,6 +111,14 @@ func timerSignals(pid int) (mask uint64) {
 		}
 	}
 	return mask
+}
+
+// limitSignals returns those of some signals that a limit will send to a process that spins.
+func limitSignals(pid int, among uint64) uint64 {
+	if xcpu := among & signalBit(unix.SIGXCPU); xcpu != 0 && procfs.ReadLimits(pid).Of(procfs.CPUTime) > 0 {
+		return xcpu
+	}
+	return 0
 }
 
 // wakesAtSignal reports whether a signal can end the sleep of a thread that is in no call.

@@ -22,6 +22,7 @@ func (r *Rank) noteSurroundings(rank *snapshot.Rank) {
 	rank.RDMA = slices.ContainsFunc(r.Process.Devices(), networkCard.MatchString)
 	r.stoodStill = r.lastDigest != nil && *r.lastDigest == rank.Progress
 	if r.stoodStill {
+		rank.MissedThreads += procfs.MemorySharers(r.Process.PID)
 		rank.Limits = r.limits(symptoms{errors: []unix.Errno{r.Process.Errno(r.threadPointer)}})
 	}
 	r.lastDigest = new(rank.Progress)

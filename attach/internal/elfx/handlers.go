@@ -18,6 +18,8 @@ var (
 	installers = strings.Fields("signal sigaction sigset ssignal bsd_signal sysv_signal __sysv_signal __sigaction")
 	// opaqueInstallers take them in other ways.
 	opaqueInstallers = strings.Fields("_gfortran_signal_sub _gfortran_signal_func _gfortran_signal_sub_int _gfortran_signal_func_int for_signal")
+	// lookups find a function by its name.
+	lookups = strings.Fields("dlsym dlvsym")
 	// harmless functions wake no thread that sleeps on a futex, and return.
 	harmless = strings.Fields(`write puts fputs fwrite printf fprintf __printf_chk __fprintf_chk fflush strlen time
 		signal __sysv_signal __errno_location __stack_chk_fail`)
@@ -42,6 +44,7 @@ func (f *File) HandlerInstallations() []Installation {
 		var found []Installation
 		switch {
 		case slices.ContainsFunc(opaqueInstallers, has):
+		case slices.ContainsFunc(lookups, has) && slices.ContainsFunc(installers, f.hasString):
 		case !slices.ContainsFunc(installers, has):
 			return nil
 		case f.machine == elf.EM_X86_64:
@@ -52,6 +55,22 @@ func (f *File) HandlerInstallations() []Installation {
 		}
 		return found
 	})
+}
+
+// CanReachInstaller reports whether the file's code has any means to install a handler: an
+// installer, which it may also call through a pointer, a lookup, or the bare system call.
+func (f *File) CanReachInstaller() bool {
+	for name := range f.Imports() {
+		if name == "syscall" || slices.Contains(lookups, name) || slices.Contains(installers, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *File) hasString(text string) bool {
+	constants, _ := f.Section(".rodata")
+	return bytes.HasPrefix(constants, []byte(text+"\x00")) || bytes.Contains(constants, []byte("\x00"+text+"\x00"))
 }
 
 func (f *File) findInstallations() (found []Installation) {

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pdbg/pdbg/internal/base/secrets"
 	"github.com/pdbg/pdbg/snapshot"
 )
@@ -49,6 +51,30 @@ func Children(parent int) []int {
 		}
 		return nil
 	})
+}
+
+var forks census[int64]
+
+// MemorySharers counts the other processes that run in a process's memory, as after clone with CLONE_VM.
+// Where the kernel will not compare the two, every forked copy counts.
+func MemorySharers(pid int) (count int) {
+	const compareMemory = 1 // KCMP_VM
+	own, err := ReadStat(Path(pid, "stat"))
+	if err != nil || own.Stack == 0 {
+		return 0
+	}
+	for _, other := range forks.get(own.Stack, func(pid int) []int64 {
+		if stat, err := ReadStat(Path(pid, "stat")); err == nil && stat.Forked {
+			return []int64{stat.Stack}
+		}
+		return nil
+	}) {
+		order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(pid), uintptr(other), compareMemory, 0, 0, 0)
+		if other != pid && errno != unix.ESRCH && (errno != 0 || order == 0) {
+			count++
+		}
+	}
+	return count
 }
 
 type openFile struct {

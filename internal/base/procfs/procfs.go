@@ -68,6 +68,8 @@ type Stat struct {
 	Ticks, KernelTicks int64
 	// Size is that of its address space, and Faults counts its page faults.
 	Size, Faults int64
+	// Stack is where its main thread's stack starts. A forked process has its parent's.
+	Stack int64
 	// Status is how a process ended that its parent has not yet waited for.
 	Status unix.WaitStatus
 }
@@ -91,7 +93,7 @@ func ReadStat(path string) (Stat, error) {
 	return Stat{Name: string(data[open+1 : end]), Code: fields[0][0], Parent: int(number(1)),
 		Kernel: number(6)&pfKThread != 0, Exiting: number(6)&pfExiting != 0, Forked: number(6)&pfForkNoExec != 0, Reaped: number(8) > 0,
 		Ticks: number(11) + number(12), KernelTicks: number(12), Threads: int(number(17)), Started: uint64(number(19)),
-		Size: number(20), Faults: number(7) + number(9), Status: unix.WaitStatus(number(49))}, nil
+		Size: number(20), Faults: number(7) + number(9), Stack: number(25), Status: unix.WaitStatus(number(49))}, nil
 }
 
 // State translates the kernel's letter.
