@@ -63,8 +63,9 @@ func TestLauncherOutlivesItsRanks(t *testing.T) {
 	t.Run("on other nodes", func(t *testing.T) {
 		mpitest.OnlyInFull(t)
 		c.startSSH()
+		mpich, _ := build(t, "mpich-5")
 		exe := mpich.Compile(t, failSource)
-		job := c.start(t, env, spread(mpich, c.write("leaky", "#!/bin/sh\nsleep 600 & exec "+exe+" healthy"))...)
+		job := c.start(t, slices.Concat(env, mpichOverOFI), spread(mpich, c.write("leaky", "#!/bin/sh\nsleep 600 & exec "+exe+" healthy"))...)
 		job.Await("ready", 4)
 		job.Until("the ranks to exit", func() bool { return len(c.running(exe+"\x00", c.nodes...)) == 0 })
 		wantStuckLauncher(t, c.pdbg("dump", "--json", c.pidOn(job)), "(sleep 600), which rank")

@@ -26,12 +26,14 @@ type machineJob struct {
 	name  string
 }
 
+// mpichOverOFI keeps MPICH 5 off UCX's TCP, over which a correct job may hang in MPI_Finalize.
+var mpichOverOFI = []string{"MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"}
+
 func newMachineJob(t *testing.T, buildName, name string) *machineJob {
 	b, env := build(t, buildName)
 	c := newClusterOf(t, twoNodes)
 	c.startSSH()
-	// Over UCX's TCP, a correct job of MPICH may hang in MPI_Finalize.
-	return &machineJob{c, t, b, append(env, "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp"), name}
+	return &machineJob{c, t, b, append(env, mpichOverOFI...), name}
 }
 
 // command takes settings as a finding words them: variables, and then options of the launcher.
