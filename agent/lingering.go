@@ -69,7 +69,8 @@ func ranksHaveLeft(job find.Job, others []snapshot.Job) bool {
 	if job.Source == snapshot.SourceMPIR && strings.HasPrefix(job.ID, find.SlurmPrefix) { // srun lists tasks once they have started
 		return i < 0 && find.Remains(job.ID) == nil
 	}
-	return i >= 0 && len(others[i].Daemons) > 0 && !slices.ContainsFunc(others, isStarting) && len(job.Ranks) == 0 && job.Launcher != 0
+	unlistedOrStarted := len(job.Ranks) == 0 || job.Source == snapshot.SourceMPIR
+	return i >= 0 && len(others[i].Daemons) > 0 && !slices.ContainsFunc(others, isStarting) && unlistedOrStarted && job.Launcher != 0
 }
 
 // idleLaunchers returns the launchers on this machine that still run, and have nothing to wait for.

@@ -25,7 +25,7 @@ type Reach struct {
 	// Env is the launcher's environment or else a rank's, which says what scheduler
 	// the job runs under.
 	Env procfs.Environ
-	// Unnamed is set when the job's id is not the one that its ranks have.
+	// Unnamed is set when the job's id may not be the one that its ranks have.
 	Unnamed bool
 }
 

@@ -61,7 +61,7 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 	}
 	slog.Debug("using the processes' environment to find ranks", "launcher", s.launcherName(), "jobs", len(s.groups))
 	if len(s.groups) == 0 {
-		// Hydra has no table, and Open MPI 4 may fill in its own only as the job ends. But both name
+		// Hydra may have no table, and Open MPI 4 may fill in its own only as the job ends. But both name
 		// the job to the daemons that they start.
 		if id := cmp.Or(s.hydraName(), s.openRTEName(), s.slowPRRTEName()); id != "" {
 			return m.finish(s, []Job{{ID: id, Source: snapshot.SourceProc, Launcher: s.launcher.pid, Daemons: []snapshot.Daemon{m.daemon(s.launcher)}}}, notes), nil
@@ -194,7 +194,7 @@ func (m *machine) fromTables(s *site, source snapshot.Source, tables []table) (j
 	for _, t := range tables {
 		job := Job{ID: t.id, Launcher: s.launcher.pid, Daemons: []snapshot.Daemon{m.daemon(s.launcher)}, Command: t.procs[0].Exe}
 		if t.id == "" {
-			job.ID = m.nameAfterDaemon(s.launcher)
+			job.ID = cmp.Or(s.hydraName(), m.nameAfterDaemon(s.launcher)) // Hydra's daemons know that name when no rank is left
 			job.Reach.Unnamed = true
 		}
 		// A table with no name is that of the launcher's first job.
