@@ -24,20 +24,24 @@ func TestAJobThatCanGoOnIsLeftAlone(t *testing.T) {
 		// build is the one that it needs, if any.
 		build string
 		ranks int
-		// signalled programs go on at SIGUSR1 to rank 0, and others at the file "go".
-		signalled bool
-		says      string
+		// library is a pattern for one of the system's that it is linked with, if any.
+		library string
+		// The program goes on when rank 0 gets the signal, or if there is none, at the file "go".
+		signal syscall.Signal
+		says   string
 	}
 	for _, w := range mpitest.Sample(t, 4, []wait{
 		{name: "a watchdog under MPI_THREAD_FUNNELED", file: "watchdog.c", build: "mpich-5", says: thread},
 		{name: "a watchdog beside a cycle", file: "watchdog.c", argument: "one", ranks: 3, build: "openmpi-system", says: "may yet end the job"},
-		{name: "a handler posts a semaphore", file: "handler_posts.c", signalled: true, says: handler},
-		{name: "a handler notifies a condition", file: "handler_notifies.cpp", signalled: true, says: handler},
-		{name: "a handler sets the flag that a thread sleeps on", file: "handler_sets_flag.c", signalled: true, says: handler},
-		{name: "a handler saves and exits", file: "handler_exits.c", ranks: 1, build: "mpich-system", signalled: true, says: handler},
-		{name: "the same, installed by name", file: "handler_exits.c", flags: "-DBY_NAME", ranks: 1, build: "mpich-system", signalled: true, says: handler},
-		{name: "the same, installed through a pointer", file: "handler_exits.c", flags: "-DBY_POINTER", ranks: 1, build: "openmpi-system", signalled: true, says: handler},
-		{name: "a handler in Python", file: "handler_in_python.py", build: "openmpi-system", signalled: true, says: handler},
+		{name: "a handler posts a semaphore", file: "handler_posts.c", signal: syscall.SIGUSR1, says: handler},
+		{name: "a handler notifies a condition", file: "handler_notifies.cpp", signal: syscall.SIGUSR1, says: handler},
+		{name: "a handler sets the flag that a thread sleeps on", file: "handler_sets_flag.c", signal: syscall.SIGUSR1, says: handler},
+		{name: "a handler saves and exits", file: "handler_exits.c", ranks: 1, build: "mpich-system", signal: syscall.SIGUSR1, says: handler},
+		{name: "the same, installed by name", file: "handler_exits.c", flags: "-DBY_NAME", ranks: 1, build: "mpich-system", signal: syscall.SIGUSR1, says: handler},
+		{name: "the same, installed through a pointer", file: "handler_exits.c", flags: "-DBY_POINTER", ranks: 1, build: "openmpi-system", signal: syscall.SIGUSR1, says: handler},
+		{name: "the same, installed by PETSc", file: "handler_by_petsc.c", library: "libpetsc_real.so.*", ranks: 1, build: "openmpi-system", signal: syscall.SIGQUIT, says: handler},
+		{name: "the same, installed through ctypes", file: "handler_by_ctypes.py", ranks: 1, build: "openmpi-system", signal: syscall.SIGUSR1, says: handler},
+		{name: "a handler in Python", file: "handler_in_python.py", build: "openmpi-system", signal: syscall.SIGUSR1, says: handler},
 		{name: "a task in the progress loop", file: "async_task.c", build: "mpich-5", says: "uses MPIX_Async_start"},
 		{name: "the same, looked up by name", file: "async_task.c", flags: "-DBY_NAME", build: "mpich-5", says: "uses MPIX_Async_start"},
 		{name: "a script checks the input first", file: "solver.c", script: "prestep.sh", says: "Start-up may still be completed"},
@@ -47,15 +51,21 @@ func TestAJobThatCanGoOnIsLeftAlone(t *testing.T) {
 			if w.build != "" {
 				builds = []mpitest.Config{only(t, w.build)}
 			}
+			flags := strings.Fields(w.flags)
+			if w.library != "" {
+				found, _ := filepath.Glob("/usr/lib/*/" + w.library)
+				mpitest.Need(t, len(found) > 0, w.library)
+				flags = append(flags, found[0])
+			}
 			mpitest.Each(t, builds, func(t *testing.T, c mpitest.Config) {
-				ranks, program := cmp.Or(w.ranks, 2), correct(t, c, w.file, strings.Fields(w.flags)...)
+				ranks, program := cmp.Or(w.ranks, 2), correct(t, c, w.file, flags...)
 				if w.script != "" {
 					program = append([]string{mpitest.Source("correct/" + w.script)}, program...)
 				}
 				command := c.Command(ranks, append(program, strings.Fields(w.argument)...)...)
 				release := func(job *mpitest.Job) {
-					if first := pids(job, ranks)[0]; w.signalled {
-						job.Signal(first, syscall.SIGUSR1)
+					if first := pids(job, ranks)[0]; w.signal != 0 {
+						job.Signal(first, w.signal)
 					}
 					touch(t, job, "go")
 					job.Wait()

@@ -21,6 +21,8 @@ type codeFacts struct {
 	handlers attach.Handlers
 	// runtimeSignals has a bit for each signal that a library catches for itself.
 	runtimeSignals uint64
+	// makesCallbacks is set if a script can turn its functions into handlers.
+	makesCallbacks bool
 	// hook is as in snapshot.Rank.
 	hook string
 	// inspects is as for InspectsItself.
@@ -44,7 +46,7 @@ func (r *Rank) code() (all codeFacts) {
 		if !ok {
 			known, _ = factsByModule.LoadOrStore(key, sync.OnceValue(func() codeFacts {
 				facts := r.readCode(m)
-				facts.runtimeSignals = signalsOfRuntime(m)
+				facts.runtimeSignals, facts.makesCallbacks = signalsOfRuntime(m), makesCallbacks(m)
 				return facts
 			}))
 		}
@@ -53,6 +55,7 @@ func (r *Rank) code() (all codeFacts) {
 		all.handlers.Passive |= facts.handlers.Passive
 		all.handlers.Unseen = all.handlers.Unseen || facts.handlers.Unseen
 		all.runtimeSignals |= facts.runtimeSignals
+		all.makesCallbacks = all.makesCallbacks || facts.makesCallbacks
 		all.hook, all.inspects = cmp.Or(all.hook, facts.hook), all.inspects || facts.inspects
 	}
 	return all

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -65,14 +66,26 @@ func (r *Rank) readSignals() *snapshot.Signals {
 	}
 	code := r.code()
 	acting, timed := code.handlers.Acting, timerSignals(pid)|limitSignals(pid, caught&^code.runtimeSignals)
-	if code.handlers.Unseen { // then any handler that nothing accounts for may be the user's
-		acting |= ^(code.handlers.Passive | code.runtimeSignals | signalsOfProduct(r.product.Name))
+	unaccounted := caught &^ (faultSignals | code.handlers.Passive | code.runtimeSignals | signalsOfProduct(r.product.Name))
+	if unaccounted != 0 && (code.handlers.Unseen || (code.makesCallbacks && hasGeneratedCode(pid))) { // those may be the user's
+		acting |= unaccounted
 	}
 	s.Timed, s.Acting = signalNames(caught&timed), signalNames(caught&^faultSignals&acting)
 	if caught&(signalBit(unix.SIGCHLD)|signalBit(unix.SIGUSR1)|signalBit(unix.SIGUSR2)) != 0 {
 		s.Children = len(procfs.Children(pid))
 	}
 	return s
+}
+
+// makesCallbacks reports whether a module lets a script call C, and give it the script's functions to call.
+func makesCallbacks(m *attach.Module) bool {
+	return strings.HasPrefix(m.Name(), "_ctypes.") || strings.HasPrefix(m.Name(), "_cffi_backend.")
+}
+
+// hasGeneratedCode reports whether a process may have code that is in no file on disk, as such callbacks are.
+func hasGeneratedCode(pid int) bool {
+	maps, err := procfs.ReadMaps(pid)
+	return err != nil || slices.ContainsFunc(maps, func(m procfs.Mapping) bool { return m.Executable && (m.Path == "" || m.Shared) })
 }
 
 func caughtSignals(pid int) uint64 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,14 +17,19 @@ import (
 var (
 	// installers take a signal's number, and then the handler or a structure that holds it.
 	installers = strings.Fields("signal sigaction sigset ssignal bsd_signal sysv_signal __sysv_signal __sigaction")
-	// opaqueInstallers take them in other ways.
-	opaqueInstallers = strings.Fields("_gfortran_signal_sub _gfortran_signal_func _gfortran_signal_sub_int _gfortran_signal_func_int for_signal")
+	// opaqueInstallers take them in other ways: Fortran's, and a library's own, such as PetscPushSignalHandler.
+	opaqueInstallers = regexp.MustCompile(`^_gfortran_signal_|^for_signal$|(?i:sig(nal)?_?handler)`)
 	// lookups find a function by its name.
 	lookups = strings.Fields("dlsym dlvsym")
 	// harmless functions wake no thread that sleeps on a futex, and return.
 	harmless = strings.Fields(`write puts fputs fwrite printf fprintf __printf_chk __fprintf_chk fflush strlen time
 		signal __sysv_signal __errno_location __stack_chk_fail`)
 )
+
+func isOpaqueInstaller(name string) bool {
+	// Few of a large program's imports get as far as the pattern.
+	return strings.Contains(strings.ToLower(name), "sig") && opaqueInstallers.MatchString(name)
+}
 
 // Installation is a place that installs a signal handler.
 type Installation struct {
@@ -43,7 +49,7 @@ func (f *File) HandlerInstallations() []Installation {
 		has := func(name string) bool { return slices.Contains(imported, name) }
 		var found []Installation
 		switch {
-		case slices.ContainsFunc(opaqueInstallers, has):
+		case slices.ContainsFunc(imported, isOpaqueInstaller):
 		case slices.ContainsFunc(lookups, has) && slices.ContainsFunc(installers, f.hasString):
 		case !slices.ContainsFunc(installers, has):
 			return nil
