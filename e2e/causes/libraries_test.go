@@ -27,10 +27,10 @@ func needLibraries(t *testing.T) {
 }
 
 var libraries = in("libraries.py",
-	fault{name: "petsc_norm", size: 3, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "0", says: says("Rank 0 alone called VecNorm", "VecNorm -> MPI_Allreduce")},
+	fault{name: "petsc_norm", size: 3, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "0", says: says("Rank 0 alone is in VecNorm", "VecNorm -> MPI_Allreduce")},
 	fault{name: "petsc_assembly", size: 3, verdict: deadlock, kind: snapshot.MissingParticipant, ranks: "2", says: says("Rank 2 has ended its script", "in MatAssembly")},
 	fault{name: "petsc_exception", size: 3, verdict: stalled, kind: snapshot.MissingParticipant, ranks: "1", says: says("Rank 1 has ended its script and is in Petsc", "in KSPSolve")},
-	fault{name: "hdf5_empty", size: 3, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "2", says: says("Rank 2 alone called close", "skipped the H5Dwrite")},
+	fault{name: "hdf5_empty", size: 3, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "2", says: says("Rank 2 alone is in close", "skipped the H5Dwrite")},
 	// In these two the odd rank has passed its extra call, which matched the others' next.
 	fault{name: "hdf5_metadata", size: 3, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "0", says: says("Rank 0 is out of step", "only rank 0 made")},
 	fault{name: "lammps_gather", size: 3, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "0", says: says("Rank 0 is out of step", "only rank 0 made")},

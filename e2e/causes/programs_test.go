@@ -94,7 +94,7 @@ var scripts = in("scripts.py",
 )
 
 var loneNorm = fault{file: "parting.cpp", name: "lone_norm", size: 4, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "1",
-	says: says("Rank 1 alone called print_norm from parting.cpp:", "went on to exchange<...>")}
+	says: says("Rank 1 alone is in print_norm (parting.cpp:", "went on to exchange<...>")}
 
 func TestMistakes(t *testing.T) {
 	mpitest.NeedWatchpoints(t)
@@ -139,7 +139,7 @@ func TestOddOneOutOutranksAnEarlyMessage(t *testing.T) {
 
 func TestRankThatSkippedAFunctionIsNamed(t *testing.T) {
 	skipped := fault{file: "parting.cpp", name: "empty_domain", size: 4, unmarked: true, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "2",
-		says: says("Rank 2 alone called exchange<...>", "ranks 0-1,3 are in print_norm")}
+		says: says("Rank 2 alone is in exchange<...>", "ranks 0-1,3 are in print_norm")}
 	each(t, 1, []fault{skipped}, func(t *testing.T, f fault, c mpitest.Config) { f.check(t, c) })
 }
 

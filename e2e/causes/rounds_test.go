@@ -11,7 +11,7 @@ import (
 // inEveryMode get the same first finding with --trace and with --check as without.
 var inEveryMode = in("rounds.c",
 	fault{name: "wrong_tag", size: 2, verdict: deadlock, kind: snapshot.TagMismatch, ranks: "0-1", says: says("waits for tag 21 from rank 0, but rank 0 sent tag 20")},
-	fault{name: "early_break", size: 4, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "2", says: says("Rank 2 alone called MPI_Barrier", "are in audit")},
+	fault{name: "early_break", size: 4, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "2", says: says("Rank 2 alone is in MPI_Barrier", "are in audit")},
 	fault{name: "receive_too_many", size: 3, verdict: deadlock, kind: snapshot.Cycle, ranks: "0-2", says: says("Rank 0 waits for one message more")},
 	fault{name: "own_root", size: 2, verdict: deadlock, kind: snapshot.CollectiveMismatch, ranks: "0-1", says: says("rank 0 named root 0, but rank 1 named root 1")},
 	fault{name: "dropped_send", size: 4, verdict: deadlock, kind: snapshot.Cycle, ranks: "2-3", says: says("Rank 3 waits for tag 0 from rank 2")},

@@ -28,7 +28,7 @@ func TestTorchrunUnderSlurm(t *testing.T) {
 			s = c.pdbg("dump", "--json", target).Snapshot(t)
 		}
 		if s.Verdict != snapshot.Deadlock || len(s.Jobs) != 1 || len(s.Jobs[0].Ranks) != 3 || s.Jobs[0].Ranks[2].Host != "n2" ||
-			!strings.HasPrefix(s.Findings[0].Summary, "Rank 0 alone called backward") {
+			!strings.HasPrefix(s.Findings[0].Summary, "Rank 0 alone is in backward") {
 			t.Errorf("%s: verdict %s on %d jobs, findings %+v, doubts %q", target, s.Verdict, len(s.Jobs), s.Findings, s.Doubts)
 		}
 	}

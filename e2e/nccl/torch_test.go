@@ -18,7 +18,7 @@ var torchHangs = []fault{
 	{"kinds", nvlink, snapshot.CollectiveMismatch, "2", "In collective 2 on the default group, rank 2 called broadcast, but ranks 0-1 called all_reduce"},
 	{"sizes", network, snapshot.CollectiveMismatch, "1", "rank 1 gave 600 elements, but ranks 0,2 gave 500 elements"},
 	{"order", nvlink, snapshot.CollectiveMismatch, "0", "Rank 0 is in all_reduce on group 1, but ranks 1-2 are in all_reduce on the default group"},
-	{"crossed", nvlink, snapshot.CollectiveMismatch, "2", "Rank 2 alone called dist.barrier"},
+	{"crossed", nvlink, snapshot.CollectiveMismatch, "2", "Rank 2 alone is in dist.barrier"},
 	{"first", nvlink, snapshot.Straggler, "0", "Rank 0 has not launched collective 1 of group 1"},
 	{"barrier", nvlink, snapshot.CollectiveMismatch, "0", "rank 0 called barrier, but ranks 1-2 called all_reduce"},
 	{"stray", network, snapshot.Cycle, "0-1", "a send to rank 0"},

@@ -34,7 +34,7 @@ type fault struct {
 
 var (
 	skipped    = fault{"skipped", snapshot.Deadlock, snapshot.CollectiveMismatch, "1", "rank 1 called barrier, but ranks 0,2 called all_reduce"}
-	uneven     = fault{"uneven", snapshot.Deadlock, snapshot.CollectiveMismatch, "0", "Rank 0 alone called backward"}
+	uneven     = fault{"uneven", snapshot.Deadlock, snapshot.CollectiveMismatch, "0", "Rank 0 alone is in backward"}
 	order      = fault{"order", snapshot.Deadlock, snapshot.CollectiveMismatch, "2", "Rank 2 is in all_reduce on group 2, but ranks 0-1 are in all_reduce on group 1"}
 	tag        = fault{"tag", snapshot.Deadlock, snapshot.TagMismatch, "0-1", "from rank 0, tag 41, 20 bytes, the default group"}
 	background = fault{"background", snapshot.Stalled, snapshot.CollectiveMismatch, "0", "rank 0 called all_reduce, but ranks 1-2 called barrier"}

@@ -39,7 +39,9 @@ func divergence(j *facts.Job, t facts.Trouble) []Hypothesis {
 	case d.Tied():
 		h.Culprits = h.Culprits.Union(d.Rest())
 	}
-	if j.AnyWait(h.Culprits, facts.ForMessage) {
+	// A tie blames the sender too, and then a library's calls say more than the messages that it has made of them.
+	inLibraries := d.Tied() && d.Odd.InLibrary() && d.Others[0].InLibrary()
+	if j.AnyWait(h.Culprits, facts.ForMessage) && !inLibraries {
 		h.Benign = LeftBehind
 	}
 	return []Hypothesis{h}

@@ -60,7 +60,8 @@ func divergenceWords(d *facts.Divergence) (summary, advice string) {
 	if d.Tied() {
 		alone = ""
 	}
-	summary = wording.Subject(odd.Ranks, "", "") + alone + "called " + callee + wording.Around(" from ", branchPlace(odd), "")
+	// The others may have made the same call and returned, so this says where the ranks are now.
+	summary = wording.Subject(odd.Ranks, "", "") + alone + wording.Agree(odd.Ranks, "is in ", "are in ") + callee + wording.Around(" (", branchPlace(odd), ")")
 	if odd.Ended {
 		summary = hasEndedScript(odd.Ranks) + " in " + callee
 	}

@@ -81,7 +81,7 @@ func (x *Explainer) unreadMessages(goneOn, waiting snapshot.RankSet) (remark, ad
 		return "", ""
 	}
 	return fmt.Sprintf(" %s unread messages from %s.", wording.Subject(holders, "holds", "hold"), wording.Ranks(snapshot.NewRankSet(senders...))),
-		fmt.Sprintf("%s stopped receiving too early, perhaps at a message that was left over from an earlier round. Check that each round receives all that is sent in it.",
+		fmt.Sprintf("%s left out an exchange, or stopped receiving too early, as at a message that was left over from an earlier round. Check that each round receives all that is sent in it.",
 			wording.Subject(holders, "has", "have"))
 }
 

@@ -55,6 +55,12 @@ func (b *Branch) IsBefore(c *Branch) bool {
 	return b.From.File != "" && b.From.File == c.From.File && b.From.Line < c.From.Line
 }
 
+// InLibrary reports whether the user's last line has called a library, installed or linked in, which made the call that the ranks wait in.
+func (b *Branch) InLibrary() bool {
+	isUsersLine := func(f snapshot.Frame) bool { return commlib.IsUsers(f) && f.File != "" }
+	return !b.Direct && isUsersLine(b.From) && !slices.ContainsFunc(b.Below, isUsersLine)
+}
+
 // Divergence is where ranks went different ways.
 type Divergence struct {
 	// Odd is the smallest branch with a root of the trouble. Others are the largest first.
