@@ -33,7 +33,10 @@ func TestAWaitWithATimeLimitIsNoDeadlock(t *testing.T) {
 
 func TestARestartedJobExitsWithZero(t *testing.T) {
 	mpitest.OnlyInFull(t)
-	s := run(t, mpitest.TorchEnv(), nil, torchrun(t, 1, "killed", "1")).outcome(0, snapshot.Finished)
+	job := run(t, mpitest.TorchEnv(), nil, torchrun(t, 1, "killed", "1"))
+	job.awaitLog("following a job on this node", 2) // else the second attempt might be over between two searches
+	touch(t, job.Job, "go")
+	s := job.outcome(0, snapshot.Finished)
 	wantFirst(t, s.Warnings, snapshot.Killed, "Rank 1 was killed with SIGKILL")
 	if len(s.Jobs) != 2 {
 		t.Errorf("%d attempts were watched", len(s.Jobs))

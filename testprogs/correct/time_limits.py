@@ -31,6 +31,9 @@ def main(rank: int) -> None:
     if CASE == "killed" and ATTEMPT == "0" and rank == 1:  # the launcher starts over
         time.sleep(LIMIT.seconds)
         os.kill(os.getpid(), signal.SIGKILL)
+    elif CASE == "killed" and ATTEMPT == "1":
+        while not os.path.exists("go"):
+            time.sleep(0.01)
     elif CASE == "uncaught" and ATTEMPT == "0" and rank == 0:  # likewise
         wait_in_vain(side)
     elif CASE == "suppressed" and rank == 0:
