@@ -15,6 +15,9 @@ import (
 // ErrUnsupported says that a process has no MPIR interface.
 var ErrUnsupported = errors.New("the launcher has no MPIR_proctable")
 
+// ErrEmpty says that the table has no entries, as when the ranks do not call MPI_Init.
+var ErrEmpty = errors.New("the launcher has not filled in its MPIR_proctable")
+
 // Proc is an entry of a launcher's table. Its index is its rank.
 type Proc struct {
 	Host, Exe string
@@ -81,7 +84,7 @@ func readTable(mem io.ReaderAt, tableAt, sizeAt uint64) ([]Proc, error) {
 		return nil, err
 	}
 	if table == 0 || size == 0 {
-		return nil, errors.New("the launcher has not filled in its MPIR_proctable")
+		return nil, ErrEmpty
 	}
 	if size < 0 || size > snapshot.MaxRanks {
 		return nil, fmt.Errorf("MPIR_proctable_size is %d", size)

@@ -55,7 +55,8 @@ func (m *machine) describe(ctx context.Context, s *site, via snapshot.Source) ([
 			return nil, noJobf("cannot find the ranks through %s: %w. Leave out --via to try every way", via, err)
 		}
 		tried = append(tried, fmt.Sprintf("%s: %v", source, err))
-		if !errors.Is(err, errNotOffered) {
+		needless := errors.Is(err, mpir.ErrEmpty) && len(s.groups) == 1 && s.groups[0].allLocal()
+		if !errors.Is(err, errNotOffered) && !needless {
 			notes = append(notes, fmt.Sprintf("%s: %v", source, err))
 		}
 	}

@@ -295,12 +295,25 @@ func (s *search) shifting() (forks []fork) {
 			}
 			rivals := slices.DeleteFunc(slices.Clone(alike), func(n int) bool { return n == call })
 			for _, f := range s.between([]int{call}, rivals, s.stops) {
-				f.effect, f.indirect = snapshot.Shifts, true
-				forks = append(forks, f)
+				if slices.ContainsFunc(f.nodes, s.hasTwoWaysOn) {
+					f.effect, f.indirect = snapshot.Shifts, true
+					forks = append(forks, f)
+				}
 			}
 		}
 	}
 	return forks
+}
+
+// hasTwoWaysOn reports whether several sides of a branch lead to where the ranks are. If not, all have taken the same.
+func (s *search) hasTwoWaysOn(branch int) bool {
+	ways := 0
+	for _, next := range s.nodes[branch].next {
+		if reached := s.reach([]int{next}, s.setOf()); reached.hasAny(s.ends[0]) || reached.hasAny(s.ends[1]) {
+			ways++
+		}
+	}
+	return ways > 1
 }
 
 // since returns the nodes that the ranks can have run between a fork and their calls.
