@@ -31,6 +31,13 @@ type envelope struct {
 	bytes     int64
 }
 
+// is allows that not every engine keeps the mode, and that a buffered send outlives the request that started it.
+func (p posted) is(op snapshot.Op) bool {
+	return envelope{op.Comm, op.Peer, op.Tag, op.Bytes} == p.envelope && !op.Matched &&
+		(op.Line == 0 || (op.Line == p.line && op.File == "random.c")) && (op.Mode == "" || op.Mode == p.mode) &&
+		(op.Persistent == (p.persistent == 1) || p.mode == snapshot.ModeBuffered)
+}
+
 func readRecord(t *testing.T, job *mpitest.Job, rank int) []posted {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(job.Cmd.Dir, "record."+strconv.Itoa(rank)))
@@ -76,19 +83,11 @@ func compare(rank *snapshot.Rank, record []posted, lists ...snapshot.List) (faul
 			if want.list != name {
 				continue
 			}
-			at := slices.IndexFunc(got, func(op snapshot.Op) bool {
-				return envelope{op.Comm, op.Peer, op.Tag, op.Bytes} == want.envelope && (op.Line == 0 || op.Line == want.line)
-			})
+			// Two operations may have one envelope, and not every engine lists them as they were posted.
+			at := slices.IndexFunc(got, want.is)
 			if at < 0 {
 				fault("missing %+v", want)
 				continue
-			}
-			// Not every engine keeps the mode, and a buffered send outlives
-			// the request that started it.
-			op := got[at]
-			if op.Matched || (op.Line != 0 && op.File != "random.c") || (op.Mode != "" && op.Mode != want.mode) ||
-				(op.Persistent != (want.persistent == 1) && want.mode != snapshot.ModeBuffered) {
-				fault("%+v is not %+v", op, want)
 			}
 			got = slices.Delete(got, at, at+1)
 		}
