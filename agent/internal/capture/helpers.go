@@ -21,8 +21,17 @@ import (
 // traceThread is the name of the thread that the tracing library starts for that.
 const traceThread = "pdbg-watch"
 
-// mostReadings bounds the attempts to unwind a new thread.
-const mostReadings = 8
+// A new thread is read up to mostReadings times before it is ruled out, at pauses that double from firstPause.
+const (
+	mostReadings = 8
+	firstPause   = 5 * time.Millisecond
+)
+
+// readings are those of a thread that has not looked like a helper so far.
+type readings struct {
+	count int
+	next  time.Time
+}
 
 // helper is how well a thread suits a watch.
 type helper int
@@ -39,21 +48,27 @@ const (
 // HelperThread returns a thread that a communication library has started for itself, or 0.
 func (r *Rank) HelperThread() int {
 	if r.helpers == nil {
-		r.helpers, r.misread = map[int]helper{}, map[int]int{}
+		r.helpers, r.misread = map[int]helper{}, map[int]readings{}
 	}
 	p := r.Process
 	threads, _ := procfs.IDs(procfs.Path(p.PID, "task")) // a process that has gone has none
 	maps.DeleteFunc(r.helpers, func(thread int, _ helper) bool { return !slices.Contains(threads, thread) })
-	isNew := func(thread int) bool { _, known := r.helpers[thread]; return !known && thread != p.PID }
+	maps.DeleteFunc(r.misread, func(thread int, _ readings) bool { return !slices.Contains(threads, thread) })
+	now := time.Now()
+	isNew := func(thread int) bool {
+		_, known := r.helpers[thread]
+		return !known && thread != p.PID && !now.Before(r.misread[thread].next)
+	}
 	if slices.ContainsFunc(threads, isNew) {
 		if changed, _ := p.Refresh(); changed { // if that fails, no thread unwinds
 			r.libraries, r.settled = commlib.Inspect(p.Modules()), false
 		}
 		for _, t := range p.Sleepers(isNew) {
-			// A thread that wakes while its stack is read does not unwind, and must not be ruled out for that.
-			if r.misread[t.ID]++; t.Err == nil || r.misread[t.ID] == mostReadings {
-				r.helpers[t.ID] = r.suitability(&t)
-				delete(r.misread, t.ID)
+			// A thread may wake while its stack is read, or not have come to its library's code yet.
+			count := r.misread[t.ID].count + 1
+			r.misread[t.ID] = readings{count, now.Add(firstPause << (count - 1))}
+			if suits := r.suitability(&t); suits != notAHelper || count == mostReadings {
+				r.helpers[t.ID] = suits
 			}
 		}
 	}

@@ -54,8 +54,8 @@ type Rank struct {
 	stoodStill bool
 	// helpers has each thread that was examined, and whether it is a library's own.
 	helpers map[int]helper
-	// misread counts the readings of new threads that did not unwind.
-	misread map[int]int
+	// misread has the readings of new threads.
+	misread map[int]readings
 
 	// libraries is nil until the process has been inspected.
 	libraries *commlib.Process
