@@ -40,7 +40,7 @@ func afterHandler(frames []snapshot.Frame, aborting bool) (at int) {
 		}
 		handler := frames[at:i]
 		ends := aborting || slices.ContainsFunc(handler, isQuit) || slices.ContainsFunc(handler, isAbortCall)
-		hasLine := slices.ContainsFunc(handler, func(f snapshot.Frame) bool { return IsUsers(f) && f.File != "" })
+		hasLine := slices.ContainsFunc(handler, IsUsersLine)
 		if (ends && hasLine) || (!ends && !slices.ContainsFunc(handler, isRaise)) {
 			break
 		}

@@ -16,6 +16,9 @@ func IsUsers(f snapshot.Frame) bool {
 	return f.Origin == snapshot.OriginProgram && !f.Installed
 }
 
+// IsUsersLine reports whether a frame is the user's own and has a source file.
+func IsUsersLine(f snapshot.Frame) bool { return IsUsers(f) && f.File != "" }
+
 // installedPath matches Python's packages, the system's headers and Spack's builds.
 var installedPath = regexp.MustCompile(`/(site|dist)-packages/|/lib/python[\d.]+t?/|^/usr/(local/)?(include|lib)/|/include/c\+\+/|spack-stage|/opt/spack/`)
 
@@ -41,7 +44,7 @@ func placeOf(frames []snapshot.Frame, call *snapshot.Call) int {
 	// The names in a stripped executable are those of templates that it happens to export.
 	stripped := slices.ContainsFunc(frames, func(f snapshot.Frame) bool { return IsUsers(f) && f.Function == "" })
 	for _, will := range []func(snapshot.Frame) bool{
-		func(f snapshot.Frame) bool { return IsUsers(f) && f.File != "" },
+		IsUsersLine,
 		func(f snapshot.Frame) bool { return IsUsers(f) && f.Function != "" && !stripped },
 		func(f snapshot.Frame) bool {
 			return f.Origin == snapshot.OriginProgram && f.File != "" && f.Module == "python"
@@ -128,7 +131,7 @@ func IsRecognisable(f snapshot.Frame) bool {
 	glue := []string{"__pyx_", "__Pyx_", "pybind11::", "nanobind::", "_wrap_", "f2py_", "std::", "__gnu_cxx::", "<"}
 	isGlue := func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) }
 	special := strings.HasPrefix(f.Function, "__") && strings.HasSuffix(f.Function, "__")
-	return f.Origin == snapshot.OriginProgram && f.Function != "" && (IsUsers(f) && f.File != "" || !special && !slices.ContainsFunc(glue, isGlue))
+	return f.Origin == snapshot.OriginProgram && f.Function != "" && (IsUsersLine(f) || !special && !slices.ContainsFunc(glue, isGlue))
 }
 
 // Via returns the library function that the frame at an index has called, or "" if it

@@ -73,7 +73,7 @@ func places(job *snapshot.Job) (groups []*group) {
 		g := &group{stack: slices.Clone(stack.Frames), call: r.Call.Name}
 		slices.Reverse(g.stack)
 		for _, f := range g.stack {
-			if commlib.IsUsers(f) && f.File != "" {
+			if commlib.IsUsersLine(f) {
 				g.frames = append(g.frames, snapshot.Frame{Function: f.Function, File: f.File, Line: f.Line})
 			}
 		}

@@ -57,8 +57,7 @@ func (b *Branch) IsBefore(c *Branch) bool {
 
 // InLibrary reports whether the user's last line has called a library, installed or linked in, which made the call that the ranks wait in.
 func (b *Branch) InLibrary() bool {
-	isUsersLine := func(f snapshot.Frame) bool { return commlib.IsUsers(f) && f.File != "" }
-	return !b.Direct && isUsersLine(b.From) && !slices.ContainsFunc(b.Below, isUsersLine)
+	return !b.Direct && commlib.IsUsersLine(b.From) && !slices.ContainsFunc(b.Below, commlib.IsUsersLine)
 }
 
 // Divergence is where ranks went different ways.
@@ -185,7 +184,7 @@ func (j *Job) routesOf(ranks snapshot.RankSet) (routes []*route) {
 	if slices.ContainsFunc(routes, hasEnded) {
 		for _, r := range routes {
 			for i, f := range slices.Backward(r.frames) {
-				if commlib.IsUsers(f) && f.File != "" && !r.ended {
+				if commlib.IsUsersLine(f) && !r.ended {
 					r.frames = r.frames[i:]
 					break
 				}
